@@ -1,0 +1,129 @@
+// Package expanders defines how a stage's configuration and a facade become
+// manifests or values.
+//
+// An Expander compiles a configuration once. The resulting Program is then
+// evaluated many times, concurrently, and never changes its input. Expanders
+// know nothing of Plans and write nothing to a cluster.
+package expanders
+
+import (
+	"context"
+	"fmt"
+)
+
+// Expander implements one stage type, such as jinja2.
+type Expander interface {
+	// Compile checks a stage's configuration and prepares it for evaluation.
+	// It reports a fault with a known position as an *Error.
+	Compile(ctx context.Context, config Config) (Program, error)
+}
+
+// Config is the configuration of one stage.
+type Config struct {
+	// Template is the stage's inline text. It is empty when Object is set.
+	Template string
+	// Object is the configuration object that the stage refers to, as JSON.
+	Object []byte
+	// Resource is the plural of the facade's kind, under which templates also
+	// see the facade.
+	Resource string
+}
+
+// Program is a compiled stage. It is safe for concurrent use.
+type Program interface {
+	// Evaluate expands the stage for one facade. It returns promptly once ctx
+	// is done. Waiting is a Result, not an error.
+	Evaluate(ctx context.Context, input Input) (Result, error)
+}
+
+// Input is what a stage sees. Its values are those of decoded JSON, with
+// integers as int64: nil, bool, int64, float64, string, []any and
+// map[string]any. They are shared between evaluations and must not be changed.
+type Input struct {
+	// Facade is the object being expanded.
+	Facade map[string]any
+	// Context is the Context object of the facade's namespace, or nil.
+	Context map[string]any
+	// Values holds what earlier stages fetched, and the objects they applied
+	// under their lower-case kind and name.
+	Values map[string]any
+	// Stages maps the name of each earlier stage to the list of its live objects.
+	Stages map[string]any
+	// Reader reads other objects. It is nil where there is nothing to read from.
+	Reader Reader
+}
+
+// Result is the outcome of an evaluation that did not fail.
+type Result struct {
+	// Manifests is a stream of YAML documents, each an object to apply.
+	Manifests []byte
+	// Values are passed to later stages under these keys.
+	Values map[string]any
+	// Wait, if not empty, says what the stage is waiting for. The other fields
+	// are then ignored.
+	Wait string
+}
+
+// Reader reads objects on behalf of a stage. The stage is evaluated again when
+// the answer to one of its queries changes.
+type Reader interface {
+	// Read returns the objects that match, which is none if the object or its
+	// kind does not exist. The caller must not change them.
+	Read(ctx context.Context, query Query) ([]map[string]any, error)
+}
+
+// Query selects objects of one kind.
+type Query struct {
+	// Group is the API group, empty for the core group.
+	Group string
+	// Version is the API version, empty for the one the server prefers.
+	Version string
+	// Kind is the kind of the objects.
+	Kind string
+	// Namespace is where to look. It is ignored for a cluster-scoped kind.
+	Namespace string
+	// Name is the name of the object.
+	Name string
+}
+
+// Describer is a Program that knows some of its behaviour before it runs. Of
+// any other Program, Segue assumes the zero Description.
+type Describer interface {
+	Describe() Description
+}
+
+// Description is what a Program promises about every evaluation. The zero
+// value promises nothing.
+type Description struct {
+	// ReadsKnown says that Reads is complete.
+	ReadsKnown bool
+	// Reads lists the parts of Input.Values and Input.Stages that the Program
+	// may read, as paths that start with "values" or "stages". A path covers
+	// everything below it. Segue uses them to tell whether a stage can be
+	// rendered ahead of its turn, so a missing path can cause a wrong prune.
+	Reads [][]string
+	// ValuesOnly says that the Program never returns manifests.
+	ValuesOnly bool
+	// Repeatable says that the same input always gives the same result.
+	Repeatable bool
+}
+
+// Error is a fault at a position in a stage's configuration.
+type Error struct {
+	// Line and Column count from 1. Zero means unknown.
+	Line, Column int
+	// Message says what is wrong and, where possible, what to do.
+	Message string
+}
+
+// Error returns the message after its position.
+func (e *Error) Error() string {
+	switch {
+	case e.Line > 0 && e.Column > 0:
+		return fmt.Sprintf("line %d, column %d: %s", e.Line, e.Column, e.Message)
+	case e.Line > 0:
+		return fmt.Sprintf("line %d: %s", e.Line, e.Message)
+	default:
+		return e.Message
+	}
+}
