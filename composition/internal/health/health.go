@@ -1,0 +1,100 @@
+// Package health says whether a live child is ready, still on its way, or failed.
+//
+// A verdict depends on the object alone, never on the clock: nothing polls, so
+// it can only be expected to change when the object does. Messages are one
+// short line, and leave naming the object to the caller.
+package health
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// State is how far an object has come.
+type State string
+
+const (
+	// Ready means that later stages may rely on the object.
+	Ready State = "Ready"
+	// Waiting means that the object may yet become ready by itself.
+	Waiting State = "Waiting"
+	// Failed means that someone probably has to act.
+	Failed State = "Failed"
+)
+
+// Verdict is the health of one object.
+type Verdict struct {
+	State State
+	// Message says what is awaited or what went wrong. It is empty when Ready.
+	Message string
+}
+
+// Traits is what a check needs to know about an object's kind.
+type Traits struct {
+	// DeclaresConditions says that the kind's CRD declares status.conditions.
+	DeclaresConditions bool
+}
+
+// Check judges an object by the first rule that matches it, or else by what is
+// known of its kind. It does not change the object. A nil *Rules has no rules.
+func (r *Rules) Check(ctx context.Context, object *unstructured.Unstructured, traits Traits) Verdict {
+	// No rule overrides these two: in both, the status describes something
+	// other than what was applied.
+	if object.GetDeletionTimestamp() != nil {
+		return waiting("waiting for its deletion to finish")
+	}
+	if behind(object, statusOf(object)) {
+		return unobserved(object)
+	}
+	if rule := r.match(object); rule != nil {
+		return rule.check(ctx, object)
+	}
+	return checkByKind(object, traits)
+}
+
+// behind says whether a status or condition describes an earlier generation.
+func behind(object *unstructured.Unstructured, report map[string]any) bool {
+	switch observed := report["observedGeneration"].(type) {
+	case int64:
+		return observed < object.GetGeneration()
+	case string: // Some controllers write the number as text.
+		number, err := strconv.ParseInt(observed, 10, 64)
+		return err == nil && number < object.GetGeneration()
+	default:
+		return false
+	}
+}
+
+func unobserved(object *unstructured.Unstructured) Verdict {
+	return waiting(fmt.Sprintf("waiting for its controller to observe generation %d", object.GetGeneration()))
+}
+
+func statusOf(object *unstructured.Unstructured) map[string]any {
+	status, _ := object.Object["status"].(map[string]any)
+	return status
+}
+
+func waiting(parts ...string) Verdict { return Verdict{State: Waiting, Message: message(parts)} }
+
+func failed(parts ...string) Verdict { return Verdict{State: Failed, Message: message(parts)} }
+
+// message joins the parts that are not empty. Other controllers wrote some of
+// them, so it also keeps the result to one short line.
+func message(parts []string) string {
+	const most = 300
+	var kept []string
+	for _, part := range parts {
+		if words := strings.Fields(part); len(words) > 0 {
+			kept = append(kept, strings.Join(words, " "))
+		}
+	}
+	runes := []rune(strings.Join(kept, ": "))
+	if len(runes) > most {
+		return string(runes[:most]) + "..."
+	}
+	return string(runes)
+}

@@ -1,0 +1,168 @@
+package expr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/interpreter"
+
+	"github.com/segue-project/segue/internal/fieldpath"
+)
+
+// interruptEvery is how many loop iterations pass between looks at the context.
+const interruptEvery = 16
+
+// program is one compiled CEL expression.
+type program struct {
+	env *Env
+	// checked keeps the types and positions.
+	checked *cel.Ast
+	cel     cel.Program
+	// direct is set if the expression is only a path, as most are.
+	direct fieldpath.Path
+	reads  [][]string
+}
+
+// compile leaves the Field and Source of its error to the caller.
+func (e *Env) compile(source string) (*program, *Error) {
+	if strings.TrimSpace(source) == "" {
+		return nil, &Error{Err: errors.New("the expression is empty")}
+	}
+	env := e.cel
+	checked, issues := env.Compile(source)
+	unknown := e.unknownVariables(source, issues)
+	if len(unknown) > 0 && e.lenient {
+		extended, err := e.With(unknown...)
+		if err != nil {
+			return nil, &Error{Err: err}
+		}
+		env = extended.cel
+		checked, issues = env.Compile(source)
+		unknown = nil
+	}
+	if issues.Err() != nil {
+		return nil, e.describeIssue(issues.Errors()[0], unknown)
+	}
+
+	root := checked.NativeRep().Expr()
+	p := &program{env: e, checked: checked, reads: readsOf(root)}
+	if path, optional := constantPath(root); !optional {
+		p.direct = path
+	}
+	rewrite(checked.NativeRep())
+	var err error
+	p.cel, err = env.Program(checked,
+		cel.EvalOptions(cel.OptOptimize),
+		cel.InterruptCheckFrequency(interruptEvery),
+		cel.CostTracking(&costEstimator{}),
+		cel.CostLimit(CostBudget),
+		cel.CustomDecoratorV2(guardCalls),
+		cel.CustomDecoratorV2(recordMisses()),
+	)
+	if err != nil {
+		return nil, &Error{Err: err}
+	}
+	return p, nil
+}
+
+// unknownVariables returns the identifiers that the type checker objected to.
+func (e *Env) unknownVariables(source string, issues *cel.Issues) []string {
+	if issues.Err() == nil {
+		return nil
+	}
+	parsed, syntax := e.cel.Parse(source)
+	if syntax.Err() != nil {
+		return nil
+	}
+	var names []string
+	for _, issue := range issues.Errors() {
+		node := findNode(parsed.NativeRep().Expr(), issue.ExprID)
+		if node != nil && node.Kind() == ast.IdentKind && undeclaredName(issue) != "" {
+			names = append(names, variableName(node))
+		}
+	}
+	return names
+}
+
+// undeclaredName returns the variable or function that an issue calls undeclared, if any.
+func undeclaredName(issue *cel.Error) string {
+	rest, found := strings.CutPrefix(issue.Message, "undeclared reference to '")
+	if !found {
+		return ""
+	}
+	name, _, _ := strings.Cut(rest, "'")
+	return strings.TrimPrefix(name, ".")
+}
+
+func (e *Env) describeIssue(issue *cel.Error, unknownVariables []string) *Error {
+	fault := &Error{Line: max(issue.Location.Line(), 0), Column: max(issue.Location.Column(), 0) + 1}
+	switch name := undeclaredName(issue); {
+	case name == "":
+		// The parser's list of the tokens it expected helps nobody.
+		message, _, _ := strings.Cut(issue.Message, " expecting {")
+		fault.Err = errors.New(strings.Replace(message, "Syntax error", "syntax error", 1))
+	case slices.Contains(unknownVariables, name):
+		fault.Err = e.unknownVariable(name)
+	default:
+		fault.Err = fmt.Errorf("unknown function %q", name)
+	}
+	return fault
+}
+
+func (e *Env) unknownVariable(name string) error {
+	return fmt.Errorf("unknown variable %q; the variables are %s", name, strings.Join(e.variables, ", "))
+}
+
+// eval returns a ref.Val or a part of vars.
+func (p *program) eval(ctx context.Context, vars map[string]any) (any, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if p.direct != nil {
+		if value, found := p.direct.Get(vars); found {
+			return value, nil
+		}
+	}
+	value, _, err := p.cel.ContextEval(ctx, vars)
+	// CEL can swallow an interruption, as in `slow || true`.
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err != nil {
+		return nil, p.explain(err, vars)
+	}
+	return value, nil
+}
+
+// explain puts an error of the CEL interpreter in an author's terms.
+func (p *program) explain(err error, vars map[string]any) error {
+	if miss, ok := errors.AsType[*missError](err); ok {
+		return &MissingError{Path: p.missingPath(miss, vars)}
+	}
+	if stop, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && stop.Cause == interpreter.CostLimitExceeded {
+		return errOverBudget
+	}
+	if name, found := strings.CutPrefix(err.Error(), "no such attribute(s): "); found {
+		return p.env.unknownVariable(name)
+	}
+	if strings.HasPrefix(err.Error(), "no such overload") {
+		return fmt.Errorf("%w: an operand has the wrong type; convert it with string(), int() or double()", err)
+	}
+	return err
+}
+
+// typeName returns CEL's name for the type of a result of eval.
+func typeName(value any) string {
+	val, ok := value.(ref.Val)
+	if !ok {
+		val = types.DefaultTypeAdapter.NativeToValue(value)
+	}
+	return strings.TrimSuffix(val.Type().TypeName(), "_type")
+}

@@ -1,0 +1,124 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/common/types"
+
+	"github.com/segue-project/segue/internal/fieldpath"
+)
+
+// readsOf returns, for each mention of values, fetched or stages, the constant
+// keys that follow it. Whatever else the expression does, it does to what lies
+// below such a path. A local variable of the same name only adds needless paths.
+func readsOf(root ast.Expr) [][]string {
+	longest := map[int64][]string{}
+	// An operand is visited before the selection that extends its path.
+	ast.PostOrderVisit(root, ast.NewExprVisitor(func(node ast.Expr) {
+		if node.Kind() == ast.IdentKind {
+			switch name := variableName(node); name {
+			case valuesVar, fetchedVar:
+				longest[node.ID()] = []string{valuesVar}
+			case stagesVar:
+				longest[node.ID()] = []string{stagesVar}
+			}
+			return
+		}
+		access, ok := asAccess(node)
+		if !ok || !access.constant || access.step.InList {
+			return
+		}
+		if path, found := longest[access.operand.ID()]; found {
+			delete(longest, access.operand.ID())
+			longest[node.ID()] = append(path, access.step.Key)
+		}
+	}))
+	var reads [][]string
+	for _, path := range longest {
+		reads = append(reads, path)
+	}
+	return MergeReads(reads)
+}
+
+// MergeReads returns the union of lists of paths, sorted, and without any path
+// that a shorter one covers.
+func MergeReads(lists ...[][]string) [][]string {
+	all := slices.Concat(lists...)
+	slices.SortFunc(all, slices.Compare)
+	var merged [][]string
+	for _, path := range all {
+		if len(merged) > 0 {
+			if last := merged[len(merged)-1]; len(last) <= len(path) && slices.Equal(last, path[:len(last)]) {
+				continue
+			}
+		}
+		merged = append(merged, path)
+	}
+	return slices.Clip(merged)
+}
+
+// access is one of a.b, a.?b, has(a.b), a[b] and a[?b].
+type access struct {
+	operand ast.Expr
+	// step is known only if constant is set.
+	step     fieldpath.Step
+	constant bool
+	// optional says that the result is not simply the value at the step.
+	optional bool
+}
+
+func asAccess(node ast.Expr) (access, bool) {
+	if node.Kind() == ast.SelectKind {
+		selection := node.AsSelect()
+		step := fieldpath.Step{Key: selection.FieldName()}
+		return access{operand: selection.Operand(), step: step, constant: true, optional: selection.IsTestOnly()}, true
+	}
+	call := node.AsCall()
+	name := call.FunctionName()
+	if name != operators.Index && name != operators.OptIndex && name != operators.OptSelect {
+		return access{}, false
+	}
+	result := access{operand: call.Args()[0], optional: name != operators.Index}
+	switch key := call.Args()[1].AsLiteral().(type) {
+	case types.String:
+		result.step, result.constant = fieldpath.Step{Key: string(key)}, true
+	case types.Int:
+		result.step, result.constant = fieldpath.Step{Index: int(key), InList: true}, true
+	}
+	return result, true
+}
+
+// constantPath returns the path that node spells, starting with its variable,
+// or nil if it is anything more. It also says whether any step is optional.
+func constantPath(node ast.Expr) (path fieldpath.Path, optional bool) {
+	if node.Kind() == ast.IdentKind {
+		return fieldpath.Path{{Key: variableName(node)}}, false
+	}
+	access, ok := asAccess(node)
+	if !ok || !access.constant {
+		return nil, false
+	}
+	if path, optional = constantPath(access.operand); path == nil {
+		return nil, false
+	}
+	return append(path, access.step), optional || access.optional
+}
+
+// variableName drops the dot with which CEL reaches past a local variable.
+func variableName(ident ast.Expr) string {
+	return strings.TrimPrefix(ident.AsIdent(), ".")
+}
+
+// findNode returns the node with an ID, or nil.
+func findNode(root ast.Expr, id int64) ast.Expr {
+	var found ast.Expr
+	ast.PostOrderVisit(root, ast.NewExprVisitor(func(node ast.Expr) {
+		if node.ID() == id {
+			found = node
+		}
+	}))
+	return found
+}
