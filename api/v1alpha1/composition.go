@@ -1,0 +1,208 @@
+package v1alpha1
+
+import (
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func init() { register(&Composition{}, &CompositionList{}) }
+
+// Composition is a small API and the ordered stages that implement it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Serves",type=string,JSONPath=`.status.crd`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Facades",type=integer,JSONPath=`.status.facades.total`
+// +kubebuilder:printcolumn:name="Failed",type=integer,JSONPath=`.status.facades.failed`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Composition struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is the API and its stages.
+	Spec CompositionSpec `json:"spec"`
+	// Status says whether the Composition is valid, and how its facades fare.
+	// +optional
+	Status CompositionStatus `json:"status,omitzero"`
+}
+
+// CompositionList is a list of Compositions.
+//
+// +kubebuilder:object:root=true
+type CompositionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Composition `json:"items"`
+}
+
+// CompositionSpec is the API and its stages.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.schema) || (has(self.inputAPIGroup) && size(self.inputAPIGroup) > 0)",message="set schema to define the facade kind, or inputAPIGroup to name its CRD"
+type CompositionSpec struct {
+	// Description says what the API is for.
+	// +optional
+	Description string `json:"description,omitempty"`
+	// InputAPIGroup names the existing CRD of the facades, as plural.group. It
+	// wins over schema.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	InputAPIGroup string `json:"inputAPIGroup,omitempty"`
+	// Schema defines the facade kind. Segue makes a CRD from it.
+	// +optional
+	Schema *Schema `json:"schema,omitempty"`
+	// Expanders are the stages, in order. Each is applied, healthy and pruned
+	// before the next begins. Their names are unique.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=atomic
+	Expanders []Stage `json:"expanders"`
+	// NamespaceMode says where children go. With inherit, the default, all go to
+	// the facade's namespace. With explicit, each goes where its manifest says,
+	// and may be cluster-scoped.
+	// +optional
+	NamespaceMode NamespaceMode `json:"namespaceMode,omitempty"`
+	// Readiness rules replace the built-in health check for the children that
+	// they match. The first match wins.
+	// +optional
+	// +listType=atomic
+	Readiness []ReadinessRule `json:"readiness,omitempty"`
+	// Outputs are written to the facade's status under their names. Each is any
+	// value, with ${...} CEL expressions in its strings.
+	// +optional
+	Outputs map[string]apiextensionsv1.JSON `json:"outputs,omitempty"`
+}
+
+// NamespaceMode says where children go.
+//
+// +kubebuilder:validation:Enum="";inherit;explicit
+type NamespaceMode string
+
+// The namespace modes.
+const (
+	NamespaceModeInherit  NamespaceMode = "inherit"
+	NamespaceModeExplicit NamespaceMode = "explicit"
+)
+
+// Stage is one step of a Composition.
+type Stage struct {
+	// Name identifies the stage in status, and in a label on its children.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$`
+	Name string `json:"name"`
+	// Type is the expander that renders the stage.
+	// +optional
+	// +kubebuilder:default=jinja2
+	Type string `json:"type,omitempty"`
+	// Version is the version of the expander.
+	// +optional
+	// +kubebuilder:default=latest
+	Version string `json:"version,omitempty"`
+	// When is a CEL condition. While it is false, the stage renders nothing.
+	// +optional
+	When string `json:"when,omitempty"`
+	// Template is the stage's text. For an expander that has a configuration
+	// kind other than a template, it is the YAML of that kind's spec.
+	// +optional
+	Template string `json:"template,omitempty"`
+	// Jinja2 is another place for the template of a jinja2 stage.
+	// +optional
+	Jinja2 *Jinja2Template `json:"jinja2,omitempty"`
+	// ConfigRef names the configuration object to use in place of a template.
+	// +optional
+	ConfigRef *ConfigRef `json:"configref,omitempty"`
+}
+
+// ConfigRef names an expander's configuration object.
+type ConfigRef struct {
+	// Name is the name of the object.
+	// +kubebuilder:validation:MinLength=1
+	Name string `json:"name"`
+	// Namespace is its namespace, composition-system by default.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// ReadinessRule says when the children that it matches are healthy.
+type ReadinessRule struct {
+	// Group is the API group to match, empty for the core group.
+	// +optional
+	Group string `json:"group"`
+	// Version, if set, is the API version to match.
+	// +optional
+	Version string `json:"version,omitempty"`
+	// Kind is the kind to match.
+	// +kubebuilder:validation:MinLength=1
+	Kind string `json:"kind"`
+	// Name, if set, is the name to match.
+	// +optional
+	Name string `json:"name,omitempty"`
+	// Namespace, if set, is the namespace to match.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	// ReadyIf is a CEL condition over the child's metadata, spec and status, or
+	// over the whole child as self.
+	ReadyIf string `json:"readyIf"`
+}
+
+// CompositionStatus says whether a Composition is valid, and how its facades fare.
+type CompositionStatus struct {
+	// Generation is the generation of the spec that this status describes.
+	// +optional
+	Generation int64 `json:"generation,omitempty"`
+	// Conditions are Ready and, while there is a fault, Error.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Stages holds the result of validating each stage, by name.
+	// +optional
+	Stages map[string]StageValidation `json:"stages,omitempty"`
+	// CRD names the CRD whose objects this Composition serves.
+	// +optional
+	CRD string `json:"crd,omitempty"`
+	// Facades counts those objects.
+	// +optional
+	Facades *FacadeCounts `json:"facades,omitempty"`
+}
+
+// StageValidation is the result of validating one stage.
+type StageValidation struct {
+	// ValidationStatus is success, failed if the stage has a fault, error if it
+	// could not be checked, or unknown.
+	// +optional
+	ValidationStatus ValidationStatus `json:"validationStatus,omitempty"`
+	// Reason is the result in one word.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// Message says what is wrong, and where.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// ValidationStatus is the outcome of validating a stage.
+type ValidationStatus string
+
+// The outcomes of validating a stage.
+const (
+	ValidationSuccess ValidationStatus = "success"
+	ValidationFailed  ValidationStatus = "failed"
+	ValidationError   ValidationStatus = "error"
+	ValidationUnknown ValidationStatus = "unknown"
+)
+
+// FacadeCounts counts the facades of a Composition.
+type FacadeCounts struct {
+	// Total counts them all.
+	Total int32 `json:"total"`
+	// Ready counts those that are Ready.
+	Ready int32 `json:"ready"`
+	// Updated counts those that are Ready on the Composition's current generation.
+	Updated int32 `json:"updated"`
+	// Failed counts those that are stalled by an error.
+	Failed int32 `json:"failed"`
+}

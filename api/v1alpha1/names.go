@@ -1,0 +1,93 @@
+package v1alpha1
+
+// SystemNamespace is where Segue runs, and where a configref looks by default.
+const SystemNamespace = "composition-system"
+
+// Finalizer holds a facade and its Plan until the children are gone, and a
+// Composition until its facades are.
+const Finalizer = "compositions.google.com/expander-finalizer"
+
+// Labels and annotations that Segue writes.
+const (
+	// LabelFacadeCRD, with the value "yes", marks a CRD that Segue may change.
+	LabelFacadeCRD = "compositions.google.com/facade"
+	// LabelStage names the stage that applied a child.
+	LabelStage = "compositions.google.com/applier-stage"
+	// AnnotationOwner names the facade that a child belongs to.
+	AnnotationOwner = "compositions.google.com/owner"
+	// AnnotationDigest holds a digest of the manifest last applied to a child.
+	AnnotationDigest = "compositions.google.com/digest"
+	// AnnotationStages lists a Plan's stages in order, with commas.
+	AnnotationStages = "compositions.google.com/expander-stages"
+)
+
+// Annotations that Segue reads.
+const (
+	// AnnotationDebug, on a facade, turns on detailed logs and events for it.
+	AnnotationDebug = "composition-expander-debug-logs"
+	// AnnotationOnDelete, on a child and with the value "keep", has the child
+	// released where it would be pruned or deleted.
+	AnnotationOnDelete = "compositions.google.com/on-delete"
+	// AnnotationApply, on a child, says how it is applied.
+	AnnotationApply = "compositions.google.com/apply"
+)
+
+// Condition types.
+const (
+	// ConditionReady is on facades, Plans, Compositions and Facades.
+	ConditionReady = "Ready"
+	// ConditionReconciling is True on a facade that is on its way to Ready.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled is True on a facade that needs someone to act.
+	ConditionStalled = "Stalled"
+	// ConditionWaiting is on a Plan only while it waits.
+	ConditionWaiting = "Waiting"
+	// ConditionError is on a Plan, Composition or Facade only while it has a fault.
+	ConditionError = "Error"
+)
+
+// Reasons of the conditions of a facade and its Plan.
+const (
+	// ReasonProcessedAllStages means that every stage is applied and healthy.
+	ReasonProcessedAllStages = "ProcessedAllStages"
+	// ReasonEvaluateWait means that an expander or an output waits for a value.
+	ReasonEvaluateWait = "EvaluateStatusWait"
+	// ReasonWaitingForResources means that children are not healthy yet.
+	ReasonWaitingForResources = "WaitingForAppliedResources"
+	// ReasonEvaluateFailed means that a stage or an output could not be rendered.
+	ReasonEvaluateFailed = "EvaluateStatusFailed"
+	// ReasonBadManifests means that a stage rendered something other than objects.
+	ReasonBadManifests = "FailedLoadingManifestsFromPlan"
+	// ReasonApplyFailed means that a child could not be applied or pruned.
+	ReasonApplyFailed = "FailedApplyingManifests"
+	// ReasonDuplicateValueKey means that two stages give the same key of values.
+	ReasonDuplicateValueKey = "DuplicateValueKey"
+	// ReasonOwnershipConflict means that a rendered object exists and is someone else's.
+	ReasonOwnershipConflict = "OwnershipConflict"
+	// ReasonResourceFailed means that a child has failed.
+	ReasonResourceFailed = "ResourceFailed"
+	// ReasonForbidden means that Segue lacks a right.
+	ReasonForbidden = "Forbidden"
+	// ReasonCompositionUnavailable means that no valid Composition serves the facade.
+	ReasonCompositionUnavailable = "CompositionUnavailable"
+	// ReasonDeletionBlocked means that a deleted facade still has children.
+	ReasonDeletionBlocked = "DeletionBlocked"
+)
+
+// Reasons of the conditions of a Composition or a Facade.
+const (
+	// ReasonServing means that a Composition is valid and serves its facades.
+	ReasonServing = "Serving"
+	// ReasonCRDEstablished means that a Facade's CRD can be used.
+	ReasonCRDEstablished = "CRDEstablished"
+	// ReasonWaitingForCRD means that the API server does not serve the CRD yet.
+	ReasonWaitingForCRD = "WaitingForCRD"
+	// ReasonValidationFailed means that a stage, rule or output is not valid.
+	ReasonValidationFailed = "ValidationFailed"
+	// ReasonMissingFacadeCRD means that inputAPIGroup names no CRD.
+	ReasonMissingFacadeCRD = "MissingFacadeCRD"
+	// ReasonDuplicateForGVK means that another Composition serves the kind.
+	ReasonDuplicateForGVK = "DuplicateForGVK"
+	// ReasonCreateFacadeCRDFailed means that no CRD can be made from the schema.
+	ReasonCreateFacadeCRDFailed = "CreateFacadeCRDFailed"
+)

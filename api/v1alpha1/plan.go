@@ -1,0 +1,211 @@
+package v1alpha1
+
+import (
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+func init() { register(&Plan{}, &PlanList{}) }
+
+// Plan is what one facade expanded to, and the record of what Segue may have
+// created for it. Whoever can write a Plan can make Segue delete, so only Segue may.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:metadata:labels="applyset.kubernetes.io/is-parent-type=true"
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Stage",type=string,JSONPath=`.status.stage`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Plan struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec holds what each stage rendered.
+	// +optional
+	Spec PlanSpec `json:"spec"`
+	// Inventory holds all that deletion needs.
+	// +optional
+	Inventory *Inventory `json:"inventory,omitempty"`
+	// Status is what the last pass observed.
+	// +optional
+	Status PlanStatus `json:"status,omitzero"`
+}
+
+// PlanList is a list of Plans.
+//
+// +kubebuilder:object:root=true
+type PlanList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Plan `json:"items"`
+}
+
+// PlanSpec holds what each stage rendered.
+type PlanSpec struct {
+	// Stages holds the text of each stage that has been reached, by name.
+	// +optional
+	Stages map[string]StageText `json:"stages,omitempty"`
+}
+
+// StageText is what an expander returned, with Secret values redacted.
+type StageText struct {
+	// Manifest is the objects, as YAML.
+	// +optional
+	Manifest string `json:"manifest,omitempty"`
+	// Values is the values for later stages, as JSON.
+	// +optional
+	Values string `json:"values,omitempty"`
+	// Omitted, if set, says why the text is left out.
+	// +optional
+	Omitted string `json:"omitted,omitempty"`
+}
+
+// Inventory lists every object that Segue may have created for a facade. An
+// object enters it before it is created, and leaves it once it is gone or released.
+type Inventory struct {
+	// Facade is the facade that the objects belong to.
+	Facade FacadeReference `json:"facade"`
+	// Stages holds the objects by stage. Deletion goes from the last to the first.
+	// +optional
+	// +listType=atomic
+	Stages []InventoryStage `json:"stages,omitempty"`
+}
+
+// FacadeReference identifies a facade.
+type FacadeReference struct {
+	ObjectReference `json:",inline"`
+
+	// Resource is the plural of the kind.
+	Resource string `json:"resource"`
+	// UID is the facade's UID. Another facade of the same name is a restored one.
+	UID types.UID `json:"uid"`
+}
+
+// ObjectReference names an object.
+type ObjectReference struct {
+	// Group is the API group, empty for the core group.
+	// +optional
+	Group string `json:"group,omitempty"`
+	// Version is the API version.
+	// +optional
+	Version string `json:"version,omitempty"`
+	// Kind is the kind.
+	Kind string `json:"kind"`
+	// Namespace is empty for a cluster-scoped object.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	// Name is the name.
+	// +optional
+	Name string `json:"name,omitempty"`
+}
+
+// InventoryStage lists the objects of one stage.
+type InventoryStage struct {
+	// Name is the name of the stage.
+	Name string `json:"name"`
+	// Objects are its children, and those that have left it and await their prune.
+	// +optional
+	// +listType=atomic
+	Objects []InventoryEntry `json:"objects,omitempty"`
+}
+
+// InventoryEntry is an object that Segue may have created.
+type InventoryEntry struct {
+	ObjectReference `json:",inline"`
+
+	// UID is the UID that the object had when the inventory was last written.
+	// +optional
+	UID types.UID `json:"uid,omitempty"`
+	// Restored says that the facade was restored from a backup and the object
+	// has not been seen since, so its name and label are enough to recognise it.
+	// +optional
+	Restored bool `json:"restored,omitempty"`
+}
+
+// PlanStatus is what the last pass over a facade observed.
+type PlanStatus struct {
+	// InputGeneration is the generation of the facade that the pass read.
+	// +optional
+	InputGeneration int64 `json:"inputGeneration,omitempty"`
+	// CompositionGeneration is the generation of the Composition that it ran.
+	// +optional
+	CompositionGeneration int64 `json:"compositionGeneration,omitempty"`
+	// CompositionUID is the UID of that Composition.
+	// +optional
+	CompositionUID types.UID `json:"compositionUID,omitempty"`
+	// Generation is the generation of the Plan that this status describes.
+	// +optional
+	Generation int64 `json:"generation,omitempty"`
+	// PlanUID is the UID of the Plan that this status describes. A Plan that was
+	// restored from a backup has another, and deletes nothing without its facade.
+	// +optional
+	PlanUID types.UID `json:"planUID,omitempty"`
+	// Conditions are Ready and, while they hold, Waiting and Error.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Stage is the stage at which the pass or the deletion stopped.
+	// +optional
+	Stage string `json:"stage,omitempty"`
+	// Stages holds what was observed when each stage was last reached, by name.
+	// +optional
+	Stages map[string]StageStatus `json:"stages,omitempty"`
+	// LastPruned lists the children that the last prune deleted or released.
+	// +optional
+	// +listType=atomic
+	LastPruned []ChildStatus `json:"lastPruned,omitempty"`
+	// PendingPrune lists the children that left their stage and are still there.
+	// +optional
+	// +listType=atomic
+	PendingPrune []ChildStatus `json:"pendingPrune,omitempty"`
+	// Outputs holds the last value of each of the Composition's outputs.
+	// +optional
+	Outputs map[string]apiextensionsv1.JSON `json:"outputs,omitempty"`
+}
+
+// StageStatus is what was observed of one stage.
+type StageStatus struct {
+	// ResourceCount counts the objects that the stage rendered.
+	// +optional
+	ResourceCount int `json:"resourceCount"`
+	// AppliedCount counts those that are applied.
+	// +optional
+	AppliedCount int `json:"appliedCount"`
+	// LastApplied lists them all.
+	// +optional
+	// +listType=atomic
+	LastApplied []ChildStatus `json:"lastApplied,omitempty"`
+}
+
+// ChildStatus is what was observed of one child.
+type ChildStatus struct {
+	ObjectReference `json:",inline"`
+
+	// Status says what became of the child, or what keeps it from being healthy.
+	// +optional
+	Status string `json:"status,omitempty"`
+	// Health is Healthy or Unhealthy.
+	// +optional
+	Health Health `json:"health,omitempty"`
+	// UID is the child's UID.
+	// +optional
+	UID types.UID `json:"uid,omitempty"`
+	// Fields is a digest of the names of the fields that Segue applied. It
+	// changes when someone else edits or removes one of them.
+	// +optional
+	Fields string `json:"fields,omitempty"`
+}
+
+// Health says whether a child is healthy.
+type Health string
+
+// The states of health.
+const (
+	Healthy   Health = "Healthy"
+	Unhealthy Health = "Unhealthy"
+)

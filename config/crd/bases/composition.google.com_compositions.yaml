@@ -1,0 +1,370 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: compositions.composition.google.com
+spec:
+  group: composition.google.com
+  names:
+    kind: Composition
+    listKind: CompositionList
+    plural: compositions
+    singular: composition
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.crd
+      name: Serves
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.facades.total
+      name: Facades
+      type: integer
+    - jsonPath: .status.facades.failed
+      name: Failed
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Composition is a small API and the ordered stages that implement
+          it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is the API and its stages.
+            properties:
+              description:
+                description: Description says what the API is for.
+                type: string
+              expanders:
+                description: |-
+                  Expanders are the stages, in order. Each is applied, healthy and pruned
+                  before the next begins. Their names are unique.
+                items:
+                  description: Stage is one step of a Composition.
+                  properties:
+                    configref:
+                      description: ConfigRef names the configuration object to use
+                        in place of a template.
+                      properties:
+                        name:
+                          description: Name is the name of the object.
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace is its namespace, composition-system
+                            by default.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    jinja2:
+                      description: Jinja2 is another place for the template of a jinja2
+                        stage.
+                      properties:
+                        template:
+                          description: Template renders to a stream of YAML objects.
+                          type: string
+                      required:
+                      - template
+                      type: object
+                    name:
+                      description: Name identifies the stage in status, and in a label
+                        on its children.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      type: string
+                    template:
+                      description: |-
+                        Template is the stage's text. For an expander that has a configuration
+                        kind other than a template, it is the YAML of that kind's spec.
+                      type: string
+                    type:
+                      default: jinja2
+                      description: Type is the expander that renders the stage.
+                      type: string
+                    version:
+                      default: latest
+                      description: Version is the version of the expander.
+                      type: string
+                    when:
+                      description: When is a CEL condition. While it is false, the
+                        stage renders nothing.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 100
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+              inputAPIGroup:
+                description: |-
+                  InputAPIGroup names the existing CRD of the facades, as plural.group. It
+                  wins over schema.
+                maxLength: 253
+                type: string
+              namespaceMode:
+                description: |-
+                  NamespaceMode says where children go. With inherit, the default, all go to
+                  the facade's namespace. With explicit, each goes where its manifest says,
+                  and may be cluster-scoped.
+                enum:
+                - ""
+                - inherit
+                - explicit
+                type: string
+              outputs:
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                description: |-
+                  Outputs are written to the facade's status under their names. Each is any
+                  value, with ${...} CEL expressions in its strings.
+                type: object
+              readiness:
+                description: |-
+                  Readiness rules replace the built-in health check for the children that
+                  they match. The first match wins.
+                items:
+                  description: ReadinessRule says when the children that it matches
+                    are healthy.
+                  properties:
+                    group:
+                      description: Group is the API group to match, empty for the
+                        core group.
+                      type: string
+                    kind:
+                      description: Kind is the kind to match.
+                      minLength: 1
+                      type: string
+                    name:
+                      description: Name, if set, is the name to match.
+                      type: string
+                    namespace:
+                      description: Namespace, if set, is the namespace to match.
+                      type: string
+                    readyIf:
+                      description: |-
+                        ReadyIf is a CEL condition over the child's metadata, spec and status, or
+                        over the whole child as self.
+                      type: string
+                    version:
+                      description: Version, if set, is the API version to match.
+                      type: string
+                  required:
+                  - kind
+                  - readyIf
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              schema:
+                description: Schema defines the facade kind. Segue makes a CRD from
+                  it.
+                properties:
+                  apiVersion:
+                    default: v1
+                    description: APIVersion is the version of the kind, without the
+                      group.
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'apiVersion is immutable: make a new Composition'
+                      rule: self == oldSelf
+                  group:
+                    default: facade.compositions.google.com
+                    description: Group is the API group of the kind.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'group is immutable: make a new Composition'
+                      rule: self == oldSelf
+                  kind:
+                    description: Kind is the name of the kind.
+                    maxLength: 63
+                    pattern: ^[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'kind is immutable: make a new Composition'
+                      rule: self == oldSelf
+                  spec:
+                    description: Spec gives the fields of the facade's spec, in SimpleSchema.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  status:
+                    description: Status gives the types of outputs in the facade's
+                      status, in SimpleSchema.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  validation:
+                    description: Validation lists CEL conditions that the facade's
+                      spec, as self, must meet.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - kind
+                type: object
+            required:
+            - expanders
+            type: object
+            x-kubernetes-validations:
+            - message: set schema to define the facade kind, or inputAPIGroup to name
+                its CRD
+              rule: has(self.schema) || (has(self.inputAPIGroup) && size(self.inputAPIGroup)
+                > 0)
+          status:
+            description: Status says whether the Composition is valid, and how its
+              facades fare.
+            properties:
+              conditions:
+                description: Conditions are Ready and, while there is a fault, Error.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              crd:
+                description: CRD names the CRD whose objects this Composition serves.
+                type: string
+              facades:
+                description: Facades counts those objects.
+                properties:
+                  failed:
+                    description: Failed counts those that are stalled by an error.
+                    format: int32
+                    type: integer
+                  ready:
+                    description: Ready counts those that are Ready.
+                    format: int32
+                    type: integer
+                  total:
+                    description: Total counts them all.
+                    format: int32
+                    type: integer
+                  updated:
+                    description: Updated counts those that are Ready on the Composition's
+                      current generation.
+                    format: int32
+                    type: integer
+                required:
+                - failed
+                - ready
+                - total
+                - updated
+                type: object
+              generation:
+                description: Generation is the generation of the spec that this status
+                  describes.
+                format: int64
+                type: integer
+              stages:
+                additionalProperties:
+                  description: StageValidation is the result of validating one stage.
+                  properties:
+                    message:
+                      description: Message says what is wrong, and where.
+                      type: string
+                    reason:
+                      description: Reason is the result in one word.
+                      type: string
+                    validationStatus:
+                      description: |-
+                        ValidationStatus is success, failed if the stage has a fault, error if it
+                        could not be checked, or unknown.
+                      type: string
+                  type: object
+                description: Stages holds the result of validating each stage, by
+                  name.
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
