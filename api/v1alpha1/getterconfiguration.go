@@ -1,0 +1,97 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+func init() { register(&GetterConfiguration{}, &GetterConfigurationList{}) }
+
+// GetterConfiguration names fields of live objects that getter stages pass on
+// to later stages.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="First Source",type=string,JSONPath=`.spec.valuesFrom[0].name`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type GetterConfiguration struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec says what to read.
+	// +optional
+	Spec GetterConfigurationSpec `json:"spec,omitzero"`
+	// Status is empty: faults show on the Compositions that use the configuration.
+	// +optional
+	Status GetterConfigurationStatus `json:"status,omitzero"`
+}
+
+// GetterConfigurationList is a list of GetterConfigurations.
+//
+// +kubebuilder:object:root=true
+type GetterConfigurationList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []GetterConfiguration `json:"items"`
+}
+
+// GetterConfigurationSpec says what a getter stage reads.
+type GetterConfigurationSpec struct {
+	// ValuesFrom lists the objects to read. The stage waits until all of them
+	// and all their fields are there.
+	// +optional
+	// +listType=atomic
+	ValuesFrom []GetterSource `json:"valuesFrom,omitempty"`
+}
+
+// GetterSource is one object and the fields to take from it.
+type GetterSource struct {
+	// Name is the key under values at which later stages find the fields. It
+	// must be unique.
+	// +kubebuilder:validation:MinLength=1
+	Name string `json:"name"`
+	// ResourceRef names the object, in the facade's namespace.
+	ResourceRef GetterResourceRef `json:"resourceRef"`
+	// FieldRef lists the fields to take. With none, the stage only waits for
+	// the object to exist.
+	// +optional
+	// +listType=atomic
+	FieldRef []GetterFieldRef `json:"fieldRef,omitempty"`
+}
+
+// GetterResourceRef names an object in the facade's namespace.
+type GetterResourceRef struct {
+	// Group is the API group, empty for the core group.
+	// +optional
+	Group string `json:"group,omitempty"`
+	// Version is the API version. The default is the one the server prefers.
+	// +optional
+	Version string `json:"version,omitempty"`
+	// Resource is the plural of the kind. It is ignored, and accepted so that
+	// manifests written for KCC Compositions apply unchanged.
+	// +optional
+	Resource string `json:"resource,omitempty"`
+	// Kind is the kind of the object.
+	// +kubebuilder:validation:MinLength=1
+	Kind string `json:"kind"`
+	// Name is the name of the object. The default is the facade's name followed
+	// by nameSuffix.
+	// +optional
+	Name string `json:"name,omitempty"`
+	// NameSuffix is appended to the facade's name. It is ignored if name is set.
+	// +optional
+	NameSuffix string `json:"nameSuffix,omitempty"`
+}
+
+// GetterFieldRef takes one field of an object.
+type GetterFieldRef struct {
+	// Path leads to the field, as in .status.email, .spec.ports[0].port or
+	// .metadata.labels["a.b/c"]. It may end on a map or a list.
+	// +kubebuilder:validation:MinLength=1
+	Path string `json:"path"`
+	// As is the key under the source's name at which later stages find the
+	// field. It must be unique within the source.
+	// +kubebuilder:validation:MinLength=1
+	As string `json:"as"`
+}
+
+// GetterConfigurationStatus is empty.
+type GetterConfigurationStatus struct{}

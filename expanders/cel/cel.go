@@ -1,0 +1,155 @@
+// Package cel is the expander for objects with ${...} in their strings and keys.
+//
+// It builds each object as a value and only then writes it as YAML, so no input
+// can add a document, key or list item that the author did not ask for, and
+// every value reads back with the type it had.
+package cel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/expr"
+	"github.com/segue-project/segue/internal/fieldpath"
+	"github.com/segue-project/segue/internal/fieldpath/specdoc"
+)
+
+// New returns the cel expander.
+func New() expanders.Expander { return expander{} }
+
+type expander struct{}
+
+func (expander) Compile(ctx context.Context, config expanders.Config) (expanders.Program, error) {
+	var spec v1alpha1.CELConfigurationSpec
+	document, err := specdoc.Decode(config, "CELConfiguration", &spec)
+	if err != nil {
+		return nil, err
+	}
+	list := fieldpath.Path{{Key: "resources"}}
+	// A forgotten list must not read as an order to prune the whole stage.
+	if spec.Resources == nil {
+		return nil, document.Errorf(list, "required: list the objects to render, or write [] for none")
+	}
+	env, err := expr.StageEnv(config.Resource)
+	if err != nil {
+		return nil, err
+	}
+	compiled := &program{plural: config.Resource}
+	for i, entry := range spec.Resources {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		r := &resource{name: entry.Name, document: document, at: list.Index(i)}
+		if err := r.compile(env, entry); err != nil {
+			return nil, err
+		}
+		compiled.resources = append(compiled.resources, r)
+		compiled.reads = append(compiled.reads, r.reads...)
+	}
+	compiled.reads = expr.MergeReads(compiled.reads)
+	return compiled, nil
+}
+
+// resource is one compiled entry of spec.resources.
+type resource struct {
+	name     string
+	document *specdoc.Document
+	at       fieldpath.Path
+
+	// in is nil without forEach, and when is nil without a condition.
+	in         *expr.Expression
+	as, keyAs  string
+	when       *expr.Condition
+	definition *expr.Template
+	reads      [][]string
+}
+
+// The fields of a resource that hold expressions.
+var (
+	inField         = fieldpath.Path{{Key: "forEach"}, {Key: "in"}}
+	whenField       = fieldpath.Path{{Key: "when"}}
+	definitionField = fieldpath.Path{{Key: "definition"}}
+)
+
+func (r *resource) compile(env *expr.Env, spec v1alpha1.CELResource) (err error) {
+	if spec.Name == "" {
+		return r.document.Errorf(r.at.Key("name"), "required: it identifies the resource in messages")
+	}
+	var definition map[string]any
+	if json.Unmarshal(spec.Definition.Raw, &definition) != nil || len(definition) == 0 {
+		return r.document.Errorf(r.at.Key("definition"), "expected an object with apiVersion, kind and metadata")
+	}
+	if spec.ForEach != nil {
+		if env, err = r.compileLoop(env, spec.ForEach); err != nil {
+			return err
+		}
+	}
+	if spec.When != "" {
+		if r.when, err = env.Condition(spec.When); err != nil {
+			return r.fault(whenField, nil, err)
+		}
+		r.reads = append(r.reads, r.when.Reads()...)
+	}
+	if r.definition, err = env.Template(definition); err != nil {
+		return r.fault(definitionField, nil, err)
+	}
+	r.reads = append(r.reads, r.definition.Reads()...)
+	return nil
+}
+
+// compileLoop returns the Env inside the loop.
+func (r *resource) compileLoop(env *expr.Env, loop *v1alpha1.CELForEach) (_ *expr.Env, err error) {
+	if r.in, err = env.Expression(loop.In); err != nil {
+		return nil, r.fault(inField, nil, err)
+	}
+	r.reads = append(r.reads, r.in.Reads()...)
+	r.as, r.keyAs = loop.As, loop.KeyAs
+	if r.as == "" {
+		r.as = "item"
+	}
+	if env, err = r.declare(env, "as", r.as); err != nil || r.keyAs == "" {
+		return env, err
+	}
+	return r.declare(env, "keyAs", r.keyAs)
+}
+
+func (r *resource) declare(env *expr.Env, field, variable string) (*expr.Env, error) {
+	if err := env.CheckNewVariable(variable); err != nil {
+		return nil, r.fault(fieldpath.Path{{Key: "forEach"}, {Key: field}}, nil, err)
+	}
+	return env.With(variable)
+}
+
+// fault places err at a field of the resource. key is the loop's index or key,
+// or nil outside a loop.
+func (r *resource) fault(field fieldpath.Path, key any, err error) error {
+	where := fmt.Sprintf("resource %q", r.name)
+	if key != nil {
+		where += fmt.Sprintf(", item %#v", key)
+	}
+	if inner, ok := errors.AsType[*expr.Error](err); ok {
+		outer := *inner
+		outer.Field = slices.Concat(field, inner.Field)
+		field, err = outer.Field, &outer
+	} else if len(field) > 0 {
+		where += ": " + field.String()
+	}
+	placed := &expanders.Error{Line: r.document.Line(slices.Concat(r.at, field)), Message: where + ": " + err.Error()}
+	return &placedError{placed: placed, cause: err}
+}
+
+// placedError is an *expanders.Error that keeps its cause, such as a missing
+// field or the end of the context.
+type placedError struct {
+	placed *expanders.Error
+	cause  error
+}
+
+func (e *placedError) Error() string   { return e.placed.Error() }
+func (e *placedError) Unwrap() []error { return []error{e.placed, e.cause} }

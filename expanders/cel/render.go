@@ -1,0 +1,119 @@
+package cel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/expr"
+	"github.com/segue-project/segue/internal/limits"
+)
+
+var (
+	errTooMany     = fmt.Errorf("the stage renders more than the limit of %d objects a facade", limits.Objects)
+	errNotIterable = errors.New("expected a list or a map; to count, use lists.range(n)")
+)
+
+type program struct {
+	plural    string
+	resources []*resource
+	reads     [][]string
+}
+
+func (p *program) Describe() expanders.Description {
+	return expanders.Description{ReadsKnown: true, Reads: p.reads, Repeatable: true}
+}
+
+func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expanders.Result, error) {
+	vars := expr.StageVars(p.plural, input)
+	out := &stream{}
+	for _, r := range p.resources {
+		var err error
+		if r.in == nil {
+			err = r.render(ctx, vars, nil, out)
+		} else {
+			err = r.renderEach(ctx, maps.Clone(vars), out)
+		}
+		if err != nil {
+			return expanders.Result{}, err
+		}
+	}
+	return expanders.Result{Manifests: out.text}, nil
+}
+
+// renderEach adds the loop's variables to vars.
+func (r *resource) renderEach(ctx context.Context, vars map[string]any, out *stream) error {
+	collection, _, err := r.in.Eval(ctx, vars)
+	if err != nil {
+		return r.fault(inField, nil, err)
+	}
+	items, err := itemsOf(collection)
+	if err != nil {
+		return r.fault(inField, nil, err)
+	}
+	if r.when == nil && out.documents+len(items) > limits.Objects {
+		return r.fault(inField, nil, errTooMany)
+	}
+	for _, item := range items {
+		vars[r.as] = item.value
+		if r.keyAs != "" {
+			vars[r.keyAs] = item.key
+		}
+		if err := r.render(ctx, vars, item.key, out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type item struct {
+	key, value any
+}
+
+func itemsOf(collection any) ([]item, error) {
+	var items []item
+	switch collection := collection.(type) {
+	case nil:
+	case []any:
+		for i, value := range collection {
+			items = append(items, item{key: int64(i), value: value})
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(collection)) {
+			items = append(items, item{key: key, value: collection[key]})
+		}
+	default:
+		return nil, errNotIterable
+	}
+	return items, nil
+}
+
+// render writes one object, if its condition holds. key is for messages.
+func (r *resource) render(ctx context.Context, vars map[string]any, key any, out *stream) error {
+	if ctx.Err() != nil {
+		return r.fault(nil, key, context.Cause(ctx))
+	}
+	if r.when != nil {
+		holds, err := r.when.Eval(ctx, vars)
+		if err != nil {
+			return r.fault(whenField, key, err)
+		}
+		if !holds {
+			return nil
+		}
+	}
+	if out.documents == limits.Objects {
+		return r.fault(nil, key, errTooMany)
+	}
+	object, _, err := r.definition.Eval(ctx, vars)
+	if err != nil {
+		return r.fault(definitionField, key, err)
+	}
+	if err := out.writeDocument(object); err != nil {
+		return r.fault(nil, key, err)
+	}
+	return nil
+}
