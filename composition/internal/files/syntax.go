@@ -1,0 +1,151 @@
+package files
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	kjson "sigs.k8s.io/json"
+	kyaml "sigs.k8s.io/yaml"
+)
+
+var (
+	// At the start of a line these are markers in any context, even in a block
+	// scalar, so documents can be split without parsing them.
+	documentMarker = regexp.MustCompile(`(?m)^(%YAML .*\n)?(---|\.\.\.)([ \t]|$)`)
+	jsonStart      = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
+	yamlError      = regexp.MustCompile(`line (\d+): (.*)`)
+	lineReference  = regexp.MustCompile(`at line \d+`)
+)
+
+// parseValues returns the top-level values of a text.
+func parseValues(text string) ([]value, *fault) {
+	if !jsonStart.MatchString(text) {
+		return parseYAML(text)
+	}
+	values, jsonFault := parseJSON(text)
+	if jsonFault == nil {
+		return values, nil
+	}
+	// It may be YAML that starts like JSON. If it is neither, the parser that
+	// got further has the better idea of what was meant.
+	values, yamlFault := parseYAML(text)
+	if yamlFault == nil || yamlFault.line > jsonFault.line && documentMarker.MatchString(text) {
+		return values, yamlFault
+	}
+	return nil, jsonFault
+}
+
+// parseJSON reads one or more JSON values, as jq prints them.
+func parseJSON(text string) ([]value, *fault) {
+	var values []value
+	decoder := json.NewDecoder(strings.NewReader(text))
+	for {
+		start := int(decoder.InputOffset())
+		v := value{line: lineAt(text, start)}
+		var raw json.RawMessage
+		err := decoder.Decode(&raw)
+		if errors.Is(err, io.EOF) {
+			return values, nil
+		}
+		if err != nil {
+			return nil, &fault{v.line + jsonErrorLine(text[start:]) - 1, "invalid JSON: " + err.Error()}
+		}
+		repeated, err := kjson.UnmarshalStrict(raw, &v.data, kjson.DisallowDuplicateFields)
+		if err = errors.Join(append(repeated, err)...); err != nil {
+			return nil, &fault{v.line, "invalid JSON: " + err.Error()}
+		}
+		// Nearly all JSON is YAML, whose parser gives the lines of list items.
+		var root yaml.Node
+		if yaml.Unmarshal(raw, &root) == nil {
+			v.node = root.Content[0]
+		}
+		values = append(values, v)
+	}
+}
+
+// jsonErrorLine returns the line of the syntax error in text, counted from
+// the line where its first value starts.
+func jsonErrorLine(text string) int {
+	text = strings.TrimSpace(text)
+	end := len(text)
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(any))); ok {
+		end = max(0, int(syntax.Offset)-1)
+	}
+	return 1 + strings.Count(text[:end], "\n")
+}
+
+func parseYAML(text string) ([]value, *fault) {
+	var values []value
+	start, linesBefore := 0, 0
+	for _, marker := range append(documentMarker.FindAllStringIndex(text, -1), []int{len(text), len(text)}) {
+		v, f := parseYAMLDocument(text[start:marker[0]], linesBefore)
+		if f != nil {
+			return nil, f
+		}
+		if v.data != nil {
+			values = append(values, v)
+		}
+		linesBefore += strings.Count(text[start:marker[1]], "\n")
+		start = marker[1]
+	}
+	return values, nil
+}
+
+// parseYAMLDocument takes positions and checks from one parser and the value
+// from kubectl's, for which "no" is false and a date is a string.
+func parseYAMLDocument(text string, linesBefore int) (value, *fault) {
+	var root yaml.Node
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	err := decoder.Decode(&root)
+	if errors.Is(err, io.EOF) {
+		return value{}, nil
+	}
+	if err != nil {
+		return value{}, yamlFault(err, text, linesBefore)
+	}
+	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
+		return value{}, &fault{linesBefore + root.Content[0].Line, `more text follows the object that starts here; check its indentation, or put "---" between objects`}
+	}
+	if err := root.Decode(new(any)); err != nil {
+		return value{}, yamlFault(err, text, linesBefore)
+	}
+
+	v := value{node: root.Content[0], line: linesBefore + root.Content[0].Line}
+	raw, err := kyaml.YAMLToJSON([]byte(text))
+	if err == nil {
+		err = kjson.UnmarshalCaseSensitivePreserveInts(raw, &v.data)
+	}
+	if err != nil {
+		return value{}, &fault{v.line, "the object cannot be sent as JSON: " + err.Error() + "; quote the value if it is text"}
+	}
+	return v, nil
+}
+
+// yamlFault restates a parser's error with the file's lines and a remedy.
+func yamlFault(err error, text string, linesBefore int) *fault {
+	line, problem := lineAt(text, 0), strings.TrimPrefix(err.Error(), "yaml: ")
+	if match := yamlError.FindStringSubmatch(problem); match != nil {
+		line, _ = strconv.Atoi(match[1])
+		problem = lineReference.ReplaceAllStringFunc(match[2], func(reference string) string {
+			earlier, _ := strconv.Atoi(strings.TrimPrefix(reference, "at line "))
+			return "at line " + strconv.Itoa(linesBefore+earlier)
+		})
+	}
+	remedy := "check the indentation and quotes from here on"
+	switch {
+	case strings.Contains(problem, "already defined"):
+		remedy = `remove one, or put "---" between objects`
+	case strings.Contains(problem, "invalid map key"):
+		problem, remedy = "a map stands where a key should", `quote a value that starts with "{{"`
+	case strings.Contains(problem, "tab character"), strings.Contains(problem, "cannot start any token"):
+		remedy = "indent with spaces, not tabs, and quote a value that starts with a symbol"
+	case strings.Contains(problem, "mapping values are not allowed"):
+		remedy = `check the indentation, and quote a value that contains ": "`
+	}
+	return &fault{linesBefore + line, "invalid YAML: " + problem + "; " + remedy}
+}
