@@ -1,0 +1,38 @@
+# Every target needs only Go, make and git.
+
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+
+# For one package. The end-to-end specs are the longest.
+TEST_TIMEOUT ?= 30m
+PACKAGES ?= ./...
+
+.DEFAULT_GOAL := help
+.PHONY: help build generate lint sandbox-binaries test demo
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the static binary bin/segue
+	CGO_ENABLED=0 go build -o bin/segue ./composition/cmd/segue
+
+generate: ## Regenerate the deep-copy code and the CRDs from api/
+	go tool controller-gen object paths=./api/...
+	go tool controller-gen crd paths=./api/... output:crd:dir=config/crd/bases
+
+lint: $(GOLANGCI_LINT) ## Run golangci-lint on the code and the tests
+	$(GOLANGCI_LINT) run $(PACKAGES)
+
+sandbox-binaries: ## Fetch or build the sandbox's control plane, once
+	go run ./composition/sandbox/internal/fetch
+
+test: sandbox-binaries ## Run the unit tests and the end-to-end specs
+	go test -timeout $(TEST_TIMEOUT) $(PACKAGES)
+
+demo: ## Show a facade's life, from creation to deletion, in a sandbox
+	go run ./samples/demo
+
+# Installed, not listed in go.mod, so that its dependencies do not move ours.
+$(GOLANGCI_LINT):
+	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	mv bin/golangci-lint $@
