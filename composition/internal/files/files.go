@@ -34,7 +34,8 @@ func (d Document) Position() string { return fmt.Sprintf("%s:%d", d.File, d.Line
 
 // Read returns the objects of each path, in order. A path is a file, "-" for
 // stdin, or a directory, which stands for the visible YAML and JSON files
-// directly in it. The error covers every file that has a fault.
+// directly in it. The error covers every file that has a fault. Some files may
+// be empty, but not all: that is what a failed export leaves.
 func Read(stdin io.Reader, paths ...string) ([]Document, error) {
 	var documents []Document
 	var errs []error
@@ -48,6 +49,9 @@ func Read(stdin io.Reader, paths ...string) ([]Document, error) {
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
+	}
+	if len(documents) == 0 && len(paths) > 0 {
+		return nil, fmt.Errorf("found no object in %s: there are only comments or empty documents", strings.Join(paths, ", "))
 	}
 	return documents, nil
 }

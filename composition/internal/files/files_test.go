@@ -96,6 +96,9 @@ func TestParseSaysWhereAndWhatToDo(t *testing.T) {
 	for name, tc := range map[string]struct{ text, want string }{
 		"tab":               {first + "data:\n\ta: b\n", `^f:6: .*indent with spaces`},
 		"colon in a value":  {first + "kind: A\nnote: a: b\n", `^f:6: .*quote a value`},
+		"Markdown":          {"```yaml\n" + object("a") + "```\n", `^f:1: .*Markdown fences`},
+		"no-break space":    {"apiVersion:\u00a0v1\nkind: A\n", `^f:2: .*no-break spaces`},
+		"JSON comment":      {"// note\n" + jsonObject("a"), `^f:2: .*JSON has none`},
 		"template":          {first + "name: {{ name }}\n", `^f:5: .*quote a value that starts with "{{"`},
 		"missing separator": {first + object("b") + object("c"), `^f:8: .*"apiVersion" already defined at line 5.*"---"`},
 		"trailing text":     {first + jsonObject("b") + "\n" + jsonObject("c"), `^f:5: more text follows`},
@@ -135,6 +138,9 @@ func TestReadTakesFilesDirectoriesAndStdin(t *testing.T) {
 	_, err := files.Read(nil, "absent.yaml", "other", "plain")
 	g.Expect(err).To(MatchError(os.ErrNotExist))
 	g.Expect(err).To(MatchError(MatchRegexp(`^absent.yaml: .*\nother: the directory has no .yaml`)))
+
+	_, err = files.Read(strings.NewReader("# nothing"), "-")
+	g.Expect(err).To(MatchError(ContainSubstring("found no object")))
 }
 
 func FuzzParse(f *testing.F) {

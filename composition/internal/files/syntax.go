@@ -18,6 +18,7 @@ var (
 	// scalar, so documents can be split without parsing them.
 	documentMarker = regexp.MustCompile(`(?m)^(%YAML .*\n)?(---|\.\.\.)([ \t]|$)`)
 	jsonStart      = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
+	codeFence      = regexp.MustCompile("(?m)^```")
 	yamlError      = regexp.MustCompile(`line (\d+): (.*)`)
 	lineReference  = regexp.MustCompile(`at line \d+`)
 )
@@ -140,6 +141,12 @@ func yamlFault(err error, text string, linesBefore int) *fault {
 	switch {
 	case strings.Contains(problem, "already defined"):
 		remedy = `remove one, or put "---" between objects`
+	case codeFence.MatchString(text):
+		remedy = "remove the Markdown fences (```)"
+	case strings.Contains(text, ":\u00a0"), strings.Contains(text, "\n\u00a0"):
+		remedy = "replace the no-break spaces (U+00A0) with plain ones"
+	case strings.HasPrefix(strings.TrimSpace(text), "//"):
+		remedy = `comments start with "#" in YAML, and JSON has none`
 	case strings.Contains(problem, "invalid map key"):
 		problem, remedy = "a map stands where a key should", `quote a value that starts with "{{"`
 	case strings.Contains(problem, "tab character"), strings.Contains(problem, "cannot start any token"):
