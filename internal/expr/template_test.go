@@ -186,7 +186,7 @@ func TestMissingPaths(t *testing.T) {
 		"facade.spec.x || has(facade.metadata.x)":            "facade.spec.x",
 		"values.service[facade.metadata.name].status.ip":     "values.service.web.status",
 		"values.service[facade.metadata.name + '-b']":        "values.service.web-b",
-		"values.service[facade.metadata.nmae]":               "facade.metadata.nmae",
+		"values.service[facade.metadata.nope]":               "facade.metadata.nope",
 		"facade.spec.ports.map(p, p.name)":                   "facade.spec.ports[1].name",
 		"facade.spec.ports.filter(p, p.port > 80)[0].name":   "facade.spec.ports[1].name",
 		"(has(facade.a) ? facade.a : facade.spec).no":        "facade.spec.no",

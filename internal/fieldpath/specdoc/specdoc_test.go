@@ -41,7 +41,7 @@ func TestDecodeErrors(t *testing.T) {
 		"line 2: the template must be one YAML document":                       {Template: "items: []\n---\nitems: []"},
 		"line 1: expected a map with the fields items":                         {Template: "- a"},
 		"line 1: items: expected a list":                                       {Template: "items: a"},
-		"line 4: items[1].nmae: unknown field; the fields here are name, note": {Template: "items:\n- name: a\n- note: b\n  nmae: c"},
+		"line 4: items[1].size: unknown field; the fields here are name, note": {Template: "items:\n- name: a\n- note: b\n  size: c"},
 		"line 2: items[0].name: expected a string":                             {Template: "items:\n- name: no"},
 		"the configuration is a Other, but this stage needs a Thing":           {Object: []byte(`{"kind":"Other"}`)},
 		"the configuration is not a valid Thing":                               {Object: []byte(`{"spec":{"items":1}}`)},
