@@ -1,0 +1,152 @@
+// Package eval compiles a parsed template to closures, and renders it.
+//
+// The closures hold nothing that a render changes, so a Program is safe for
+// concurrent use. A render ends in output or in an error that has a position;
+// it never panics, and it stays within the limits of value.Runtime and
+// limits.RenderBytes.
+package eval
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/segue-project/segue/expanders/jinja2/internal/builtin"
+	"github.com/segue-project/segue/expanders/jinja2/internal/syntax"
+	"github.com/segue-project/segue/expanders/jinja2/internal/value"
+	"github.com/segue-project/segue/internal/limits"
+)
+
+// largestSizeHint bounds the buffer that a render starts with, so that one huge
+// facade does not make the next render expensive.
+const largestSizeHint = 64 << 10
+
+// Program is a compiled template.
+type Program struct {
+	template *syntax.Template
+	body     statement
+	// free lists the names that the template expects from outside.
+	free   []*value.Undefined
+	blocks map[string]*block
+	// sizeHint is the size of the last output, which the next is likely to match.
+	sizeHint atomic.Int64
+}
+
+// Variables looks up a variable by name. It returns a value in the sense of
+// package value. A render asks once for each name.
+type Variables func(name string) (any, bool)
+
+// Compile prepares a template for rendering. An error is an *expanders.Error.
+func Compile(template *syntax.Template) (*Program, error) {
+	p := &Program{template: template, blocks: map[string]*block{}}
+	c := &compiler{program: p, freeIndex: map[string]int{}}
+	p.body = c.body(&template.Body)
+	if c.err != nil {
+		return nil, c.err
+	}
+	return p, nil
+}
+
+// Render renders the template. An error is an *expanders.Error, or wraps the
+// context's error and one that says where the render was.
+func (p *Program) Render(ctx context.Context, variables Variables) (output []byte, err error) {
+	r := &render{program: p, rt: value.NewRuntime(ctx), out: make([]byte, 0, p.sizeHint.Load())}
+	defer func() {
+		if failure := recover(); failure != nil {
+			output, err = nil, r.explain(failure)
+		}
+	}()
+	r.rt.Step(0)
+	r.free = make([]any, len(p.free))
+	for i, missing := range p.free {
+		r.free[i] = r.resolve(missing, variables)
+	}
+	p.body(r.newFrame(&p.template.Func, nil))
+	p.sizeHint.Store(int64(min(len(r.out), largestSizeHint)))
+	return r.out, nil
+}
+
+// render is the state of one call of Render.
+type render struct {
+	program *Program
+	rt      *value.Runtime
+	out     []byte
+	// pos is the position to blame for a fault. Whatever may fail sets it first.
+	pos  syntax.Pos
+	free []any
+	// exported holds the top-level variables assigned so far, for blocks to see.
+	exported map[string]any
+	// captured is the value of syntax.Captured, which is the first thing that
+	// the filters of its block evaluate.
+	captured any
+}
+
+func (r *render) resolve(missing *value.Undefined, variables Variables) any {
+	if v, ok := variables(missing.What); ok {
+		return v
+	}
+	if v, ok := builtin.Global(missing.What); ok {
+		return v
+	}
+	if missing.What == "self" {
+		return &self{r}
+	}
+	return missing
+}
+
+func (r *render) explain(failure any) error {
+	fault, ok := failure.(*value.Fault)
+	if !ok {
+		// One template must not take the controller down with it.
+		fault = value.Faultf("internal error, please report it: %v", failure)
+	}
+	err := r.program.template.ErrorAt(r.pos, fault.Message)
+	if fault.Cause != nil {
+		return fmt.Errorf("%w: %w", err, fault.Cause)
+	}
+	return err
+}
+
+func (r *render) write(s string) {
+	size := len(r.out) + len(s)
+	if size > limits.RenderBytes {
+		panic(value.Faultf("the output exceeds the limit of %d MiB: render fewer or smaller objects",
+			limits.RenderBytes>>20))
+	}
+	if size > cap(r.out) {
+		// Doubling leaves less garbage than append's growth by a quarter.
+		r.out = slices.Grow(r.out, min(2*size, limits.RenderBytes)-len(r.out))
+	}
+	r.rt.Scan(s)
+	r.out = append(r.out, s...)
+}
+
+// takeOutput removes and returns what was written since the output had a length.
+func (r *render) takeOutput(start int) string {
+	r.rt.AllocateText(len(r.out) - start)
+	text := string(r.out[start:])
+	r.out = r.out[:start]
+	return text
+}
+
+// frame holds the variables of one call of a syntax.Func.
+type frame struct {
+	*render
+	slots  []any
+	parent *frame
+	// visible holds what a scoped block sees of the place where it stands.
+	visible map[string]any
+}
+
+func (r *render) newFrame(fn *syntax.Func, parent *frame) *frame {
+	r.rt.Step(1 + fn.Slots/4)
+	f := &frame{render: r, slots: make([]any, fn.Slots), parent: parent}
+	if parent != nil {
+		f.visible = parent.visible
+	}
+	return f
+}
+
+// retain pays for a frame that a value may keep alive after its call has ended.
+func (f *frame) retain() { f.rt.AllocateItems(4 + len(f.slots)) }

@@ -1,0 +1,233 @@
+package usage
+
+import (
+	"github.com/segue-project/segue/expanders/jinja2/internal/builtin"
+	"github.com/segue-project/segue/expanders/jinja2/internal/syntax"
+)
+
+type walker struct {
+	variables      []string
+	followsAliases bool
+	aliases        map[*syntax.Binding]*alias
+	reporting      bool
+	report         Report
+	// assigned holds the sources of aliases, which are not uses in themselves.
+	assigned []Use
+	// guards holds the paths that the conditions around the current place test.
+	guards []Path
+}
+
+// role is what becomes of an expression's value.
+type role struct{ printed, defaulted bool }
+
+func (w *walker) body(b *syntax.Body) {
+	for _, binding := range b.Bindings {
+		w.initial(binding)
+	}
+	w.statements(b.Stmts)
+}
+
+// initial reports the first value of a variable that is later assigned another.
+func (w *walker) initial(b *syntax.Binding) {
+	switch {
+	case b.Origin == syntax.Free && b.Name == "lipsum":
+		w.report.Random = true
+	case !b.Read:
+	case b.Origin == syntax.Free && b.Assignments > 0:
+		w.use(w.root(b.Name), b.Pos, role{})
+	case b.Origin == syntax.Inherited:
+		w.use(w.pathOfVariable(b.Outer), b.Pos, role{})
+	}
+}
+
+func (w *walker) statements(stmts []syntax.Stmt) {
+	for _, stmt := range stmts {
+		switch s := stmt.(type) {
+		case *syntax.Print:
+			w.expression(s.X, role{printed: true})
+		case *syntax.Do:
+			w.expression(s.X, role{})
+		case *syntax.Set:
+			w.assign(s.Target, s.Value)
+		case *syntax.If:
+			w.branches(s)
+		case *syntax.For:
+			w.loop(s)
+		case *syntax.Capture:
+			w.body(&s.Body)
+			w.expression(s.Value, role{})
+		case *syntax.Macro:
+			w.macro(s)
+		case *syntax.CallBlock:
+			w.expression(s.Call, role{})
+			w.macro(s.Caller)
+		case *syntax.With:
+			for i, target := range s.Targets {
+				w.assign(target, s.Values[i])
+			}
+			w.body(&s.Body)
+		case *syntax.Autoescape:
+			w.expression(s.On, role{})
+			w.body(&s.Body)
+		case *syntax.Block:
+			w.body(&s.Body)
+		}
+	}
+}
+
+func (w *walker) branches(s *syntax.If) {
+	outer := w.guards
+	for _, branch := range s.Branches {
+		w.condition(branch.Test, role{})
+		w.statements(branch.Stmts)
+	}
+	w.statements(s.Else)
+	w.guards = outer
+}
+
+func (w *walker) loop(s *syntax.For) {
+	outer := w.guards
+	w.expression(s.Iter, role{})
+	// A recursive loop also runs over whatever its body passes to loop().
+	if s.Func == nil {
+		w.followLoop(s.Target, s.Iter)
+		w.followLoop(s.TestTarget, s.Iter)
+	}
+	if s.Test != nil {
+		w.body(&s.TestScope)
+		w.condition(s.Test, role{})
+	}
+	w.body(&s.Body)
+	w.guards = outer
+	w.body(&s.Else)
+}
+
+func (w *walker) macro(s *syntax.Macro) {
+	for _, fallback := range s.Defaults {
+		w.expression(fallback, role{})
+	}
+	w.body(&s.Body)
+}
+
+// condition walks a test, and adds what it mentions to the guards.
+func (w *walker) condition(test syntax.Expr, r role) {
+	w.expression(test, r)
+	w.guard(test)
+}
+
+// mostGuards bounds the work for each use. More guards than this are ignored.
+const mostGuards = 256
+
+func (w *walker) guard(test syntax.Expr) {
+	path := w.pathOf(test)
+	if owner, key, ok := keyTest(test); ok {
+		path = w.pathOf(owner).then(Step{Name: key})
+	}
+	switch {
+	case len(w.guards) >= mostGuards:
+	case path != nil:
+		w.guards = append(w.guards, path)
+	default:
+		for _, operand := range syntax.Operands(test) {
+			w.guard(operand)
+		}
+	}
+}
+
+// keyTest recognises 'key' in owner and owner.get('key').
+func keyTest(test syntax.Expr) (owner syntax.Expr, key string, ok bool) {
+	switch e := test.(type) {
+	case *syntax.Compare:
+		if len(e.Ops) == 1 && (e.Ops[0] == "in" || e.Ops[0] == "not in") {
+			key, ok = syntax.ConstString(e.Items[0])
+			return e.Items[1], key, ok
+		}
+	case *syntax.Call:
+		if method, isAttr := e.Func.(*syntax.Attr); isAttr && method.Name == "get" && len(e.Args.Positional) > 0 {
+			key, ok = syntax.ConstString(e.Args.Positional[0])
+			return method.X, key, ok
+		}
+	}
+	return nil, "", false
+}
+
+func (w *walker) use(path Path, pos syntax.Pos, r role) {
+	if path == nil {
+		return
+	}
+	use := Use{Path: path, Pos: pos, Printed: r.printed}
+	for _, guard := range w.guards {
+		use.Guarded = max(use.Guarded, path.shared(guard))
+	}
+	if r.defaulted {
+		use.Guarded = len(path)
+	}
+	w.report.Uses = append(w.report.Uses, use)
+	// A last step such as "items" may be a method, which can be called later and
+	// then reads all of its receiver.
+	if n := len(path) - 1; n > 0 && builtin.IsMethodName(path[n].Name) {
+		w.report.Uses = append(w.report.Uses, Use{Path: path[:n], Pos: pos})
+	}
+}
+
+// subscripts walks the computed subscripts along a path.
+func (w *walker) subscripts(expr syntax.Expr) {
+	switch e := expr.(type) {
+	case *syntax.Attr:
+		w.subscripts(e.X)
+	case *syntax.Index:
+		w.subscripts(e.X)
+		w.expression(e.Key, role{})
+	}
+}
+
+func (w *walker) expression(expr syntax.Expr, r role) {
+	if path := w.pathOf(expr); path != nil {
+		w.subscripts(expr)
+		w.use(path, expr.Position(), r)
+		return
+	}
+	outer := w.guards
+	defer func() { w.guards = outer }()
+	operands, rest := syntax.Operands(expr), role{}
+	switch e := expr.(type) {
+	case *syntax.Cond:
+		w.condition(e.Test, role{})
+		operands, rest = []syntax.Expr{e.Then, e.Else}, r
+	case *syntax.Binary:
+		rest.printed = r.printed
+		if e.Op == "and" || e.Op == "or" {
+			w.condition(e.X, role{printed: r.printed && e.Op == "or", defaulted: true})
+			operands, rest = operands[1:], r
+		}
+	case *syntax.Concat, *syntax.List, *syntax.Tuple, *syntax.Dict:
+		rest.printed = r.printed
+	case *syntax.Filter:
+		w.report.Random = w.report.Random || mayBeRandom(e)
+		w.expression(e.X, role{printed: r.printed, defaulted: r.defaulted || e.Name == "default" || e.Name == "d"})
+		operands = operands[1:]
+	case *syntax.Call:
+		if method, ok := e.Func.(*syntax.Attr); ok {
+			w.expression(method.X, role{printed: r.printed})
+			operands = operands[1:]
+		}
+	}
+	for _, operand := range operands {
+		w.expression(operand, rest)
+	}
+}
+
+// mayBeRandom looks through map, whose first argument names another filter.
+func mayBeRandom(f *syntax.Filter) bool {
+	name := f.Name
+	for args := f.Args.Positional; name == "map"; args = args[1:] {
+		if len(args) == 0 {
+			return f.Args.Star != nil
+		}
+		var known bool
+		if name, known = syntax.ConstString(args[0]); !known {
+			return true
+		}
+	}
+	return name == "random"
+}

@@ -1,0 +1,103 @@
+// Package jinja2 is the expander for Jinja templates.
+//
+// A template renders as it does in Python's Jinja2 3.1, or fails with its line
+// and column: the controller prunes by what is rendered, so nothing that is
+// unsupported may give a different output. The interpreter is under internal.
+package jinja2
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/expanders/jinja2/internal/eval"
+	"github.com/segue-project/segue/expanders/jinja2/internal/syntax"
+	"github.com/segue-project/segue/expanders/jinja2/internal/usage"
+	"github.com/segue-project/segue/expanders/jinja2/internal/value"
+)
+
+// New returns the jinja2 expander.
+func New() expanders.Expander { return expander{} }
+
+type expander struct{}
+
+func (expander) Compile(_ context.Context, config expanders.Config) (expanders.Program, error) {
+	source, err := templateOf(config)
+	if err != nil {
+		return nil, err
+	}
+	template, err := syntax.Parse(source)
+	if err != nil {
+		return nil, err
+	}
+	code, err := eval.Compile(template)
+	if err != nil {
+		return nil, err
+	}
+	return &program{code: code, resource: config.Resource, description: describe(template)}, nil
+}
+
+func templateOf(config expanders.Config) (string, error) {
+	if len(config.Object) == 0 {
+		return config.Template, nil
+	}
+	var configuration struct {
+		Spec struct {
+			Template *string `json:"template"`
+		} `json:"spec"`
+	}
+	if err := json.Unmarshal(config.Object, &configuration); err != nil {
+		return "", &expanders.Error{Message: fmt.Sprintf("cannot read the Jinja2Configuration: %v", err)}
+	}
+	// An empty render prunes the whole stage, so it must have been asked for.
+	if configuration.Spec.Template == nil {
+		return "", &expanders.Error{Message: "the Jinja2Configuration has no spec.template: add one"}
+	}
+	return *configuration.Spec.Template, nil
+}
+
+func describe(template *syntax.Template) expanders.Description {
+	report := usage.Walk(template, "values", "stages")
+	paths := make([][]string, len(report.Uses))
+	for i, use := range report.Uses {
+		paths[i] = use.Path.Keys()
+	}
+	// Sorting puts each path just before those that it covers.
+	slices.SortFunc(paths, slices.Compare)
+	description := expanders.Description{ReadsKnown: true, Repeatable: !report.Random}
+	var last []string
+	for _, path := range paths {
+		if last == nil || !slices.Equal(last, path[:min(len(last), len(path))]) {
+			description.Reads, last = append(description.Reads, path), path
+		}
+	}
+	return description
+}
+
+type program struct {
+	code        *eval.Program
+	resource    string
+	description expanders.Description
+}
+
+func (p *program) Describe() expanders.Description { return p.description }
+
+func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expanders.Result, error) {
+	// Both names of the facade share one wrapper, so that each shows the other's changes.
+	facade := value.FromInput(input.Facade)
+	manifests, err := p.code.Render(ctx, func(name string) (any, bool) {
+		switch name {
+		case "context":
+			return value.FromInput(input.Context), input.Context != nil
+		case "values":
+			return value.FromInput(input.Values), true
+		case "stages":
+			return value.FromInput(input.Stages), true
+		default:
+			return facade, name == "facade" || name == p.resource
+		}
+	})
+	return expanders.Result{Manifests: manifests}, err
+}

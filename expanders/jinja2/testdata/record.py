@@ -1,0 +1,38 @@
+"""Records what Python's Jinja2 makes of each template in recorded.json.
+
+To add a case, append {"template": "..."} to a group there and run this script.
+It needs Jinja2 3.1. The Go tests only read the result.
+"""
+
+import json
+import pathlib
+
+import jinja2
+
+ENVIRONMENT = jinja2.Environment(
+    extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"], keep_trailing_newline=True
+)
+
+
+def record(template, variables):
+    try:
+        output = ENVIRONMENT.from_string(template).render(variables)
+    except Exception:
+        return {"template": template, "error": True}
+    return {"template": template, "output": output}
+
+
+def main():
+    path = pathlib.Path(__file__).with_name("recorded.json")
+    data = json.loads(path.read_text())
+    # Maps from the input iterate in sorted order.
+    variables = json.dumps(data["vars"], sort_keys=True)
+    groups = []
+    for name, cases in data["groups"].items():
+        lines = [json.dumps(record(case["template"], json.loads(variables))) for case in cases]
+        groups.append(json.dumps(name) + ": [\n" + ",\n".join(lines) + "\n]")
+    path.write_text('{"vars": ' + variables + ',\n"groups": {\n' + ",\n".join(groups) + "\n}}\n")
+
+
+if __name__ == "__main__":
+    main()
