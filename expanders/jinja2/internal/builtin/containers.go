@@ -110,7 +110,7 @@ func sortItems(rt *value.Runtime, items []any, args bound) []any {
 	if args[0] != nil {
 		panic(value.Faultf("a key for sort is not supported: use | sort(attribute=...)"))
 	}
-	rt.Sort(items, identity, value.Truth(args[1]))
+	rt.Sort(items, identity, flag(args[1], "reverse"))
 	return items
 }
 

@@ -112,7 +112,7 @@ func (t table) suggest(name string) string {
 
 // need finds the function that a template names while it renders.
 func (t table) need(kind string, name any) *Function {
-	f, fault := t.find(kind, value.NeedString(name, "the name of a "+kind))
+	f, fault := t.find(kind, value.NeedString(name, "the name of a filter or test"))
 	if fault != nil {
 		panic(fault)
 	}
@@ -129,6 +129,16 @@ func Filter(name string) (*Function, *value.Fault) { return filters.find("filter
 
 // Test returns a test, or a fault that suggests a similar name.
 func Test(name string) (*Function, *value.Fault) { return tests.find("test", name) }
+
+// flag reads an argument for which Python takes only a boolean or an integer.
+// That catches sort('name'), which was meant as sort(attribute='name').
+func flag(v any, param string) bool {
+	n, ok := value.AsInt(v)
+	if !ok {
+		panic(value.Faultf("the argument %q must be true or false, not %s", param, value.TypeName(v)))
+	}
+	return n != 0
+}
 
 // named returns the named arguments as a dict.
 func named(rt *value.Runtime, args value.Args) *value.Dict {

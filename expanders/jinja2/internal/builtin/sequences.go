@@ -128,7 +128,7 @@ func sortFilter(rt *value.Runtime, v any, args bound) any {
 			key.Items[i] = get(item)
 		}
 		return key
-	}, value.Truth(args[0]))
+	}, flag(args[0], "reverse"))
 	return value.ListOf(items)
 }
 
@@ -138,7 +138,7 @@ func dictSort(rt *value.Runtime, v any, args bound) any {
 		panic(value.Faultf(`dictsort sorts by "key" or by "value"`))
 	}
 	pairs := rt.Collect(value.View{Dict: needDict(v, "dictsort"), Kind: value.Items})
-	rt.Sort(pairs, sortKey(rt, int64(side), nil, args[0]), value.Truth(args[2]))
+	rt.Sort(pairs, sortKey(rt, int64(side), nil, args[0]), flag(args[2], "reverse"))
 	return value.ListOf(pairs)
 }
 

@@ -125,8 +125,9 @@ func lines(s string) iter.Seq2[string, string] {
 
 func splitLines(rt *value.Runtime, v any, args bound) any {
 	var all []any
+	keepEnds := flag(args[0], "keepends")
 	for line, ending := range lines(scanned(rt, v)) {
-		if value.Truth(args[0]) {
+		if keepEnds {
 			line = rt.Concat(line, ending)
 		}
 		rt.AllocateItems(1)

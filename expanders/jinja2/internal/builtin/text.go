@@ -39,6 +39,9 @@ func indentation(rt *value.Runtime, width any) string {
 
 func indent(rt *value.Runtime, v any, args bound) any {
 	s := value.NeedString(value.Defined(v), "the value to indent (add | toyaml or | string)")
+	if value.IsMarkup(args[0]) && !value.IsMarkup(v) {
+		panic(value.Faultf("indenting plain text with escaped text is not supported: give a number"))
+	}
 	prefix, blank := indentation(rt, args[0]), value.Truth(args[2])
 	b, isFirst := rt.NewBuilder(), true
 	// With one more line ending, a last line that is empty counts too.

@@ -87,15 +87,18 @@ func breaksAtHyphen(text []rune, start, i int) bool {
 	return i-start > 1 && wordBefore && wordAfter || at(i-2) == '-' && dashEnd(start) == i
 }
 
-func isBlank(chunk []rune) bool {
-	return !slices.ContainsFunc(chunk, func(r rune) bool { return !value.IsSpace(r) })
+func (w wrapper) isBlank(chunk []rune) bool {
+	return !slices.ContainsFunc(chunk, func(r rune) bool {
+		w.rt.Step(1)
+		return !value.IsSpace(r)
+	})
 }
 
 func (w wrapper) wrap(chunks [][]rune) []any {
 	var wrapped []any
 	for len(chunks) > 0 {
 		w.rt.Step(1)
-		if len(wrapped) > 0 && isBlank(chunks[0]) {
+		if len(wrapped) > 0 && w.isBlank(chunks[0]) {
 			chunks = chunks[1:]
 		}
 		var line [][]rune
@@ -112,7 +115,7 @@ func (w wrapper) wrap(chunks [][]rune) []any {
 		case len(line) == 0:
 			line, chunks = append(line, chunks[0]), chunks[1:]
 		}
-		if len(line) > 0 && isBlank(line[len(line)-1]) {
+		if len(line) > 0 && w.isBlank(line[len(line)-1]) {
 			line = line[:len(line)-1]
 		}
 		if len(line) > 0 {

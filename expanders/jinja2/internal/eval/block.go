@@ -30,7 +30,11 @@ func (c *compiler) block(s *syntax.Block) statement {
 			visible = map[string]any{}
 			maps.Copy(visible, f.visible)
 			for i, local := range locals {
-				visible[s.Visible[i].Name] = local(f)
+				// A variable that is not assigned yet hides nothing.
+				v, name := local(f), s.Visible[i].Name
+				if unset, ok := v.(*value.Undefined); !ok || unset.What != name {
+					visible[name] = v
+				}
 			}
 		}
 		b.run(f.render, visible)

@@ -8,6 +8,8 @@ import (
 	"unicode"
 )
 
+const smallestBuffer = 32
+
 // Builder builds a string and pays for it as it grows.
 type Builder struct {
 	rt   *Runtime
@@ -20,11 +22,13 @@ func (rt *Runtime) NewBuilder() *Builder { return &Builder{rt: rt} }
 // Add appends strings.
 func (b *Builder) Add(parts ...string) {
 	for _, s := range parts {
-		b.rt.Step(1)
-		b.rt.AllocateText(len(s))
+		b.rt.Scan(s)
 		if len(s) > b.text.Cap()-b.text.Len() {
-			// Grow doubles, where a plain write would leave more garbage.
-			b.text.Grow(max(len(s), 32))
+			// Grow doubles the capacity and adds to that, which leaves less garbage
+			// than a plain write does.
+			more := max(len(s), smallestBuffer)
+			b.rt.AllocateText(b.text.Cap() + more)
+			b.text.Grow(more)
 		}
 		b.text.WriteString(s)
 	}
