@@ -45,6 +45,9 @@ func Compile(rules []v1alpha1.ReadinessRule) (*Rules, error) {
 	return compiled, nil
 }
 
+// Matches says whether a rule decides on an object.
+func (r *Rules) Matches(object *unstructured.Unstructured) bool { return r.match(object) != nil }
+
 // match returns the first rule for an object, or nil.
 func (r *Rules) match(object *unstructured.Unstructured) *rule {
 	if r == nil {

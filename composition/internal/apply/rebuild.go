@@ -1,0 +1,49 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+// Rebuild makes a lost Plan anew, by listing every kind for the children of a
+// Plan with one of these names. Stages take the order in which their first
+// children were created, until a Composition declares another.
+func Rebuild(ctx context.Context, client *kube.Client, facade v1alpha1.FacadeReference, names []string) (*plan.Draft, error) {
+	var ids []string
+	for _, name := range names {
+		ids = append(ids, ownerOf(facade, name).setID)
+	}
+	selector := fmt.Sprintf("%s in (%s)", plan.MemberLabel, strings.Join(ids, ","))
+
+	draft := plan.New(names[0], facade)
+	var children []*kube.Object
+	visit := func(object *kube.Object) bool {
+		for _, name := range names {
+			if ownerOf(facade, name).owns(object, plan.Entry{}) {
+				draft.Name = name
+				children = append(children, object)
+			}
+		}
+		return true
+	}
+	// Segue may have the right to list a kind only where the facade is.
+	for _, namespace := range slices.Compact([]string{"", facade.Namespace}) {
+		if err := visitAll(ctx, client, namespace, selector, visit); err != nil {
+			return nil, fmt.Errorf("looking for the children of a lost Plan: %w", err)
+		}
+	}
+
+	slices.SortStableFunc(children, func(a, b *kube.Object) int {
+		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
+	})
+	for _, child := range children {
+		draft.Add(plan.Entry{Ref: child.Ref(), Version: child.GroupVersionKind().Version, Stage: child.Label(v1alpha1.LabelStage), UID: child.GetUID()})
+	}
+	return draft, nil
+}

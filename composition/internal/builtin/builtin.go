@@ -1,0 +1,36 @@
+// Package builtin lists the expanders that run inside Segue.
+package builtin
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/expanders/cel"
+	"github.com/segue-project/segue/expanders/getter"
+	"github.com/segue-project/segue/expanders/jinja2"
+)
+
+var all = map[string]pipeline.Expander{
+	"cel":    {Expander: cel.New(), ConfigKind: v1alpha1.GroupVersion.WithKind("CELConfiguration")},
+	"getter": {Expander: getter.New(), ConfigKind: v1alpha1.GroupVersion.WithKind("GetterConfiguration")},
+	"jinja2": {Expander: jinja2.New(), ConfigKind: v1alpha1.GroupVersion.WithKind("Jinja2Configuration")},
+}
+
+// versions all mean the same. The numbered ones are those of KCC Compositions.
+var versions = []string{"latest", "v0.0.1", "v0.0.0"}
+
+// Expander returns the built-in expander of a stage's type and version.
+func Expander(name, version string) (pipeline.Expander, error) {
+	expander, ok := all[name]
+	if !ok {
+		return expander, fmt.Errorf("there is no expander of type %q: use %s", name, strings.Join(slices.Sorted(maps.Keys(all)), ", "))
+	}
+	if !slices.Contains(versions, version) {
+		return expander, fmt.Errorf("the expander %s has no version %q: use latest, or leave the version out", name, version)
+	}
+	return expander, nil
+}

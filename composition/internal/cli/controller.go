@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/segue-project/segue/composition/internal/controller"
+)
+
+func newControllerCommand() *cobra.Command {
+	var options controller.Options
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	command := &cobra.Command{
+		Use:   "controller",
+		Short: "Run the controller",
+		Long:  "Run the controller against a cluster that has Segue's CRDs, until it is interrupted.",
+		Example: `  # Against the current cluster, with no port open
+  segue controller --metrics-bind-address=0 --health-probe-bind-address=0`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+			if clientcmd.IsEmptyConfig(err) {
+				return errors.New("there is no cluster to run against: pass --kubeconfig, set KUBECONFIG, or try segue sandbox")
+			} else if err != nil {
+				return fmt.Errorf("reading the kubeconfig: %w", err)
+			}
+			logger := logr.FromSlogHandler(slog.NewTextHandler(command.ErrOrStderr(), nil))
+			log.SetLogger(logger)
+			klog.SetLogger(logger)
+			return controller.Run(command.Context(), config, options)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "path of the kubeconfig; by default KUBECONFIG, ~/.kube/config, or the Pod's service account")
+	flags.BoolVar(&options.LeaderElect, "leader-elect", false, "work only while holding a lease in composition-system, so that several replicas can run")
+	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", ":8080", "address of /metrics; 0 turns it off")
+	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "address of /healthz and /readyz; 0 turns them off")
+	return command
+}

@@ -1,0 +1,243 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/schema"
+)
+
+// compositionPass is one pass over a Composition, and what it has observed.
+type compositionPass struct {
+	*engine
+	*turn
+
+	composition *v1alpha1.Composition
+	crdName     string
+	memo        *memo
+	// problem is the first thing found wrong, or awaited.
+	problem *verdict
+	// rival is the Composition that serves the kind in this one's place.
+	rival string
+	// served is nil while the kind is not served.
+	served  *served
+	facades []*kube.Object
+}
+
+func (e *engine) reconcileComposition(ctx context.Context, t *turn) error {
+	composition := e.compositions.read(t, "", t.ref.Name)
+	if composition == nil || released(composition) {
+		e.registry.forget(t.ref.Name)
+		t.Leave()
+		return nil
+	}
+	p := &compositionPass{engine: e, turn: t, composition: composition, crdName: schema.CRDName(composition.Spec), memo: e.registry.memo(composition.Name)}
+	for _, step := range []func(context.Context) error{p.claim, p.compile, p.defineKind, p.serve, p.holdOrRelease, p.report} {
+		if err := step(ctx); err != nil || released(p.composition) {
+			return err
+		}
+	}
+	t.Trim()
+	return nil
+}
+
+// released says whether a Composition is on its way out, with nothing left to serve.
+func released(composition *v1alpha1.Composition) bool {
+	return composition.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(composition, v1alpha1.Finalizer)
+}
+
+// claimants returns the Compositions that want to serve a CRD, the rightful one
+// first: the one that does already, as far as can be told after a restart or a
+// restore, else the oldest.
+func (e *engine) claimants(crdName string) []*v1alpha1.Composition {
+	claimants := slices.DeleteFunc(e.compositions.List(), func(c *v1alpha1.Composition) bool {
+		return released(c) || schema.CRDName(c.Spec) != crdName
+	})
+	standing := func(c *v1alpha1.Composition) int {
+		switch {
+		case c.Status.CRD == crdName:
+			return 0
+		case c.Status.CRD == "" && controllerutil.ContainsFinalizer(c, v1alpha1.Finalizer):
+			return 1
+		}
+		return 2
+	}
+	slices.SortFunc(claimants, func(a, b *v1alpha1.Composition) int {
+		return cmp.Or(standing(a)-standing(b), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
+	})
+	return claimants
+}
+
+// claim settles which Composition serves the kind. The finalizer records that,
+// and comes before any facade is served.
+func (p *compositionPass) claim(ctx context.Context) error {
+	claimants := p.claimants(p.crdName)
+	if len(claimants) == 0 {
+		return kube.ErrStale
+	}
+	for _, other := range claimants {
+		p.Follow(compositionKind.Ref("", other.Name))
+	}
+	if !slices.Equal(claimants, p.claimants(p.crdName)) {
+		return kube.ErrStale // one changed before it was followed
+	}
+	if winner := claimants[0].Name; winner != p.composition.Name {
+		p.rival = winner
+		p.problem = wrong(v1alpha1.ReasonDuplicateForGVK, fmt.Sprintf("the Composition %s serves %s already: delete one of the two, or use another kind", winner, p.crdName))
+		p.registry.set(p.composition.Name, nil)
+		return p.setFinalizer(ctx, false)
+	}
+	return p.setFinalizer(ctx, true)
+}
+
+func (p *compositionPass) setFinalizer(ctx context.Context, wanted bool) error {
+	if controllerutil.ContainsFinalizer(p.composition, v1alpha1.Finalizer) == wanted {
+		return nil
+	}
+	finalizers := slices.DeleteFunc(slices.Clone(p.composition.Finalizers), func(f string) bool { return f == v1alpha1.Finalizer })
+	if wanted {
+		finalizers = append(finalizers, v1alpha1.Finalizer)
+	}
+	// A patch, since an update would write the spec back in this program's own form.
+	next := p.composition.DeepCopy()
+	next.Finalizers = finalizers
+	if err := p.compositions.patch(ctx, p.turn, p.composition, next); err != nil {
+		return err
+	}
+	p.composition = next
+	return nil
+}
+
+func (p *compositionPass) compile(ctx context.Context) error {
+	resource, _, _ := strings.Cut(p.crdName, ".")
+	definition, err := pipeline.Resolve(ctx, library{p.turn}, p.composition.Spec, resource)
+	if err != nil {
+		return err
+	}
+	if digest := definition.Digest(); digest != p.memo.digest {
+		p.memo.program, p.memo.validation = pipeline.Compile(ctx, definition)
+		p.memo.digest = digest
+	}
+	if p.problem == nil && p.memo.program == nil {
+		p.problem = wrong(v1alpha1.ReasonValidationFailed, strings.Join(p.memo.validation.Faults, "; "))
+	}
+	return nil
+}
+
+// defineKind writes the CRD, but only for a Composition that is valid throughout.
+func (p *compositionPass) defineKind(ctx context.Context) error {
+	if !schema.Defines(p.composition.Spec) || p.problem != nil {
+		return nil
+	}
+	if p.composition.DeletionTimestamp != nil && p.CRD(p.crdName) == nil {
+		return nil
+	}
+	crd, err := schema.ForComposition(p.composition.Spec)
+	if err == nil {
+		err = p.ensureCRD(ctx, p.turn, crd)
+	}
+	if errors.Is(err, kube.ErrStale) && !p.impatient {
+		return err
+	} else if err != nil {
+		p.problem = wrong(v1alpha1.ReasonCreateFacadeCRDFailed, err.Error())
+	}
+	return nil
+}
+
+// serve starts, updates or stops the serving of the kind. While the Composition
+// is not valid, its facades stay on the program that last was.
+func (p *compositionPass) serve(ctx context.Context) error {
+	if p.rival != "" {
+		return nil
+	}
+	kind, obstacle := establishedKind(p.turn, p.crdName)
+	if obstacle != nil {
+		p.registry.set(p.composition.Name, nil)
+		if p.problem == nil && obstacle.reason == v1alpha1.ReasonMissingFacadeCRD && schema.Defines(p.composition.Spec) && p.composition.DeletionTimestamp == nil {
+			return kube.ErrStale
+		}
+		p.problem = cmp.Or(p.problem, obstacle)
+		return nil
+	}
+	if err := p.readShape(ctx, kind); err != nil {
+		return p.blocked(err)
+	}
+
+	previous := p.registry.byKind(kind.GroupKind())
+	p.served = &served{composition: p.composition.Name, uid: p.composition.UID, kind: kind, shape: p.memo.shape}
+	if p.problem == nil {
+		p.served.program, p.served.generation = p.memo.program, p.composition.Generation
+	} else if previous != nil && previous.uid == p.composition.UID {
+		p.served.program, p.served.generation = previous.program, previous.generation
+	}
+	p.registry.set(p.composition.Name, p.served)
+
+	// A watch that has yet to fill will wake each facade by itself.
+	var err error
+	p.facades, err = p.All(ctx, kind)
+	if previous == nil || *previous != *p.served {
+		for _, facade := range p.facades {
+			p.facadeQueue.reader(facade.Ref()).Wake()
+		}
+	}
+	return p.blocked(err)
+}
+
+// blocked reports a failed read on the Composition, and asks for a retry.
+func (p *compositionPass) blocked(err error) error {
+	if err == nil || errors.Is(err, kube.ErrStale) {
+		return err
+	}
+	halt := pipeline.Failure(v1alpha1.ReasonMissingFacadeCRD, err)
+	p.problem, p.retry = cmp.Or(p.problem, wrong(halt.Reason, halt.Message)), true
+	return nil
+}
+
+func (p *compositionPass) readShape(ctx context.Context, kind kube.Kind) error {
+	live, err := p.Fetch(ctx, kube.CRDs, "", p.crdName)
+	if err != nil || live == nil {
+		return cmp.Or(err, kube.ErrStale)
+	}
+	version := fmt.Sprint(live.GetUID(), live.GetGeneration(), kind.Version)
+	if version == p.memo.crdVersion {
+		return nil
+	}
+	crd, err := decode[*apiextensionsv1.CustomResourceDefinition](live.Object)
+	if err != nil {
+		return err
+	}
+	shape, err := schema.ShapeOf(crd, kind.Version)
+	if err != nil {
+		return kube.Stale(err)
+	}
+	p.memo.shape, p.memo.crdVersion = shape, version
+	return nil
+}
+
+// holdOrRelease lets a deleted Composition go once the server confirms that it
+// has no facades.
+func (p *compositionPass) holdOrRelease(ctx context.Context) error {
+	if p.composition.DeletionTimestamp == nil || len(p.facades) > 0 {
+		return nil
+	}
+	if kind, obstacle := establishedKind(p.turn, p.crdName); obstacle == nil {
+		empty := true
+		if err := p.kube.Visit(ctx, kind, "", "", func(*kube.Object) bool { empty = false; return false }); err != nil {
+			return p.blocked(fmt.Errorf("looking for facades before the Composition goes: %w", err))
+		}
+		if !empty {
+			return nil
+		}
+	}
+	return p.setFinalizer(ctx, false)
+}

@@ -1,0 +1,149 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/watch"
+)
+
+// facadeWorkers is high because a pass mostly waits for the API server.
+const facadeWorkers = 32
+
+var (
+	compositionKind = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Composition"), Resource: "compositions"}
+	facadeKind      = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Facade"), Resource: "facades", Namespaced: true}
+	contextKind     = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Context"), Resource: "contexts", Namespaced: true}
+)
+
+// engine is what the reconcilers share.
+type engine struct {
+	kube *kube.Client
+	// typed has no cache: the caches are those below, and the Hub's.
+	typed  client.Client
+	hub    *watch.Hub
+	events *recorder
+
+	compositions *store[*v1alpha1.Composition]
+	facadeKinds  *store[*v1alpha1.Facade]
+	plans        *store[*v1alpha1.Plan]
+
+	compositionQueue, facadeKindQueue, facadeQueue *queue
+
+	registry registry
+	// plurals maps the kind of each Plan's facade to its plural, to find the Plan
+	// after the facade and even its CRD have gone.
+	plurals sync.Map
+	// finished maps a facade whose teardown has ended to its UID, for as long as a
+	// cache still shows it.
+	finished sync.Map
+}
+
+func newEngine(mgr manager.Manager) (*engine, error) {
+	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
+	e := &engine{}
+	var err error
+	if e.kube, err = kube.NewClient(config, httpClient); err != nil {
+		return nil, err
+	}
+	if e.typed, err = client.New(config, client.Options{HTTPClient: httpClient, Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()}); err != nil {
+		return nil, err
+	}
+	if e.hub, err = watch.NewHub(config, httpClient, plan.MemberLabel, e.responsible); err != nil {
+		return nil, err
+	}
+	if e.events, err = newRecorder(config, httpClient, mgr.GetScheme()); err != nil {
+		return nil, err
+	}
+	e.compositionQueue = newQueue("composition", 4, e.hub, e.reconcileComposition)
+	e.facadeKindQueue = newQueue("facadekind", 1, e.hub, e.reconcileFacadeKind)
+	e.facadeQueue = newQueue("facade", facadeWorkers, e.hub, e.reconcileFacade)
+
+	e.compositions = newStore(e, compositionKind, func(c *v1alpha1.Composition) []watch.Reader {
+		return []watch.Reader{e.compositionQueue.reader(compositionKind.Ref("", c.Name))}
+	})
+	e.facadeKinds = newStore(e, facadeKind, func(f *v1alpha1.Facade) []watch.Reader {
+		return []watch.Reader{e.facadeKindQueue.reader(facadeKind.Ref(f.Namespace, f.Name))}
+	})
+	e.plans = newStore(e, plan.Kind, func(p *v1alpha1.Plan) []watch.Reader {
+		facade, ok := plan.FacadeOf(p)
+		if !ok {
+			return nil
+		}
+		e.plurals.Store(facade.GroupKind(), p.Inventory.Facade.Resource)
+		return []watch.Reader{e.facadeQueue.reader(facade)}
+	})
+	return e, nil
+}
+
+// responsible returns the pass that a changed object needs, if it is a facade.
+func (e *engine) responsible(ref kube.Ref) []watch.Reader {
+	if e.registry.byKind(ref.GroupKind()) == nil {
+		return nil
+	}
+	e.recount(ref.GroupKind())
+	return []watch.Reader{e.facadeQueue.reader(ref)}
+}
+
+// recount has a Composition count its facades soon: once for a burst of changes.
+func (e *engine) recount(kind schema.GroupKind) {
+	if served := e.registry.byKind(kind); served != nil {
+		e.compositionQueue.items.AddAfter(compositionKind.Ref("", served.composition), 500*time.Millisecond)
+	}
+}
+
+// Start runs the engine while this process is the leader.
+func (e *engine) Start(ctx context.Context) error {
+	defer e.events.start()()
+	if err := e.requireCRDs(ctx); err != nil {
+		return err
+	}
+	go e.compositions.Run(ctx)
+	go e.facadeKinds.Run(ctx)
+	go e.plans.Run(ctx)
+	for _, ready := range []func(context.Context) error{e.hub.Start, e.compositions.WaitUntilFilled, e.facadeKinds.WaitUntilFilled, e.plans.WaitUntilFilled} {
+		if ready(ctx) != nil {
+			return nil //nolint:nilerr // they fail only when the controller is stopping
+		}
+	}
+	log.FromContext(ctx).Info("Segue is running")
+
+	group, ctx := errgroup.WithContext(ctx)
+	for _, queue := range []*queue{e.compositionQueue, e.facadeKindQueue, e.facadeQueue} {
+		group.Go(func() error { return queue.run(ctx) })
+	}
+	return group.Wait()
+}
+
+// requireCRDs allows a little time for CRDs that were applied a moment ago.
+func (e *engine) requireCRDs(ctx context.Context) error {
+	var cause error
+	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 15*time.Second, true, func(poll context.Context) (bool, error) {
+		for _, kind := range []kube.Kind{compositionKind, facadeKind, contextKind, plan.Kind} {
+			if err := e.kube.Visit(poll, kind, "", v1alpha1.LabelFacadeCRD, func(*kube.Object) bool { return false }); err != nil {
+				if poll.Err() == nil {
+					cause = fmt.Errorf("cannot list %s: %w", kind.GroupVersionResource().GroupResource(), err)
+				}
+				return false, nil
+			}
+		}
+		return true, nil
+	})
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w; check the kubeconfig, and apply Segue's CRDs from config/crd/bases", cmp.Or(cause, err))
+	}
+	return nil
+}

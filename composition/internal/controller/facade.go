@@ -1,0 +1,154 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+// contextName is the name of the Context that a namespace's facades see.
+const contextName = "context"
+
+// facadePass is one pass over a facade and its Plan, either of which may be missing.
+type facadePass struct {
+	*engine
+	*turn
+
+	// served is nil if no Composition serves the kind.
+	served *served
+	// kind is the zero Kind if the cluster does not serve it.
+	kind   kube.Kind
+	facade *kube.Object
+	stored *v1alpha1.Plan
+	draft  *plan.Draft
+}
+
+func (e *engine) reconcileFacade(ctx context.Context, t *turn) error {
+	p := &facadePass{engine: e, turn: t, served: e.registry.byKind(t.ref.GroupKind())}
+	if err := p.load(ctx); err != nil {
+		return err
+	}
+	switch {
+	case p.facade == nil && p.stored == nil:
+		p.finished.Delete(t.ref)
+		t.Leave()
+		return nil
+	case p.isFinished():
+		return nil
+	case p.facade == nil:
+		return p.settleAbandoned(ctx)
+	case p.facade.Deleting():
+		return p.delete(ctx)
+	case p.served == nil || p.served.program == nil:
+		return p.reportUnavailable(ctx)
+	default:
+		return p.converge(ctx)
+	}
+}
+
+func (p *facadePass) load(ctx context.Context) (err error) {
+	gvk := p.ref.GroupKind().WithVersion("")
+	if p.served != nil {
+		gvk = p.served.kind.GroupVersionKind
+	}
+	if p.kind, err = p.Kind(ctx, gvk); err == nil {
+		p.facade, err = p.Whole(ctx, p.kind, p.ref.Namespace, p.ref.Name)
+	}
+	if err != nil && !kube.IsUnknownKind(err) {
+		return err
+	}
+	resource := p.kind.Resource
+	if known, ok := p.plurals.Load(p.ref.GroupKind()); ok && resource == "" {
+		resource, _ = known.(string)
+	}
+	p.stored = planOf(p.ref, resource, func(namespace, name string) *v1alpha1.Plan { return p.plans.read(p.turn, namespace, name) })
+	return nil
+}
+
+// converge takes a live facade through its stages.
+func (p *facadePass) converge(ctx context.Context) error {
+	input := pipeline.Input{Facade: p.facade}
+	proceed, err := p.openPlan(ctx)
+	if err == nil && proceed && p.ref.Namespace != "" {
+		input.Context, err = p.Whole(ctx, contextKind, p.ref.Namespace, contextName)
+	}
+	if err != nil {
+		return p.report(ctx, pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonApplyFailed, err)})
+	} else if !proceed {
+		return nil
+	}
+
+	input.Plan = p.draft
+	outcome := p.served.program.Run(ctx, liveCluster{p, p.children()}, input)
+	if outcome.Halt == nil {
+		p.Trim()
+	}
+	if outcome.Halt == nil || !outcome.Halt.Stale {
+		if err := p.record(ctx); err != nil {
+			outcome.Halt = pipeline.Failure(v1alpha1.ReasonApplyFailed, err)
+		}
+	}
+	return p.report(ctx, outcome)
+}
+
+func (p *facadePass) children() apply.Set {
+	return apply.Set{Client: p.kube, Cache: p.Session, Plan: p.draft}
+}
+
+// record stores the Plan, and then holds the facade by the finalizer. In that
+// order, a facade with the finalizer and no Plan has truly lost it.
+func (p *facadePass) record(ctx context.Context) error {
+	if err := p.storePlan(ctx, true); err != nil {
+		return err
+	}
+	if p.held() {
+		return nil
+	}
+	finalizers := append(p.facade.GetFinalizers(), v1alpha1.Finalizer)
+	updated, err := p.kube.PatchMetadata(ctx, p.kind, p.facade, map[string]any{"finalizers": finalizers})
+	if err != nil {
+		err = fmt.Errorf("adding the finalizer to the facade: %w", err)
+	}
+	return p.sawFacade(updated, err)
+}
+
+func (p *facadePass) held() bool {
+	return slices.Contains(p.facade.GetFinalizers(), v1alpha1.Finalizer)
+}
+
+// sawFacade takes the reply to a write that required the facade to be unchanged.
+func (p *facadePass) sawFacade(updated *kube.Object, err error) error {
+	if apierrors.IsConflict(err) || kube.IsAbsent(err) {
+		return kube.Stale(err)
+	} else if err != nil {
+		return err
+	}
+	p.facade = updated
+	p.SawWhole(p.kind, updated)
+	return nil
+}
+
+// confirmFacade makes sure that the cached facade is the stored one. The facade's
+// cache and the Plan's run apart, and the garbage collector changes both.
+func (p *facadePass) confirmFacade(ctx context.Context) error {
+	live, err := p.kube.Get(ctx, p.kind, p.ref.Namespace, p.ref.Name)
+	if err != nil {
+		return fmt.Errorf("reading the facade: %w", err)
+	}
+	if (live == nil) != (p.facade == nil) || live != nil && live.GetResourceVersion() != p.facade.GetResourceVersion() {
+		return kube.ErrStale
+	}
+	return nil
+}
+
+func (p *facadePass) reference() v1alpha1.FacadeReference {
+	return v1alpha1.FacadeReference{ObjectReference: plan.Reference(p.ref, p.kind.Version), Resource: p.kind.Resource, UID: p.facade.GetUID()}
+}

@@ -1,0 +1,66 @@
+package controller
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/health"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+// liveCluster is the pipeline's Cluster for the controller.
+type liveCluster struct {
+	*facadePass
+	apply.Set
+}
+
+// Record implements pipeline.Cluster.
+func (c liveCluster) Record(ctx context.Context) error { return c.record(ctx) }
+
+// FacadeHealth implements pipeline.Cluster. It goes by the nested facade's Plan,
+// since its CRD may keep no status.
+func (c liveCluster) FacadeHealth(_ context.Context, kind kube.Kind, live *kube.Object) (health.Verdict, bool) {
+	if !c.isFacadeKind(kind) {
+		return health.Verdict{}, false
+	}
+	stored := planOf(live.Ref(), kind.Resource, func(namespace, name string) *v1alpha1.Plan { return c.plans.read(c.turn, namespace, name) })
+	if stored == nil || !plan.Describes(stored, live) {
+		return health.Verdict{State: health.Waiting, Message: "waiting for its Composition to expand it"}, true
+	}
+	conditions := stored.Status.Conditions
+	switch ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady); {
+	case ready == nil:
+		return health.Verdict{State: health.Waiting, Message: "waiting for its Composition to expand it"}, true
+	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady):
+		return c.nestedOutputs(kind, live), true
+	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionError):
+		return health.Verdict{State: health.Failed, Message: ready.Message}, true
+	default:
+		return health.Verdict{State: health.Waiting, Message: ready.Message}, true
+	}
+}
+
+// nestedOutputs waits for a nested facade's own status, which is written after its
+// Plan's and holds the outputs that later stages read.
+func (c liveCluster) nestedOutputs(kind kube.Kind, live *kube.Object) health.Verdict {
+	served := c.registry.byKind(kind.GroupKind())
+	if served != nil && served.shape.KeepsConditions() && !readyItself(live) {
+		return health.Verdict{State: health.Waiting, Message: "waiting for its status"}
+	}
+	return health.Verdict{State: health.Ready}
+}
+
+// isFacadeKind also knows the kinds whose Composition has yet to come, or to have
+// its first pass.
+func (c liveCluster) isFacadeKind(kind kube.Kind) bool {
+	if c.registry.byKind(kind.GroupKind()) != nil {
+		return true
+	}
+	name := kind.Resource + "." + kind.Group
+	crd := c.CRD(name)
+	return crd != nil && (crd.Labels[v1alpha1.LabelFacadeCRD] == "yes" || len(c.claimants(name)) > 0)
+}

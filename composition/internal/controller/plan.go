@@ -1,0 +1,166 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+// planOf finds a facade's Plan among the names that it may have.
+func planOf(facade kube.Ref, resource string, get func(namespace, name string) *v1alpha1.Plan) *v1alpha1.Plan {
+	for _, name := range plan.Names(resource, facade) {
+		if stored := get(plan.Namespace(facade), name); stored != nil && belongsTo(stored, facade) {
+			return stored
+		}
+	}
+	return nil
+}
+
+func belongsTo(stored *v1alpha1.Plan, facade kube.Ref) bool {
+	owner, ok := plan.FacadeOf(stored)
+	return ok && owner == facade
+}
+
+// openPlan prepares the draft for a facade that is not being deleted. It says not
+// to proceed if the facade is about to be.
+func (p *facadePass) openPlan(ctx context.Context) (proceed bool, err error) {
+	if p.stored == nil && p.held() {
+		if err := p.readPlanLive(ctx); err != nil {
+			return false, err
+		}
+	}
+	if p.stored != nil && (p.stored.DeletionTimestamp != nil || !plan.OwnedByFacade(p.stored)) {
+		// Both are what deleting the facade does to its Plan, and must not be undone then.
+		if err := p.confirmFacade(ctx); err != nil {
+			return false, err
+		}
+	}
+	if err := p.openDraft(ctx); err != nil {
+		return false, err
+	}
+	if p.stored != nil && p.stored.DeletionTimestamp != nil {
+		return p.replacePlan(ctx)
+	}
+	return true, nil
+}
+
+// readPlanLive replaces the cached Plan by the stored one, which may be none.
+func (p *facadePass) readPlanLive(ctx context.Context) error {
+	names := plan.Names(p.kind.Resource, p.ref)
+	if p.stored != nil {
+		names = []string{p.stored.Name}
+	}
+	p.stored = nil
+	for _, name := range names {
+		live, err := p.plans.readLive(ctx, p.turn, plan.Namespace(p.ref), name)
+		if err != nil {
+			return err
+		}
+		if live != nil && belongsTo(live, p.ref) {
+			p.stored = live
+			return nil
+		}
+	}
+	return nil
+}
+
+// openDraft needs a missing Plan to be confirmed by readPlanLive if the facade is held.
+func (p *facadePass) openDraft(ctx context.Context) (err error) {
+	names := plan.Names(p.kind.Resource, p.ref)
+	switch {
+	case p.stored != nil:
+		p.draft = plan.Open(p.stored)
+		p.draft.Bind(p.reference())
+	case p.held():
+		if err := p.confirmFacade(ctx); err != nil {
+			return err
+		}
+		if p.draft, err = apply.Rebuild(ctx, p.kube, p.reference(), names); err != nil {
+			return err
+		}
+		if p.served != nil && p.served.program != nil {
+			p.draft.Declare(p.served.program.Stages())
+		}
+		p.events.record(p.facade.Unstructured, pipeline.Notice{Warning: true, Reason: "PlanRebuilt", Message: "The Plan was lost, and is rebuilt from the labels of the children"})
+	default:
+		p.draft = plan.New(names[0], p.reference())
+	}
+	return nil
+}
+
+// replacePlan lets go of a Plan that someone has deleted, and stores it anew. The
+// children stay.
+func (p *facadePass) replacePlan(ctx context.Context) (proceed bool, err error) {
+	if !slices.Equal(p.stored.Finalizers, []string{v1alpha1.Finalizer}) {
+		return true, nil // it serves until the other finalizers have gone
+	}
+	// A namespace on its way out takes no new Plan, and deletes the facade next.
+	namespace, err := p.kube.Get(ctx, kube.Namespaces, "", p.stored.Namespace)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return false, fmt.Errorf("reading the namespace: %w", err)
+	}
+	if namespace != nil && namespace.Deleting() {
+		return p.ref.Namespace == "", nil
+	}
+	if err := p.kube.RemoveFinalizer(ctx, plan.Kind, p.stored, v1alpha1.Finalizer); err != nil {
+		return false, err
+	}
+	status := p.stored.Status
+	p.stored = nil
+	if err := p.storePlan(ctx, true); err != nil {
+		return false, err
+	}
+	// The outputs and the digests of the children live on.
+	p.stored = p.stored.DeepCopy()
+	p.stored.Status = status
+	return true, nil
+}
+
+// storePlan creates or updates the Plan, if the draft differs from it.
+func (p *facadePass) storePlan(ctx context.Context, attach bool) error {
+	next := p.draft.Revise(p.stored, attach)
+	if next == nil {
+		return nil
+	}
+	var err error
+	if p.stored != nil {
+		status := p.stored.Status
+		if err = p.plans.update(ctx, p.turn, next); err == nil && next.Status.PlanUID != status.PlanUID {
+			next = next.DeepCopy()
+			next.Status = status
+		}
+	} else if err = p.plans.create(ctx, p.turn, next); apierrors.IsAlreadyExists(err) {
+		return p.storeUnderNextName(ctx, attach)
+	}
+	if err != nil {
+		return err
+	}
+	p.plurals.Store(p.ref.GroupKind(), p.draft.Facade.Resource)
+	p.stored = next
+	p.draft.Stored()
+	return nil
+}
+
+func (p *facadePass) storeUnderNextName(ctx context.Context, attach bool) error {
+	other, err := p.plans.readLive(ctx, p.turn, plan.Namespace(p.ref), p.draft.Name)
+	if err != nil {
+		return err
+	}
+	if other == nil || belongsTo(other, p.ref) {
+		return kube.ErrStale
+	}
+	names := plan.Names(p.draft.Facade.Resource, p.ref)
+	if p.draft.Name == names[len(names)-1] {
+		return fmt.Errorf("the Plan %s exists and is not this facade's: rename the facade", p.draft.Name)
+	}
+	p.draft.Name = names[len(names)-1]
+	return p.storePlan(ctx, attach)
+}

@@ -1,0 +1,109 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/watch"
+)
+
+// stalePatience is how many passes in a row may end on stale data before that is
+// reported. With the backoff below they take more than a minute.
+const stalePatience = 12
+
+// turn is one pass over one object.
+type turn struct {
+	*watch.Session
+
+	ref kube.Ref
+	// retry is set by a pass that awaits something which no watch will show.
+	retry bool
+	// impatient says that stale data has lasted too long to pass over in silence.
+	impatient bool
+}
+
+// queue gives the objects of one reconciler their turns. No timer runs unless a
+// pass asks for a retry or fails.
+type queue struct {
+	name    string
+	workers int
+	hub     *watch.Hub
+	pass    func(context.Context, *turn) error
+	items   priorityqueue.PriorityQueue[kube.Ref]
+
+	failures, races workqueue.TypedRateLimiter[kube.Ref]
+}
+
+func newQueue(name string, workers int, hub *watch.Hub, pass func(context.Context, *turn) error) *queue {
+	return &queue{
+		name: name, workers: workers, hub: hub, pass: pass,
+		items:    priorityqueue.New[kube.Ref](name),
+		failures: workqueue.NewTypedItemExponentialFailureRateLimiter[kube.Ref](250*time.Millisecond, time.Minute),
+		races:    workqueue.NewTypedItemExponentialFailureRateLimiter[kube.Ref](20*time.Millisecond, time.Minute),
+	}
+}
+
+func (q *queue) run(ctx context.Context) error {
+	logger := log.FromContext(ctx).WithName(q.name)
+	runner, err := controller.NewTypedUnmanaged(q.name, controller.TypedOptions[kube.Ref]{
+		Reconciler:              q,
+		MaxConcurrentReconciles: q.workers,
+		SkipNameValidation:      new(true),
+		NewQueue: func(string, workqueue.TypedRateLimiter[kube.Ref]) workqueue.TypedRateLimitingInterface[kube.Ref] {
+			return q.items
+		},
+		LogConstructor: func(ref *kube.Ref) logr.Logger {
+			if ref == nil {
+				return logger.V(1)
+			}
+			return logger.WithValues("object", ref.String())
+		},
+	})
+	if err != nil {
+		return err
+	}
+	return runner.Start(ctx)
+}
+
+// Reconcile implements reconcile.TypedReconciler.
+func (q *queue) Reconcile(ctx context.Context, ref kube.Ref) (reconcile.Result, error) {
+	t := &turn{Session: q.hub.Open(q.reader(ref)), ref: ref, impatient: q.races.NumRequeues(ref) >= stalePatience}
+	defer t.Close()
+	err := q.pass(ctx, t)
+	switch {
+	case ctx.Err() != nil:
+		return reconcile.Result{}, nil
+	case errors.Is(err, kube.ErrStale) || apierrors.IsConflict(err):
+		if t.impatient {
+			log.FromContext(ctx).Error(err, "The pass keeps meeting stale data; retrying")
+		}
+		return reconcile.Result{RequeueAfter: q.races.When(ref)}, nil
+	case err != nil:
+		log.FromContext(ctx).Error(err, "The pass failed; retrying")
+	}
+	q.races.Forget(ref)
+	if err != nil || t.retry {
+		return reconcile.Result{RequeueAfter: q.failures.When(ref)}, nil
+	}
+	q.failures.Forget(ref)
+	return reconcile.Result{}, nil
+}
+
+func (q *queue) reader(ref kube.Ref) watch.Reader { return reader{q, ref} }
+
+type reader struct {
+	queue *queue
+	ref   kube.Ref
+}
+
+func (r reader) Wake() { r.queue.items.Add(r.ref) }

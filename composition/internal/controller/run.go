@@ -1,0 +1,67 @@
+// Package controller runs Segue against a cluster. Its reconcilers are thin: each
+// reads, calls the packages below it, and writes status once.
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+)
+
+// Options are the controller's settings. The zero value listens on no port.
+type Options struct {
+	// LeaderElect lets only one of several processes work at a time.
+	LeaderElect bool
+	// MetricsAddress and ProbeAddress are where to listen. Empty or "0" is nowhere.
+	MetricsAddress, ProbeAddress string
+}
+
+// Run runs the controller until ctx ends.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(v1alpha1.AddToScheme, apiextensionsv1.AddToScheme, corev1.AddToScheme)
+	if err := builder.AddToScheme(scheme); err != nil {
+		return err
+	}
+	config = rest.CopyConfig(config)
+	config.UserAgent = "segue"
+	config.QPS = -1 // the server's priority and fairness does the throttling
+	config.WarningHandler = rest.NoWarnings{}
+
+	mgr, err := manager.New(config, manager.Options{
+		Scheme:                        scheme,
+		Metrics:                       metrics.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")},
+		HealthProbeBindAddress:        options.ProbeAddress,
+		LeaderElection:                options.LeaderElect,
+		LeaderElectionID:              "segue.compositions.google.com",
+		LeaderElectionNamespace:       v1alpha1.SystemNamespace,
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil {
+		return fmt.Errorf("setting up the controller: %w", err)
+	}
+	engine, err := newEngine(mgr)
+	if err != nil {
+		return fmt.Errorf("setting up the controller: %w", err)
+	}
+	if err := mgr.Add(engine); err != nil {
+		return err
+	}
+	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
+		return err
+	}
+	if err := mgr.AddReadyzCheck("ping", healthz.Ping); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}

@@ -1,0 +1,173 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/pipeline"
+)
+
+// report turns what a pass observed into status and events. It writes only what
+// has changed.
+func (p *facadePass) report(ctx context.Context, outcome pipeline.Outcome) error {
+	p.announce(ctx, outcome)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if outcome.Halt != nil && outcome.Halt.Stale && !p.impatient {
+		return kube.Stale(errors.New(outcome.Halt.String()))
+	}
+	p.checkOutputs(&outcome)
+	p.retry = outcome.Retry || outcome.Halt != nil && outcome.Halt.Retry
+
+	var previous v1alpha1.PlanStatus
+	if p.stored != nil {
+		previous = p.stored.Status
+	}
+	state := verdictOn(outcome)
+	status := p.planStatus(previous, outcome, state)
+	news := state.isNews(previous.Conditions) || status.Stage != previous.Stage
+
+	// The Plan goes first, so that it is Ready when the facade is. But only the old
+	// Plan knows of an output that the facade has to lose.
+	dropped := slices.DeleteFunc(slices.Collect(maps.Keys(previous.Outputs)), func(name string) bool { return status.Outputs[name].Raw != nil })
+	writes := []func() error{
+		func() error { return p.writePlanStatus(ctx, status, news, state) },
+		func() error { return p.writeFacadeStatus(ctx, state, status, dropped) },
+	}
+	if len(dropped) > 0 {
+		slices.Reverse(writes)
+	}
+	for _, write := range writes {
+		if err := write(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func verdictOn(outcome pipeline.Outcome) *verdict {
+	if halt := outcome.Halt; halt != nil {
+		return &verdict{wrong: !halt.Waiting, reason: halt.Reason, message: halt.String()}
+	}
+	state := &verdict{ready: true, reason: v1alpha1.ReasonProcessedAllStages, message: "all stages are applied and healthy"}
+	if len(outcome.Pending) > 0 {
+		first := outcome.Pending[0]
+		state.message += fmt.Sprintf("; the prune of %s %s is %s", first.Kind, first.Name, first.Status)
+	}
+	return state
+}
+
+// checkOutputs holds back an output that would have the facade's whole status refused.
+func (p *facadePass) checkOutputs(outcome *pipeline.Outcome) {
+	for _, name := range slices.Sorted(maps.Keys(outcome.Outputs)) {
+		if err := p.served.shape.CheckOutput(name, outcome.Outputs[name]); err != nil {
+			delete(outcome.Outputs, name)
+			if outcome.Halt == nil {
+				outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonEvaluateFailed, Message: fmt.Sprintf("output %q does not fit the schema: %v", name, err)}
+			}
+		}
+	}
+}
+
+// planStatus derives the Plan's status. What the pass did not reach stays as it was.
+func (p *facadePass) planStatus(previous v1alpha1.PlanStatus, outcome pipeline.Outcome, state *verdict) v1alpha1.PlanStatus {
+	status := previous
+	if p.stored != nil {
+		status.Generation, status.PlanUID = p.stored.Generation, p.stored.UID
+	}
+	if p.facade != nil {
+		status.InputGeneration = p.facade.GetGeneration()
+	}
+	status.Conditions = state.conditions(previous.Conditions, status.Generation)
+	status.Stage = ""
+	if outcome.Halt != nil {
+		status.Stage = outcome.Halt.Stage
+	}
+	if p.draft == nil {
+		return status
+	}
+
+	status.PendingPrune = outcome.Pending
+	if len(outcome.Pruned) > 0 {
+		status.LastPruned = outcome.Pruned
+	}
+	status.Stages = map[string]v1alpha1.StageStatus{}
+	for _, name := range p.draft.Stages() {
+		if stage, ok := outcome.Stages[name]; ok {
+			status.Stages[name] = stage
+		} else if stage, ok := previous.Stages[name]; ok {
+			status.Stages[name] = p.draft.StillRecorded(name, stage)
+		}
+	}
+	if outcome.Outputs != nil {
+		status.CompositionUID, status.CompositionGeneration = p.served.uid, p.served.generation
+		status.Outputs = map[string]apiextensionsv1.JSON{}
+		for _, name := range outcome.Undecided {
+			if last, ok := previous.Outputs[name]; ok {
+				status.Outputs[name] = last
+			}
+		}
+		for name, value := range outcome.Outputs {
+			raw, _ := json.Marshal(value) // decoded JSON always encodes
+			status.Outputs[name] = apiextensionsv1.JSON{Raw: raw}
+		}
+	}
+	p.draft.FitStatus(&status)
+	return status
+}
+
+func (p *facadePass) writePlanStatus(ctx context.Context, status v1alpha1.PlanStatus, news bool, state *verdict) error {
+	if p.stored == nil || equality.Semantic.DeepEqual(status, p.stored.Status) {
+		return nil
+	}
+	// The server takes only the status from this write.
+	next := &v1alpha1.Plan{ObjectMeta: *p.stored.ObjectMeta.DeepCopy(), Status: *status.DeepCopy()}
+	if err := p.plans.updateStatus(ctx, p.turn, next); err != nil {
+		return err
+	}
+	p.stored = next
+	p.recount(p.ref.GroupKind())
+	if news {
+		log.FromContext(ctx).Info("The facade's state has changed", "reason", state.reason, "message", state.message)
+		p.events.record(p.subject(), state.notice())
+	}
+	return nil
+}
+
+// subject is what a pass's events are about.
+func (p *facadePass) subject() runtime.Object {
+	if p.facade != nil {
+		return p.facade.Unstructured
+	}
+	return p.stored
+}
+
+// announce records a pass's notices and, for a facade that asks, its every step.
+func (p *facadePass) announce(ctx context.Context, outcome pipeline.Outcome) {
+	for _, notice := range outcome.Notices {
+		log.FromContext(ctx).Info(notice.Message)
+		p.events.record(p.subject(), notice)
+	}
+	if p.facade == nil {
+		return
+	}
+	if value, ok := p.facade.GetAnnotations()[v1alpha1.AnnotationDebug]; !ok || value == "false" {
+		return
+	}
+	for _, step := range append(outcome.Trace, "the pass ends: "+verdictOn(outcome).message) {
+		log.FromContext(ctx).Info(step, "debug", true)
+		p.events.record(p.subject(), pipeline.Notice{Reason: "Debug", Message: step})
+	}
+}

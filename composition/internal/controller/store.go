@@ -1,0 +1,97 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/watch"
+)
+
+// store caches one of Segue's own kinds, and writes through the cache. A write
+// takes over the object that it is given, and fails if that is out of date.
+type store[T client.Object] struct {
+	*watch.Cache[T]
+
+	kind   kube.Kind
+	client client.Client
+}
+
+// newStore returns a store that wakes, for each change, those responsible.
+func newStore[T client.Object](e *engine, kind kube.Kind, responsible func(T) []watch.Reader) *store[T] {
+	convert := func(raw runtime.Object) (T, error) {
+		content, ok := raw.(runtime.Unstructured)
+		if !ok {
+			return newObject[T](), fmt.Errorf("the watch gave a %T", raw)
+		}
+		return decode[T](content.UnstructuredContent())
+	}
+	changed := func(object T, version string) {
+		e.hub.Notify(kind.Ref(object.GetNamespace(), object.GetName()), version, responsible(object)...)
+	}
+	return &store[T]{Cache: watch.NewCache(e.hub.Source(kind, ""), convert, changed), kind: kind, client: e.typed}
+}
+
+func newObject[T client.Object]() T {
+	object, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeFor[T]().Elem()))
+	return object
+}
+
+// decode leaves out managedFields, which an update then leaves as they are.
+func decode[T client.Object](content map[string]any) (T, error) {
+	object := newObject[T]()
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, object)
+	object.SetManagedFields(nil)
+	return object, err
+}
+
+// read returns the cached object, or nil, and follows it.
+func (s *store[T]) read(t *turn, namespace, name string) T {
+	t.Follow(s.kind.Ref(namespace, name))
+	return s.Get(namespace, name)
+}
+
+// readLive asks the server. It returns nil if there is no such object.
+func (s *store[T]) readLive(ctx context.Context, t *turn, namespace, name string) (T, error) {
+	var none T
+	object := newObject[T]()
+	if err := s.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object); kube.IsAbsent(err) {
+		return none, nil
+	} else if err != nil {
+		return none, fmt.Errorf("reading %s: %w", s.kind.Ref(namespace, name), err)
+	}
+	return object, s.saw(t, object, nil)
+}
+
+func (s *store[T]) create(ctx context.Context, t *turn, object T) error {
+	return s.saw(t, object, s.client.Create(ctx, object))
+}
+
+func (s *store[T]) update(ctx context.Context, t *turn, object T) error {
+	return s.saw(t, object, s.client.Update(ctx, object))
+}
+
+func (s *store[T]) patch(ctx context.Context, t *turn, from, to T) error {
+	return s.saw(t, to, s.client.Patch(ctx, to, client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})))
+}
+
+func (s *store[T]) updateStatus(ctx context.Context, t *turn, object T) error {
+	return s.saw(t, object, s.client.Status().Update(ctx, object))
+}
+
+func (s *store[T]) saw(t *turn, object T, err error) error {
+	ref := s.kind.Ref(object.GetNamespace(), object.GetName())
+	if apierrors.IsConflict(err) || kube.IsAbsent(err) && object.GetUID() != "" {
+		return kube.Stale(err)
+	} else if err != nil {
+		return fmt.Errorf("writing %s: %w", ref, err)
+	}
+	object.SetManagedFields(nil)
+	t.Saw(ref, object.GetResourceVersion(), s.Put(object))
+	return nil
+}

@@ -1,0 +1,214 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	// requestTimeout keeps a request that is never answered from holding a worker.
+	requestTimeout = 45 * time.Second
+	pageSize       = "500"
+)
+
+// Client makes one request for each call. Unlike the dynamic client, it returns
+// the reply to a delete, and tells an absent object from an absent kind.
+type Client struct {
+	rest rest.Interface
+}
+
+// NewClient returns a client for a cluster.
+func NewClient(config *rest.Config, httpClient *http.Client) (*Client, error) {
+	config = dynamic.ConfigFor(config)
+	config.ContentType, config.AcceptContentTypes = "application/json", "application/json"
+	client, err := rest.UnversionedRESTClientForConfigAndClient(config, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{rest: client}, nil
+}
+
+// Get reads an object from storage. It returns nil if there is none.
+func (c *Client) Get(ctx context.Context, kind Kind, namespace, name string) (*Object, error) {
+	object, err := sendForObject(ctx, at(c.rest.Get(), kind, namespace).Name(name))
+	if IsAbsent(err) {
+		return nil, nil
+	}
+	return object, err
+}
+
+// Visit calls visit, until it returns false, for the metadata of each object that
+// matches a label selector. An empty namespace means all.
+func (c *Client) Visit(ctx context.Context, kind Kind, namespace, selector string, visit func(*Object) bool) error {
+	for token := ""; ; {
+		var page struct {
+			Metadata metav1.ListMeta  `json:"metadata"`
+			Items    []map[string]any `json:"items"`
+		}
+		request := at(c.rest.Get(), kind, namespace).
+			SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json").
+			Param("labelSelector", selector).Param("limit", pageSize).Param("continue", token)
+		if err := send(ctx, request, &page); err != nil {
+			return err
+		}
+		for _, item := range page.Items {
+			object := NewObject(item)
+			object.SetGroupVersionKind(kind.GroupVersionKind)
+			if !visit(object) {
+				return nil
+			}
+		}
+		if token = page.Metadata.Continue; token == "" {
+			return nil
+		}
+	}
+}
+
+// Apply applies an object on the server, taking its fields from other managers.
+func (c *Client) Apply(ctx context.Context, kind Kind, namespace, name, manager string, content map[string]any) (*Object, error) {
+	body, err := json.Marshal(content)
+	if err != nil {
+		return nil, err
+	}
+	return sendForObject(ctx, at(c.rest.Patch(types.ApplyPatchType), kind, namespace).Name(name).
+		Param("fieldManager", manager).Param("force", "true").Param("fieldValidation", metav1.FieldValidationStrict).Body(body))
+}
+
+// operation is one step of a JSON patch.
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value,omitempty"`
+}
+
+// SetStatus replaces an object's status. It fails with a conflict if the object
+// has changed since it was read.
+func (c *Client) SetStatus(ctx context.Context, kind Kind, object *Object, status map[string]any) (*Object, error) {
+	body, err := json.Marshal([]operation{
+		{Op: "replace", Path: "/metadata/resourceVersion", Value: object.GetResourceVersion()},
+		{Op: "add", Path: "/status", Value: status},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return sendForObject(ctx, at(c.rest.Patch(types.JSONPatchType), kind, object.GetNamespace()).
+		Name(object.GetName()).SubResource("status").Body(body))
+}
+
+// PatchMetadata sets fields of an object's metadata. It fails with a conflict if
+// the object has changed since it was read.
+func (c *Client) PatchMetadata(ctx context.Context, kind Kind, object *Object, fields map[string]any) (*Object, error) {
+	fields["resourceVersion"] = object.GetResourceVersion()
+	body, err := json.Marshal(map[string]any{"metadata": fields})
+	if err != nil {
+		return nil, err
+	}
+	return sendForObject(ctx, at(c.rest.Patch(types.MergePatchType), kind, object.GetNamespace()).Name(object.GetName()).Body(body))
+}
+
+// RemoveFinalizer takes one finalizer off an object, whatever else has changed
+// since it was read. An object that is gone needs nothing.
+func (c *Client) RemoveFinalizer(ctx context.Context, kind Kind, object metav1.Object, finalizer string) error {
+	index := slices.Index(object.GetFinalizers(), finalizer)
+	if index < 0 {
+		return nil
+	}
+	path := fmt.Sprintf("/metadata/finalizers/%d", index)
+	body, err := json.Marshal([]operation{
+		{Op: "test", Path: "/metadata/uid", Value: object.GetUID()},
+		{Op: "test", Path: path, Value: finalizer},
+		{Op: "remove", Path: path},
+	})
+	if err != nil {
+		return err
+	}
+	_, err = sendForObject(ctx, at(c.rest.Patch(types.JSONPatchType), kind, object.GetNamespace()).Name(object.GetName()).Body(body))
+	switch {
+	case IsAbsent(err):
+		return nil
+	case apierrors.IsInvalid(err): // a test failed
+		return Stale(err)
+	}
+	return err
+}
+
+// Delete deletes an object, provided that it is unchanged since it was read. It
+// returns what is left of it while finalizers or a grace period hold it, or nil
+// once it is gone.
+func (c *Client) Delete(ctx context.Context, kind Kind, object *Object, propagation metav1.DeletionPropagation) (*Object, error) {
+	body, err := json.Marshal(metav1.DeleteOptions{
+		TypeMeta:          metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "DeleteOptions"},
+		Preconditions:     &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())},
+		PropagationPolicy: &propagation,
+	})
+	if err != nil {
+		return nil, err
+	}
+	reply, err := sendForObject(ctx, at(c.rest.Delete(), kind, object.GetNamespace()).Name(object.GetName()).
+		SetHeader("Content-Type", "application/json").Body(body))
+	if IsAbsent(err) {
+		return nil, nil
+	}
+	if err != nil || !reply.Deleting() {
+		return nil, err
+	}
+	grace := reply.GetDeletionGracePeriodSeconds()
+	if len(reply.GetFinalizers()) == 0 && grace != nil && *grace == 0 && kind.GroupKind() != Namespaces.GroupKind() {
+		return nil, nil
+	}
+	return reply, nil
+}
+
+// IsAbsent says whether the server answered that an object does not exist. A 404
+// for a path that it does not serve says nothing about the object.
+func IsAbsent(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
+		status.ErrStatus.Details != nil && status.ErrStatus.Details.Name != ""
+}
+
+func groupVersionPath(gv schema.GroupVersion) string {
+	if gv.Group == "" {
+		return "/api/" + gv.Version
+	}
+	return "/apis/" + gv.String()
+}
+
+func at(request *rest.Request, kind Kind, namespace string) *rest.Request {
+	return request.AbsPath(groupVersionPath(kind.GroupVersion())).
+		NamespaceIfScoped(namespace, kind.Namespaced && namespace != "").Resource(kind.Resource)
+}
+
+func sendForObject(ctx context.Context, request *rest.Request) (*Object, error) {
+	var content map[string]any
+	if err := send(ctx, request, &content); err != nil {
+		return nil, err
+	}
+	return NewObject(content), nil
+}
+
+func send(ctx context.Context, request *rest.Request, reply any) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	result := request.Do(ctx)
+	if err := result.Error(); err != nil {
+		return err
+	}
+	body, _ := result.Raw() // its error is the one above
+	if err := json.Unmarshal(body, reply); err != nil {
+		return fmt.Errorf("decoding the API server's reply: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Discover asks the server for the kinds of one group, preferred versions first.
+// A group that does not exist has none; one that cannot be asked is an error.
+func (c *Client) Discover(ctx context.Context, group string) ([]Kind, error) {
+	resources, err := c.discover(ctx, group)
+	kinds := make([]Kind, len(resources))
+	for i, resource := range resources {
+		kinds[i] = resource.kind
+	}
+	return kinds, err
+}
+
+// DiscoverAll returns every kind whose objects can be listed and deleted, each at
+// one version. Groups that cannot be asked are left out, and named in failed.
+func (c *Client) DiscoverAll(ctx context.Context) (kinds []Kind, failed map[string]error, err error) {
+	var list metav1.APIGroupList
+	if err := send(ctx, c.rest.Get().AbsPath("/apis"), &list); err != nil {
+		return nil, nil, fmt.Errorf("discovering the API groups: %w", err)
+	}
+	failed = map[string]error{}
+	seen := map[schema.GroupKind]bool{}
+	for _, group := range append([]metav1.APIGroup{{}}, list.Groups...) {
+		resources, err := c.discover(ctx, group.Name)
+		if err != nil {
+			failed[group.Name] = err
+		}
+		for _, resource := range resources {
+			if gk := resource.kind.GroupKind(); !seen[gk] && slices.Contains(resource.verbs, "list") && slices.Contains(resource.verbs, "delete") {
+				seen[gk] = true
+				kinds = append(kinds, resource.kind)
+			}
+		}
+	}
+	return kinds, failed, nil
+}
+
+type discovered struct {
+	kind  Kind
+	verbs []string
+}
+
+func (c *Client) discover(ctx context.Context, group string) ([]discovered, error) {
+	versions := []metav1.GroupVersionForDiscovery{{Version: "v1"}}
+	if group != "" {
+		var reply metav1.APIGroup
+		if err := send(ctx, c.rest.Get().AbsPath("/apis", group), &reply); apierrors.IsNotFound(err) {
+			return nil, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("discovering the API group %s: %w", group, err)
+		}
+		versions = reply.Versions
+	}
+	var found []discovered
+	for _, version := range versions {
+		gv := schema.GroupVersion{Group: group, Version: version.Version}
+		var reply metav1.APIResourceList
+		if err := send(ctx, c.rest.Get().AbsPath(groupVersionPath(gv)), &reply); err != nil && !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("discovering the kinds of %s: %w", gv, err)
+		}
+		for _, resource := range reply.APIResources {
+			if !strings.Contains(resource.Name, "/") {
+				kind := Kind{GroupVersionKind: gv.WithKind(resource.Kind), Resource: resource.Name, Namespaced: resource.Namespaced}
+				found = append(found, discovered{kind: kind, verbs: resource.Verbs})
+			}
+		}
+	}
+	return found, nil
+}

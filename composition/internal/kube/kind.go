@@ -1,0 +1,77 @@
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Kind is a kind that the cluster serves, at one version.
+type Kind struct {
+	schema.GroupVersionKind
+
+	// Resource is the plural.
+	Resource   string
+	Namespaced bool
+	// DeclaresConditions says that the kind's CRD has status.conditions.
+	DeclaresConditions bool
+}
+
+// Kinds that every cluster serves, and that Segue treats specially.
+var (
+	Namespaces = Kind{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}, Resource: "namespaces"}
+	CRDs       = Kind{
+		GroupVersionKind: schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"},
+		Resource:         "customresourcedefinitions",
+	}
+	Secrets = Kind{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Secret"}, Resource: "secrets", Namespaced: true}
+)
+
+// GroupVersionResource returns the kind's place in the API.
+func (k Kind) GroupVersionResource() schema.GroupVersionResource {
+	return k.GroupVersion().WithResource(k.Resource)
+}
+
+// Ref names an object of the kind. A cluster-scoped kind ignores the namespace.
+func (k Kind) Ref(namespace, name string) Ref {
+	if !k.Namespaced {
+		namespace = ""
+	}
+	return Ref{Group: k.Group, Kind: k.Kind, Namespace: namespace, Name: name}
+}
+
+// UnknownKindError says that the cluster does not serve a kind.
+type UnknownKindError struct {
+	Kind schema.GroupVersionKind
+	// Served lists the versions at which the cluster does serve it.
+	Served []string
+}
+
+func (e *UnknownKindError) Error() string {
+	if len(e.Served) > 0 {
+		return fmt.Sprintf("the cluster does not serve the kind %s at %s: use version %s",
+			e.Kind.Kind, e.Kind.GroupVersion(), strings.Join(e.Served, " or "))
+	}
+	return fmt.Sprintf("the cluster has no kind %s in %s: install its CRD, or correct apiVersion and kind",
+		e.Kind.Kind, strings.TrimSuffix(e.Kind.GroupVersion().String(), "/"))
+}
+
+// IsUnknownKind says whether err is an UnknownKindError.
+func IsUnknownKind(err error) bool {
+	_, ok := errors.AsType[*UnknownKindError](err)
+	return ok
+}
+
+// ErrStale says that a pass cannot go on with what it has read: a cache is
+// still filling, or is behind. The pass is repeated, and reports nothing.
+var ErrStale = errors.New("the cache is not current yet")
+
+// Stale marks a refusal that a race explains. The error keeps its message, to be
+// reported if it lasts.
+func Stale(refusal error) error { return staleError{refusal} }
+
+type staleError struct{ error }
+
+func (e staleError) Is(target error) bool { return target == ErrStale }

@@ -1,0 +1,117 @@
+// Package kube names Kubernetes objects of any kind, and makes requests about
+// them. It caches nothing and decides nothing.
+package kube
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Ref identifies an object, whatever its API version.
+type Ref struct {
+	Group, Kind, Namespace, Name string
+}
+
+// RefOf returns the identity of an object.
+func RefOf(object *unstructured.Unstructured) Ref {
+	gvk := object.GroupVersionKind()
+	return Ref{Group: gvk.Group, Kind: gvk.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+// GroupKind returns the object's kind.
+func (r Ref) GroupKind() schema.GroupKind {
+	return schema.GroupKind{Group: r.Group, Kind: r.Kind}
+}
+
+// String names the object as messages do, such as "Deployment shop/web".
+func (r Ref) String() string {
+	if r.Namespace == "" {
+		return r.Kind + " " + r.Name
+	}
+	return r.Kind + " " + r.Namespace + "/" + r.Name
+}
+
+// Object is a live object. It may be shared through a cache, so nobody changes it.
+type Object struct {
+	*unstructured.Unstructured
+
+	// Managers stands in for metadata.managedFields, which is often the larger
+	// half of an object.
+	Managers []Manager
+}
+
+// Manager summarises one entry of managedFields, outside any subresource.
+type Manager struct {
+	Name string
+	// Applied is true for a server-side apply, and false for an update.
+	Applied bool
+	// Time is when the manager last changed the object.
+	Time time.Time
+	// Fields is a digest of the names of the manager's fields and of Time. It
+	// holds nothing of their values.
+	Fields string
+}
+
+// NewObject takes over a decoded object.
+func NewObject(content map[string]any) *Object {
+	object := &Object{Unstructured: &unstructured.Unstructured{Object: content}}
+	metadata, _ := content["metadata"].(map[string]any)
+	entries, _ := metadata["managedFields"].([]any)
+	delete(metadata, "managedFields")
+	for _, item := range entries {
+		entry, _ := item.(map[string]any)
+		if entry["subresource"] != nil {
+			continue
+		}
+		name, _ := entry["manager"].(string)
+		stamp, _ := entry["time"].(string)
+		manager := Manager{Name: name, Applied: entry["operation"] == string(metav1.ManagedFieldsOperationApply)}
+		manager.Time, _ = time.Parse(time.RFC3339, stamp) // the time is optional
+		if manager.Applied {
+			manager.Fields = Digest([]any{entry["fieldsV1"], stamp})
+		}
+		object.Managers = append(object.Managers, manager)
+	}
+	return object
+}
+
+// Ref returns the object's identity.
+func (o *Object) Ref() Ref { return RefOf(o.Unstructured) }
+
+// Label returns the value of one label, or "".
+func (o *Object) Label(key string) string { return o.metadataString("labels", key) }
+
+// Annotation returns the value of one annotation, or "".
+func (o *Object) Annotation(key string) string { return o.metadataString("annotations", key) }
+
+func (o *Object) metadataString(field, key string) string {
+	value, _, _ := unstructured.NestedString(o.Object, "metadata", field, key)
+	return value
+}
+
+// Deleting says whether the object's deletion has begun.
+func (o *Object) Deleting() bool { return o.GetDeletionTimestamp() != nil }
+
+// AppliedFields returns the digest of the fields that a manager applied, or ""
+// if it applied none.
+func (o *Object) AppliedFields(manager string) string {
+	for _, m := range o.Managers {
+		if m.Applied && m.Name == manager {
+			return m.Fields
+		}
+	}
+	return ""
+}
+
+// Digest returns 128 bits of a hash of a decoded JSON value, in hexadecimal.
+func Digest(value any) string {
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(value) // decoded JSON always encodes
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}

@@ -1,0 +1,168 @@
+package manifest
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+)
+
+// Object is a rendered object.
+type Object struct {
+	kube.Ref
+
+	// Kind has only its group, version and kind until the object is placed.
+	Kind   kube.Kind
+	Policy Policy
+	// Content is the manifest to apply. It shares all but its top and its
+	// metadata with the Document.
+	Content map[string]any
+}
+
+// ErrNoKind says that a document is not a Kubernetes object.
+var ErrNoKind = errors.New("an object needs an apiVersion, such as apps/v1, and a kind")
+
+// NewObject checks a decoded manifest and drops the fields that only a server sets.
+func NewObject(decoded map[string]any) (*Object, error) {
+	apiVersion, _ := decoded["apiVersion"].(string)
+	kind, _ := decoded["kind"].(string)
+	gv, err := schema.ParseGroupVersion(apiVersion)
+	if err != nil || gv.Version == "" || kind == "" || strings.ContainsAny(gv.Group+gv.Version, "%?# ") || strings.HasPrefix(gv.Group, ".") {
+		return nil, ErrNoKind
+	}
+	metadata, _ := decoded["metadata"].(map[string]any)
+	name, err := metadataString(metadata, "name")
+	if err != nil {
+		return nil, fmt.Errorf("a %s: %w", kind, err)
+	}
+	if name == "" {
+		return nil, fmt.Errorf("a %s has no metadata.name: give it one, so that it can be found again", kind)
+	}
+	object := &Object{
+		Ref:     kube.Ref{Group: gv.Group, Kind: kind, Name: name},
+		Kind:    kube.Kind{GroupVersionKind: gv.WithKind(kind)},
+		Content: maps.Clone(decoded),
+	}
+	metadata = maps.Clone(metadata)
+	object.Content["metadata"] = metadata
+	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "managedFields", "selfLink"} {
+		delete(metadata, field)
+	}
+	if err := object.check(metadata); err != nil {
+		return nil, fmt.Errorf("%s %s: %w", kind, name, err)
+	}
+	return object, nil
+}
+
+func (o *Object) check(metadata map[string]any) (err error) {
+	if o.Namespace, err = metadataString(metadata, "namespace"); err != nil {
+		return err
+	}
+	for _, field := range []string{"labels", "annotations"} {
+		if err := checkStrings("metadata."+field, metadata[field]); err != nil {
+			return err
+		}
+	}
+	annotations, _ := metadata["annotations"].(map[string]any)
+	if o.Policy, err = policyOf(annotations); err != nil {
+		return err
+	}
+	if o.GroupKind() == kube.Secrets.GroupKind() {
+		return o.encodeStringData()
+	}
+	return nil
+}
+
+func metadataString(metadata map[string]any, field string) (string, error) {
+	value, ok := metadata[field].(string)
+	if !ok && metadata[field] != nil {
+		return "", fmt.Errorf("metadata.%s is %v, which is not a string: quote it", field, metadata[field])
+	}
+	if faults := content.IsPathSegmentName(value); len(faults) > 0 {
+		return "", fmt.Errorf("metadata.%s %q %s", field, value, faults[0])
+	}
+	return value, nil
+}
+
+// checkStrings does not show the value that it refuses, which may be a Secret's.
+func checkStrings(path string, value any) error {
+	entries, ok := value.(map[string]any)
+	if !ok && value != nil {
+		return fmt.Errorf("%s is not a map", path)
+	}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		if _, ok := entries[key].(string); !ok && entries[key] != nil {
+			return fmt.Errorf("%s[%q] is not a string: quote it", path, key)
+		}
+	}
+	return nil
+}
+
+// encodeStringData does what the server would. Left to the server, Segue would
+// own stringData, which is never stored, and not notice edits to data.
+func (o *Object) encodeStringData() error {
+	data := map[string]any{}
+	for _, field := range []string{"data", "stringData"} {
+		if err := checkStrings(field, o.Content[field]); err != nil {
+			return err
+		}
+		entries, _ := o.Content[field].(map[string]any)
+		for key, value := range entries {
+			text, _ := value.(string)
+			if field == "stringData" {
+				text = base64.StdEncoding.EncodeToString([]byte(text))
+			}
+			data[key] = text
+		}
+		delete(o.Content, field)
+	}
+	if len(data) > 0 {
+		o.Content["data"] = data
+	}
+	return nil
+}
+
+// Place gives the object its kind, as the cluster serves it, and its namespace.
+// home is the facade's namespace.
+func (o *Object) Place(kind kube.Kind, mode v1alpha1.NamespaceMode, home string) error {
+	explicit := mode == v1alpha1.NamespaceModeExplicit
+	metadata, _ := o.Content["metadata"].(map[string]any)
+	o.Kind = kind
+	switch {
+	case !kind.Namespaced && !explicit:
+		return fmt.Errorf("%s %s is cluster-scoped: set the Composition's namespaceMode to explicit", kind.Kind, o.Name)
+	case !kind.Namespaced:
+		o.Namespace = ""
+		delete(metadata, "namespace")
+		return nil
+	case !explicit || o.Namespace == "":
+		o.Namespace = home
+	}
+	if o.Namespace == "" {
+		return fmt.Errorf("%s %s needs a metadata.namespace, since the facade has none", kind.Kind, o.Name)
+	}
+	metadata["namespace"] = o.Namespace
+	return nil
+}
+
+// Defines says whether the object is the CRD of a kind.
+func (o *Object) Defines(kind schema.GroupKind) bool {
+	return o.GroupKind() == kube.CRDs.GroupKind() && DefinedBy(o.Content) == kind
+}
+
+// DefinedBy returns the kind that a CRD defines.
+func DefinedBy(crd map[string]any) schema.GroupKind {
+	spec, _ := crd["spec"].(map[string]any)
+	names, _ := spec["names"].(map[string]any)
+	group, _ := spec["group"].(string)
+	kind, _ := names["kind"].(string)
+	return schema.GroupKind{Group: group, Kind: kind}
+}

@@ -1,0 +1,202 @@
+// Package manifest turns rendered text into objects that are ready to apply:
+// parsed, checked, given a namespace and put in order. It also keeps Secret
+// values out of any text. It makes no request.
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v2"
+
+	"github.com/segue-project/segue/internal/limits"
+)
+
+// Document is one YAML document of a render.
+type Document struct {
+	// Text is the document as it came, with the separator before it.
+	Text string
+	// Line is where Text begins in the render, from 1.
+	Line int
+	// Objects is empty for a document of comments, and the items for a List.
+	Objects []map[string]any
+}
+
+// ParseError is a fault in a render. Its message quotes nothing of the text,
+// which may hold a Secret.
+type ParseError struct {
+	Line    int
+	Message string
+}
+
+func (e *ParseError) Error() string {
+	return fmt.Sprintf("line %d of the rendered text: %s", e.Line, e.Message)
+}
+
+// Parse reads a stream of YAML objects as kubectl would, with integers as int64.
+func Parse(text []byte) ([]Document, error) {
+	documents := split(string(text))
+	count := 0
+	for i := range documents {
+		if err := documents[i].decode(); err != nil {
+			return nil, err
+		}
+		if count += len(documents[i].Objects); count > limits.Objects {
+			return nil, ErrTooManyObjects
+		}
+	}
+	return documents, nil
+}
+
+// ErrTooManyObjects says that a facade renders more objects than it may.
+var ErrTooManyObjects = fmt.Errorf("the limit of %d objects a facade is exceeded: split the work among several facades", limits.Objects)
+
+// split cuts before each separator. At the start of a line, YAML lets three
+// dashes mean nothing else, not even inside a string. Documents without content
+// stay with the next, so that a stream of separators costs nothing.
+func split(text string) []Document {
+	var documents []Document
+	start, startLine, offset, number, content := 0, 1, 0, 0, false
+	for line := range strings.Lines(text) {
+		number++
+		rest, dashes := strings.CutPrefix(line, "---")
+		if !dashes || rest != "" && !strings.ContainsAny(rest[:1], " \t\r\n") {
+			rest = line
+		} else if content {
+			documents = append(documents, Document{Text: text[start:offset], Line: startLine})
+			start, startLine, content = offset, number, false
+		}
+		if rest = strings.TrimSpace(rest); rest != "" && rest[0] != '#' {
+			content = true
+		}
+		offset += len(line)
+	}
+	if start < len(text) {
+		documents = append(documents, Document{Text: text[start:], Line: startLine})
+	}
+	return documents
+}
+
+func (d *Document) decode() error {
+	decoder := yaml.NewDecoder(strings.NewReader(d.Text))
+	for {
+		var raw any
+		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return d.syntaxError(err)
+		}
+		value, err := toJSON(raw, 0)
+		if err == nil {
+			err = d.add(value)
+		}
+		if err != nil {
+			return &ParseError{Line: d.ContentLine(), Message: err.Error()}
+		}
+	}
+}
+
+func (d *Document) add(value any) error {
+	if value == nil {
+		return nil
+	}
+	object, ok := value.(map[string]any)
+	if !ok {
+		return errors.New("this document is not an object: it needs apiVersion, kind and metadata")
+	}
+	kind, _ := object["kind"].(string)
+	items, hasItems := object["items"].([]any)
+	if kind != "List" && (!hasItems || !strings.HasSuffix(kind, "List")) {
+		if len(object) > 0 {
+			d.Objects = append(d.Objects, object)
+		}
+		return nil
+	}
+	for _, item := range items {
+		if err := d.add(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ContentLine returns the line of the render on which the content begins.
+func (d *Document) ContentLine() int {
+	number := d.Line
+	for line := range strings.Lines(d.Text) {
+		if line = strings.TrimSpace(strings.TrimPrefix(line, "---")); line != "" && line[0] != '#' {
+			break
+		}
+		number++
+	}
+	return number
+}
+
+var positioned = regexp.MustCompile(`^yaml: line (\d+): (.*)$`)
+
+func (d *Document) syntaxError(err error) error {
+	if match := positioned.FindStringSubmatch(err.Error()); match != nil {
+		line, _ := strconv.Atoi(match[1]) // digits, by the pattern
+		return &ParseError{Line: d.Line + line - 1, Message: "not valid YAML: " + match[2]}
+	}
+	// The library's other messages go on to quote the text.
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if end := strings.IndexAny(message, ":'`\""); end >= 0 {
+		message = strings.TrimSpace(message[:end])
+	}
+	return &ParseError{Line: d.ContentLine(), Message: "not valid YAML: " + message}
+}
+
+func toJSON(value any, depth int) (any, error) {
+	if depth > limits.RecursionDepth {
+		return nil, fmt.Errorf("the limit of %d on the depth of nesting is exceeded", limits.RecursionDepth)
+	}
+	var err error
+	switch value := value.(type) {
+	case map[any]any:
+		object := make(map[string]any, len(value))
+		for key, item := range value {
+			name, ok := key.(string)
+			if key == nil {
+				return nil, errors.New("a key is empty or null: quote it")
+			} else if !ok {
+				name = fmt.Sprint(key)
+			}
+			if _, taken := object[name]; taken {
+				return nil, errors.New("a key is given both with and without quotes: remove one")
+			}
+			if object[name], err = toJSON(item, depth+1); err != nil {
+				return nil, err
+			}
+		}
+		return object, nil
+	case []any:
+		for i := range value {
+			if value[i], err = toJSON(value[i], depth+1); err != nil {
+				return nil, err
+			}
+		}
+		return value, nil
+	case string:
+		return strings.ToValidUTF8(value, "\uFFFD"), nil
+	case int:
+		return int64(value), nil
+	case uint64:
+		return nil, errors.New("an integer does not fit in 64 bits: quote it")
+	case float64:
+		if math.IsNaN(value) || math.IsInf(value, 0) {
+			return nil, errors.New("an object cannot hold .inf or .nan: quote it")
+		}
+		return value, nil
+	case time.Time:
+		return value.Format(time.RFC3339Nano), nil
+	default:
+		return value, nil
+	}
+}

@@ -1,0 +1,86 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/health"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+// check judges each object of an applied stage, and halts unless all are healthy.
+func (p *pass) check(ctx context.Context, stage *stage, render *render, results []apply.Result) *Halt {
+	status := v1alpha1.StageStatus{ResourceCount: len(render.objects) + len(render.unplaced)}
+	var halts []*Halt
+	note := func(object *manifest.Object, message string, halt *Halt) {
+		entry := p.Plan.Entry(object.Ref)
+		child := v1alpha1.ChildStatus{
+			ObjectReference: plan.Reference(object.Ref, object.Kind.Version),
+			Status:          message, Health: v1alpha1.Healthy, UID: entry.UID, Fields: entry.Fields,
+		}
+		if halt != nil {
+			child.Health = v1alpha1.Unhealthy
+			halts = append(halts, halt)
+		}
+		status.LastApplied = append(status.LastApplied, child)
+	}
+
+	for i, result := range results {
+		object := render.objects[i]
+		if result.Err != nil {
+			note(object, result.Err.Error(), Failure(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot apply %s: %w", object.Ref, result.Err)))
+			continue
+		}
+		status.AppliedCount++
+		p.secrets.Learn(result.Live.Object)
+		p.noteAction(stage, object, result.Action)
+		switch verdict := p.health(ctx, object.Kind, result.Live); verdict.State {
+		case health.Ready:
+			note(object, "Applied", nil)
+		case health.Failed:
+			note(object, verdict.Message, fault(v1alpha1.ReasonResourceFailed, fmt.Errorf("%s: %s", object.Ref, verdict.Message)))
+		default:
+			halt := waiting(v1alpha1.ReasonWaitingForResources, fmt.Sprintf("%s: %s", object.Ref, verdict.Message))
+			halt.Retry = result.Live.Label(plan.MemberLabel) == ""
+			note(object, verdict.Message, halt)
+		}
+	}
+	for _, object := range render.unplaced {
+		if slices.ContainsFunc(render.objects, func(o *manifest.Object) bool { return o.Defines(object.GroupKind()) }) && !servedAtAll(object.err) {
+			const message = "waiting for its CRD to be established"
+			note(object.Object, message, waiting(v1alpha1.ReasonWaitingForResources, fmt.Sprintf("%s: %s", object.Ref, message)))
+		} else {
+			note(object.Object, object.err.Error(), Failure(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot apply %s %s: %w", object.Ref.Kind, object.Name, object.err)))
+		}
+	}
+	p.Outcome.Stages[stage.name] = status
+	return merge(halts)
+}
+
+func (p *pass) health(ctx context.Context, kind kube.Kind, live *kube.Object) health.Verdict {
+	if !live.Deleting() && !p.rules.Matches(live.Unstructured) {
+		if verdict, isFacade := p.cluster.FacadeHealth(ctx, kind, live); isFacade {
+			return verdict
+		}
+	}
+	return p.rules.Check(ctx, live.Unstructured, health.Traits{DeclaresConditions: kind.DeclaresConditions})
+}
+
+func (p *pass) noteAction(stage *stage, object *manifest.Object, action apply.Action) {
+	if action == apply.Unchanged {
+		return
+	}
+	p.trace(stage.name, "%s %s", object.Ref, action)
+	if action == apply.Recreated || action == apply.Repaired {
+		p.Notices = append(p.Notices, Notice{
+			// What was generated for the first one is lost.
+			Warning: action == apply.Recreated && object.Policy.Mode == manifest.Once,
+			Reason:  "Restored", Message: fmt.Sprintf("%s %s", object.Ref, action),
+		})
+	}
+}

@@ -1,0 +1,129 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/health"
+	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/expr"
+	"github.com/segue-project/segue/internal/limits"
+)
+
+// Program is a compiled Composition. It is safe for concurrent use.
+type Program struct {
+	resource string
+	mode     v1alpha1.NamespaceMode
+	stages   []*stage
+	rules    *health.Rules
+	outputs  []output
+}
+
+type stage struct {
+	name    string
+	when    *expr.Condition
+	program expanders.Program
+	// about describes the program and the condition together.
+	about  expanders.Description
+	source string
+}
+
+// Validation is what Compile found.
+type Validation struct {
+	// Stages holds the result for each stage, by name.
+	Stages map[string]v1alpha1.StageValidation
+	// Faults lists all that is wrong, in the order of the spec.
+	Faults []string
+}
+
+// Compile checks all of a definition. It returns a Program only if nothing is wrong.
+func Compile(ctx context.Context, definition *Definition) (*Program, Validation) {
+	spec := definition.Spec
+	program := &Program{resource: definition.Resource, mode: spec.NamespaceMode}
+	result := Validation{Stages: map[string]v1alpha1.StageValidation{}}
+	env, err := expr.StageEnv(definition.Resource)
+	if err != nil {
+		return nil, Validation{Faults: []string{err.Error()}}
+	}
+	if len(spec.Expanders) == 0 || len(spec.Expanders) > limits.Stages {
+		return nil, Validation{Faults: []string{fmt.Sprintf("there are %d stages: the least is 1, and the limit is %d stages", len(spec.Expanders), limits.Stages)}}
+	}
+
+	for i, declared := range spec.Expanders {
+		compiled, err := compileStage(ctx, env, declared, definition.stages[i])
+		if first := slices.IndexFunc(spec.Expanders, func(s v1alpha1.Stage) bool { return s.Name == declared.Name }); first < i {
+			err = fmt.Errorf("expanders[%d] has the same name as expanders[%d]: give each stage its own", i, first)
+		}
+		if err != nil {
+			result.Faults = append(result.Faults, fmt.Sprintf("stage %q: %v", declared.Name, err))
+			result.Stages[declared.Name] = v1alpha1.StageValidation{ValidationStatus: v1alpha1.ValidationFailed, Reason: v1alpha1.ReasonValidationFailed, Message: err.Error()}
+			continue
+		}
+		result.Stages[declared.Name] = v1alpha1.StageValidation{ValidationStatus: v1alpha1.ValidationSuccess, Reason: "ValidationPassed"}
+		program.stages = append(program.stages, compiled)
+	}
+	if program.rules, err = health.Compile(spec.Readiness); err != nil {
+		result.Faults = append(result.Faults, err.Error())
+	}
+	var faults []string
+	program.outputs, faults = compileOutputs(env, spec.Outputs)
+	if result.Faults = append(result.Faults, faults...); len(result.Faults) > 0 {
+		return nil, result
+	}
+	return program, result
+}
+
+func compileStage(ctx context.Context, env *expr.Env, declared v1alpha1.Stage, resolved resolvedStage) (compiled *stage, err error) {
+	defer recoverAs(&err)
+	if declared.Name == "" || len(validation.IsValidLabelValue(declared.Name)) > 0 {
+		return nil, errors.New("the name must be 1 to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end")
+	}
+	if resolved.err != nil {
+		return nil, resolved.err
+	}
+	compiled = &stage{name: declared.Name, source: resolved.source}
+	if compiled.program, err = resolved.expander.Compile(ctx, resolved.config); err != nil {
+		return nil, compiled.locate(err)
+	}
+	if describer, ok := compiled.program.(expanders.Describer); ok {
+		compiled.about = describer.Describe()
+	}
+	if strings.TrimSpace(declared.When) != "" {
+		if compiled.when, err = env.Condition(declared.When); err != nil {
+			return nil, fmt.Errorf("when: %w", err)
+		}
+		compiled.about.Reads = slices.Concat(compiled.about.Reads, compiled.when.Reads())
+	}
+	return compiled, nil
+}
+
+// locate names the configuration object that an expander's error is about.
+func (s *stage) locate(err error) error {
+	if s.source == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", s.source, err)
+}
+
+// recoverAs turns an expander's panic into an error, so that it fails one object
+// and not the controller.
+func recoverAs(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("the expander crashed: %v", cause)
+	}
+}
+
+// Stages lists the names of the stages, in order.
+func (p *Program) Stages() []string {
+	names := make([]string, len(p.stages))
+	for i, stage := range p.stages {
+		names[i] = stage.name
+	}
+	return names
+}

@@ -1,0 +1,129 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+// prune removes what has left the stages up to this one, unless a later stage
+// renders it or might. What is left now is looked at again after each later stage.
+// The objects of stages that the Composition no longer has go after the last.
+func (p *pass) prune(ctx context.Context, index int) *Halt {
+	last := index == len(p.stages)-1
+	passed := p.Program.Stages()[:index+1]
+	leftovers := p.Plan.Entries(func(entry plan.Entry) bool {
+		_, wanted := p.wanted[entry.Ref]
+		_, tried := p.removed[entry.Ref]
+		return !wanted && !tried && (last || slices.Contains(passed, entry.Stage))
+	})
+	if len(leftovers) > 0 && !last {
+		claimed, certain := p.lookAhead(ctx, index+1, p.scope)
+		leftovers = slices.DeleteFunc(leftovers, func(entry plan.Entry) bool { return !certain || claimed[entry.Ref] })
+	}
+	if halt := p.remove(ctx, p.withoutAliases(leftovers)); halt != nil {
+		return halt
+	}
+	if last {
+		p.Plan.DropUndeclared()
+	}
+	return nil
+}
+
+// withoutAliases forgets the entries that are a wanted object under another name.
+// Two API groups can serve the same objects.
+func (p *pass) withoutAliases(leftovers []plan.Entry) []plan.Entry {
+	if len(leftovers) == 0 {
+		return nil
+	}
+	wanted := make(map[types.UID]bool, len(p.wanted))
+	for ref := range p.wanted {
+		wanted[p.Plan.Entry(ref).UID] = true
+	}
+	return slices.DeleteFunc(leftovers, func(entry plan.Entry) bool {
+		alias := entry.UID != "" && wanted[entry.UID]
+		if alias {
+			p.Plan.Forget(entry.Ref)
+		}
+		return alias
+	})
+}
+
+// remove prunes stage by stage, in reverse.
+func (p *pass) remove(ctx context.Context, leftovers []plan.Entry) *Halt {
+	if len(leftovers) == 0 {
+		return nil
+	}
+	for _, stage := range slices.Backward(p.Plan.Stages()) {
+		entries := slices.DeleteFunc(slices.Clone(leftovers), func(e plan.Entry) bool { return e.Stage != stage })
+		if len(entries) == 0 {
+			continue
+		}
+		var halts []*Halt
+		for _, removal := range p.cluster.Remove(ctx, entries, false) {
+			p.removed[removal.Ref] = removal
+			p.Retry = p.Retry || removal.Fate == apply.Terminating && removal.Unwatched
+			if removal.Err != nil {
+				halts = append(halts, Failure(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot prune %s: %w", removal.Ref, removal.Err)))
+			} else if removal.Acted {
+				p.notePruned(removal)
+			}
+		}
+		if len(halts) > 0 {
+			return merge(halts)
+		}
+	}
+	return nil
+}
+
+func (p *pass) notePruned(removal apply.Removal) {
+	status, notice := "Deleted", Notice{Reason: "Pruned", Message: fmt.Sprintf("Deleted %s, which stage %q no longer renders", removal.Ref, removal.Stage)}
+	if removal.Fate == apply.Released {
+		status, notice = "Released: "+removal.Why, released(removal)
+	}
+	p.Pruned = append(p.Pruned, v1alpha1.ChildStatus{ObjectReference: plan.Reference(removal.Ref, removal.Version), Status: status})
+	p.Notices = append(p.Notices, notice)
+	p.trace(removal.Stage, "%s", notice.Message)
+}
+
+func released(removal apply.Removal) Notice {
+	return Notice{Reason: "Released", Message: fmt.Sprintf("Left %s in place: %s", removal.Ref, removal.Why)}
+}
+
+// notePending lists what has left a stage that was applied, or whose stage has left
+// the Composition, and is still in the inventory.
+func (p *pass) notePending() {
+	declared := p.Program.Stages()
+	for _, entry := range p.Plan.Entries(func(entry plan.Entry) bool {
+		_, wanted := p.wanted[entry.Ref]
+		_, applied := p.Outcome.Stages[entry.Stage]
+		return !wanted && (applied || !slices.Contains(declared, entry.Stage))
+	}) {
+		status := "waiting until it is certain that no stage renders it"
+		if removal, tried := p.removed[entry.Ref]; tried {
+			status = describeRemoval(removal)
+		}
+		p.Pending = append(p.Pending, v1alpha1.ChildStatus{ObjectReference: plan.Reference(entry.Ref, entry.Version), Status: status})
+	}
+}
+
+// describeRemoval says why an object is still there.
+func describeRemoval(removal apply.Removal) string {
+	switch {
+	case removal.Err != nil:
+		return removal.Err.Error()
+	case removal.Fate == apply.Queued:
+		return "waiting for other objects of its stage to go first"
+	case len(removal.Finalizers) > 0:
+		return "waiting for its finalizers: " + strings.Join(removal.Finalizers, ", ")
+	default:
+		return "waiting for it to terminate"
+	}
+}

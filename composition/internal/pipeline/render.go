@@ -1,0 +1,77 @@
+package pipeline
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/manifest"
+)
+
+// render is what one stage expanded to.
+type render struct {
+	raw       []byte
+	documents []manifest.Document
+	// objects are in the order of applying.
+	objects  []*manifest.Object
+	unplaced []unplaced
+	values   map[string]any
+	// readSecret says that values may come straight from a Secret.
+	readSecret bool
+}
+
+// unplaced is an object of a kind that the cluster does not serve.
+type unplaced struct {
+	*manifest.Object
+
+	err error
+}
+
+func (r *render) parse(secrets *manifest.Secrets) *Halt {
+	var err error
+	if r.documents, err = manifest.Parse(r.raw); errors.Is(err, manifest.ErrTooManyObjects) {
+		return fault(v1alpha1.ReasonEvaluateFailed, err)
+	} else if err != nil {
+		return fault(v1alpha1.ReasonBadManifests, err)
+	}
+	for _, document := range r.documents {
+		for _, decoded := range document.Objects {
+			secrets.Learn(decoded)
+		}
+	}
+	for _, document := range r.documents {
+		for _, decoded := range document.Objects {
+			object, err := manifest.NewObject(decoded)
+			if err != nil {
+				reason := v1alpha1.ReasonApplyFailed
+				if errors.Is(err, manifest.ErrNoKind) {
+					reason = v1alpha1.ReasonBadManifests
+				}
+				return fault(reason, &manifest.ParseError{Line: document.ContentLine(), Message: err.Error()})
+			}
+			r.objects = append(r.objects, object)
+		}
+	}
+	return nil
+}
+
+// text returns the render for the Plan.
+func (r *render) text(secrets *manifest.Secrets) v1alpha1.StageText {
+	if r.documents == nil && len(r.raw) > 0 {
+		if bytes.Contains(r.raw, []byte("Secret")) || !secrets.Empty() {
+			return v1alpha1.StageText{Omitted: "The text is left out, because it cannot be parsed and may hold a Secret's value."}
+		}
+		return v1alpha1.StageText{Manifest: string(bytes.ToValidUTF8(r.raw, nil))}
+	}
+	text := v1alpha1.StageText{Manifest: secrets.Render(r.documents)}
+	if len(r.values) > 0 {
+		hide := secrets.Value
+		if r.readSecret {
+			hide = secrets.Fetched
+		}
+		encoded, _ := json.Marshal(hide(r.values)) // decoded JSON always encodes
+		text.Values = string(encoded)
+	}
+	return text
+}

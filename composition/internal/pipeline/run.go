@@ -1,0 +1,146 @@
+// Package pipeline is the stage loop. It compiles a Composition, takes a facade
+// through its stages, and tears the stages down in reverse.
+//
+// It reaches a cluster only through the Cluster interface. Waiting and a stage's
+// faults are outcomes, not errors.
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/health"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+// Cluster is where a pass reads, and where its objects go.
+type Cluster interface {
+	Remover
+
+	// Kind finds a kind, or returns a *kube.UnknownKindError.
+	Kind(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error)
+	// Fetch returns any object, or nil.
+	Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error)
+	// Record stores the Plan, if it has changed.
+	Record(ctx context.Context) error
+	// Apply applies objects that are recorded, and returns a result for each.
+	Apply(ctx context.Context, stage string, objects []*manifest.Object) []apply.Result
+	// Current returns the live object if Apply would leave it as it is, else nil.
+	Current(ctx context.Context, stage string, object *manifest.Object) *kube.Object
+	// FacadeHealth judges a child that is itself a facade, and says whether it is one.
+	FacadeHealth(ctx context.Context, kind kube.Kind, live *kube.Object) (health.Verdict, bool)
+}
+
+// Remover is the part of a Cluster that deletion needs.
+type Remover interface {
+	// Remove deletes or releases objects, and takes those that are done out of the Plan.
+	Remove(ctx context.Context, entries []plan.Entry, release bool) []apply.Removal
+}
+
+// Input is what a pass starts from.
+type Input struct {
+	Facade *kube.Object
+	// Context is the Context of the facade's namespace, or nil.
+	Context *kube.Object
+	// Plan is the facade's Plan, which the pass changes.
+	Plan *plan.Draft
+}
+
+// pass is one run of a Program over one facade.
+type pass struct {
+	*Program
+	Input
+	Outcome
+
+	cluster Cluster
+	scope   scope
+	secrets manifest.Secrets
+	// wanted maps each object rendered so far to its stage.
+	wanted map[kube.Ref]string
+	// removed holds what this pass has already tried to prune.
+	removed map[kube.Ref]apply.Removal
+}
+
+// Run takes a facade through the stages, up to the first that waits or fails.
+func (p *Program) Run(ctx context.Context, cluster Cluster, input Input) Outcome {
+	pass := &pass{
+		Program: p, Input: input, cluster: cluster, scope: newScope(),
+		Outcome: Outcome{Stages: map[string]v1alpha1.StageStatus{}},
+		wanted:  map[kube.Ref]string{}, removed: map[kube.Ref]apply.Removal{},
+	}
+	input.Plan.Declare(p.Stages())
+	for i, stage := range p.stages {
+		if pass.Halt = pass.runStage(ctx, i); pass.Halt != nil {
+			pass.Halt.Stage = stage.name
+			break
+		}
+	}
+	if halt := pass.evaluateOutputs(ctx); pass.Halt == nil {
+		pass.Halt = halt
+	}
+	pass.notePending()
+	pass.redact(&pass.secrets)
+	return pass.Outcome
+}
+
+// runStage is one turn of the loop: expand, record, apply, check, pass on, prune.
+// The prune needs the values to look ahead; the next stage starts only after it.
+func (p *pass) runStage(ctx context.Context, index int) *Halt {
+	stage := p.stages[index]
+	render, halt := p.expand(ctx, stage)
+	if halt != nil {
+		return halt
+	}
+	if halt := p.record(ctx, stage, render); halt != nil {
+		return halt
+	}
+	results := p.cluster.Apply(ctx, stage.name, render.objects)
+	halt = p.check(ctx, stage, render, results)
+	// Outputs show the objects of a stage that is not healthy. No stage sees them.
+	p.passOn(stage, render, results)
+	if halt != nil {
+		return halt
+	}
+	return p.prune(ctx, index)
+}
+
+// passOn adds a stage's values and live objects to the scope, if all are there.
+func (p *pass) passOn(stage *stage, render *render, results []apply.Result) {
+	live := make([]*kube.Object, len(results))
+	for i, result := range results {
+		live[i] = result.Live
+	}
+	if len(render.unplaced) == 0 && !slices.Contains(live, nil) {
+		p.scope = p.scope.with(stage.name, render.values, live)
+	}
+}
+
+// record stores a stage's text and objects before any of them is applied, so that
+// no crash can leave one that the Plan does not know.
+func (p *pass) record(ctx context.Context, stage *stage, render *render) *Halt {
+	for _, object := range render.objects {
+		p.wanted[object.Ref] = stage.name
+	}
+	// What is applied once may differ in every render, which is no reason to write.
+	once := func(o *manifest.Object) bool { return o.Policy.Mode == manifest.Once }
+	if stage.about.Repeatable || !slices.ContainsFunc(render.objects, once) || !p.Plan.HasText(stage.name) || p.changes(ctx, stage, render) {
+		p.Plan.SetText(stage.name, render.text(&p.secrets))
+	}
+	p.Plan.Record(stage.name, render.objects)
+	if err := p.cluster.Record(ctx); err != nil {
+		return Failure(v1alpha1.ReasonApplyFailed, err)
+	}
+	return nil
+}
+
+// changes says whether a render differs from what is live.
+func (p *pass) changes(ctx context.Context, stage *stage, render *render) bool {
+	return len(p.Plan.InStage(stage.name)) != len(render.objects) ||
+		slices.ContainsFunc(render.objects, func(o *manifest.Object) bool { return p.cluster.Current(ctx, stage.name, o) == nil })
+}

@@ -1,0 +1,52 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+// Teardown removes a facade's children, from the last stage to the first, and
+// halts at a stage that is not gone yet. It needs nothing but the inventory. With
+// release, the children stay.
+//
+// begun names the stage at which an earlier teardown halted, whose turn is no news.
+func Teardown(ctx context.Context, remover Remover, draft *plan.Draft, release bool, begun string) Outcome {
+	var outcome Outcome
+	stages := draft.Stages()
+	for i, stage := range slices.Backward(stages) {
+		if at := slices.Index(stages, begun); !release && (at < 0 || i < at) {
+			outcome.Notices = append(outcome.Notices, Notice{Reason: "Delete", Message: "Deleting objects for stage " + stage})
+		}
+		var halts []*Halt
+		for _, removal := range remover.Remove(ctx, draft.InStage(stage), release) {
+			switch {
+			case removal.Err != nil:
+				halt := Failure(v1alpha1.ReasonDeletionBlocked, fmt.Errorf("cannot delete %s: %w", removal.Ref, removal.Err))
+				halt.Reason, halt.Retry = v1alpha1.ReasonDeletionBlocked, true
+				halts = append(halts, halt)
+			case removal.Fate == apply.Terminating:
+				halt := waiting(v1alpha1.ReasonDeletionBlocked, fmt.Sprintf("deleting %s: %s", removal.Ref, describeRemoval(removal)))
+				halt.Retry = removal.Unwatched
+				halts = append(halts, halt)
+			case removal.Fate == apply.Released && !release:
+				outcome.Notices = append(outcome.Notices, released(removal))
+			}
+			if !removal.Done() {
+				outcome.Pending = append(outcome.Pending, v1alpha1.ChildStatus{
+					ObjectReference: plan.Reference(removal.Ref, removal.Version), Status: Shorten(describeRemoval(removal), childMessageLimit),
+				})
+			}
+		}
+		if outcome.Halt = merge(halts); outcome.Halt != nil {
+			outcome.Halt.Stage = stage
+			return outcome
+		}
+		draft.DropStage(stage)
+	}
+	return outcome
+}

@@ -1,0 +1,238 @@
+// Package plan edits a facade's Plan in memory. It makes no request.
+//
+// The inventory's invariants:
+//   - An object is in it, and it is stored, before the object is created.
+//   - An object is in one stage. A stage that renders it takes it over.
+//   - An entry leaves only when its object is known to be gone, released or
+//     someone else's. So an entry permits a delete, and never proves ownership.
+//   - A new UID alone is no reason to store it. It goes to the status, which is
+//     written anyway, and to the inventory with the next change. Neither copy
+//     needs to survive a restore, which changes every UID.
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
+)
+
+// Entry is an object of the inventory.
+type Entry struct {
+	kube.Ref
+
+	Version string
+	Stage   string
+	// UID is empty until the object has been seen.
+	UID types.UID
+	// Fields is the digest of Segue's fields just after its last apply.
+	Fields string
+	// Restored says that name and label are enough to recognise the object.
+	Restored bool
+
+	storedUID types.UID
+}
+
+// Draft is a Plan as a pass changes it.
+type Draft struct {
+	// Name is the Plan's name. It may change until the Plan is first stored.
+	Name string
+	// Facade is the facade that the Plan belongs to.
+	Facade v1alpha1.FacadeReference
+
+	order   []string
+	entries map[kube.Ref]*Entry
+	texts   map[string]v1alpha1.StageText
+	// declared lists the Composition's stages, or is nil if it is not known.
+	declared []string
+	// changed says that the inventory differs from the stored one in more than UIDs.
+	changed bool
+}
+
+// New returns an empty Plan.
+func New(name string, facade v1alpha1.FacadeReference) *Draft {
+	return &Draft{Name: name, Facade: facade, entries: map[kube.Ref]*Entry{}, texts: map[string]v1alpha1.StageText{}, changed: true}
+}
+
+// Open returns a draft of a stored Plan that has an inventory.
+func Open(stored *v1alpha1.Plan) *Draft {
+	d := New(stored.Name, stored.Inventory.Facade)
+	d.changed = false
+	maps.Copy(d.texts, stored.Spec.Stages)
+	for _, stage := range stored.Inventory.Stages {
+		d.order = append(d.order, stage.Name)
+		for _, object := range stage.Objects {
+			ref := refOf(object.ObjectReference)
+			d.entries[ref] = &Entry{Ref: ref, Version: object.Version, Stage: stage.Name, UID: object.UID, Restored: object.Restored, storedUID: object.UID}
+		}
+	}
+	if stored.Status.PlanUID != stored.UID {
+		return d
+	}
+	for name, stage := range stored.Status.Stages {
+		for _, child := range stage.LastApplied {
+			if entry := d.entries[refOf(child.ObjectReference)]; entry != nil && entry.Stage == name && child.UID != "" && !entry.Restored {
+				entry.UID, entry.Fields = child.UID, child.Fields
+			}
+		}
+	}
+	return d
+}
+
+// Bind gives the Plan to a live facade. If that is not the one recorded, it is a
+// restored one, and no UID of the inventory means anything any more.
+func (d *Draft) Bind(facade v1alpha1.FacadeReference) {
+	if facade.UID != d.Facade.UID {
+		for _, entry := range d.entries {
+			entry.UID, entry.Fields, entry.Restored = "", "", true
+		}
+	}
+	d.changed = d.changed || facade != d.Facade
+	d.Facade = facade
+}
+
+// Declare gives the Composition's stages. The inventory takes their order, and a
+// stage that is no longer among them stays behind the one that it followed.
+func (d *Draft) Declare(stages []string) {
+	d.declared = stages
+	d.reorder()
+}
+
+func (d *Draft) reorder() {
+	order := slices.DeleteFunc(slices.Clone(d.declared), func(name string) bool { return !slices.Contains(d.order, name) })
+	for i, name := range d.order {
+		if slices.Contains(order, name) {
+			continue
+		}
+		at := 0
+		if i > 0 {
+			at = slices.Index(order, d.order[i-1]) + 1
+		}
+		order = slices.Insert(order, at, name)
+	}
+	d.changed = d.changed || !slices.Equal(order, d.order)
+	d.order = order
+}
+
+// Stages lists the stages of the inventory, in order.
+func (d *Draft) Stages() []string { return slices.Clone(d.order) }
+
+// Entry returns what the inventory holds of an object, which may be nothing.
+func (d *Draft) Entry(ref kube.Ref) Entry {
+	if entry := d.entries[ref]; entry != nil {
+		return *entry
+	}
+	return Entry{Ref: ref}
+}
+
+// Entries returns the entries that match, in the order of applying.
+func (d *Draft) Entries(match func(Entry) bool) []Entry {
+	var found []Entry
+	for _, entry := range d.entries {
+		if match(*entry) {
+			found = append(found, *entry)
+		}
+	}
+	slices.SortFunc(found, func(a, b Entry) int { return manifest.Compare(a.Ref, b.Ref) })
+	return found
+}
+
+// InStage returns the entries of one stage, in the order of applying.
+func (d *Draft) InStage(stage string) []Entry {
+	return d.Entries(func(e Entry) bool { return e.Stage == stage })
+}
+
+// Record enters the objects that a stage renders. Those that it no longer renders
+// stay, for the prune.
+func (d *Draft) Record(stage string, objects []*manifest.Object) {
+	d.addStage(stage)
+	rendered := make(map[kube.Ref]bool, len(objects))
+	for _, object := range objects {
+		rendered[object.Ref] = true
+		entry := d.Entry(object.Ref)
+		if entry.Stage != stage || entry.Version != object.Kind.Version {
+			entry.Stage, entry.Version = stage, object.Kind.Version
+			d.Add(entry)
+		}
+	}
+	for ref, entry := range d.entries {
+		// The stage's status is about to forget this one.
+		if entry.Stage == stage && !rendered[ref] && entry.UID != entry.storedUID {
+			d.changed = true
+		}
+	}
+}
+
+// Add enters an object.
+func (d *Draft) Add(entry Entry) {
+	d.addStage(entry.Stage)
+	d.entries[entry.Ref] = &entry
+	d.changed = true
+}
+
+func (d *Draft) addStage(stage string) {
+	if !slices.Contains(d.order, stage) {
+		d.order, d.changed = append(d.order, stage), true
+		d.reorder()
+	}
+}
+
+// Saw notes that an object of the inventory exists and is the facade's.
+func (d *Draft) Saw(ref kube.Ref, uid types.UID, fields string) {
+	if entry := d.entries[ref]; entry != nil {
+		d.changed = d.changed || entry.Restored
+		entry.UID, entry.Fields, entry.Restored = uid, fields, false
+	}
+}
+
+// Forget removes an object that is gone, released or someone else's.
+func (d *Draft) Forget(ref kube.Ref) {
+	if d.entries[ref] != nil {
+		delete(d.entries, ref)
+		d.changed = true
+	}
+}
+
+// DropStage removes a stage's text, and the stage itself once it has no objects.
+func (d *Draft) DropStage(stage string) {
+	delete(d.texts, stage)
+	if i := slices.Index(d.order, stage); i >= 0 && len(d.InStage(stage)) == 0 {
+		d.order, d.changed = slices.Delete(d.order, i, i+1), true
+	}
+}
+
+// DropUndeclared is DropStage for each stage that the Composition no longer has.
+func (d *Draft) DropUndeclared() {
+	for _, stage := range slices.AppendSeq(d.Stages(), maps.Keys(d.texts)) {
+		if !slices.Contains(d.declared, stage) {
+			d.DropStage(stage)
+		}
+	}
+}
+
+// SetText records what a stage rendered. It must hold no Secret's value.
+func (d *Draft) SetText(stage string, text v1alpha1.StageText) { d.texts[stage] = text }
+
+// HasText says whether anything is recorded of a stage's render.
+func (d *Draft) HasText(stage string) bool {
+	_, ok := d.texts[stage]
+	return ok
+}
+
+// StillRecorded returns the status of a stage that a pass did not reach, without
+// the children that have left it since, and with what is now known of the others.
+func (d *Draft) StillRecorded(stage string, status v1alpha1.StageStatus) v1alpha1.StageStatus {
+	children := status.LastApplied
+	status.LastApplied = nil
+	for _, child := range children {
+		if entry := d.Entry(refOf(child.ObjectReference)); entry.Stage == stage {
+			child.UID, child.Fields = entry.UID, entry.Fields
+			status.LastApplied = append(status.LastApplied, child)
+		}
+	}
+	return status
+}

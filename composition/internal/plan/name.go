@@ -1,0 +1,74 @@
+package plan
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/validation"
+	applyset "sigs.k8s.io/kubebuilder-declarative-pattern/applylib/forked/github.com/kubernetes/kubectl/pkg/cmd/apply"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+)
+
+// MemberLabel is on every child. Its value is the ID of its Plan's ApplySet.
+const MemberLabel = applyset.ApplysetPartOfLabel
+
+// Kind is the kind of Plans.
+var Kind = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Plan"), Resource: "plans", Namespaced: true}
+
+// Names returns the names that a facade's Plan may have, the preferred one first.
+// The last has a hash, and is for when the plain one is too long or taken.
+func Names(resource string, facade kube.Ref) []string {
+	plain := resource + "-" + facade.Name
+	suffix := "-" + kube.Digest([]string{facade.Group, facade.Kind, facade.Namespace, facade.Name})[:10]
+	stem := plain[:min(len(plain), validation.DNS1123SubdomainMaxLength-len(suffix))]
+	hashed := strings.TrimRight(stem, ".-") + suffix
+	if len(plain) > validation.DNS1123SubdomainMaxLength {
+		return []string{hashed}
+	}
+	return []string{plain, hashed}
+}
+
+// Namespace returns the namespace of a facade's Plan.
+func Namespace(facade kube.Ref) string {
+	if facade.Namespace == "" {
+		return v1alpha1.SystemNamespace
+	}
+	return facade.Namespace
+}
+
+// FacadeOf returns the facade that a Plan's inventory names.
+func FacadeOf(stored *v1alpha1.Plan) (kube.Ref, bool) {
+	if stored.Inventory == nil {
+		return kube.Ref{}, false
+	}
+	return refOf(stored.Inventory.Facade.ObjectReference), true
+}
+
+// SetID returns the ID of the ApplySet whose parent is the Plan of that name.
+func SetID(namespace, name string) string {
+	return newApplySet(namespace, name).ID()
+}
+
+func newApplySet(namespace, name string) *applyset.ApplySet {
+	parent := &applyset.ApplySetParentRef{
+		Namespace: namespace, Name: name,
+		RESTMapping: &meta.RESTMapping{GroupVersionKind: Kind.GroupVersionKind, Resource: Kind.GroupVersionResource(), Scope: meta.RESTScopeNamespace},
+	}
+	return applyset.NewApplySet(parent, applyset.ApplySetTooling{Name: "compositions"}, nil)
+}
+
+func refOf(r v1alpha1.ObjectReference) kube.Ref {
+	return kube.Ref{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}
+}
+
+// Reference returns the API's form of an object's name.
+func Reference(ref kube.Ref, version string) v1alpha1.ObjectReference {
+	return v1alpha1.ObjectReference{Group: ref.Group, Version: version, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
+}
+
+// Describes says whether a Plan's status is about a facade as it now is.
+func Describes(stored *v1alpha1.Plan, facade *kube.Object) bool {
+	return stored.Inventory != nil && stored.Inventory.Facade.UID == facade.GetUID() && stored.Status.InputGeneration == facade.GetGeneration()
+}

@@ -1,0 +1,94 @@
+package plan
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+)
+
+const (
+	// maxBytes leaves room for metadata and conditions under etcd's 1.5 MiB.
+	maxBytes = 1300 << 10
+	// The JSON of an entry and of a child's status, less their names.
+	entryBytes  = 120
+	statusBytes = 220
+	// escapedBytes is the most that JSON makes of one byte.
+	escapedBytes = 6
+
+	tooLarge = "The text is left out, because the Plan would be too large to store. It is applied all the same."
+)
+
+// sizes estimates the inventory, and the list of the same objects in the status.
+func (d *Draft) sizes() (inventory, status int) {
+	for _, entry := range d.entries {
+		names := len(entry.Group) + len(entry.Version) + len(entry.Kind) + len(entry.Namespace) + len(entry.Name)
+		inventory += names + entryBytes
+		status += names + statusBytes
+	}
+	return inventory, status
+}
+
+// fitTexts leaves out the largest texts until the Plan can be stored.
+func (d *Draft) fitTexts() {
+	inventory, status := d.sizes()
+	room, raw := maxBytes-inventory-status, 0
+	for _, text := range d.texts {
+		raw += len(text.Manifest) + len(text.Values)
+	}
+	if raw*escapedBytes <= room {
+		return
+	}
+	sizes := map[string]int{}
+	for name, text := range d.texts {
+		if text.Manifest != "" || text.Values != "" {
+			sizes[name] = jsonSize(text)
+			room -= sizes[name]
+		}
+	}
+	names := slices.Sorted(maps.Keys(sizes))
+	slices.SortStableFunc(names, func(a, b string) int { return sizes[b] - sizes[a] })
+	for _, name := range names {
+		if room >= 0 {
+			return
+		}
+		d.texts[name] = v1alpha1.StageText{Omitted: tooLarge}
+		room += sizes[name]
+	}
+}
+
+// FitStatus shortens a status that the Plan has no room for, which takes
+// thousands of children with long names or long messages. Messages go first, then
+// the lists; without those, each pass applies every child again.
+func (d *Draft) FitStatus(status *v1alpha1.PlanStatus) {
+	inventory, _ := d.sizes()
+	room := maxBytes - inventory - jsonSize(d.texts)
+	for _, shorten := range []func([]v1alpha1.ChildStatus) []v1alpha1.ChildStatus{withoutMessages, firstFew} {
+		if jsonSize(status) <= room {
+			return
+		}
+		status.LastPruned, status.PendingPrune = firstFew(status.LastPruned), firstFew(status.PendingPrune)
+		for name, stage := range status.Stages {
+			stage.LastApplied = shorten(stage.LastApplied)
+			status.Stages[name] = stage
+		}
+	}
+}
+
+func withoutMessages(children []v1alpha1.ChildStatus) []v1alpha1.ChildStatus {
+	children = slices.Clone(children)
+	for i := range children {
+		children[i].Status = ""
+	}
+	return children
+}
+
+func firstFew(children []v1alpha1.ChildStatus) []v1alpha1.ChildStatus {
+	return children[:min(len(children), 5)]
+}
+
+func jsonSize[T any](value T) int {
+	encoded, _ := json.Marshal(value) // the API's types always encode
+	return len(encoded)
+}

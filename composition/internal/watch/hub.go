@@ -1,0 +1,163 @@
+package watch
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+
+	"github.com/segue-project/segue/composition/internal/kube"
+)
+
+// Reader is whoever reads through a Session. Its values are comparable, and
+// equal ones are the same reader.
+type Reader interface {
+	// Wake asks for another pass. It does not block.
+	Wake()
+}
+
+// Hub shares informers among readers. An informer starts on first use and stops
+// after the last.
+type Hub struct {
+	client   *kube.Client
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
+	// childLabel is the label that every child carries.
+	childLabel string
+	// responsible names who must hear of a change to an object that is watched
+	// whole, whether they have read it yet or not.
+	responsible func(kube.Ref) []Reader
+	kinds       *kinds
+	// ctx ends when the Hub stops. Start sets it, before any Session is opened.
+	ctx context.Context
+
+	mu        sync.Mutex
+	informers map[informerKey]*informer
+	readers   map[Reader]*holdings
+	// interests holds the readers of each object. A Ref without a name stands for
+	// the existence of a kind, and one without a kind for that of a group.
+	interests map[kube.Ref]map[Reader]struct{}
+	// fetched holds getters' sources in full, for as long as anyone reads them.
+	fetched map[kube.Ref]*kube.Object
+}
+
+// holdings is what a reader depends on, each with the number of the pass that
+// last used it.
+type holdings struct {
+	pass      int
+	interests map[kube.Ref]int
+	informers map[*informer]int
+	// changes is not nil during a pass. It holds the changes that came meanwhile
+	// as false, and the reader's own writes as true: an event can overtake the
+	// reply to its write, and only Close can tell them apart.
+	changes map[change]bool
+}
+
+type change struct {
+	ref     kube.Ref
+	version string
+}
+
+// NewHub returns a Hub that caches as children the objects that have childLabel.
+// A change to an object that is watched whole also wakes those responsible for it.
+func NewHub(config *rest.Config, httpClient *http.Client, childLabel string, responsible func(kube.Ref) []Reader) (*Hub, error) {
+	h := &Hub{
+		childLabel: childLabel, responsible: responsible,
+		informers: map[informerKey]*informer{},
+		readers:   map[Reader]*holdings{},
+		interests: map[kube.Ref]map[Reader]struct{}{},
+		fetched:   map[kube.Ref]*kube.Object{},
+	}
+	var err error
+	if h.client, err = kube.NewClient(config, httpClient); err != nil {
+		return nil, err
+	}
+	if h.dynamic, err = dynamic.NewForConfigAndClient(config, httpClient); err != nil {
+		return nil, err
+	}
+	if h.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
+		return nil, err
+	}
+	h.kinds = newKinds(h)
+	return h, nil
+}
+
+// Start returns once the Hub knows the cluster's CRDs. It runs until ctx ends.
+func (h *Hub) Start(ctx context.Context) error {
+	h.ctx = ctx
+	return h.kinds.start(ctx)
+}
+
+// Source returns the source of a kind's whole objects. An empty namespace means all.
+func (h *Hub) Source(kind kube.Kind, namespace string) Source {
+	client := h.dynamic.Resource(kind.GroupVersionResource()).Namespace(namespace)
+	return Source{
+		Name:  kind.GroupVersionResource().GroupResource().String(),
+		Watch: client.Watch,
+		List: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, options)
+		},
+	}
+}
+
+func (h *Hub) metadataSource(kind kube.Kind, namespace string) Source {
+	client := h.metadata.Resource(kind.GroupVersionResource()).Namespace(namespace)
+	return Source{
+		Name:  kind.GroupVersionResource().GroupResource().String(),
+		Watch: client.Watch,
+		List: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, options)
+		},
+	}
+}
+
+// Notify wakes the readers of an object that has changed, and some others. The
+// version is its new resource version, or empty.
+func (h *Hub) Notify(ref kube.Ref, version string, others ...Reader) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for reader := range h.interests[ref] {
+		h.wake(reader, change{ref, version})
+	}
+	for _, reader := range others {
+		h.wake(reader, change{ref, version})
+	}
+}
+
+// wake needs the lock.
+func (h *Hub) wake(reader Reader, c change) {
+	if held := h.readers[reader]; held == nil || held.changes == nil {
+		reader.Wake()
+	} else if !held.changes[c] {
+		held.changes[c] = false
+	}
+}
+
+// drop forgets what a reader has not used since a pass. The caller holds the lock.
+func (h *Hub) drop(reader Reader, since int) {
+	held := h.readers[reader]
+	for ref, pass := range held.interests {
+		if pass >= since {
+			continue
+		}
+		delete(held.interests, ref)
+		if delete(h.interests[ref], reader); len(h.interests[ref]) == 0 {
+			delete(h.interests, ref)
+			delete(h.fetched, ref)
+		}
+	}
+	for informer, pass := range held.informers {
+		if pass >= since {
+			continue
+		}
+		delete(held.informers, informer)
+		if delete(informer.readers, reader); len(informer.readers) == 0 {
+			h.retire(informer)
+		}
+	}
+}

@@ -1,0 +1,145 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/segue-project/segue/composition/internal/kube"
+)
+
+const (
+	// patience is how long after an informer's start its readers wait for it to
+	// fill. Later ones give their worker back, and are woken.
+	patience = time.Second
+	// fillLimit is how long an informer may take to fill before that is reported.
+	fillLimit = 2 * time.Minute
+)
+
+// view is the part of a kind that an informer holds.
+type view int
+
+const (
+	wholeView    view = iota // every object
+	childView                // the objects that have the child label
+	metadataView             // every object, by name and resource version only
+)
+
+type informerKey struct {
+	kind      schema.GroupVersionKind
+	view      view
+	namespace string
+}
+
+type informer struct {
+	*Cache[*kube.Object]
+
+	key     informerKey
+	started time.Time
+	stop    context.CancelFunc
+	// readers is guarded by the Hub's lock.
+	readers map[Reader]struct{}
+}
+
+// startInformer needs the Hub's lock.
+func (h *Hub) startInformer(kind kube.Kind, key informerKey) *informer {
+	source := h.Source(kind, key.namespace)
+	switch key.view {
+	case childView:
+		source.Selector = h.childLabel
+	case metadataView:
+		source = h.metadataSource(kind, key.namespace)
+	case wholeView:
+	}
+	ctx, stop := context.WithCancel(h.ctx)
+	i := &informer{key: key, started: time.Now(), stop: stop, readers: map[Reader]struct{}{}}
+	i.Cache = NewCache(source, toObject, func(object *kube.Object, version string) {
+		ref := kind.Ref(object.GetNamespace(), object.GetName())
+		var responsible []Reader
+		if key.view == wholeView {
+			responsible = h.responsible(ref)
+		}
+		h.Notify(ref, version, responsible...)
+	})
+	i.stateChanged = func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		for reader := range i.readers {
+			reader.Wake()
+		}
+	}
+	h.informers[key] = i
+	go i.Run(ctx)
+	return i
+}
+
+// retire needs the Hub's lock.
+func (h *Hub) retire(i *informer) {
+	i.stop()
+	if h.informers[i.key] == i {
+		delete(h.informers, i.key)
+	}
+}
+
+// retireKind stops the informers of a kind whose CRD has changed or gone. Their
+// readers are woken, and start the ones that they still need.
+func (h *Hub) retireKind(kind schema.GroupKind) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for key, i := range h.informers {
+		if key.kind.GroupKind() == kind {
+			h.retire(i)
+			for reader := range i.readers {
+				reader.Wake()
+			}
+		}
+	}
+}
+
+// usable returns nil if the informer's content can be relied on to follow the
+// cluster. Through an outage it can: the watch resumes where it stopped.
+func (i *informer) usable(ctx context.Context) error {
+	if left := patience - time.Since(i.started); left > 0 {
+		select {
+		case <-i.settled:
+		case <-time.After(left):
+		case <-ctx.Done():
+		}
+	}
+	filled, err := i.State()
+	switch {
+	case filled && !apierrors.IsForbidden(err) && !apierrors.IsMethodNotSupported(err):
+		return nil
+	case err == nil && time.Since(i.started) < fillLimit,
+		// A server needs a moment to serve a CRD that it has just established.
+		apierrors.IsNotFound(err) && time.Since(i.started) < 5*patience:
+		return kube.ErrStale
+	case err == nil:
+		return fmt.Errorf("cannot watch %s: the API server has not listed them in %s", i.source.Name, fillLimit)
+	}
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		err = status
+	}
+	return fmt.Errorf("cannot watch %s: %w", i.source.Name, err)
+}
+
+func toObject(raw runtime.Object) (*kube.Object, error) {
+	switch object := raw.(type) {
+	case *unstructured.Unstructured:
+		return kube.NewObject(object.Object), nil
+	case *metav1.PartialObjectMetadata:
+		// Annotations are dropped with the rest: kubectl copies a Secret's values into one.
+		return kube.NewObject(map[string]any{"metadata": map[string]any{
+			"namespace": object.Namespace, "name": object.Name, "resourceVersion": object.ResourceVersion,
+		}}), nil
+	default:
+		return nil, fmt.Errorf("the watch gave a %T", raw)
+	}
+}

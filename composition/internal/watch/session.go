@@ -1,0 +1,222 @@
+package watch
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/segue-project/segue/composition/internal/kube"
+)
+
+// Session is one pass of one reader. The reader is woken when anything that it
+// read, or found missing, changes. A reader has one Session at a time.
+type Session struct {
+	hub    *Hub
+	reader Reader
+	held   *holdings
+}
+
+// Open begins a pass. What earlier passes read stays watched until Trim or Leave.
+func (h *Hub) Open(reader Reader) *Session {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	held := h.readers[reader]
+	if held == nil {
+		held = &holdings{interests: map[kube.Ref]int{}, informers: map[*informer]int{}}
+		h.readers[reader] = held
+	}
+	held.pass++
+	held.changes = map[change]bool{}
+	return &Session{hub: h, reader: reader, held: held}
+}
+
+// Close ends the pass. If anything but its own writes came meanwhile, the reader
+// is woken now.
+func (s *Session) Close() {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	for _, own := range s.held.changes {
+		if !own {
+			s.reader.Wake()
+			break
+		}
+	}
+	s.held.changes = nil
+}
+
+// Trim says that the pass has read all that matters: the rest is watched no more.
+func (s *Session) Trim() {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	s.hub.drop(s.reader, s.held.pass)
+}
+
+// Leave says that this is the reader's last pass: nothing is watched for it any more.
+func (s *Session) Leave() {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	s.hub.drop(s.reader, s.held.pass+1)
+	delete(s.hub.readers, s.reader)
+}
+
+// Follow has the reader woken when the Hub learns of a change to an object.
+func (s *Session) Follow(ref kube.Ref) {
+	h := s.hub
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.interests[ref] == nil {
+		h.interests[ref] = map[Reader]struct{}{}
+	}
+	h.interests[ref][s.reader] = struct{}{}
+	s.held.interests[ref] = s.held.pass
+}
+
+// Kind finds a kind, at the preferred version if none is given. It returns a
+// *kube.UnknownKindError if the cluster does not serve it.
+func (s *Session) Kind(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error) {
+	s.Follow(kube.Ref{Group: gvk.Group, Kind: gvk.Kind})
+	s.Follow(kube.Ref{Group: gvk.Group})
+	return s.hub.kinds.find(ctx, gvk)
+}
+
+// KindRemoved says whether the cluster has no such kind, and so no objects of it.
+// It asks the server; a failure to answer is an error.
+func (s *Session) KindRemoved(ctx context.Context, kind schema.GroupKind) (bool, error) {
+	return s.hub.kinds.removed(ctx, kind)
+}
+
+// CRD returns what is known of the CRD of that name, or nil.
+func (s *Session) CRD(name string) *CRD {
+	s.Follow(kube.CRDs.Ref("", name))
+	return s.hub.kinds.crds.Get("", name)
+}
+
+// Whole returns an object of a kind that is cached in full, or nil.
+func (s *Session) Whole(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+	return s.get(ctx, kind, wholeView, kind.Ref(namespace, name))
+}
+
+// All returns every object of a kind that is cached in full. It keeps the kind
+// watched, but does not follow its objects.
+func (s *Session) All(ctx context.Context, kind kube.Kind) ([]*kube.Object, error) {
+	i, err := s.informer(ctx, kind, wholeView, "")
+	if err != nil {
+		return nil, err
+	}
+	return i.List(), nil
+}
+
+// Child returns an object that has the child label, or nil.
+func (s *Session) Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+	return s.get(ctx, kind, childView, kind.Ref(namespace, name))
+}
+
+// Fetch returns any object, or nil. Only its kind's metadata is watched; the
+// object is read when that shows a change, and kept while it has a reader.
+func (s *Session) Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+	h, ref := s.hub, kind.Ref(namespace, name)
+	latest, err := s.get(ctx, kind, metadataView, ref)
+	if err != nil {
+		return nil, err
+	}
+	// A child may have been written, or seen to be healthy, earlier in this very pass.
+	for _, i := range h.running(kind, childView, ref.Namespace) {
+		child := i.Get(ref.Namespace, name)
+		if child != nil && (latest == nil || !newer(latest.GetResourceVersion(), child.GetResourceVersion())) {
+			return child, nil
+		}
+	}
+	if latest == nil {
+		return nil, nil
+	}
+
+	h.mu.Lock()
+	object := h.fetched[ref]
+	h.mu.Unlock()
+	if object != nil && object.GroupVersionKind() == kind.GroupVersionKind &&
+		(object.GetResourceVersion() == latest.GetResourceVersion() || newer(object.GetResourceVersion(), latest.GetResourceVersion())) {
+		return object, nil
+	}
+	if object, err = h.client.Get(ctx, kind, ref.Namespace, name); err != nil || object == nil {
+		return nil, err
+	}
+	h.mu.Lock()
+	h.fetched[ref] = object
+	h.mu.Unlock()
+	return object, nil
+}
+
+// SawChild puts a child from a reply into the cache, and wakes its other readers.
+func (s *Session) SawChild(kind kube.Kind, object *kube.Object) {
+	if object.Label(s.hub.childLabel) != "" {
+		s.saw(kind, childView, object)
+	}
+}
+
+// SawWhole is SawChild for an object that was read with Whole.
+func (s *Session) SawWhole(kind kube.Kind, object *kube.Object) {
+	s.saw(kind, wholeView, object)
+}
+
+func (s *Session) saw(kind kube.Kind, view view, object *kube.Object) {
+	news := false
+	for _, i := range s.hub.running(kind, view, object.GetNamespace()) {
+		news = i.Put(object) || news
+	}
+	s.Saw(object.Ref(), object.GetResourceVersion(), news)
+}
+
+// Saw says that the reader has acted on this version of an object. If that was
+// news to the object's cache, its other readers are woken.
+func (s *Session) Saw(ref kube.Ref, version string, news bool) {
+	s.hub.mu.Lock()
+	s.held.changes[change{ref, version}] = version != ""
+	s.hub.mu.Unlock()
+	if news {
+		s.hub.Notify(ref, version)
+	}
+}
+
+// running returns the working informers that cover a namespace.
+func (h *Hub) running(kind kube.Kind, view view, namespace string) []*informer {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var found []*informer
+	for _, scope := range []string{"", namespace} {
+		if i := h.informers[informerKey{kind.GroupVersionKind, view, scope}]; i != nil {
+			if filled, err := i.State(); filled && !apierrors.IsForbidden(err) {
+				found = append(found, i)
+			}
+		}
+	}
+	return found
+}
+
+func (s *Session) get(ctx context.Context, kind kube.Kind, view view, ref kube.Ref) (*kube.Object, error) {
+	s.Follow(ref)
+	i, err := s.informer(ctx, kind, view, "")
+	if apierrors.IsForbidden(err) && ref.Namespace != "" {
+		// The stopped informer stays in the Hub as the memory of this refusal.
+		i.stop()
+		i, err = s.informer(ctx, kind, view, ref.Namespace)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return i.Get(ref.Namespace, ref.Name), nil
+}
+
+// informer returns an informer, also when it is not usable.
+func (s *Session) informer(ctx context.Context, kind kube.Kind, view view, namespace string) (*informer, error) {
+	h, key := s.hub, informerKey{kind.GroupVersionKind, view, namespace}
+	h.mu.Lock()
+	i := h.informers[key]
+	if i == nil {
+		i = h.startInformer(kind, key)
+	}
+	i.readers[s.reader] = struct{}{}
+	s.held.informers[i] = s.held.pass
+	h.mu.Unlock()
+	return i, i.usable(ctx)
+}
