@@ -51,7 +51,7 @@ func is[T any](v any) bool {
 func isString(v any) bool { return is[string](v) || value.IsMarkup(v) }
 
 func (t table) has(v any) bool {
-	if is[*value.List](v) || is[*value.Dict](v) {
+	if is[*value.List](v) || is[*value.Dict](v) || is[value.View](v) {
 		panic(value.Faultf("%s cannot name a filter or a test", value.TypeName(v)))
 	}
 	name, _ := value.AsString(v)

@@ -47,22 +47,23 @@ func (rt *Runtime) formatSpec(v any, text string) string {
 	}
 	s, isText := AsString(v)
 	sp := specOf(m, isText)
+	verbIn := func(verbs string) bool { return sp.verb == 0 || strings.IndexByte(verbs, sp.verb) >= 0 }
 	n, isInt := AsInt(v)
 	f, isNumber := AsFloat(v)
 	switch {
 	case isText:
-		if m[3]+m[4]+m[5]+m[8] != "" || sp.align == '=' || !strings.Contains("s", m[10]) {
+		if m[3]+m[4]+m[5]+m[8] != "" || sp.align == '=' || !verbIn("s") {
 			panic(misfit())
 		}
 		return rt.layOutText(s, sp)
 	case sp.grouping != "" && strings.ContainsAny(m[10], "cn"), sp.grouping == "," && strings.ContainsAny(m[10], "boxX"):
 		panic(misfit())
-	case isInt && strings.Contains("bcdnoxX", m[10]):
+	case isInt && verbIn("bcdnoxX"):
 		if m[4]+m[9] != "" || sp.verb == 'c' && m[3]+m[5] != "" {
 			panic(misfit())
 		}
 		return rt.layOutInt(n, sp)
-	case isNumber && strings.Contains("eEfFgGn%", m[10]):
+	case isNumber && verbIn("eEfFgGn%"):
 		return rt.layOutFloat(f, sp)
 	default:
 		panic(misfit())
