@@ -7,6 +7,9 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 TEST_TIMEOUT ?= 30m
 PACKAGES ?= ./...
 
+# Turns each package name that go build -v prints into a dot, and passes the rest on.
+DOTS := { while IFS= read -r line; do case "$$line" in *[\ :]*) echo "$$line";; *) printf .;; esac; done; echo; }
+
 .DEFAULT_GOAL := help
 .PHONY: help build generate lint sandbox-binaries test demo
 
@@ -14,7 +17,10 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the static binary bin/segue
-	CGO_ENABLED=0 go build -o bin/segue ./composition/cmd/segue
+	@echo "Building bin/segue. The first build takes a few minutes, and prints a dot for each package."
+	@rm -f bin/segue
+	@CGO_ENABLED=0 go build -v -o bin/segue ./composition/cmd/segue 2>&1 | $(DOTS)
+	@test -x bin/segue
 
 generate: ## Regenerate the deep-copy code and the CRDs from api/
 	go tool controller-gen object paths=./api/...
@@ -29,8 +35,8 @@ sandbox-binaries: ## Fetch or build the sandbox's control plane, once
 test: sandbox-binaries ## Run the unit tests and the end-to-end specs
 	go test -timeout $(TEST_TIMEOUT) $(PACKAGES)
 
-demo: ## Show a facade's life, from creation to deletion, in a sandbox
-	go run ./samples/demo
+demo: build ## Show a facade's life, from creation to deletion, in a sandbox
+	go run ./samples/demo bin/segue
 
 # Installed, not listed in go.mod, so that its dependencies do not move ours.
 $(GOLANGCI_LINT):

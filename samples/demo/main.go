@@ -1,0 +1,40 @@
+// Command demo shows the life of a facade in a sandbox: its stages, a prune, and
+// its deletion in reverse. `make demo` runs it from the root of the repository.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run() (err error) {
+	if len(os.Args) != 2 {
+		return errors.New("give the path of the segue binary, or run make demo")
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	heading("segue sandbox -f samples/webapp/composition.yaml")
+	cluster, err := startSandbox(ctx, os.Args[1], "samples/webapp/composition.yaml")
+	if err != nil {
+		return err
+	}
+	defer func() {
+		heading("Stopping the sandbox")
+		err = errors.Join(err, cluster.stop())
+	}()
+	return tour(ctx, cluster.kubeconfig, "samples/webapp/facade.yaml")
+}
+
+func heading(text string) { fmt.Printf("\n== %s\n", text) }

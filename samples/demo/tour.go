@@ -1,0 +1,178 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+)
+
+// guide acts on one facade, and tells what Segue makes of it.
+type guide struct {
+	client client.Client
+	facade *unstructured.Unstructured
+	// told holds the lines that are printed already.
+	told map[string]bool
+}
+
+func tour(ctx context.Context, kubeconfig, facadeFile string) error {
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	if err != nil {
+		return err
+	}
+	config.QPS = -1
+	scheme := runtime.NewScheme()
+	if err := (&runtime.SchemeBuilder{v1alpha1.AddToScheme, corev1.AddToScheme}).AddToScheme(scheme); err != nil {
+		return err
+	}
+	g := &guide{facade: &unstructured.Unstructured{}, told: map[string]bool{}}
+	if g.client, err = client.New(config, client.Options{Scheme: scheme}); err != nil {
+		return err
+	}
+	text, err := os.ReadFile(facadeFile)
+	if err != nil {
+		return err
+	}
+	if err := yaml.Unmarshal(text, g.facade); err != nil {
+		return err
+	}
+
+	heading("Creating the facade in " + facadeFile)
+	fmt.Printf("%s\n", text)
+	for _, step := range []func(context.Context) error{g.create, g.edit, g.delete} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *guide) create(ctx context.Context) error {
+	err := until(ctx, "the WebApp kind to be served", func(ctx context.Context) (bool, error) {
+		err := g.client.Create(ctx, g.facade)
+		if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+			return false, nil
+		}
+		return true, err
+	})
+	if err != nil {
+		return err
+	}
+	return g.followUntilReady(ctx)
+}
+
+func (g *guide) edit(ctx context.Context) error {
+	heading("Editing it: a new image needs a new migration, and one replica needs no disruption budget")
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"image":"nginx:1.28-alpine","replicas":1}}`))
+	if err := g.client.Patch(ctx, g.facade, patch); err != nil {
+		return err
+	}
+	return g.followUntilReady(ctx)
+}
+
+func (g *guide) delete(ctx context.Context) error {
+	heading("Deleting it: the stages go in reverse")
+	stages := 0
+	if plan, err := g.plan(ctx); err == nil {
+		stages = len(plan.Inventory.Stages)
+	}
+	if err := g.client.Delete(ctx, g.facade); err != nil {
+		return err
+	}
+	err := until(ctx, "the facade to go", func(ctx context.Context) (bool, error) {
+		gone := apierrors.IsNotFound(g.client.Get(ctx, client.ObjectKeyFromObject(g.facade), g.facade))
+		seen, err := g.tellEvents(ctx, "Delete")
+		return gone && seen == stages, err
+	})
+	if err == nil {
+		fmt.Println("   The facade, its Plan and all its children are gone.")
+	}
+	return err
+}
+
+func (g *guide) followUntilReady(ctx context.Context) error {
+	generation := g.facade.GetGeneration()
+	err := until(ctx, "the facade to be Ready", func(ctx context.Context) (bool, error) {
+		plan, err := g.plan(ctx)
+		if err != nil || plan.Status.InputGeneration != generation {
+			return false, client.IgnoreNotFound(err)
+		}
+		g.tellStages(plan)
+		if err := g.client.Get(ctx, client.ObjectKeyFromObject(g.facade), g.facade); err != nil {
+			return false, err
+		}
+		_, hasURL, _ := unstructured.NestedString(g.facade.Object, "status", "url")
+		return hasURL && meta.IsStatusConditionTrue(plan.Status.Conditions, v1alpha1.ConditionReady) && len(plan.Status.PendingPrune) == 0, nil
+	})
+	if err != nil {
+		return err
+	}
+	if _, err := g.tellEvents(ctx, "Pruned"); err != nil {
+		return err
+	}
+	url, _, _ := unstructured.NestedString(g.facade.Object, "status", "url")
+	fmt.Println("   Ready, with status.url", url)
+	return nil
+}
+
+func (g *guide) plan(ctx context.Context) (*v1alpha1.Plan, error) {
+	plan := &v1alpha1.Plan{}
+	return plan, g.client.Get(ctx, client.ObjectKey{Namespace: g.facade.GetNamespace(), Name: "webapps-" + g.facade.GetName()}, plan)
+}
+
+// tellStages prints each stage that the last pass got through, and the one it stopped at.
+func (g *guide) tellStages(plan *v1alpha1.Plan) {
+	for _, stage := range plan.Inventory.Stages {
+		key := fmt.Sprint(plan.Status.InputGeneration, stage.Name)
+		if stage.Name == plan.Status.Stage {
+			ready := meta.FindStatusCondition(plan.Status.Conditions, v1alpha1.ConditionReady)
+			g.tell(key+"waits", "   ... "+ready.Message)
+			return
+		}
+		line := fmt.Sprintf("   ok  stage %-8s", stage.Name)
+		for _, child := range plan.Status.Stages[stage.Name].LastApplied {
+			line += fmt.Sprintf(" %s/%s", child.Kind, child.Name)
+		}
+		if values := plan.Spec.Stages[stage.Name].Values; values != "" {
+			line += " " + values
+		}
+		g.tell(key, line)
+	}
+}
+
+// tellEvents prints the facade's events of one reason, and counts them.
+func (g *guide) tellEvents(ctx context.Context, reason string) (int, error) {
+	var events corev1.EventList
+	err := g.client.List(ctx, &events, client.MatchingFields{"involvedObject.uid": string(g.facade.GetUID()), "reason": reason})
+	for _, event := range events.Items { // by name, which ends in the time
+		g.tell(event.Name, "   -   "+event.Message)
+	}
+	return len(events.Items), err
+}
+
+func (g *guide) tell(key, line string) {
+	if !g.told[key] {
+		g.told[key] = true
+		fmt.Println(line)
+	}
+}
+
+func until(ctx context.Context, what string, done wait.ConditionWithContextFunc) error {
+	if err := wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, 2*time.Minute, true, done); err != nil {
+		return fmt.Errorf("waiting for %s: %w", what, err)
+	}
+	return nil
+}

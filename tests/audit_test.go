@@ -1,0 +1,87 @@
+package tests
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+)
+
+// request is one request of the controller, from the API server's audit log.
+type request struct {
+	verb, resource, namespace, name string
+	code                            int32
+}
+
+func (r request) String() string {
+	return fmt.Sprintf("%s %s %s/%s: %d", r.verb, r.resource, r.namespace, r.name, r.code)
+}
+
+// GomegaString keeps a failure's list of requests short.
+func (r request) GomegaString() string { return r.String() }
+
+func (r request) writes() bool { return r.verb != "get" && r.verb != "list" }
+
+// mark is a place in the audit log.
+type mark int64
+
+func markAudit() mark {
+	GinkgoHelper()
+	info, err := os.Stat(cluster.AuditLog())
+	Expect(err).NotTo(HaveOccurred())
+	return mark(info.Size())
+}
+
+// requests returns the controller's requests since the mark, less its watches.
+func (m mark) requests() []request {
+	GinkgoHelper()
+	file, err := os.Open(cluster.AuditLog())
+	Expect(err).NotTo(HaveOccurred())
+	defer func() { Expect(file.Close()).To(Succeed()) }()
+	_, err = file.Seek(int64(m), io.SeekStart)
+	Expect(err).NotTo(HaveOccurred())
+
+	var requests []request
+	for lines := bufio.NewReader(file); ; {
+		line, err := lines.ReadBytes('\n')
+		if err != nil {
+			return requests
+		}
+		var event auditv1.Event
+		if !strings.Contains(string(line), controllerUser) || json.Unmarshal(line, &event) != nil || event.User.Username != controllerUser || event.Verb == "watch" {
+			continue
+		}
+		r := request{verb: event.Verb, resource: event.RequestURI, code: event.ResponseStatus.Code}
+		if ref := event.ObjectRef; ref != nil {
+			r.resource, r.namespace, r.name = strings.TrimSuffix(ref.Resource+"/"+ref.Subresource, "/"), ref.Namespace, ref.Name
+		}
+		requests = append(requests, r)
+	}
+}
+
+func only(requests []request, match func(request) bool) []request {
+	return slices.DeleteFunc(requests, func(r request) bool { return !match(r) })
+}
+
+// settle waits until the controller has been silent for longer than it delays
+// anything, and marks that place.
+func settle() mark {
+	GinkgoHelper()
+	const silence = 1200 * time.Millisecond
+	since, at := markAudit(), time.Now()
+	Eventually(func() time.Duration {
+		if next := markAudit(); len(since.requests()) > 0 {
+			since, at = next, time.Now()
+		}
+		return time.Since(at)
+	}).Should(BeNumerically(">", silence), "the controller never falls silent")
+	return since
+}

@@ -1,0 +1,241 @@
+package tests
+
+import (
+	"slices"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+var (
+	orphan     = client.PropagationPolicy(metav1.DeletePropagationOrphan)
+	foreground = client.PropagationPolicy(metav1.DeletePropagationForeground)
+
+	threeStages = stages(stage("first", configMap("a")), stage("second", configMap("b")), stage("third", configMap("c")))
+)
+
+var _ = Describe("Deleting a facade", func() {
+	var s *scenario
+	BeforeEach(func() { s = newScenario() })
+
+	It("removes the stages in reverse, and the kinds of a stage too", func() {
+		s.compose(stages(stage("first", configMap("a"), secret), stage("second", deployment), stage("third", configMap("c"))))
+		facade := s.readyFacade("web", "{}")
+		events, since := facade.events(), markAudit()
+
+		facade.deleteAndWait()
+		Expect(s.deletions(since)).To(Equal([]string{"c", "web", "a", "key"}))
+		Expect(s.plan("web").exists()).To(BeFalse())
+		var pods corev1.PodList
+		Expect(kube.List(ctx, &pods, client.InNamespace(s.namespace))).To(Succeed())
+		Expect(pods.Items).To(BeEmpty())
+		Eventually(func() []string {
+			return slices.DeleteFunc(events(), func(e string) bool { return !strings.HasPrefix(e, "Delete:") })
+		}).Should(Equal([]string{
+			"Delete: Deleting objects for stage third", "Delete: Deleting objects for stage second", "Delete: Deleting objects for stage first",
+		}))
+	})
+
+	It("waits for a child's finalizer, and names it", func() {
+		s.compose(threeStages)
+		facade := s.readyFacade("web", "{}")
+		s.configMap("b").hold()
+
+		facade.delete()
+		Eventually(facade.ready).Should(say("DeletionBlocked", `stage "second"`, "ConfigMap "+s.namespace+"/b", "example.com/hold"))
+		Expect(s.configMap("c").exists()).To(BeFalse())
+		quiet := settle()
+		Consistently(s.requests(quiet)).Should(BeEmpty())
+		Expect(s.configMap("a").deleting()).To(BeFalse())
+
+		s.configMap("b").letGo()
+		Eventually(facade.get).Should(BeNil())
+		Expect(s.configMap("a").exists()).To(BeFalse())
+	})
+
+	It("goes at once if its first render failed", func() {
+		s.compose(stages(stage("only", "{{ no.such }}")))
+		facade := s.facade("web", "{}")
+		Eventually(facade.ready).Should(say("EvaluateStatusFailed"))
+		facade.deleteAndWait()
+		Expect(s.plan("web").exists()).To(BeFalse())
+	})
+
+	It("needs no Composition, also after a restart", func() {
+		composition := s.compose(threeStages)
+		facade := s.readyFacade("web", "{}")
+		controller.stop()
+		composition.letGo()
+		composition.deleteAndWait()
+		controller.start()
+
+		since := markAudit()
+		facade.deleteAndWait()
+		Expect(s.deletions(since)).To(Equal([]string{"c", "b", "a"}))
+	})
+
+	It("counts a child whose CRD was removed as gone", func() {
+		crd := s.widgetCRD()
+		s.compose(stages(stage("first", configMap("a")), stage("second", widget("db"))))
+		facade := s.facade("web", "{}")
+		Eventually(s.widget("db").exists).Should(BeTrue())
+
+		crd.deleteAndWait()
+		Eventually(facade.ready).Should(say("FailedApplyingManifests", "no kind Widget"))
+		facade.deleteAndWait()
+		Expect(s.configMap("a").exists()).To(BeFalse())
+	})
+
+	It("does not count a child whose kind is merely not served as gone", func() {
+		crd := s.widgetCRD()
+		s.compose(stages(stage("first", configMap("a")), stage("second", widget("db"))))
+		facade := s.facade("web", "{}")
+		Eventually(s.widget("db").exists).Should(BeTrue())
+
+		s.apply(strings.ReplaceAll(widgetCRD, "served: true", "served: false"))
+		Eventually(facade.ready).Should(say("FailedApplyingManifests"))
+		facade.delete()
+		Eventually(facade.ready).Should(say("DeletionBlocked", "not served"))
+		Expect(s.configMap("a").exists()).To(BeTrue())
+
+		Expect(s.widgetCRD()).To(Equal(crd))
+		Eventually(facade.get).Should(BeNil())
+		Expect(s.widget("db").exists()).To(BeFalse())
+	})
+
+	DescribeTable("with --cascade=orphan releases the children", func(whileDown bool) {
+		s.compose(threeStages)
+		facade := s.readyFacade("web", "{}")
+		if whileDown {
+			controller.stop()
+		}
+		facade.delete(orphan)
+		if whileDown {
+			Eventually(facade.field("metadata.finalizers")).ShouldNot(ContainElement("orphan"))
+			controller.start()
+		}
+
+		Eventually(facade.get).Should(BeNil())
+		Expect(s.plan("web").exists()).To(BeFalse())
+		for _, name := range []string{"a", "b", "c"} {
+			Expect(s.configMap(name).get().GetLabels()).To(BeEmpty())
+		}
+	}, Entry("while the controller runs", false), Entry("while it is down", true))
+
+	It("with --cascade=foreground keeps the order", func() {
+		s.compose(threeStages)
+		facade := s.readyFacade("web", "{}")
+		since := markAudit()
+		facade.deleteAndWait(foreground)
+		Expect(s.deletions(since)).To(Equal([]string{"c", "b", "a"}))
+		Eventually(s.plan("web").get).Should(BeNil())
+	})
+
+	It("goes on from the Plan if someone takes the facade's finalizer off", func() {
+		s.compose(threeStages)
+		facade := s.readyFacade("web", "{}")
+		s.configMap("c").hold()
+		facade.delete()
+		Eventually(facade.ready).Should(say("DeletionBlocked"))
+
+		facade.letGo()
+		s.configMap("c").letGo()
+		Eventually(s.plan("web").get).Should(BeNil())
+		Expect(s.configMap("a").exists()).To(BeFalse())
+	})
+
+	It("ends when its whole namespace is deleted", func() {
+		s.compose(stages(stage("first", "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS}}"), stage("second", configMap("a"))) + "namespaceMode: explicit")
+		s.readyFacade("web", "{}")
+		object{"v1", "Namespace", "", s.namespace}.deleteAndWait()
+		Expect(object{"rbac.authorization.k8s.io/v1", "ClusterRole", "", s.namespace}.exists()).To(BeFalse())
+	})
+
+	Describe("with a child Namespace", func() {
+		var namespace object
+		inIt := func(name, annotations string) string {
+			return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + ", namespace: $NS-own, annotations: {" + annotations + "}}}"
+		}
+		compose := func(annotations string) {
+			GinkgoHelper()
+			s.compose(stages(
+				stage("space", when("facade.spec.owner", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-own}}")),
+				stage("content", inIt("'{{ facade.metadata.name }}'", annotations))) + "namespaceMode: explicit")
+		}
+		BeforeEach(func() { namespace = object{"v1", "Namespace", "", s.namespace + "-own"} })
+
+		It("deletes it", func() {
+			compose("")
+			s.readyFacade("web", "owner: true").deleteAndWait()
+			Expect(namespace.exists()).To(BeFalse())
+		})
+
+		It("releases it if it holds a kept object", func() {
+			compose("compositions.google.com/on-delete: keep")
+			s.readyFacade("web", "owner: true").deleteAndWait()
+			Expect(namespace.value("status.phase")).To(Equal("Active"))
+			Expect(object{"v1", "ConfigMap", namespace.name, "web"}.exists()).To(BeTrue())
+		})
+
+		It("releases it if it holds another facade's child", func() {
+			compose("")
+			owner := s.readyFacade("owner", "owner: true")
+			s.readyFacade("guest", "owner: false")
+			owner.deleteAndWait()
+			Expect(namespace.value("status.phase")).To(Equal("Active"))
+			Expect(namespace.get().GetLabels()).NotTo(HaveKey("applyset.kubernetes.io/part-of"))
+		})
+
+		It("does not prune it from under a child that is still wanted", func() {
+			compose("")
+			s.readyFacade("web", "owner: true")
+			s.readyFacade("web", "owner: false")
+			Expect(namespace.value("status.phase")).To(Equal("Active"))
+		})
+	})
+})
+
+var _ = Describe("Deleting a Plan", func() {
+	DescribeTable("leaves the children, and the Plan comes back", func(remove func(plan object)) {
+		s := newScenario()
+		s.compose(threeStages)
+		facade, plan := s.readyFacade("web", "{}"), s.plan("web")
+		uid, since := plan.uid(), markAudit()
+
+		remove(plan)
+		Eventually(plan.uid).ShouldNot(BeElementOf(uid, ""))
+		Eventually(plan.ready).Should(beTrue())
+		Expect(s.deletions(since)).To(BeEmpty())
+
+		facade.deleteAndWait()
+		Expect(s.deletions(since)).To(Equal([]string{"c", "b", "a"}))
+	},
+		Entry("plainly", func(plan object) { plan.delete() }),
+		Entry("in the foreground", func(plan object) { plan.delete(foreground) }),
+		Entry("with its finalizer stripped", func(plan object) {
+			controller.stop()
+			plan.letGo()
+			plan.deleteAndWait()
+			controller.start()
+		}),
+	)
+
+	It("does not keep a deletion from finding the children", func() {
+		s := newScenario()
+		s.compose(threeStages)
+		facade := s.readyFacade("web", "{}")
+		controller.stop()
+		s.plan("web").letGo()
+		s.plan("web").deleteAndWait()
+		facade.delete()
+		since := markAudit()
+		controller.start()
+
+		Eventually(facade.get).Should(BeNil())
+		Expect(s.deletions(since)).To(Equal([]string{"c", "b", "a"}))
+	})
+})

@@ -1,0 +1,5 @@
+//go:build !race
+
+package tests
+
+var buildFlags = []string{"build"}
