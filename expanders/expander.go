@@ -27,6 +27,17 @@ type Config struct {
 	// Resource is the plural of the facade's kind, under which templates also
 	// see the facade.
 	Resource string
+	// Schema is the OpenAPI v3 schema of the whole facade, as JSON. It is empty
+	// if it is not known.
+	Schema []byte
+	// Strict asks that printing an undefined value be an error.
+	Strict bool
+	// Pin, if set, is the Description.Pin of an earlier compilation. Compile
+	// then fetches the same content, or fails.
+	Pin string
+	// Reader reads the objects that the configuration names. It may be nil, and
+	// is not to be used after Compile has returned.
+	Reader Reader `json:"-"`
 }
 
 // Program is a compiled stage. It is safe for concurrent use.
@@ -51,6 +62,11 @@ type Input struct {
 	Stages map[string]any
 	// Reader reads other objects. It is nil where there is nothing to read from.
 	Reader Reader
+	// Cluster describes the cluster. It is nil where there is none.
+	Cluster Cluster
+	// TakenOver says that KCC Compositions first expanded this facade, so the
+	// names that it gave must stay.
+	TakenOver bool
 }
 
 // Result is the outcome of an evaluation that did not fail.
@@ -62,13 +78,29 @@ type Result struct {
 	// Wait, if not empty, says what the stage is waiting for. The other fields
 	// are then ignored.
 	Wait string
+	// Poll says that no change to an object will end the wait, so the stage is
+	// to be evaluated again after a while.
+	Poll bool
+	// Secrets lists values that were generated for this result and must be shown
+	// nowhere, such as passwords.
+	Secrets []string
+}
+
+// Cluster describes the cluster that a stage's objects go to. An answer is whole
+// or an error. The stage is evaluated again when the answer to APIs changes.
+type Cluster interface {
+	// Version returns the API server's version, such as v1.34.3.
+	Version(ctx context.Context) (string, error)
+	// APIs lists, sorted, each group and version that is served, such as apps/v1,
+	// and each kind, such as apps/v1/Deployment. The caller must not change it.
+	APIs(ctx context.Context) ([]string, error)
 }
 
 // Reader reads objects on behalf of a stage. The stage is evaluated again when
 // the answer to one of its queries changes.
 type Reader interface {
-	// Read returns the objects that match, which is none if the object or its
-	// kind does not exist. The caller must not change them.
+	// Read returns the objects that match, sorted by name. There are none if the
+	// object or its kind does not exist. The caller must not change them.
 	Read(ctx context.Context, query Query) ([]map[string]any, error)
 }
 
@@ -82,8 +114,10 @@ type Query struct {
 	Kind string
 	// Namespace is where to look. It is ignored for a cluster-scoped kind.
 	Namespace string
-	// Name is the name of the object.
+	// Name is the name of the object. If it is empty, Selector applies.
 	Name string
+	// Selector is a label selector, in kubectl's syntax. An empty one matches all.
+	Selector string
 }
 
 // Describer is a Program that knows some of its behaviour before it runs. Of
@@ -106,14 +140,26 @@ type Description struct {
 	ValuesOnly bool
 	// Repeatable says that the same input always gives the same result.
 	Repeatable bool
+	// Structured says that the Program builds objects as values, so no string of
+	// the input can change their shape.
+	Structured bool
+	// Mismatches lists the places where the configuration does not fit
+	// Config.Schema, such as a printed field that the facade cannot have. Segue
+	// decides whether they are faults or warnings.
+	Mismatches []Error
+	// Pin identifies the content that Compile fetched, if it fetched any.
+	Pin string
 }
 
-// Error is a fault at a position in a stage's configuration.
+// Error is a fault of a stage, with its position in the configuration.
 type Error struct {
 	// Line and Column count from 1. Zero means unknown.
 	Line, Column int
 	// Message says what is wrong and, where possible, what to do.
 	Message string
+	// Temporary says that the cause lies outside the configuration and the input,
+	// as with a server that is down, so another try may succeed.
+	Temporary bool
 }
 
 // Error returns the message after its position.

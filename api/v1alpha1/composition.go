@@ -115,6 +115,10 @@ type Stage struct {
 	// ConfigRef names the configuration object to use in place of a template.
 	// +optional
 	ConfigRef *ConfigRef `json:"configref,omitempty"`
+	// Strict makes it an error to print an undefined value. With inputAPIGroup it
+	// also makes a printed field that the schema lacks a fault, not a warning.
+	// +optional
+	Strict bool `json:"strict,omitempty"`
 }
 
 // ConfigRef names an expander's configuration object.

@@ -84,6 +84,8 @@ const (
 	ReasonWaitingForCRD = "WaitingForCRD"
 	// ReasonValidationFailed means that a stage, rule or output is not valid.
 	ReasonValidationFailed = "ValidationFailed"
+	// ReasonValidationWarning means that a stage is usable, but does not fit the schema.
+	ReasonValidationWarning = "ValidationWarning"
 	// ReasonMissingFacadeCRD means that inputAPIGroup names no CRD.
 	ReasonMissingFacadeCRD = "MissingFacadeCRD"
 	// ReasonDuplicateForGVK means that another Composition serves the kind.

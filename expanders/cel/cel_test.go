@@ -152,7 +152,7 @@ func TestCancellation(t *testing.T) {
 func TestDescribe(t *testing.T) {
 	program := compile(t, first+"    a: ${fetched.db.host}\n  when: has(values.flag)\n  forEach: {in: stages.setup}")
 	want := expanders.Description{
-		ReadsKnown: true, Repeatable: true,
+		ReadsKnown: true, Repeatable: true, Structured: true,
 		Reads: [][]string{{"stages", "setup"}, {"values", "db", "host"}, {"values", "flag"}},
 	}
 	if diff := cmp.Diff(want, program.(expanders.Describer).Describe()); diff != "" {

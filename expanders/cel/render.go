@@ -24,7 +24,7 @@ type program struct {
 }
 
 func (p *program) Describe() expanders.Description {
-	return expanders.Description{ReadsKnown: true, Reads: p.reads, Repeatable: true}
+	return expanders.Description{ReadsKnown: true, Reads: p.reads, Repeatable: true, Structured: true}
 }
 
 func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expanders.Result, error) {

@@ -2,7 +2,14 @@
 // Whatever enforces one names it in the error.
 package limits
 
-import "time"
+import (
+	"errors"
+	"time"
+)
+
+// ErrBusy says that a limit on concurrent work has turned a call away. Nothing is
+// wrong: the pass is repeated later, and reports nothing unless that lasts.
+var ErrBusy = errors.New("too many calls are in progress")
 
 const (
 	// Stages is the most stages in a Composition.
@@ -15,4 +22,6 @@ const (
 	RenderTime = 5 * time.Second
 	// RecursionDepth is the deepest that calls and values may nest in a template.
 	RecursionDepth = 200
+	// Nesting is the most facades in a chain of which each is the child of the last.
+	Nesting = 10
 )

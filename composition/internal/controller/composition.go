@@ -119,19 +119,43 @@ func (p *compositionPass) setFinalizer(ctx context.Context, wanted bool) error {
 }
 
 func (p *compositionPass) compile(ctx context.Context) error {
-	resource, _, _ := strings.Cut(p.crdName, ".")
-	definition, err := pipeline.Resolve(ctx, library{p.turn}, p.composition.Spec, resource)
+	api, err := p.api(ctx)
 	if err != nil {
 		return err
 	}
-	if digest := definition.Digest(); digest != p.memo.digest {
+	definition, err := pipeline.Resolve(ctx, library{p.turn}, p.composition.Spec, api)
+	if err != nil {
+		return err
+	}
+	if digest := definition.Digest(); digest != p.memo.digest || p.memo.validation.Retry {
 		p.memo.program, p.memo.validation = pipeline.Compile(ctx, definition)
 		p.memo.digest = digest
 	}
+	p.retry = p.retry || p.memo.validation.Retry
 	if p.problem == nil && p.memo.program == nil {
 		p.problem = wrong(v1alpha1.ReasonValidationFailed, strings.Join(p.memo.validation.Faults, "; "))
 	}
 	return nil
+}
+
+// api returns the kind that the stages are checked against: the one that the
+// Composition defines, or else the live one. Later steps report a bad or missing CRD.
+func (p *compositionPass) api(ctx context.Context) (pipeline.API, error) {
+	var api pipeline.API
+	api.Resource, _, _ = strings.Cut(p.crdName, ".")
+	if schema.Defines(p.composition.Spec) {
+		if crd, err := schema.ForComposition(p.composition.Spec); err == nil {
+			api.Schema = schema.OpenAPI(crd, crd.Spec.Versions[0].Name)
+		}
+		return api, nil
+	}
+	if kind, obstacle := establishedKind(p.turn, p.crdName); obstacle == nil {
+		if err := p.readShape(ctx, kind); err != nil {
+			return api, p.blocked(err)
+		}
+		api.Schema = p.memo.shape.OpenAPI
+	}
+	return api, nil
 }
 
 // defineKind writes the CRD, but only for a Composition that is valid throughout.

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -17,6 +18,9 @@ func (p *compositionPass) report(ctx context.Context) error {
 	state, previous := p.problem, p.composition.Status
 	if state == nil {
 		state = &verdict{ready: true, reason: v1alpha1.ReasonServing, message: "serving " + p.crdName}
+		if warnings := p.memo.validation.Warnings; len(warnings) > 0 {
+			state.message += "; warning: " + strings.Join(warnings, "; ")
+		}
 	}
 	if p.composition.DeletionTimestamp != nil && state.ready {
 		state.message = fmt.Sprintf("deleted, and serving %s until the last is gone: %d remain", p.crdName, len(p.facades))

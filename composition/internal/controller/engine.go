@@ -23,6 +23,9 @@ import (
 // facadeWorkers is high because a pass mostly waits for the API server.
 const facadeWorkers = 32
 
+// compositionWorkers leaves room beside passes that wait for a registry.
+const compositionWorkers = 16
+
 var (
 	compositionKind = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Composition"), Resource: "compositions"}
 	facadeKind      = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Facade"), Resource: "facades", Namespaced: true}
@@ -68,7 +71,7 @@ func newEngine(mgr manager.Manager) (*engine, error) {
 	if e.events, err = newRecorder(config, httpClient, mgr.GetScheme()); err != nil {
 		return nil, err
 	}
-	e.compositionQueue = newQueue("composition", 4, e.hub, e.reconcileComposition)
+	e.compositionQueue = newQueue("composition", compositionWorkers, e.hub, e.reconcileComposition)
 	e.facadeKindQueue = newQueue("facadekind", 1, e.hub, e.reconcileFacadeKind)
 	e.facadeQueue = newQueue("facade", facadeWorkers, e.hub, e.reconcileFacade)
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/health"
+	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/limits"
@@ -40,14 +41,18 @@ type Validation struct {
 	Stages map[string]v1alpha1.StageValidation
 	// Faults lists all that is wrong, in the order of the spec.
 	Faults []string
+	// Warnings lists what looks wrong and does not stop the Composition.
+	Warnings []string
+	// Retry says that a stage could not be checked, and may pass another time.
+	Retry bool
 }
 
 // Compile checks all of a definition. It returns a Program only if nothing is wrong.
 func Compile(ctx context.Context, definition *Definition) (*Program, Validation) {
 	spec := definition.Spec
-	program := &Program{resource: definition.Resource, mode: spec.NamespaceMode}
+	program := &Program{resource: definition.API.Resource, mode: spec.NamespaceMode}
 	result := Validation{Stages: map[string]v1alpha1.StageValidation{}}
-	env, err := expr.StageEnv(definition.Resource)
+	env, err := expr.StageEnv(definition.API.Resource)
 	if err != nil {
 		return nil, Validation{Faults: []string{err.Error()}}
 	}
@@ -60,12 +65,11 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 		if first := slices.IndexFunc(spec.Expanders, func(s v1alpha1.Stage) bool { return s.Name == declared.Name }); first < i {
 			err = fmt.Errorf("expanders[%d] has the same name as expanders[%d]: give each stage its own", i, first)
 		}
-		if err != nil {
-			result.Faults = append(result.Faults, fmt.Sprintf("stage %q: %v", declared.Name, err))
-			result.Stages[declared.Name] = v1alpha1.StageValidation{ValidationStatus: v1alpha1.ValidationFailed, Reason: v1alpha1.ReasonValidationFailed, Message: err.Error()}
+		// Compositions written for KCC Compositions print fields that their CRDs lack.
+		lenient := spec.InputAPIGroup != "" && !declared.Strict
+		if !result.judge(declared.Name, compiled, err, lenient) {
 			continue
 		}
-		result.Stages[declared.Name] = v1alpha1.StageValidation{ValidationStatus: v1alpha1.ValidationSuccess, Reason: "ValidationPassed"}
 		program.stages = append(program.stages, compiled)
 	}
 	if program.rules, err = health.Compile(spec.Readiness); err != nil {
@@ -77,6 +81,44 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 		return nil, result
 	}
 	return program, result
+}
+
+// judge notes the result of compiling a stage, and says whether the stage is usable.
+func (v *Validation) judge(name string, compiled *stage, err error, lenient bool) bool {
+	status := v1alpha1.StageValidation{ValidationStatus: v1alpha1.ValidationSuccess, Reason: "ValidationPassed"}
+	if err == nil {
+		if err = compiled.mismatches(); err != nil && lenient {
+			v.Warnings = append(v.Warnings, fmt.Sprintf("stage %q: %v", name, err))
+			status.Reason, status.Message, err = v1alpha1.ReasonValidationWarning, err.Error(), nil
+		}
+	}
+	if err != nil {
+		v.Faults = append(v.Faults, fmt.Sprintf("stage %q: %v", name, err))
+		status = v1alpha1.StageValidation{ValidationStatus: v1alpha1.ValidationFailed, Reason: v1alpha1.ReasonValidationFailed, Message: err.Error()}
+		if temporary(err) {
+			status.ValidationStatus, v.Retry = v1alpha1.ValidationError, true
+		}
+	}
+	v.Stages[name] = status
+	return err == nil
+}
+
+// mismatches joins the places where a stage does not fit the facade's schema.
+func (s *stage) mismatches() error {
+	if len(s.about.Mismatches) == 0 {
+		return nil
+	}
+	messages := make([]string, len(s.about.Mismatches))
+	for i := range s.about.Mismatches {
+		messages[i] = s.about.Mismatches[i].Error()
+	}
+	return s.locate(errors.New(strings.Join(messages, "; ")))
+}
+
+// temporary says whether an expander's error may pass by itself.
+func temporary(err error) bool {
+	fault, ok := errors.AsType[*expanders.Error](err)
+	return ok && fault.Temporary || errors.Is(err, limits.ErrBusy) || errors.Is(err, kube.ErrStale)
 }
 
 func compileStage(ctx context.Context, env *expr.Env, declared v1alpha1.Stage, resolved resolvedStage) (compiled *stage, err error) {

@@ -47,16 +47,25 @@ func (p *pass) render(ctx context.Context, stage *stage, scope scope) (*render, 
 	reader := &reader{pass: p}
 	input.Reader = reader
 	result, err := p.evaluate(ctx, stage, input)
+	for _, secret := range result.Secrets {
+		p.secrets.Add(secret)
+	}
 	switch {
 	case reader.err != nil:
 		return nil, Failure(v1alpha1.ReasonEvaluateFailed, reader.err)
+	case errors.Is(err, limits.ErrBusy):
+		return nil, Failure(v1alpha1.ReasonEvaluateFailed, kube.Stale(err))
+	case temporary(err):
+		return nil, Failure(v1alpha1.ReasonEvaluateFailed, err)
 	case errors.Is(err, errTooSlow), ctx.Err() != nil:
 		// A busy machine can be the cause.
 		return nil, Failure(v1alpha1.ReasonEvaluateFailed, errTooSlow)
 	case err != nil:
 		return nil, fault(v1alpha1.ReasonEvaluateFailed, err)
 	case result.Wait != "":
-		return nil, waiting(v1alpha1.ReasonEvaluateWait, result.Wait)
+		halt := waiting(v1alpha1.ReasonEvaluateWait, result.Wait)
+		halt.Retry = result.Poll
+		return nil, halt
 	case len(result.Manifests) > limits.RenderBytes:
 		return nil, fault(v1alpha1.ReasonEvaluateFailed, fmt.Errorf("the limit of %d MiB a render is exceeded", limits.RenderBytes>>20))
 	}
@@ -84,7 +93,7 @@ func (p *pass) evaluate(ctx context.Context, stage *stage, input expanders.Input
 			return result, nil
 		}
 	}
-	if result, err = stage.program.Evaluate(ctx, input); err != nil && ctx.Err() != nil {
+	if result, err = stage.program.Evaluate(ctx, input); err != nil && ctx.Err() != nil && !temporary(err) {
 		return result, errTooSlow
 	} else if err != nil {
 		return result, stage.locate(err)

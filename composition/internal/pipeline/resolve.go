@@ -37,10 +37,18 @@ type Library interface {
 // definitions compile to programs that behave alike.
 type Definition struct {
 	Spec v1alpha1.CompositionSpec
-	// Resource is the plural of the facade's kind.
-	Resource string
+	API  API
 
 	stages []resolvedStage
+}
+
+// API is the facade kind that a Composition serves.
+type API struct {
+	// Resource is the plural of the kind.
+	Resource string
+	// Schema is the OpenAPI v3 schema of a facade, as JSON. It is empty if the
+	// CRD is missing or cannot be made.
+	Schema []byte
 }
 
 type resolvedStage struct {
@@ -53,11 +61,11 @@ type resolvedStage struct {
 
 // Resolve looks up the expanders and configurations of a Composition's stages.
 // What it cannot find, Compile reports.
-func Resolve(ctx context.Context, library Library, spec v1alpha1.CompositionSpec, resource string) (*Definition, error) {
-	definition := &Definition{Spec: spec, Resource: resource, stages: make([]resolvedStage, len(spec.Expanders))}
+func Resolve(ctx context.Context, library Library, spec v1alpha1.CompositionSpec, api API) (*Definition, error) {
+	definition := &Definition{Spec: spec, API: api, stages: make([]resolvedStage, len(spec.Expanders))}
 	for i, stage := range spec.Expanders {
 		resolved := &definition.stages[i]
-		resolved.config.Resource = resource
+		resolved.config = expanders.Config{Resource: api.Resource, Schema: api.Schema, Strict: stage.Strict, Reader: configReader{library}}
 		if resolved.err = resolved.resolve(ctx, library, stage); errors.Is(resolved.err, kube.ErrStale) {
 			return nil, resolved.err
 		}
@@ -101,9 +109,26 @@ func (r *resolvedStage) resolve(ctx context.Context, library Library, stage v1al
 
 // Digest identifies the definition.
 func (d *Definition) Digest() string {
-	parts := []any{d.Spec, d.Resource}
+	parts := []any{d.Spec, d.API}
 	for _, stage := range d.stages {
-		parts = append(parts, stage.expander.Identity, stage.config, fmt.Sprint(stage.err))
+		parts = append(parts, stage.expander.Identity, stage.config.Object, fmt.Sprint(stage.err))
 	}
 	return kube.Digest(parts)
+}
+
+// configReader lets an expander read what its configuration names, such as the
+// Secret for a registry.
+type configReader struct{ library Library }
+
+// Read implements expanders.Reader.
+func (r configReader) Read(ctx context.Context, query expanders.Query) ([]map[string]any, error) {
+	if query.Name == "" {
+		return nil, errors.New("a configuration can refer to objects only by name")
+	}
+	kind := schema.GroupVersionKind{Group: query.Group, Version: query.Version, Kind: query.Kind}
+	object, err := r.library.Object(ctx, kind, query.Namespace, query.Name)
+	if object == nil {
+		return nil, err
+	}
+	return []map[string]any{object.Object}, nil
 }

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -20,6 +21,8 @@ import (
 type Shape struct {
 	// HasStatus says that the kind has a status subresource.
 	HasStatus bool
+	// OpenAPI is the schema of a facade, as JSON. It is empty if there is none.
+	OpenAPI []byte
 
 	root   *structuralschema.Structural
 	status *apiextensions.JSONSchemaProps
@@ -32,7 +35,7 @@ func ShapeOf(crd *apiextensionsv1.CustomResourceDefinition, version string) (*Sh
 		return nil, fmt.Errorf("the CRD %s has no version %s", crd.Name, version)
 	}
 	served := crd.Spec.Versions[index]
-	shape := &Shape{HasStatus: served.Subresources != nil && served.Subresources.Status != nil}
+	shape := &Shape{HasStatus: served.Subresources != nil && served.Subresources.Status != nil, OpenAPI: OpenAPI(crd, version)}
 	if served.Schema == nil || served.Schema.OpenAPIV3Schema == nil {
 		return shape, nil
 	}
@@ -48,6 +51,17 @@ func ShapeOf(crd *apiextensionsv1.CustomResourceDefinition, version string) (*Sh
 		shape.status = &status
 	}
 	return shape, nil
+}
+
+// OpenAPI returns the schema of one version of a CRD as JSON, or nil.
+func OpenAPI(crd *apiextensionsv1.CustomResourceDefinition, version string) []byte {
+	for _, v := range crd.Spec.Versions {
+		if v.Name == version && v.Schema != nil && v.Schema.OpenAPIV3Schema != nil {
+			encoded, _ := json.Marshal(v.Schema.OpenAPIV3Schema) // the API's types always encode
+			return encoded
+		}
+	}
+	return nil
 }
 
 // Stored returns what the server would keep of a status.

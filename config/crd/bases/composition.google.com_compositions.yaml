@@ -104,6 +104,11 @@ spec:
                       maxLength: 63
                       pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
                       type: string
+                    strict:
+                      description: |-
+                        Strict makes it an error to print an undefined value. With inputAPIGroup it
+                        also makes a printed field that the schema lacks a fault, not a warning.
+                      type: boolean
                     template:
                       description: |-
                         Template is the stage's text. For an expander that has a configuration
