@@ -1,0 +1,90 @@
+package facadeschema
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// mostListed is how many fields a hint names when none is near.
+const mostListed = 8
+
+// hint says what an author may have meant by a key that the field lacks.
+func (f Field) hint(key string) string {
+	if f.Type() != Object {
+		return f.describe()
+	}
+	names := slices.Sorted(maps.Keys(f.schema.Properties))
+	if len(names) == 0 {
+		return f.name() + " has no fields"
+	}
+	if near, found := nearest(key, names); found {
+		return "did you mean " + join(f.path, near) + "?"
+	}
+	// A level may have been left out, as in facade.image.
+	for _, name := range names {
+		if below := f.schema.Properties[name]; below != nil && below.Properties[key] != nil {
+			return "did you mean " + join(join(f.path, name), key) + "?"
+		}
+	}
+	if len(names) > mostListed {
+		slices.SortStableFunc(names, func(a, b string) int { return distance(key, a) - distance(key, b) })
+		names = append(names[:mostListed], "...")
+	}
+	return f.name() + " has " + strings.Join(names, ", ")
+}
+
+func (f Field) name() string { return cmp.Or(f.path, "the facade") }
+
+func (f Field) describe() string {
+	switch kind := f.Type(); kind {
+	case Array:
+		return f.name() + " is a list"
+	case IntOrString:
+		return f.name() + " is an integer or a string"
+	case Object, Integer:
+		return f.name() + " is an " + string(kind)
+	default:
+		return f.name() + " is a " + string(kind)
+	}
+}
+
+// nearest returns the first of the names that differ least from key, if they
+// differ in no more than a third of their letters or one begins the other.
+func nearest(key string, names []string) (string, bool) {
+	best := slices.MinFunc(names, func(a, b string) int { return distance(key, a) - distance(key, b) })
+	if distance(key, best) <= max(1, max(len(key), len(best))/3) {
+		return best, true
+	}
+	for _, name := range names {
+		if min(len(key), len(name)) >= 3 && (strings.HasPrefix(name, key) || strings.HasPrefix(key, name)) {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+// distance counts the letters to add, drop, change or swap, whatever their case.
+func distance(from, to string) int {
+	a, b := []rune(strings.ToLower(from)), []rune(strings.ToLower(to))
+	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range a {
+		older, last, row = last, row, older
+		row[0] = i + 1
+		for j := range b {
+			change := last[j]
+			if a[i] != b[j] {
+				change++
+			}
+			row[j+1] = min(change, last[j+1]+1, row[j]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,46 @@
+// Package password makes the values of password(length), in every template
+// language. They come from crypto/rand, and every one of a length is equally likely.
+package password
+
+import (
+	"crypto/rand"
+	"fmt"
+)
+
+const (
+	// MinLength keeps a password long enough for redaction to search for it.
+	MinLength = 8
+	// MaxLength bounds what a facade that supplies the length can ask for.
+	MaxLength = 1024
+
+	alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+	// fair is how many values of a byte spread evenly over the alphabet.
+	fair = 256 - 256%len(alphabet)
+)
+
+// CheckLength returns the error that New gives for a length, if any.
+func CheckLength(length int64) error {
+	if length < MinLength || length > MaxLength {
+		return fmt.Errorf("the length of a password must be from %d to %d, not %d", MinLength, MaxLength, length)
+	}
+	return nil
+}
+
+// New returns length random ASCII letters and digits.
+func New(length int64) (string, error) {
+	if err := CheckLength(length); err != nil {
+		return "", err
+	}
+	password := make([]byte, 0, length)
+	random := make([]byte, length)
+	for len(password) < len(random) {
+		draw := random[len(password):]
+		_, _ = rand.Read(draw) // it never fails
+		for _, b := range draw {
+			if int(b) < fair {
+				password = append(password, alphabet[int(b)%len(alphabet)])
+			}
+		}
+	}
+	return string(password), nil
+}
