@@ -27,7 +27,7 @@ func CRDName(spec v1alpha1.CompositionSpec) string {
 	if spec.InputAPIGroup != "" || spec.Schema == nil {
 		return spec.InputAPIGroup
 	}
-	return plural(spec.Schema.Kind) + "." + cmp.Or(spec.Schema.Group, defaultGroup)
+	return cmp.Or(spec.Schema.Plural, plural(spec.Schema.Kind)) + "." + cmp.Or(spec.Schema.Group, defaultGroup)
 }
 
 // FacadeCRDName returns the name of the CRD that a Facade makes.
@@ -45,18 +45,30 @@ func plural(kind string) string { return flect.Pluralize(strings.ToLower(kind)) 
 // ForComposition makes the CRD of a Composition that defines one.
 func ForComposition(spec v1alpha1.CompositionSpec) (*apiextensionsv1.CustomResourceDefinition, error) {
 	declared := spec.Schema
-	specSchema, err := fromSimple("schema.spec", declared.Spec)
+	types, err := readTypes(declared.Types)
+	if err != nil {
+		return nil, err
+	}
+	var specSchema *apiextensionsv1.JSONSchemaProps
+	switch {
+	case declared.OpenAPIV3Schema == nil:
+		specSchema, err = fromSimple("schema.spec", declared.Spec, types)
+	case declared.Spec == nil:
+		specSchema, err = fromOpenAPI("schema.openAPIV3Schema", declared.OpenAPIV3Schema)
+	default:
+		err = errors.New("schema: set spec or openAPIV3Schema, not both")
+	}
 	if err != nil {
 		return nil, err
 	}
 	for _, rule := range declared.Validation {
 		specSchema.XValidations = append(specSchema.XValidations, apiextensionsv1.ValidationRule{Rule: rule})
 	}
-	status, err := statusSchema("schema.status", declared.Status)
+	status, err := statusSchema("schema.status", declared.Status, types)
 	if err != nil {
 		return nil, err
 	}
-	return newCRD(cmp.Or(declared.Group, defaultGroup), cmp.Or(declared.APIVersion, defaultVersion), declared.Kind, spec.Description, specSchema, status), nil
+	return newCRD(declared, rootSchema(declared.Kind, spec.Description, specSchema, status)), nil
 }
 
 // ForFacade makes the CRD that a Facade describes.
@@ -66,17 +78,17 @@ func ForFacade(spec v1alpha1.FacadeSpec) (*apiextensionsv1.CustomResourceDefinit
 	var err error
 	if spec.OpenAPIV3Schema != nil {
 		specSchema, err = fromOpenAPI("openAPIV3Schema", spec.OpenAPIV3Schema)
-	} else if specSchema, err = fromSimple("simpleSchema.spec", simple.Spec); err == nil {
+	} else if specSchema, err = fromSimple("simpleSchema.spec", simple.Spec, nil); err == nil {
 		err = require(specSchema, simple.Required)
 	}
 	if err != nil {
 		return nil, err
 	}
-	status, err := statusSchema("simpleSchema.status", simple.Status)
+	status, err := statusSchema("simpleSchema.status", simple.Status, nil)
 	if err != nil {
 		return nil, err
 	}
-	return newCRD(defaultGroup, defaultVersion, spec.FacadeKind, "", specSchema, status), nil
+	return newCRD(&v1alpha1.Schema{Kind: spec.FacadeKind}, rootSchema(spec.FacadeKind, "", specSchema, status)), nil
 }
 
 func require(spec *apiextensionsv1.JSONSchemaProps, fields []string) error {
@@ -91,88 +103,68 @@ func require(spec *apiextensionsv1.JSONSchemaProps, fields []string) error {
 	return nil
 }
 
-func newCRD(group, version, kind, description string, spec, status *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.CustomResourceDefinition {
+func rootSchema(kind, description string, spec, status *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.JSONSchemaProps {
 	spec.Description = cmp.Or(spec.Description, "Spec is what is asked of this "+kind+".")
 	root := &apiextensionsv1.JSONSchemaProps{
 		Type:        "object",
 		Description: cmp.Or(description, kind+" is a facade: Segue expands it into the objects that implement it."),
 	}
-	switch {
-	case len(spec.Required) > 0:
+	// The server checks no rule of a spec that is absent or null. So every facade
+	// has one: by default where an empty one would do, and else by demand.
+	spec.Nullable = false
+	if spec.Default == nil || isEmptyObject(spec.Default) {
+		spec.Default = emptyDefault(spec)
+	}
+	if spec.Default == nil {
 		root.Required = []string{"spec"}
-	case spec.Default == nil && len(spec.XValidations) == 0 && spec.MinProperties == nil && spec.OneOf == nil && spec.AnyOf == nil && spec.AllOf == nil:
-		// Templates can then read facade.spec of a facade that has none.
-		spec.Default = &apiextensionsv1.JSON{Raw: []byte("{}")}
 	}
 	root.Properties = map[string]apiextensionsv1.JSONSchemaProps{
 		"apiVersion": {Type: "string"}, "kind": {Type: "string"}, "metadata": {Type: "object"},
 		"spec": *spec, "status": *status,
 	}
-	const ready = `.status.conditions[?(@.type=="Ready")]`
+	return root
+}
+
+func newCRD(declared *v1alpha1.Schema, root *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.CustomResourceDefinition {
+	kind, group := declared.Kind, cmp.Or(declared.Group, defaultGroup)
+	resource := cmp.Or(declared.Plural, plural(kind))
 	return &apiextensionsv1.CustomResourceDefinition{
-		ObjectMeta: metav1.ObjectMeta{Name: plural(kind) + "." + group, Labels: map[string]string{v1alpha1.LabelFacadeCRD: "yes"}},
+		ObjectMeta: metav1.ObjectMeta{Name: resource + "." + group, Labels: map[string]string{v1alpha1.LabelFacadeCRD: "yes"}},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 			Group: group,
-			Scope: apiextensionsv1.NamespaceScoped,
+			Scope: cmp.Or(declared.Scope, apiextensionsv1.NamespaceScoped),
 			Names: apiextensionsv1.CustomResourceDefinitionNames{
-				Kind: kind, ListKind: kind + "List", Plural: plural(kind), Singular: strings.ToLower(kind),
-				Categories: []string{"facade", "facades"},
+				Kind: kind, ListKind: kind + "List", Plural: resource, Singular: strings.ToLower(kind),
+				ShortNames: slices.Clone(declared.ShortNames), Categories: []string{"facade", "facades"},
 			},
 			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
-				Name: version, Served: true, Storage: true,
-				Schema:       &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: root},
-				Subresources: &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
-				AdditionalPrinterColumns: []apiextensionsv1.CustomResourceColumnDefinition{
-					{Name: "Ready", Type: "string", JSONPath: ready + ".status"},
-					{Name: "Stage", Type: "string", JSONPath: ".status.composition.stage"},
-					{Name: "Reason", Type: "string", JSONPath: ready + ".reason"},
-					{Name: "Message", Type: "string", JSONPath: ready + ".message", Priority: 1},
-					{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"},
-				},
+				Name: cmp.Or(declared.APIVersion, defaultVersion), Served: true, Storage: true,
+				Schema:                   &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: root},
+				Subresources:             &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
+				AdditionalPrinterColumns: columns(declared.AdditionalPrinterColumns),
 			}},
 		},
 	}
 }
 
-var errReserved = errors.New("this field of the status is Segue's own: choose another name")
-
-// statusSchema is the status that Segue writes, with the outputs that are declared.
-func statusSchema(path string, declared *apiextensionsv1.JSON) (*apiextensionsv1.JSONSchemaProps, error) {
-	outputs, err := fromSimple(path, declared)
-	if err != nil {
-		return nil, err
+func columns(declared []v1alpha1.PrinterColumn) []apiextensionsv1.CustomResourceColumnDefinition {
+	type column = apiextensionsv1.CustomResourceColumnDefinition
+	const ready = `.status.conditions[?(@.type=="Ready")]`
+	all := []column{
+		{Name: "Ready", Type: "string", JSONPath: ready + ".status"},
+		{Name: "Stage", Type: "string", JSONPath: ".status.composition.stage"},
+		{Name: "Reason", Type: "string", JSONPath: ready + ".reason"},
+		{Name: "Message", Type: "string", JSONPath: ready + ".message", Priority: 1},
+		{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"},
 	}
-	type props = map[string]apiextensionsv1.JSONSchemaProps
-	text := func(description string) apiextensionsv1.JSONSchemaProps {
-		return apiextensionsv1.JSONSchemaProps{Type: "string", Description: description}
-	}
-	generation := apiextensionsv1.JSONSchemaProps{Type: "integer", Format: "int64", Description: "The generation of the spec that this describes."}
-	own := props{
-		"observedGeneration": generation,
-		"composition": {
-			Type: "object", Description: "How far the Composition has come.", XPreserveUnknownFields: new(true),
-			Properties: props{"stage": text("The stage that waits or has failed.")},
-		},
-		"conditions": {
-			Type: "array", Description: "Ready, Reconciling and Stalled.",
-			Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &apiextensionsv1.JSONSchemaProps{
-				Type: "object", XPreserveUnknownFields: new(true),
-				Properties: props{
-					"type": text("What the condition is about."), "status": text("True, False or Unknown."),
-					"reason": text("The cause, in one word."), "message": text("The stage, the object and the cause."),
-					"lastTransitionTime": text("When the status last changed."), "observedGeneration": generation,
-				},
-			}},
-		},
-	}
-	for _, name := range slices.Sorted(maps.Keys(outputs.Properties)) {
-		if _, taken := own[name]; taken {
-			return nil, fmt.Errorf("%s.%s: %w", path, name, errReserved)
+	for _, c := range declared {
+		next := column{Name: c.Name, Type: c.Type, JSONPath: c.JSONPath, Format: c.Format, Description: c.Description, Priority: c.Priority}
+		// kubectl prints headings in upper case.
+		if i := slices.IndexFunc(all, func(other column) bool { return strings.EqualFold(other.Name, c.Name) }); i >= 0 {
+			all[i] = next
+		} else {
+			all = slices.Insert(all, len(all)-1, next)
 		}
-		own[name] = outputs.Properties[name]
 	}
-	return &apiextensionsv1.JSONSchemaProps{
-		Type: "object", Description: "Status is what Segue has observed, and the Composition's outputs.",
-		XPreserveUnknownFields: new(true), Properties: own,
-	}, nil
+	return all
 }

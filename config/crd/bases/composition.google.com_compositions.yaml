@@ -196,6 +196,61 @@ spec:
                 description: Schema defines the facade kind. Segue makes a CRD from
                   it.
                 properties:
+                  additionalPrinterColumns:
+                    description: |-
+                      AdditionalPrinterColumns are shown by kubectl get, after Segue's own and
+                      before Age. One with the name of a column of Segue's takes its place.
+                    items:
+                      description: PrinterColumn is a column of kubectl get.
+                      properties:
+                        description:
+                          description: Description says what the column shows.
+                          type: string
+                        format:
+                          description: Format refines the type, as in a CRD.
+                          enum:
+                          - int32
+                          - int64
+                          - float
+                          - double
+                          - byte
+                          - date
+                          - date-time
+                          - password
+                          type: string
+                        jsonPath:
+                          description: JSONPath finds the value in a facade, such
+                            as .spec.replicas.
+                          pattern: ^\.
+                          type: string
+                        name:
+                          description: Name is the heading of the column.
+                          minLength: 1
+                          type: string
+                        priority:
+                          description: Priority, if above 0, shows the column only
+                            with -o wide.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        type:
+                          description: Type is the type of its values.
+                          enum:
+                          - string
+                          - integer
+                          - number
+                          - boolean
+                          - date
+                          type: string
+                      required:
+                      - jsonPath
+                      - name
+                      - type
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   apiVersion:
                     default: v1
                     description: APIVersion is the version of the kind, without the
@@ -221,6 +276,34 @@ spec:
                     x-kubernetes-validations:
                     - message: 'kind is immutable: make a new Composition'
                       rule: self == oldSelf
+                  openAPIV3Schema:
+                    description: OpenAPIV3Schema is the schema of the facade's spec,
+                      in place of spec.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  plural:
+                    description: Plural is the plural of the kind, by default the
+                      English one in lower case.
+                    maxLength: 63
+                    pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  scope:
+                    description: |-
+                      Scope says whether facades are in a namespace, as they are by default, or
+                      cluster-scoped. It cannot change while the CRD exists.
+                    enum:
+                    - Namespaced
+                    - Cluster
+                    type: string
+                  shortNames:
+                    description: ShortNames are other names by which kubectl knows
+                      the kind.
+                    items:
+                      maxLength: 63
+                      pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
                   spec:
                     description: Spec gives the fields of the facade's spec, in SimpleSchema.
                     type: object
@@ -228,6 +311,12 @@ spec:
                   status:
                     description: Status gives the types of outputs in the facade's
                       status, in SimpleSchema.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  types:
+                    description: |-
+                      Types names types for spec and status to use, in SimpleSchema. A type may
+                      use others, but not itself.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   validation:
@@ -240,6 +329,13 @@ spec:
                 required:
                 - kind
                 type: object
+                x-kubernetes-validations:
+                - message: 'plural is immutable, since it names the CRD: make a new
+                    Composition'
+                  rule: 'has(self.plural) ? has(oldSelf.plural) && self.plural ==
+                    oldSelf.plural : !has(oldSelf.plural)'
+                - message: set spec or openAPIV3Schema, not both
+                  rule: '!has(self.spec) || !has(self.openAPIV3Schema)'
             required:
             - expanders
             type: object
