@@ -1,0 +1,193 @@
+package gotext
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"text/template"
+	"time"
+
+	"github.com/segue-project/segue/internal/limits"
+)
+
+const (
+	// memoryBytes bounds the sum of all values that a render makes. It is well
+	// above the output's limit, because text is copied on its way there.
+	memoryBytes = 8 * limits.RenderBytes
+	// maxNesting bounds the blocks and parentheses that are open across all
+	// running templates, and with them the stack.
+	maxNesting = 20 * limits.RecursionDepth
+	// parsedBytes is the memory that a byte of template takes once it is parsed.
+	parsedBytes = 64
+)
+
+var (
+	errTime   = fmt.Errorf("the render exceeds the time limit of %s", limits.RenderTime)
+	errOutput = fmt.Errorf("the output exceeds the limit of %d MiB", limits.RenderBytes>>20)
+	errValue  = fmt.Errorf("a value exceeds the limit of %d MiB", limits.RenderBytes>>20)
+	errMemory = fmt.Errorf("the values that the render makes exceed the memory limit of %d MiB", memoryBytes>>20)
+	errDepth  = fmt.Errorf("templates nest deeper than the recursion limit of %d", limits.RecursionDepth)
+	errNested = fmt.Errorf("a value contains itself, or nests deeper than the recursion limit of %d", limits.RecursionDepth)
+)
+
+// Guard holds one render to the limits. It is not safe for concurrent use.
+type Guard struct {
+	ctx      context.Context
+	deadline time.Time
+	err      error
+
+	memory, output, nesting int
+	frames                  []frame
+	// inline says that the next template to start was called by a template action.
+	inline bool
+	// guarded remembers the texts that tpl was given.
+	guarded map[string]string
+}
+
+// frame is a running template.
+type frame struct {
+	output, nesting int
+	// captured says that its output becomes a string, as with include.
+	captured bool
+}
+
+// NewGuard starts the clock of a render, which also stops when ctx ends.
+func NewGuard(ctx context.Context) *Guard {
+	deadline := time.Now().Add(limits.RenderTime)
+	if callers, ok := ctx.Deadline(); ok && !callers.After(deadline) {
+		// The context's timer may fire late, and its owner expects to see it end first.
+		deadline = deadline.Add(limits.RenderTime)
+	}
+	return &Guard{ctx: ctx, deadline: deadline, guarded: map[string]string{}}
+}
+
+// Err returns the limit that stopped the render, the context's error if that
+// did, or nil. It is shorter than the error of the template, which repeats
+// every call on the way.
+func (g *Guard) Err() error { return g.err }
+
+// Funcs returns the functions that Source.Guarded needs, sprig's without env,
+// expandenv and getHostByName, and Helm's conversions, such as toYaml. Those
+// that read numbers from text give integers as int64. The caller adds include,
+// tpl, required and fail. The functions set, unset and merge change their
+// argument, so see Source.Mutates.
+func (g *Guard) Funcs() template.FuncMap {
+	funcs := g.FuncsFor(nil)
+	for name, f := range library() {
+		funcs[name] = g.bind(f)
+	}
+	return funcs
+}
+
+// FuncsFor returns the part of Funcs that is enough for these Source.Calls.
+func (g *Guard) FuncsFor(calls map[string]int) template.FuncMap {
+	if _, anything := calls["tpl"]; anything {
+		return g.Funcs()
+	}
+	funcs := template.FuncMap{
+		enterFunc: g.enter, leaveFunc: g.leave, stepFunc: g.step, inlineFunc: g.markInline,
+		sourceFunc: g.source, PrintFunc: Func(g.print),
+	}
+	for name := range calls {
+		if f, ok := library()[name]; ok {
+			funcs[name] = g.bind(f)
+		}
+	}
+	return funcs
+}
+
+// Charge counts bytes that a function of the caller's is about to allocate.
+func (g *Guard) Charge(bytes int) error {
+	if bytes > limits.RenderBytes {
+		return g.stop(errValue)
+	}
+	return g.spend(max(bytes, 0))
+}
+
+func (g *Guard) spend(bytes int) error {
+	if g.memory += bytes; g.memory > memoryBytes {
+		return g.stop(errMemory)
+	}
+	return nil
+}
+
+func (g *Guard) stop(err error) error {
+	if g.err == nil {
+		g.err = err
+	}
+	return g.err
+}
+
+func (g *Guard) check() error {
+	if time.Until(g.deadline) < 0 {
+		return g.stop(errTime)
+	}
+	if err := g.ctx.Err(); err != nil {
+		return g.stop(err)
+	}
+	return nil
+}
+
+func (g *Guard) step(text int) (string, error) {
+	if g.output += text; g.output > limits.RenderBytes {
+		return "", g.stop(errOutput)
+	}
+	return "", g.check()
+}
+
+// enter needs no deferred leave, because any error ends the whole render.
+func (g *Guard) enter(nesting, text int) (string, error) {
+	g.frames = append(g.frames, frame{output: g.output, nesting: g.nesting, captured: len(g.frames) > 0 && !g.inline})
+	g.inline = false
+	if g.nesting += nesting; g.nesting > maxNesting || len(g.frames)-1 > limits.RecursionDepth {
+		return "", g.stop(errDepth)
+	}
+	return g.step(text)
+}
+
+func (g *Guard) leave() (string, error) {
+	f := g.frames[len(g.frames)-1]
+	g.frames, g.nesting = g.frames[:len(g.frames)-1], f.nesting
+	if !f.captured {
+		return "", nil
+	}
+	// The string counts as output again if it is printed.
+	captured := g.output - f.output
+	g.output = f.output
+	return "", g.spend(captured)
+}
+
+// markInline pays for a blank template, which has no calls of its own.
+func (g *Guard) markInline() (string, error) {
+	g.inline = true
+	return "", g.spend(blankBytes)
+}
+
+func (g *Guard) print(args ...any) (any, error) {
+	var size extent
+	if err := size.add(args[0], 0); err != nil {
+		return nil, g.stop(err)
+	}
+	_, err := g.step(size.bytes)
+	return args[0], err
+}
+
+func (g *Guard) source(text string) (string, error) {
+	if guarded, ok := g.guarded[text]; ok {
+		return guarded, g.check()
+	}
+	cost := len(text)
+	if strings.Contains(text, "{{") {
+		cost *= parsedBytes
+	}
+	if err := g.spend(cost); err != nil {
+		return "", err
+	}
+	source, err := Parse("tpl", text)
+	if err != nil {
+		// The position is within the text, so it must not pass for the template's.
+		return "", fmt.Errorf("in the text given to tpl: %s", err.Error())
+	}
+	g.guarded[text] = source.Guarded
+	return source.Guarded, g.check()
+}

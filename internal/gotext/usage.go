@@ -1,0 +1,97 @@
+package gotext
+
+import (
+	"maps"
+	"slices"
+	"text/template/parse"
+)
+
+// Any is the step of a path that stands for an item of a list, or for a key
+// that is known only when the template runs.
+const Any = "\x00"
+
+// Usage is what templates may do with their data.
+type Usage struct {
+	// Reads lists, sorted, the paths whose values can affect the output. A path
+	// covers all below it, so an empty one covers everything. None has an Any.
+	// A method of the data that takes no argument looks like a key.
+	Reads [][]string
+	// Prints lists the places where a value of the data goes to the output,
+	// directly or through functions. It leaves out paths that may have been set.
+	Prints []Print
+	// Random says that two renders of the same input may differ.
+	Random bool
+}
+
+// Print is a place that names a value which is printed.
+type Print struct {
+	Path   []string
+	Source *Source
+	// Offset is the place in the original text.
+	Offset int
+}
+
+// Analyze follows each source from its top, with the data as dot. The sources
+// see each other's definitions.
+func Analyze(sources ...*Source) Usage {
+	w := &walker{definitions: map[string][]definition{}, running: map[*parse.Tree]bool{}, fuel: analysisSteps}
+	var usage Usage
+	for _, source := range sources {
+		usage.Random = usage.Random || source.Random()
+		for name, tree := range source.trees {
+			w.definitions[name] = append(w.definitions[name], definition{source, tree})
+		}
+	}
+	for _, source := range sources {
+		if tree := source.trees[source.name]; tree != nil {
+			w.run(definition{source, tree}, value{is: []Print{{Source: source}}})
+		}
+	}
+	// Sorting puts each path just before those that it covers.
+	slices.SortFunc(w.reads, slices.Compare)
+	for _, path := range w.reads {
+		if n := len(usage.Reads); n == 0 || !covers(usage.Reads[n-1], path) {
+			usage.Reads = append(usage.Reads, path)
+		}
+	}
+	usage.Prints = slices.DeleteFunc(w.prints, func(p Print) bool {
+		return slices.ContainsFunc(w.changed, func(path []string) bool { return covers(path, p.Path) })
+	})
+	return usage
+}
+
+func covers(prefix, path []string) bool {
+	return len(prefix) <= len(path) && slices.Equal(prefix, path[:len(prefix)])
+}
+
+// value is what is known of a value before the template runs. Whatever part of
+// the data it may hold beyond is and fields has been recorded as read already.
+type value struct {
+	// is lists the parts of the data that it may be.
+	is []Print
+	// from lists the parts that it was computed from.
+	from []Print
+	// fields holds the entries of a dict that the template wrote out.
+	fields map[string]value
+}
+
+// tracked bounds the places that one value remembers, which can double with each action.
+const tracked = 64
+
+// sources lists the parts of the data that show when the value is printed.
+func (v value) sources() []Print {
+	all := slices.Concat(v.is, v.from)
+	for _, key := range slices.Sorted(maps.Keys(v.fields)) {
+		all = append(all, v.fields[key].sources()...)
+	}
+	return all
+}
+
+// size counts what the value remembers.
+func (v value) size() int {
+	size := 1 + len(v.is) + len(v.from)
+	for _, field := range v.fields {
+		size += field.size()
+	}
+	return size
+}
