@@ -40,7 +40,12 @@ func (expander) Compile(ctx context.Context, config expanders.Config) (expanders
 	if err != nil {
 		return nil, err
 	}
-	compiled := &program{plural: config.Resource}
+	scope, err := expr.StageScope(config.Resource, config.Schema)
+	if err != nil {
+		return nil, err
+	}
+	compiled := &program{plural: config.Resource, about: expanders.Description{ReadsKnown: true, Repeatable: true, Structured: true}}
+	var reads [][]string
 	for i, entry := range spec.Resources {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
@@ -50,9 +55,11 @@ func (expander) Compile(ctx context.Context, config expanders.Config) (expanders
 			return nil, err
 		}
 		compiled.resources = append(compiled.resources, r)
-		compiled.reads = append(compiled.reads, r.reads...)
+		reads = append(reads, r.reads...)
+		compiled.about.Repeatable = compiled.about.Repeatable && r.definition.Repeatable()
+		compiled.about.Mismatches = append(compiled.about.Mismatches, r.mismatches(scope)...)
 	}
-	compiled.reads = expr.MergeReads(compiled.reads)
+	compiled.about.Reads = expr.MergeReads(reads)
 	return compiled, nil
 }
 
@@ -96,7 +103,7 @@ func (r *resource) compile(env *expr.Env, spec v1alpha1.CELResource) (err error)
 		}
 		r.reads = append(r.reads, r.when.Reads()...)
 	}
-	if r.definition, err = env.Template(definition); err != nil {
+	if r.definition, err = env.WithPasswords().Template(definition); err != nil {
 		return r.fault(definitionField, nil, err)
 	}
 	r.reads = append(r.reads, r.definition.Reads()...)
@@ -126,9 +133,33 @@ func (r *resource) declare(env *expr.Env, field, variable string) (*expr.Env, er
 	return env.With(variable)
 }
 
+// mismatches lists where the resource does not fit the facade's schema.
+func (r *resource) mismatches(scope expr.Scope) []expanders.Error {
+	var all []expanders.Error
+	add := func(field fieldpath.Path, mismatches []*expr.Error) {
+		for _, mismatch := range mismatches {
+			all = append(all, *r.place(field, nil, mismatch).placed)
+		}
+	}
+	if r.in != nil {
+		var mismatches []*expr.Error
+		scope, mismatches = scope.Loop(r.in, r.as, r.keyAs)
+		add(inField, mismatches)
+	}
+	if r.when != nil {
+		add(whenField, r.when.Mismatches(scope))
+	}
+	add(definitionField, r.definition.Mismatches(scope))
+	return all
+}
+
 // fault places err at a field of the resource. key is the loop's index or key,
 // or nil outside a loop.
 func (r *resource) fault(field fieldpath.Path, key any, err error) error {
+	return r.place(field, key, err)
+}
+
+func (r *resource) place(field fieldpath.Path, key any, err error) *placedError {
 	where := fmt.Sprintf("resource %q", r.name)
 	if key != nil {
 		where += fmt.Sprintf(", item %#v", key)

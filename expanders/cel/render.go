@@ -20,15 +20,14 @@ var (
 type program struct {
 	plural    string
 	resources []*resource
-	reads     [][]string
+	about     expanders.Description
 }
 
-func (p *program) Describe() expanders.Description {
-	return expanders.Description{ReadsKnown: true, Reads: p.reads, Repeatable: true, Structured: true}
-}
+func (p *program) Describe() expanders.Description { return p.about }
 
 func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expanders.Result, error) {
 	vars := expr.StageVars(p.plural, input)
+	passwords := expr.Passwords(vars)
 	out := &stream{}
 	for _, r := range p.resources {
 		var err error
@@ -38,10 +37,10 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 			err = r.renderEach(ctx, maps.Clone(vars), out)
 		}
 		if err != nil {
-			return expanders.Result{}, err
+			return expanders.Result{Secrets: passwords.Made()}, err
 		}
 	}
-	return expanders.Result{Manifests: out.text}, nil
+	return expanders.Result{Manifests: out.text, Secrets: passwords.Made()}, nil
 }
 
 // renderEach adds the loop's variables to vars.

@@ -3,9 +3,9 @@
 //
 // What is compiled is safe for concurrent use. An evaluation neither copies nor
 // changes its variables, which are decoded JSON with integers as int64. It is
-// repeatable: every map iterates in sorted order, and no function reads a clock.
-// It is bounded by CostBudget, limits.RenderBytes and its context. Every error
-// is one line.
+// repeatable: every map iterates in sorted order, no function reads a clock, and
+// password() compiles only in an Env that asks for it. It is bounded by
+// CostBudget, limits.RenderBytes and its context. Every error is one line.
 package expr
 
 import (
@@ -35,6 +35,8 @@ type Env struct {
 	variables []string
 	// lenient puts off the error for an unknown variable until it is read.
 	lenient bool
+	// passwords allows password().
+	passwords bool
 }
 
 // baseEnv has every function and no variable. Unlike the API server's, it
@@ -67,6 +69,9 @@ var baseEnv = sync.OnceValues(func() (*cel.Env, error) {
 		ext.Encoders(ext.EncodersVersion(0)),
 		jsonEncodeFunction(),
 		stableFunction(),
+		passwordMacro(),
+		passwordFunction(),
+		cel.Variable(batchVar, cel.DynType),
 	)
 })
 
@@ -119,7 +124,7 @@ func StageVars(resource string, in expanders.Input) map[string]any {
 
 // With returns an Env that also has these variables.
 func (e *Env) With(variables ...string) (*Env, error) {
-	extended := &Env{variables: slices.Clone(e.variables), lenient: e.lenient}
+	extended := &Env{variables: slices.Clone(e.variables), lenient: e.lenient, passwords: e.passwords}
 	var declarations []cel.EnvOption
 	for _, name := range variables {
 		if !slices.Contains(extended.variables, name) {

@@ -82,10 +82,14 @@ func (c *Condition) Eval(ctx context.Context, vars map[string]any) (bool, error)
 // expanders.Description defines them. The caller must not change them.
 func (c *Condition) Reads() [][]string { return c.expression.Reads() }
 
-func notBool(source, got string) error {
+func notBool(source, got string) *Error {
+	return &Error{Source: source, Err: errNotBool(got)}
+}
+
+func errNotBool(got string) error {
 	remedy := "compare it with something"
 	if got == "optional" {
 		remedy = "end it with .orValue(false) or .hasValue()"
 	}
-	return &Error{Source: source, Err: fmt.Errorf("a condition must be true or false, but this has type %s; %s", got, remedy)}
+	return fmt.Errorf("a condition must be true or false, but this has type %s; %s", got, remedy)
 }

@@ -161,8 +161,12 @@ func (o *output) text(value any) (text string, present bool, err error) {
 	case float64:
 		return strconv.FormatFloat(plain, 'f', -1, 64), true, nil
 	default:
-		return "", false, fmt.Errorf("a %s cannot be part of a string; use json.encode()", typeName(plain))
+		return "", false, notText(typeName(plain))
 	}
+}
+
+func notText(got string) error {
+	return fmt.Errorf("a %s cannot be part of a string; use json.encode()", got)
 }
 
 func jsonEncodeFunction() cel.EnvOption {

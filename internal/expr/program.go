@@ -28,6 +28,8 @@ type program struct {
 	// direct is set if the expression is only a path, as most are.
 	direct fieldpath.Path
 	reads  [][]string
+	// random says that the expression calls password().
+	random bool
 }
 
 // compile leaves the Field and Source of its error to the caller.
@@ -53,6 +55,12 @@ func (e *Env) compile(source string) (*program, *Error) {
 
 	root := checked.NativeRep().Expr()
 	p := &program{env: e, checked: checked, reads: readsOf(root)}
+	if call := findCall(root, passwordName); call != nil {
+		if !e.passwords {
+			return nil, p.errorAt(call, errNoPasswords)
+		}
+		p.random = true
+	}
 	if path, optional := constantPath(root); !optional {
 		p.direct = path
 	}
@@ -70,6 +78,12 @@ func (e *Env) compile(source string) (*program, *Error) {
 		return nil, &Error{Err: err}
 	}
 	return p, nil
+}
+
+// errorAt leaves the Field and Source of the error to the caller.
+func (p *program) errorAt(node ast.Expr, err error) *Error {
+	at := p.checked.NativeRep().SourceInfo().GetStartLocation(node.ID())
+	return &Error{Line: max(at.Line(), 0), Column: max(at.Column(), 0) + 1, Err: err}
 }
 
 // unknownVariables returns the identifiers that the type checker objected to.

@@ -122,3 +122,14 @@ func findNode(root ast.Expr, id int64) ast.Expr {
 	}))
 	return found
 }
+
+// findCall returns the first call of a function, or nil.
+func findCall(root ast.Expr, function string) ast.Expr {
+	var found ast.Expr
+	ast.PostOrderVisit(root, ast.NewExprVisitor(func(node ast.Expr) {
+		if found == nil && node.AsCall().FunctionName() == function {
+			found = node
+		}
+	}))
+	return found
+}

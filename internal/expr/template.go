@@ -22,6 +22,8 @@ var errAbsentInText = errors.New("an absent optional cannot be part of a longer 
 type Template struct {
 	root  node
 	reads [][]string
+	// code lists the expressions, in the order of their fields.
+	code []*codeNode
 }
 
 // Template compiles a decoded JSON value. Its error is an *Error.
@@ -35,7 +37,7 @@ func (e *Env) Template(value any) (*Template, error) {
 	for _, compiled := range c.programs {
 		reads = append(reads, compiled.reads...)
 	}
-	return &Template{root: root, reads: MergeReads(reads)}, nil
+	return &Template{root: root, reads: MergeReads(reads), code: c.code}, nil
 }
 
 // Eval returns plain JSON that the caller may change. It is not present if the
@@ -48,10 +50,16 @@ func (t *Template) Eval(ctx context.Context, vars map[string]any) (value any, pr
 // expanders.Description defines them. The caller must not change them.
 func (t *Template) Reads() [][]string { return t.reads }
 
+// Repeatable says that no expression calls password().
+func (t *Template) Repeatable() bool {
+	return !slices.ContainsFunc(t.code, func(n *codeNode) bool { return n.program.random })
+}
+
 type templateCompiler struct {
 	env *Env
 	// programs holds each distinct expression once.
 	programs map[string]*program
+	code     []*codeNode
 }
 
 func (c *templateCompiler) compile(value any, at fieldpath.Path) (node, error) {
@@ -86,7 +94,7 @@ func (c *templateCompiler) compileMap(fields map[string]any, at fieldpath.Path) 
 			return nil, err
 		}
 		if whole, ok := key.(*codeNode); ok {
-			key = keyNode{whole}
+			key, whole.inText = keyNode{whole}, true
 		}
 		value, err := c.compile(fields[name], field)
 		if err != nil {
@@ -116,7 +124,8 @@ func (c *templateCompiler) compileString(text string, at fieldpath.Path) (node, 
 				return nil, fault
 			}
 		}
-		pieces[i].code = &codeNode{field: at, source: source, program: c.programs[source]}
+		pieces[i].code = &codeNode{field: at, source: source, program: c.programs[source], inText: len(parts) > 1}
+		c.code = append(c.code, pieces[i].code)
 	}
 	switch {
 	case len(pieces) == 0:
@@ -155,6 +164,8 @@ type codeNode struct {
 	field   fieldpath.Path
 	source  string
 	program *program
+	// inText says that the value becomes a key or part of a longer string.
+	inText bool
 }
 
 func (n *codeNode) eval(ctx context.Context, e *evaluation) (value any, present bool, err error) {

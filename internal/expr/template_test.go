@@ -204,7 +204,7 @@ func FuzzTemplate(f *testing.F) {
 	for _, seed := range []string{"a${facade.metadata.name}b", "$${x}", "$$${", `${{'a': r"}\"}}`, "${[1].map(x, x.y)}", "${'''}'''}", "${1 //}\n}"} {
 		f.Add(seed)
 	}
-	env, vars := stageEnv(f), expr.StageVars("webapps", input())
+	env, scope, vars := stageEnv(f), checkedScope(f), expr.StageVars("webapps", input())
 	f.Fuzz(func(t *testing.T, text string) {
 		if len(text) > 200 || !utf8.ValidString(text) {
 			t.Skip()
@@ -219,6 +219,7 @@ func FuzzTemplate(f *testing.F) {
 		var value any
 		template, err := env.Template(text)
 		if err == nil {
+			template.Mismatches(scope) // must not panic
 			value, _, err = template.Eval(t.Context(), vars)
 		}
 		if err != nil && (strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), "runtime error")) {

@@ -79,23 +79,36 @@ func (f Field) Check(path ...Step) error {
 	return err
 }
 
-// Follow returns the field at the path. Its error names the first step that the
-// schema lacks: "spec.imgae is not in the schema (did you mean spec.image?)".
+// Mismatch is the first step of a path that the schema lacks.
+type Mismatch struct {
+	// Step is its index in the path.
+	Step int
+	// Near says that the schema has a field of nearly that name.
+	Near bool
+
+	path, hint string
+}
+
+// Error reads "spec.imgae is not in the schema (did you mean spec.image?)".
+func (m *Mismatch) Error() string { return m.path + " is not in the schema (" + m.hint + ")" }
+
+// Follow returns the field at the path. Its error is a *Mismatch.
 func (f Field) Follow(path ...Step) (Field, error) {
-	for _, step := range path {
+	for i, step := range path {
 		if f.schema == nil {
 			break
 		}
 		if step.kind != keyStep {
 			if step.kind == itemStep && f.Type() == Object {
-				return Field{}, fmt.Errorf("%s[*] is not in the schema (%s)", f.path, f.describe())
+				return Field{}, &Mismatch{Step: i, path: f.path + "[*]", hint: f.describe()}
 			}
 			f = f.element()
 			continue
 		}
 		next, found := f.key(step.key)
 		if !found {
-			return Field{}, fmt.Errorf("%s is not in the schema (%s)", next.path, f.hint(step.key))
+			hint, near := f.hint(step.key)
+			return Field{}, &Mismatch{Step: i, Near: near, path: next.path, hint: hint}
 		}
 		f = next
 	}

@@ -11,28 +11,28 @@ import (
 const mostListed = 8
 
 // hint says what an author may have meant by a key that the field lacks.
-func (f Field) hint(key string) string {
+func (f Field) hint(key string) (hint string, near bool) {
 	if f.Type() != Object {
-		return f.describe()
+		return f.describe(), false
 	}
 	names := slices.Sorted(maps.Keys(f.schema.Properties))
 	if len(names) == 0 {
-		return f.name() + " has no fields"
+		return f.name() + " has no fields", false
 	}
-	if near, found := nearest(key, names); found {
-		return "did you mean " + join(f.path, near) + "?"
+	if name, found := nearest(key, names); found {
+		return "did you mean " + join(f.path, name) + "?", true
 	}
 	// A level may have been left out, as in facade.image.
 	for _, name := range names {
 		if below := f.schema.Properties[name]; below != nil && below.Properties[key] != nil {
-			return "did you mean " + join(join(f.path, name), key) + "?"
+			return "did you mean " + join(join(f.path, name), key) + "?", true
 		}
 	}
 	if len(names) > mostListed {
 		slices.SortStableFunc(names, func(a, b string) int { return distance(key, a) - distance(key, b) })
 		names = append(names[:mostListed], "...")
 	}
-	return f.name() + " has " + strings.Join(names, ", ")
+	return f.name() + " has " + strings.Join(names, ", "), false
 }
 
 func (f Field) name() string { return cmp.Or(f.path, "the facade") }

@@ -13,6 +13,9 @@ const (
 	// MaxLength bounds what a facade that supplies the length can ask for.
 	MaxLength = 1024
 
+	// MaxCount is the most passwords in a Batch. Redaction searches for each.
+	MaxCount = 10_000
+
 	alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 	// fair is how many values of a byte spread evenly over the alphabet.
 	fair = 256 - 256%len(alphabet)
@@ -44,3 +47,24 @@ func New(length int64) (string, error) {
 	}
 	return string(password), nil
 }
+
+// Batch makes the passwords of one render, and remembers them for redaction. The
+// zero Batch is ready. It is not safe for concurrent use.
+type Batch struct {
+	made []string
+}
+
+// New returns a password, as the function New does.
+func (b *Batch) New(length int64) (string, error) {
+	if len(b.made) == MaxCount {
+		return "", fmt.Errorf("the limit of %d passwords a render is exceeded", MaxCount)
+	}
+	password, err := New(length)
+	if err == nil {
+		b.made = append(b.made, password)
+	}
+	return password, err
+}
+
+// Made returns the passwords so far.
+func (b *Batch) Made() []string { return b.made }

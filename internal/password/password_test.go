@@ -35,3 +35,15 @@ func TestEveryCharacterIsEquallyLikely(t *testing.T) {
 		}
 	}
 }
+
+func TestBatchRemembersUpToItsLimit(t *testing.T) {
+	var batch Batch
+	for i := range MaxCount {
+		if password, err := batch.New(MinLength); err != nil || batch.Made()[i] != password {
+			t.Fatalf("password %d: %v", i, err)
+		}
+	}
+	if _, err := batch.New(MinLength); err == nil || len(batch.Made()) != MaxCount {
+		t.Errorf("got %d passwords and the error %v", len(batch.Made()), err)
+	}
+}

@@ -1,0 +1,93 @@
+package expr
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/segue-project/segue/internal/facadeschema"
+)
+
+// Scope is what the facade's schema says about the variables of an expression.
+// The zero Scope knows nothing.
+type Scope struct {
+	variables map[string]shape
+}
+
+// StageScope returns the Scope of a StageEnv. schema is as in expanders.Config,
+// and may be empty.
+func StageScope(resource string, schema []byte) (Scope, error) {
+	facade, err := facadeschema.Parse(schema)
+	variables := map[string]shape{facadeVar: shapeOf(facade)}
+	if !slices.Contains([]string{contextVar, valuesVar, fetchedVar, stagesVar}, resource) {
+		variables[resource] = shapeOf(facade)
+	}
+	return Scope{variables}, err
+}
+
+func (s Scope) with(name string, value shape) Scope {
+	variables := make(map[string]shape, len(s.variables)+1)
+	maps.Copy(variables, s.variables)
+	variables[name] = value
+	return Scope{variables}
+}
+
+// Loop returns the Scope inside a loop over in, and the mismatches of in. as
+// names each item of a list or value of a map, and keyAs its index or key.
+func (s Scope) Loop(in *Expression, as, keyAs string) (Scope, []*Error) {
+	collection, mismatches := in.check(s)
+	if collection = collection.present(); !collection.kinds.mayBe(listKind | mapKind | optionalKind) {
+		mismatches = append(mismatches, &Error{Source: in.source, Err: notIterable(collection)})
+	}
+	// Eval opens the optionals in a list.
+	key, value := collection.entry()
+	if value = value.present(); value.kinds&optionalKind != 0 || value.inner != nil {
+		value = shape{}
+	}
+	return s.with(keyAs, key).with(as, value), mismatches
+}
+
+func notIterable(s shape) error {
+	return fmt.Errorf("a loop needs a list or a map, but this has type %s; to count, use lists.range(n)", s.kinds)
+}
+
+func (x *Expression) check(scope Scope) (shape, []*Error) {
+	result, mismatches := x.program.check(scope)
+	for _, mismatch := range mismatches {
+		mismatch.Source = x.source
+	}
+	return result, mismatches
+}
+
+// Mismatches lists the fields that the facade cannot have, and the operations
+// that fail for every facade.
+func (x *Expression) Mismatches(scope Scope) []*Error {
+	_, mismatches := x.check(scope)
+	return mismatches
+}
+
+// Mismatches is as for an Expression. A result that is never a bool is one too.
+func (c *Condition) Mismatches(scope Scope) []*Error {
+	result, mismatches := c.expression.check(scope)
+	if !result.kinds.mayBe(boolKind) {
+		mismatches = append(mismatches, notBool(c.expression.source, result.kinds.String()))
+	}
+	return mismatches
+}
+
+// Mismatches is as for an Expression, in the order of the fields. A list or map
+// in a key or a longer string is one too.
+func (t *Template) Mismatches(scope Scope) []*Error {
+	var all []*Error
+	for _, code := range t.code {
+		result, mismatches := code.program.check(scope)
+		if kinds := result.present().kinds; code.inText && !kinds.mayBe(^(listKind | mapKind)) {
+			mismatches = append(mismatches, &Error{Err: notText(kinds.String())})
+		}
+		for _, mismatch := range mismatches {
+			mismatch.Field, mismatch.Source = code.field, code.source
+		}
+		all = append(all, mismatches...)
+	}
+	return all
+}
