@@ -1,17 +1,21 @@
 // Package getter is the expander that passes fields of live objects on to later
 // stages.
 //
-// It reads only through the Input's Reader, and only in the facade's namespace.
-// It gives all of its values or none: anything that is missing means waiting.
+// It reads only through the Input's Reader. It gives all of its values or none:
+// anything that is missing and has no default means waiting. Input fills in only
+// the name, namespace or label value that the author left to it, and can never
+// turn a query into a wider one.
 package getter
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/fieldpath/specdoc"
 )
@@ -21,50 +25,71 @@ func New() expanders.Expander { return expander{} }
 
 type expander struct{}
 
-type program struct {
-	sources []source
-}
-
 type source struct {
 	name   string
-	ref    v1alpha1.GetterResourceRef
+	target *target
 	fields []field
 }
 
 type field struct {
 	v1alpha1.GetterFieldRef
 	parsed fieldpath.Path
+	// fallback is the decoded default, or nil.
+	fallback any
 }
 
-func (expander) Compile(_ context.Context, config expanders.Config) (expanders.Program, error) {
+// compiler holds what the parts of one configuration share.
+type compiler struct {
+	document *specdoc.Document
+	env      *expr.Env
+	scope    expr.Scope
+	// done and pending name the sources before the current one, and the rest.
+	done, pending []string
+	about         expanders.Description
+}
+
+func (expander) Compile(_ context.Context, config expanders.Config) (_ expanders.Program, err error) {
 	var spec v1alpha1.GetterConfigurationSpec
-	document, err := specdoc.Decode(config, "GetterConfiguration", &spec)
-	if err != nil {
+	c := &compiler{about: expanders.Description{ReadsKnown: true, ValuesOnly: true, Repeatable: true}}
+	if c.document, err = specdoc.Decode(config, "GetterConfiguration", &spec); err != nil {
 		return nil, err
 	}
-	compiled := &program{}
-	names := map[string]bool{}
+	if c.env, err = expr.StageEnv(config.Resource); err != nil {
+		return nil, err
+	}
+	if c.scope, err = expr.StageScope(config.Resource, config.Schema); err != nil {
+		return nil, err
+	}
+	names := make([]string, len(spec.ValuesFrom))
 	for i, from := range spec.ValuesFrom {
-		at := fieldpath.Path{{Key: "valuesFrom"}}.Index(i)
-		switch {
-		case from.Name == "":
-			return nil, document.Errorf(at.Key("name"), "required: it is the key under values")
-		case names[from.Name]:
-			return nil, document.Errorf(at.Key("name"), "%q is used twice; give each source its own name", from.Name)
-		case from.ResourceRef.Kind == "":
-			return nil, document.Errorf(at.Key("resourceRef").Key("kind"), "required: it is the kind of the object to read")
-		}
-		names[from.Name] = true
-		fields, err := compileFields(from.FieldRef, document, at.Key("fieldRef"))
-		if err != nil {
+		names[i] = from.Name
+	}
+	sources := make([]source, len(names))
+	for i, from := range spec.ValuesFrom {
+		c.done, c.pending = names[:i], names[i:]
+		if sources[i], err = c.source(from, fieldpath.Path{{Key: "valuesFrom"}}.Index(i)); err != nil {
 			return nil, err
 		}
-		compiled.sources = append(compiled.sources, source{name: from.Name, ref: from.ResourceRef, fields: fields})
 	}
-	return compiled, nil
+	c.about.Reads = expr.MergeReads(c.about.Reads)
+	return &program{plural: config.Resource, sources: sources, about: c.about}, nil
 }
 
-func compileFields(refs []v1alpha1.GetterFieldRef, document *specdoc.Document, list fieldpath.Path) ([]field, error) {
+func (c *compiler) source(from v1alpha1.GetterSource, at fieldpath.Path) (s source, err error) {
+	switch s.name = from.Name; {
+	case s.name == "":
+		return s, c.document.Errorf(at.Key("name"), "required: it is the key under values")
+	case slices.Contains(c.done, s.name):
+		return s, c.document.Errorf(at.Key("name"), "%q is used twice; give each source its own name", s.name)
+	}
+	if s.target, err = c.target(from.ResourceRef, at.Key("resourceRef")); err != nil {
+		return s, err
+	}
+	s.fields, err = c.fields(from.FieldRef, at.Key("fieldRef"))
+	return s, err
+}
+
+func (c *compiler) fields(refs []v1alpha1.GetterFieldRef, list fieldpath.Path) ([]field, error) {
 	var fields []field
 	names := map[string]bool{}
 	for i, ref := range refs {
@@ -72,68 +97,20 @@ func compileFields(refs []v1alpha1.GetterFieldRef, document *specdoc.Document, l
 		parsed, err := fieldpath.Parse(ref.Path)
 		switch {
 		case err != nil:
-			return nil, document.Errorf(at.Key("path"), "%v", err)
+			return nil, c.document.Errorf(at.Key("path"), "%v", err)
 		case ref.As == "":
-			return nil, document.Errorf(at.Key("as"), "required: it is the key that later stages read")
+			return nil, c.document.Errorf(at.Key("as"), "required: it is the key that later stages read")
 		case names[ref.As]:
-			return nil, document.Errorf(at.Key("as"), "%q is used twice; give each field its own name", ref.As)
+			return nil, c.document.Errorf(at.Key("as"), "%q is used twice; give each field its own name", ref.As)
 		}
 		names[ref.As] = true
-		fields = append(fields, field{GetterFieldRef: ref, parsed: parsed})
-	}
-	return fields, nil
-}
-
-func (*program) Describe() expanders.Description {
-	return expanders.Description{ReadsKnown: true, ValuesOnly: true, Repeatable: true}
-}
-
-// Evaluate stops at the first thing that is missing. That read wakes the stage
-// when it comes, and until then the others do not matter.
-func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expanders.Result, error) {
-	if input.Reader == nil && len(p.sources) > 0 {
-		return expanders.Result{}, errors.New("a getter needs objects to read from, and there are none here")
-	}
-	values := make(map[string]any, len(p.sources))
-	for _, source := range p.sources {
-		if ctx.Err() != nil {
-			return expanders.Result{}, context.Cause(ctx)
-		}
-		query := source.query(input.Facade)
-		objects, err := input.Reader.Read(ctx, query)
-		if err != nil {
-			return expanders.Result{}, fmt.Errorf("reading %s %q: %w", query.Kind, query.Name, err)
-		}
-		if len(objects) == 0 {
-			return expanders.Result{Wait: source.awaitObject(query)}, nil
-		}
-		taken := make(map[string]any, len(source.fields))
-		for _, field := range source.fields {
-			// In Kubernetes APIs, null means not set.
-			if taken[field.As], _ = field.parsed.Get(objects[0]); taken[field.As] == nil {
-				return expanders.Result{Wait: fmt.Sprintf("waiting for %s %q to have %s", query.Kind, query.Name, field.Path)}, nil
+		compiled := field{GetterFieldRef: ref, parsed: parsed}
+		if ref.Default != nil {
+			if err := json.Unmarshal(ref.Default.Raw, &compiled.fallback); err != nil {
+				return nil, c.document.Errorf(at.Key("default"), "%v", err)
 			}
 		}
-		values[source.name] = taken
+		fields = append(fields, compiled)
 	}
-	return expanders.Result{Values: values}, nil
-}
-
-func (s source) query(facade map[string]any) expanders.Query {
-	metadata, _ := facade["metadata"].(map[string]any)
-	query := expanders.Query{Group: s.ref.Group, Version: s.ref.Version, Kind: s.ref.Kind, Name: s.ref.Name}
-	query.Namespace, _ = metadata["namespace"].(string)
-	if query.Name == "" {
-		name, _ := metadata["name"].(string)
-		query.Name = name + s.ref.NameSuffix
-	}
-	return query
-}
-
-func (s source) awaitObject(query expanders.Query) string {
-	wait := fmt.Sprintf("waiting for %s %q to exist", query.Kind, query.Name)
-	if len(s.fields) > 0 {
-		wait += " and have " + s.fields[0].Path
-	}
-	return wait
+	return fields, nil
 }

@@ -47,6 +47,20 @@ func (d *Document) checkShape(value any, want reflect.Type, at fieldpath.Path) e
 				return err
 			}
 		}
+	case reflect.Map:
+		entries, ok := value.(map[string]any)
+		if !ok {
+			return d.Errorf(at, "expected a map")
+		}
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			if err := d.checkShape(entries[key], want.Elem(), at.Key(key)); err != nil {
+				return err
+			}
+		}
+	case reflect.Int32:
+		if n, ok := value.(int64); !ok || n != int64(int32(n)) {
+			return d.Errorf(at, "expected a whole number of at most 32 bits")
+		}
 	case reflect.String:
 		if _, ok := value.(string); !ok {
 			return d.Errorf(at, "expected a string; put the value in quotes")

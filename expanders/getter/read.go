@@ -1,0 +1,123 @@
+package getter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/expr"
+)
+
+type program struct {
+	plural  string
+	sources []source
+	about   expanders.Description
+}
+
+func (p *program) Describe() expanders.Description { return p.about }
+
+// Evaluate stops at the first thing that is missing. That read wakes the stage
+// when it comes, and until then the others do not matter.
+func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expanders.Result, error) {
+	if input.Reader == nil && len(p.sources) > 0 {
+		return expanders.Result{}, errors.New("a getter needs objects to read from, and there are none here")
+	}
+	// Each source sees those before it among the values.
+	visible := make(map[string]any, len(input.Values)+len(p.sources))
+	maps.Copy(visible, input.Values)
+	input.Values = visible
+	vars := expr.StageVars(p.plural, input)
+
+	values := make(map[string]any, len(p.sources))
+	for _, source := range p.sources {
+		if ctx.Err() != nil {
+			return expanders.Result{}, context.Cause(ctx)
+		}
+		query, err := source.target.query(ctx, vars, metadata(input.Facade, "namespace"))
+		if missing, ok := errors.AsType[*expr.MissingError](err); ok {
+			return expanders.Result{Wait: fmt.Sprintf("waiting for %s, which the source %q needs", missing.Path, source.name)}, nil
+		} else if err != nil {
+			return expanders.Result{}, err
+		}
+		value, wait, err := source.read(ctx, input.Reader, query)
+		if wait != "" || err != nil {
+			return expanders.Result{Wait: wait}, err
+		}
+		values[source.name], visible[source.name] = value, value
+	}
+	return expanders.Result{Values: values}, nil
+}
+
+var errNoNamespace = errors.New("the kind is namespaced and the facade is not; set resourceRef.namespace")
+
+func (s source) read(ctx context.Context, reader expanders.Reader, query expanders.Query) (value any, wait string, err error) {
+	objects, err := reader.Read(ctx, query)
+	// Only the Reader knows a kind's scope. No namespace must never mean all of them.
+	if err == nil && query.Namespace == "" && len(objects) > 0 && metadata(objects[0], "namespace") != "" {
+		err = errNoNamespace
+	}
+	switch {
+	case err != nil:
+		return nil, "", fmt.Errorf("reading %s: %w", s.target.describe(query, query.Name), err)
+	case query.Name == "":
+		value, wait = s.takeEach(query, objects)
+	case len(objects) > 0:
+		value, wait = s.take(query, query.Name, objects[0])
+	default:
+		value, wait = s.takeDefaults(query)
+	}
+	return value, wait, nil
+}
+
+// takeEach waits for an object that lacks a field. Leaving it out of the list
+// would prune whatever a later stage has rendered for it.
+func (s source) takeEach(query expanders.Query, objects []map[string]any) (list []any, wait string) {
+	if least := int(s.target.ref.MinMatches); len(objects) < least {
+		return nil, fmt.Sprintf("waiting for %s: found %d of at least %d", s.target.describe(query, ""), len(objects), least)
+	}
+	list = make([]any, len(objects))
+	for i, object := range objects {
+		if list[i], wait = s.take(query, metadata(object, "name"), object); wait != "" {
+			return nil, wait
+		}
+	}
+	return list, ""
+}
+
+func (s source) take(query expanders.Query, name string, object map[string]any) (taken map[string]any, wait string) {
+	taken = make(map[string]any, len(s.fields))
+	for _, field := range s.fields {
+		// In Kubernetes APIs, null means not set.
+		value, _ := field.parsed.Get(object)
+		if value == nil {
+			value = field.fallback
+		}
+		if value == nil {
+			return nil, fmt.Sprintf("waiting for %s to have %s", s.target.describe(query, name), field.Path)
+		}
+		taken[field.As] = value
+	}
+	return taken, ""
+}
+
+// takeDefaults stands in for an object that does not exist.
+func (s source) takeDefaults(query expanders.Query) (taken map[string]any, wait string) {
+	needed := slices.IndexFunc(s.fields, func(f field) bool { return f.fallback == nil })
+	if needed < 0 && len(s.fields) > 0 {
+		return s.take(query, query.Name, nil)
+	}
+	wait = fmt.Sprintf("waiting for %s to exist", s.target.describe(query, query.Name))
+	if needed >= 0 {
+		wait += " and have " + s.fields[needed].Path
+	}
+	return nil, wait
+}
+
+func metadata(object map[string]any, field string) string {
+	fields, _ := object["metadata"].(map[string]any)
+	value, _ := fields[field].(string)
+	return value
+}
