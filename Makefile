@@ -3,6 +3,11 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
+BUF_VERSION := v1.75.0
+PROTOC_GEN_GO_VERSION := v1.36.12
+PROTOC_GEN_GO_GRPC_VERSION := v1.6.2
+PROTO_TOOLS := bin/proto-$(BUF_VERSION)-$(PROTOC_GEN_GO_VERSION)-$(PROTOC_GEN_GO_GRPC_VERSION)
+
 # For one package. The end-to-end specs are the longest.
 TEST_TIMEOUT ?= 30m
 PACKAGES ?= ./...
@@ -11,7 +16,7 @@ PACKAGES ?= ./...
 DOTS := { while IFS= read -r line; do case "$$line" in *[\ :]*) echo "$$line";; *) printf .;; esac; done; echo; }
 
 .DEFAULT_GOAL := help
-.PHONY: help build generate lint sandbox-binaries test demo
+.PHONY: help build generate proto lint sandbox-binaries test demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -25,6 +30,9 @@ build: ## Build the static binary bin/segue
 generate: ## Regenerate the deep-copy code and the CRDs from api/
 	go tool controller-gen object paths=./api/...
 	go tool controller-gen crd paths=./api/... output:crd:dir=config/crd/bases
+
+proto: $(PROTO_TOOLS)/buf ## Regenerate the gRPC code from api/expanderpb/expander.proto
+	PATH="$(CURDIR)/$(PROTO_TOOLS):$$PATH" $< generate --template api/expanderpb/buf.gen.yaml
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint on the code and the tests
 	$(GOLANGCI_LINT) run $(PACKAGES)
@@ -42,3 +50,9 @@ demo: build ## Show a facade's life, from creation to deletion, in a sandbox
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 	mv bin/golangci-lint $@
+
+# Likewise. buf comes last, so that it stands for all three.
+$(PROTO_TOOLS)/buf:
+	GOBIN="$(CURDIR)/$(@D)" go install google.golang.org/protobuf/cmd/protoc-gen-go@$(PROTOC_GEN_GO_VERSION)
+	GOBIN="$(CURDIR)/$(@D)" go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@$(PROTOC_GEN_GO_GRPC_VERSION)
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/bufbuild/buf/cmd/buf@$(BUF_VERSION)

@@ -1,0 +1,60 @@
+package remote
+
+import (
+	"cmp"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/segue-project/segue/api/expanderpb"
+	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/limits"
+)
+
+// result reads a reply. SUCCESS is the protocol's zero value, so a server that
+// forgets its status claims it; the rest of the reply must bear it out.
+func (e *expander) result(reply *expanderpb.EvaluateResult) (expanders.Result, error) {
+	var none expanders.Result
+	message, kind := reply.GetError().GetMessage(), reply.GetType()
+	switch {
+	case reply.GetStatus() == expanderpb.Status_EVALUATE_WAIT:
+		return expanders.Result{Wait: cmp.Or(message, "waiting for the expander at "+e.target.address), Poll: true}, nil
+	case reply.GetStatus() != expanderpb.Status_SUCCESS:
+		return none, e.refusal(reply.GetStatus(), message)
+	case message != "":
+		return none, e.fault("replied SUCCESS with an error: %s", message)
+	case kind != expanderpb.ResultType_MANIFESTS && kind != expanderpb.ResultType_VALUES:
+		return none, e.fault("replied SUCCESS with the result type %s: it must set MANIFESTS or VALUES", kind)
+	case len(reply.GetManifests())+len(reply.GetValues()) > limits.RenderBytes:
+		return none, e.tooLarge()
+	}
+	result := expanders.Result{Manifests: reply.GetManifests(), Secrets: reply.GetSecrets()}
+	if kind == expanderpb.ResultType_VALUES || len(reply.GetValues()) > 0 {
+		// This decoder keeps integers as int64. Its error may quote a Secret's value.
+		if json.Unmarshal(reply.GetValues(), &result.Values) != nil {
+			return none, e.fault("replied with values that are not a JSON object")
+		}
+	}
+	return result, nil
+}
+
+// refusal is the error for a status other than SUCCESS.
+func (e *expander) refusal(status expanderpb.Status, message string) error {
+	switch {
+	case status != expanderpb.Status_VALIDATE_FAILED && status != expanderpb.Status_EVALUATE_FAILED:
+		return e.fault("replied with the status %s: %s", status, cmp.Or(message, "it gave no reason"))
+	case message == "":
+		return &expanders.Error{Message: fmt.Sprintf("the expander at %s replied with the status %s: it gave no reason", e.target.address, status)}
+	default:
+		return &expanders.Error{Message: message}
+	}
+}
+
+// fault blames the server. It is temporary, because no watch shows a repair.
+func (e *expander) fault(format string, args ...any) error {
+	return &expanders.Error{Message: "the expander at " + e.target.address + " " + fmt.Sprintf(format, args...), Temporary: true}
+}
+
+func (e *expander) tooLarge() error {
+	return e.fault("replied with more than the limit of %d MiB a render", limits.RenderBytes>>20)
+}
