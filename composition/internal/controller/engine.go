@@ -44,7 +44,7 @@ type engine struct {
 	facadeKinds  *store[*v1alpha1.Facade]
 	plans        *store[*v1alpha1.Plan]
 
-	compositionQueue, facadeKindQueue, facadeQueue *queue
+	compositionQueue, facadeKindQueue, facadeQueue, expanderQueue *queue
 
 	registry registry
 	// plurals maps the kind of each Plan's facade to its plural, to find the Plan
@@ -74,6 +74,8 @@ func newEngine(mgr manager.Manager) (*engine, error) {
 	e.compositionQueue = newQueue("composition", compositionWorkers, e.hub, e.reconcileComposition)
 	e.facadeKindQueue = newQueue("facadekind", 1, e.hub, e.reconcileFacadeKind)
 	e.facadeQueue = newQueue("facade", facadeWorkers, e.hub, e.reconcileFacade)
+	e.expanderQueue = newQueue("expanderversion", 1, e.hub, e.reconcileExpanderVersion)
+	e.expanderQueue.items.Add(expanderVersionCRD)
 
 	e.compositions = newStore(e, compositionKind, func(c *v1alpha1.Composition) []watch.Reader {
 		return []watch.Reader{e.compositionQueue.reader(compositionKind.Ref("", c.Name))}
@@ -92,8 +94,12 @@ func newEngine(mgr manager.Manager) (*engine, error) {
 	return e, nil
 }
 
-// responsible returns the pass that a changed object needs, if it is a facade.
+// responsible returns the pass that a changed object needs, if it is a facade or an
+// ExpanderVersion.
 func (e *engine) responsible(ref kube.Ref) []watch.Reader {
+	if ref.GroupKind() == expanderVersionKind.GroupKind() {
+		return []watch.Reader{e.expanderQueue.reader(ref)}
+	}
 	if e.registry.byKind(ref.GroupKind()) == nil {
 		return nil
 	}
@@ -125,7 +131,7 @@ func (e *engine) Start(ctx context.Context) error {
 	log.FromContext(ctx).Info("Segue is running")
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, queue := range []*queue{e.compositionQueue, e.facadeKindQueue, e.facadeQueue} {
+	for _, queue := range []*queue{e.compositionQueue, e.facadeKindQueue, e.facadeQueue, e.expanderQueue} {
 		group.Go(func() error { return queue.run(ctx) })
 	}
 	return group.Wait()
