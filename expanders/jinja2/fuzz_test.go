@@ -17,11 +17,12 @@ func FuzzTemplate(f *testing.F) {
 	}
 	f.Add(deployment)
 	f.Add("{% set a = values.app %}{% for p in values.ports %}{{ a.spec[p.name] }}{% endfor %}{{ values.labels.tier }}")
+	f.Add("{% set a = values.app | default({}) %}{{ a.spec }}{{ facade.spec.ports | map(attribute='a.0') | join }}{{ password(8) }}")
 	f.Fuzz(func(t *testing.T, source string) {
 		if _, err := renderWith(t.Context(), source, vars); err != nil {
 			checkError(t, source, err)
 		}
-		program, err := New().Compile(t.Context(), expanders.Config{Template: source})
+		program, err := New().Compile(t.Context(), expanders.Config{Template: source, Schema: []byte(webAppSchema)})
 		if err != nil {
 			return
 		}

@@ -9,12 +9,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/expanders/jinja2/internal/eval"
 	"github.com/segue-project/segue/expanders/jinja2/internal/syntax"
-	"github.com/segue-project/segue/expanders/jinja2/internal/usage"
 	"github.com/segue-project/segue/expanders/jinja2/internal/value"
 )
 
@@ -36,7 +34,11 @@ func (expander) Compile(_ context.Context, config expanders.Config) (expanders.P
 	if err != nil {
 		return nil, err
 	}
-	return &program{code: code, resource: config.Resource, description: describe(template)}, nil
+	description := describe(template)
+	if description.Mismatches, err = mismatches(template, config); err != nil {
+		return nil, err
+	}
+	return &program{code: code, resource: config.Resource, strict: config.Strict, description: description}, nil
 }
 
 func templateOf(config expanders.Config) (string, error) {
@@ -58,27 +60,10 @@ func templateOf(config expanders.Config) (string, error) {
 	return *configuration.Spec.Template, nil
 }
 
-func describe(template *syntax.Template) expanders.Description {
-	report := usage.Walk(template, "values", "stages")
-	paths := make([][]string, len(report.Uses))
-	for i, use := range report.Uses {
-		paths[i] = use.Path.Keys()
-	}
-	// Sorting puts each path just before those that it covers.
-	slices.SortFunc(paths, slices.Compare)
-	description := expanders.Description{ReadsKnown: true, Repeatable: !report.Random}
-	var last []string
-	for _, path := range paths {
-		if last == nil || !slices.Equal(last, path[:min(len(last), len(path))]) {
-			description.Reads, last = append(description.Reads, path), path
-		}
-	}
-	return description
-}
-
 type program struct {
 	code        *eval.Program
 	resource    string
+	strict      bool
 	description expanders.Description
 }
 
@@ -87,7 +72,9 @@ func (p *program) Describe() expanders.Description { return p.description }
 func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expanders.Result, error) {
 	// Both names of the facade share one wrapper, so that each shows the other's changes.
 	facade := value.FromInput(input.Facade)
-	manifests, err := p.code.Render(ctx, func(name string) (any, bool) {
+	rt := value.NewRuntime(ctx)
+	rt.Strict = p.strict
+	manifests, err := p.code.Render(rt, func(name string) (any, bool) {
 		switch name {
 		case "context":
 			return value.FromInput(input.Context), input.Context != nil
@@ -99,5 +86,5 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 			return facade, name == "facade" || name == p.resource
 		}
 	})
-	return expanders.Result{Manifests: manifests}, err
+	return expanders.Result{Manifests: manifests, Secrets: rt.Passwords.Made()}, err
 }

@@ -65,7 +65,7 @@ func renderWith(ctx context.Context, source string, vars map[string]any) (string
 	if err != nil {
 		return "", err
 	}
-	output, err := code.Render(ctx, func(name string) (any, bool) {
+	output, err := code.Render(value.NewRuntime(ctx), func(name string) (any, bool) {
 		v, ok := vars[name]
 		return value.FromInput(v), ok
 	})

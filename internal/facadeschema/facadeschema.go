@@ -83,8 +83,6 @@ func (f Field) Check(path ...Step) error {
 type Mismatch struct {
 	// Step is its index in the path.
 	Step int
-	// Near says that the schema has a field of nearly that name.
-	Near bool
 
 	path, hint string
 }
@@ -107,8 +105,7 @@ func (f Field) Follow(path ...Step) (Field, error) {
 		}
 		next, found := f.key(step.key)
 		if !found {
-			hint, near := f.hint(step.key)
-			return Field{}, &Mismatch{Step: i, Near: near, path: next.path, hint: hint}
+			return Field{}, &Mismatch{Step: i, path: next.path, hint: f.hint(step.key)}
 		}
 		f = next
 	}
@@ -159,6 +156,3 @@ func (f Field) Type() Type {
 		return f.schema.Type
 	}
 }
-
-// Nullable says whether the schema lets the field be null.
-func (f Field) Nullable() bool { return f.schema == nil || f.schema.Nullable }

@@ -11,28 +11,28 @@ import (
 const mostListed = 8
 
 // hint says what an author may have meant by a key that the field lacks.
-func (f Field) hint(key string) (hint string, near bool) {
+func (f Field) hint(key string) string {
 	if f.Type() != Object {
-		return f.describe(), false
+		return f.describe()
 	}
 	names := slices.Sorted(maps.Keys(f.schema.Properties))
 	if len(names) == 0 {
-		return f.name() + " has no fields", false
+		return f.name() + " has no fields"
 	}
 	if name, found := nearest(key, names); found {
-		return "did you mean " + join(f.path, name) + "?", true
+		return "did you mean " + join(f.path, name) + "?"
 	}
 	// A level may have been left out, as in facade.image.
 	for _, name := range names {
 		if below := f.schema.Properties[name]; below != nil && below.Properties[key] != nil {
-			return "did you mean " + join(join(f.path, name), key) + "?", true
+			return "did you mean " + join(join(f.path, name), key) + "?"
 		}
 	}
 	if len(names) > mostListed {
 		slices.SortStableFunc(names, func(a, b string) int { return distance(key, a) - distance(key, b) })
 		names = append(names[:mostListed], "...")
 	}
-	return f.name() + " has " + strings.Join(names, ", "), false
+	return f.name() + " has " + strings.Join(names, ", ")
 }
 
 func (f Field) name() string { return cmp.Or(f.path, "the facade") }

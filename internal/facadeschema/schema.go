@@ -9,7 +9,6 @@ type schema struct {
 	Properties  map[string]*schema `json:"properties"`
 	Additional  additional         `json:"additionalProperties"`
 	Items       *schema            `json:"items"`
-	Nullable    bool               `json:"nullable"`
 	Open        bool               `json:"x-kubernetes-preserve-unknown-fields"`
 	IntOrString bool               `json:"x-kubernetes-int-or-string"`
 	Embedded    bool               `json:"x-kubernetes-embedded-resource"`

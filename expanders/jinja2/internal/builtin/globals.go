@@ -32,6 +32,7 @@ var globals = globalsOf(map[string]Function{
 	"range":     define(newRange, "start", required, "stop", absent, "step", int64(1)),
 	"joiner":    define(newJoiner, "sep", ", "),
 	"lipsum":    define(lipsum, "n", int64(5), "html", true, "min", int64(20), "max", int64(100)),
+	"password":  define(newPassword, "length", required),
 	"cycler":    variadic(newCycler),
 	"dict":      variadic(func(rt *value.Runtime, _ any, args value.Args) any { return newDict(rt, args) }),
 	"namespace": variadic(func(rt *value.Runtime, _ any, args value.Args) any { return &Namespace{newDict(rt, args)} }),
@@ -61,6 +62,14 @@ func newRange(_ *value.Runtime, _ any, args bound) any {
 		panic(value.Faultf("the step of a range cannot be zero"))
 	}
 	return r
+}
+
+func newPassword(rt *value.Runtime, _ any, args bound) any {
+	password, err := rt.Passwords.New(value.NeedInt(args[0], "the length of a password"))
+	if err != nil {
+		panic(value.Faultf("%v", err))
+	}
+	return rt.Keep(password)
 }
 
 func newJoiner(rt *value.Runtime, _ any, args bound) any {

@@ -55,7 +55,9 @@ type compiler struct {
 	nodes int
 	// probes counts the uses of "is filter" and "is test" so far.
 	probes int
-	err    error
+	// printed is the expression of the current {{ }}, then each subject of its filters.
+	printed syntax.Expr
+	err     error
 }
 
 // enter returns a function that restores the place. Defer it, then change the place.

@@ -47,7 +47,7 @@ func (c *compiler) expression(expr syntax.Expr) expression {
 	case *syntax.Call:
 		return c.call(e, nil)
 	case *syntax.Filter:
-		return c.apply(e.Pos, c.expression(e.X), c.function(e.Pos, e.Name, builtin.Filter), e.Args)
+		return c.apply(e.Pos, c.subject(e), c.function(e.Pos, e.Name, builtin.Filter), e.Args)
 	case *syntax.Test:
 		if e.Name == "filter" || e.Name == "test" {
 			c.probes++
@@ -55,6 +55,22 @@ func (c *compiler) expression(expr syntax.Expr) expression {
 		return c.apply(e.Pos, c.expression(e.X), c.function(e.Pos, e.Name, builtin.Test), e.Args)
 	default:
 		panic(fmt.Sprintf("unknown expression %T", expr))
+	}
+}
+
+// subject compiles what a filter is applied to. Filters such as join take an
+// undefined value for an empty list, which a strict render must not print.
+func (c *compiler) subject(e *syntax.Filter) expression {
+	if c.printed != syntax.Expr(e) || e.Name == "default" || e.Name == "d" {
+		return c.expression(e.X)
+	}
+	c.printed = e.X
+	x, pos := c.expression(e.X), e.X.Position()
+	return func(f *frame) any {
+		v := x(f)
+		f.pos = pos
+		f.rt.CheckPrintable(v)
+		return v
 	}
 }
 
@@ -215,7 +231,7 @@ func (c *compiler) compare(e *syntax.Compare) expression {
 func (c *compiler) conditional(e *syntax.Cond) expression {
 	defer c.enter()()
 	test := c.condition(e.Test)
-	then, otherwise := c.expression(e.Then), constant(&value.Undefined{What: `the result of an "if" without "else"`})
+	then, otherwise := c.expression(e.Then), constant(&value.Undefined{What: `the result of an "if" without "else"`, Deliberate: true})
 	if e.Else != nil {
 		otherwise = c.expression(e.Else)
 	}

@@ -7,7 +7,6 @@
 package eval
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -48,10 +47,10 @@ func Compile(template *syntax.Template) (*Program, error) {
 	return p, nil
 }
 
-// Render renders the template. An error is an *expanders.Error, or wraps the
-// context's error and one that says where the render was.
-func (p *Program) Render(ctx context.Context, variables Variables) (output []byte, err error) {
-	r := &render{program: p, rt: value.NewRuntime(ctx), out: make([]byte, 0, p.sizeHint.Load())}
+// Render renders the template with a new Runtime. An error is an
+// *expanders.Error, or wraps the context's error and one that says where the render was.
+func (p *Program) Render(rt *value.Runtime, variables Variables) (output []byte, err error) {
+	r := &render{program: p, rt: rt, out: make([]byte, 0, p.sizeHint.Load())}
 	defer func() {
 		if failure := recover(); failure != nil {
 			output, err = nil, r.explain(failure)

@@ -89,6 +89,7 @@ func writeText(pos syntax.Pos) assigner {
 }
 
 func (c *compiler) print(s *syntax.Print) statement {
+	c.printed = s.X
 	x, escaping, pos := c.expression(s.X), c.escaping, s.X.Position()
 	return func(f *frame) flow {
 		v := x(f)

@@ -29,14 +29,33 @@ func (w *walker) pathOf(expr syntax.Expr) Path {
 	case *syntax.Name:
 		return w.pathOfVariable(e.Binding)
 	case *syntax.Attr:
-		return w.pathOf(e.X).then(Step{Name: e.Name})
+		return w.pathOf(e.X).then(Step{Name: e.Name, Pos: e.Pos})
 	case *syntax.Index:
 		if key, ok := syntax.ConstString(e.Key); ok {
-			return w.pathOf(e.X).then(Step{Name: key})
+			return w.pathOf(e.X).then(Step{Name: key, Pos: e.Pos})
 		}
-		return w.pathOf(e.X).then(Step{Kind: Dynamic})
+		return w.pathOf(e.X).then(Step{Kind: Dynamic, Pos: e.Pos})
+	case *syntax.Filter:
+		if isEmptyDefault(e) {
+			return w.pathOf(e.X)
+		}
+	}
+	return nil
+}
+
+func isDefault(f *syntax.Filter) bool { return f.Name == "default" || f.Name == "d" }
+
+// isEmptyDefault recognises default({}) and default([]), below which there is
+// nothing but what lies below their subject.
+func isEmptyDefault(f *syntax.Filter) bool {
+	if !isDefault(f) || len(f.Args.Positional) != 1 || len(syntax.Operands(f)) != 2 {
+		return false
+	}
+	switch fallback := f.Args.Positional[0].(type) {
+	case *syntax.Dict, *syntax.List:
+		return len(syntax.Operands(fallback)) == 0
 	default:
-		return nil
+		return false
 	}
 }
 
@@ -83,7 +102,7 @@ func (w *walker) follow(target, source syntax.Expr, within ...Step) bool {
 // assign handles target = source.
 func (w *walker) assign(target, source syntax.Expr) {
 	if !w.follow(target, source) || w.pathOf(source) == nil {
-		w.expression(source, role{})
+		w.expression(source, w.roleOf(target))
 		return
 	}
 	w.subscripts(source)
@@ -118,7 +137,7 @@ func (w *walker) followLoop(target, source syntax.Expr) {
 	side := ""
 	switch e := source.(type) {
 	case *syntax.Filter:
-		if slices.Contains(keepElements, e.Name) || e.Name == "default" || e.Name == "d" {
+		if slices.Contains(keepElements, e.Name) || isEmptyDefault(e) {
 			w.followLoop(target, e.X)
 			return
 		}

@@ -31,6 +31,9 @@ const (
 type Step struct {
 	Kind StepKind
 	Name string
+	// Pos is where the template takes the step. Through a variable, that can be
+	// far from the Use.
+	Pos syntax.Pos
 }
 
 // Path leads from a variable, its first Step, to a value.
@@ -77,14 +80,22 @@ func (p Path) then(step Step) Path {
 	case p == nil || len(p) > longestPath:
 		return p
 	case len(p) == longestPath:
-		step = Step{Kind: Dynamic}
+		step = Step{Kind: Dynamic, Pos: step.Pos}
 	}
 	return append(slices.Clip(p), step)
 }
 
+// HasPrefix says whether p lies at or below prefix, or may: a step that is no
+// Key matches any.
+func (p Path) HasPrefix(prefix Path) bool {
+	return len(prefix) <= len(p) && slices.EqualFunc(p[:len(prefix)], prefix, func(a, b Step) bool {
+		return a.Kind != Key || b.Kind != Key || a.Name == b.Name
+	})
+}
+
 func (p Path) shared(other Path) int {
 	n := 0
-	for n < len(p) && n < len(other) && p[n] == other[n] {
+	for n < len(p) && n < len(other) && p[n].Kind == other[n].Kind && p[n].Name == other[n].Name {
 		n++
 	}
 	return n
@@ -94,11 +105,11 @@ func (p Path) shared(other Path) int {
 type Use struct {
 	Path Path
 	Pos  syntax.Pos
-	// Printed says that the value goes to the output, perhaps through filters.
+	// Printed says that the value goes to the output, perhaps through filters,
+	// variables or a macro, or that a loop runs over it.
 	Printed bool
-	// Guarded is how many of Path's first steps may be missing without the
-	// author being surprised: a condition around the use tests them, or a
-	// default replaces them. The value is guarded if this is len(Path).
+	// Guarded is how many of Path's first steps a condition around the use tests.
+	// The value is guarded if this is len(Path).
 	Guarded int
 }
 
@@ -106,9 +117,14 @@ type Use struct {
 type Report struct {
 	// Uses is in the order of the template's text.
 	Uses []Use
+	// Extended lists the dicts and lists to which the template may add.
+	Extended []Path
 	// Random says that the template may call something that gives random results.
 	Random bool
 }
+
+// mostPasses keeps a long chain of variables from costing quadratic time.
+const mostPasses = 8
 
 // Walk reports how a template uses the named variables.
 func Walk(template *syntax.Template, variables ...string) Report {
@@ -117,10 +133,17 @@ func Walk(template *syntax.Template, variables ...string) Report {
 		// Blocks get variables by name while rendering, which bindings do not show.
 		followsAliases: len(template.Blocks) == 0,
 		aliases:        map[*syntax.Binding]*alias{},
+		macros:         map[*syntax.Binding]*syntax.Macro{},
+		printed:        map[*syntax.Binding]bool{},
+		tested:         map[*syntax.Binding]bool{},
 	}
 	// The first pass finds every alias, since a macro may use one that is
-	// assigned further down. The second reports.
-	w.body(&template.Body)
+	// assigned further down. Each further one follows printing back through one
+	// more variable. The last reports.
+	for pass, known := 0, -1; pass < mostPasses && known < len(w.printed); pass++ {
+		known = len(w.printed)
+		w.body(&template.Body)
+	}
 	w.report, w.reporting = Report{}, true
 	w.body(&template.Body)
 	w.reportIdleAliases()

@@ -23,16 +23,16 @@ func TestPrintedPaths(t *testing.T) {
 		"{{ f.a.b }}{{ f['c.d'][0] }}{{ other.a }}":                       `f.a.b:0 f["c.d"][*]:0`,
 		"{{ f.a ~ f.b | upper }}{{ f.c.lower() }}":                        "f.a:0 f.b:0 f.c:0",
 		"{{ f.a == 1 }}{{ f.b is defined }}{% do f.c %}{{ x[f.d] }}":      "",
-		"{{ f.a | default(1) }}{{ f.b | trim | d }}{{ f.c or f.d }}":      "f.a:2 f.b:2 f.c:2 f.d:1",
+		"{{ f.a | default(1) }}{{ f.b | trim | d }}{{ f.c or f.d }}":      "f.a:0 f.b:0 f.c:0 f.d:1",
 		"{% if f.a is defined %}{{ f.a }}{{ f.a.b }}{% endif %}{{ f.a }}": "f.a:2 f.a.b:2 f.a:0",
 		"{{ f.a if 'a' in f }}{{ f.b if f.get('b') else f.c }}":           "f.a:2 f.b:2 f.c:1",
 		"{% set s = f.spec %}{% with t = s.t %}{{ t.u }}{% endwith %}":    "f.spec.t.u:0",
 		"{% if x %}{% set s = f.spec %}{% endif %}{{ s.a }}":              "f.spec.a:0",
-		"{% for p in f.ports | sort if p.tls %}{{ p.tls }}{% endfor %}":   "f.ports[].tls:4",
-		"{% for k, v in f.env.items() %}{{ k }}{{ v.a }}{% endfor %}":     "f.env[*].a:0",
+		"{% for p in f.ports | sort if p.tls %}{{ p.tls }}{% endfor %}":   "f.ports:0 f.ports[].tls:4",
+		"{% for k, v in f.env.items() %}{{ k }}{{ v.a }}{% endfor %}":     "f.env:0 f.env[*].a:0",
 		"{% for f in x %}{{ f.a }}{% endfor %}{{ f.b }}":                  "f.b:0",
-		"{% set s = f.a %}{% set s = f.b %}{{ s.c }}":                     "",
-		"{% for p in f.tree recursive %}{{ p.a }}{% endfor %}":            "",
+		"{% set s = f.a %}{% set s = f.b %}{{ s.c }}":                     "f.a:0 f.b:0",
+		"{% for p in f.tree recursive %}{{ p.a }}{% endfor %}":            "f.tree:0",
 	} {
 		_, uses := walk(t, source)
 		var printed []string

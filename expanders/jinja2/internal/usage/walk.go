@@ -15,10 +15,13 @@ type walker struct {
 	assigned []Use
 	// guards holds the paths that the conditions around the current place test.
 	guards []Path
+	// printed and tested hold the variables that are so somewhere.
+	printed, tested map[*syntax.Binding]bool
+	macros          map[*syntax.Binding]*syntax.Macro
 }
 
 // role is what becomes of an expression's value.
-type role struct{ printed, defaulted bool }
+type role struct{ printed bool }
 
 func (w *walker) body(b *syntax.Body) {
 	for _, binding := range b.Bindings {
@@ -30,7 +33,7 @@ func (w *walker) body(b *syntax.Body) {
 // initial reports the first value of a variable that is later assigned another.
 func (w *walker) initial(b *syntax.Binding) {
 	switch {
-	case b.Origin == syntax.Free && b.Name == "lipsum":
+	case b.Origin == syntax.Free && (b.Name == "lipsum" || b.Name == "password"):
 		w.report.Random = true
 	case !b.Read:
 	case b.Origin == syntax.Free && b.Assignments > 0:
@@ -57,6 +60,7 @@ func (w *walker) statements(stmts []syntax.Stmt) {
 			w.body(&s.Body)
 			w.expression(s.Value, role{})
 		case *syntax.Macro:
+			w.macros[s.Target.Binding] = s
 			w.macro(s)
 		case *syntax.CallBlock:
 			w.expression(s.Call, role{})
@@ -87,7 +91,7 @@ func (w *walker) branches(s *syntax.If) {
 
 func (w *walker) loop(s *syntax.For) {
 	outer := w.guards
-	w.expression(s.Iter, role{})
+	w.expression(s.Iter, role{printed: true})
 	// A recursive loop also runs over whatever its body passes to loop().
 	if s.Func == nil {
 		w.followLoop(s.Target, s.Iter)
@@ -103,8 +107,8 @@ func (w *walker) loop(s *syntax.For) {
 }
 
 func (w *walker) macro(s *syntax.Macro) {
-	for _, fallback := range s.Defaults {
-		w.expression(fallback, role{})
+	for i, fallback := range s.Defaults {
+		w.expression(fallback, w.roleOf(s.Params[i]))
 	}
 	w.body(&s.Body)
 }
@@ -119,6 +123,9 @@ func (w *walker) condition(test syntax.Expr, r role) {
 const mostGuards = 256
 
 func (w *walker) guard(test syntax.Expr) {
+	if name, ok := test.(*syntax.Name); ok {
+		w.tested[name.Binding] = true
+	}
 	path := w.pathOf(test)
 	if owner, key, ok := keyTest(test); ok {
 		path = w.pathOf(owner).then(Step{Name: key})
@@ -159,9 +166,6 @@ func (w *walker) use(path Path, pos syntax.Pos, r role) {
 	for _, guard := range w.guards {
 		use.Guarded = max(use.Guarded, path.shared(guard))
 	}
-	if r.defaulted {
-		use.Guarded = len(path)
-	}
 	w.report.Uses = append(w.report.Uses, use)
 	// A last step such as "items" may be a method, which can be called later and
 	// then reads all of its receiver.
@@ -178,6 +182,8 @@ func (w *walker) subscripts(expr syntax.Expr) {
 	case *syntax.Index:
 		w.subscripts(e.X)
 		w.expression(e.Key, role{})
+	case *syntax.Filter:
+		w.subscripts(e.X)
 	}
 }
 
@@ -191,43 +197,32 @@ func (w *walker) expression(expr syntax.Expr, r role) {
 	defer func() { w.guards = outer }()
 	operands, rest := syntax.Operands(expr), role{}
 	switch e := expr.(type) {
+	case *syntax.Name:
+		if r.printed {
+			w.printed[e.Binding] = true
+		}
 	case *syntax.Cond:
 		w.condition(e.Test, role{})
 		operands, rest = []syntax.Expr{e.Then, e.Else}, r
 	case *syntax.Binary:
-		rest.printed = r.printed
+		rest = r
 		if e.Op == "and" || e.Op == "or" {
-			w.condition(e.X, role{printed: r.printed && e.Op == "or", defaulted: true})
-			operands, rest = operands[1:], r
-		}
-	case *syntax.Concat, *syntax.List, *syntax.Tuple, *syntax.Dict:
-		rest.printed = r.printed
-	case *syntax.Filter:
-		w.report.Random = w.report.Random || mayBeRandom(e)
-		w.expression(e.X, role{printed: r.printed, defaulted: r.defaulted || e.Name == "default" || e.Name == "d"})
-		operands = operands[1:]
-	case *syntax.Call:
-		if method, ok := e.Func.(*syntax.Attr); ok {
-			w.expression(method.X, role{printed: r.printed})
+			w.condition(e.X, role{printed: r.printed && e.Op == "or"})
 			operands = operands[1:]
 		}
+	case *syntax.Concat, *syntax.List, *syntax.Tuple, *syntax.Dict:
+		rest = r
+	case *syntax.Slice, *syntax.Index, *syntax.Attr:
+		w.expression(operands[0], r)
+		operands = operands[1:]
+	case *syntax.Filter:
+		w.filter(e, r)
+		return
+	case *syntax.Call:
+		w.call(e, r)
+		return
 	}
 	for _, operand := range operands {
 		w.expression(operand, rest)
 	}
-}
-
-// mayBeRandom looks through map, whose first argument names another filter.
-func mayBeRandom(f *syntax.Filter) bool {
-	name := f.Name
-	for args := f.Args.Positional; name == "map"; args = args[1:] {
-		if len(args) == 0 {
-			return f.Args.Star != nil
-		}
-		var known bool
-		if name, known = syntax.ConstString(args[0]); !known {
-			return true
-		}
-	}
-	return name == "random"
 }

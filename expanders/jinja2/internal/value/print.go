@@ -50,6 +50,13 @@ func (b *Builder) AddEscaped(s string, escape func(rune) string) {
 // String returns the text so far.
 func (b *Builder) String() string { return b.text.String() }
 
+// CheckPrintable fails if v is undefined and the render is strict.
+func (rt *Runtime) CheckPrintable(v any) {
+	if u, ok := v.(*Undefined); ok && rt.Strict && !u.Deliberate {
+		panic(u.Fault())
+	}
+}
+
 // Str returns v as {{ v }} prints it.
 func (rt *Runtime) Str(v any) string {
 	switch v := v.(type) {
@@ -58,6 +65,7 @@ func (rt *Runtime) Str(v any) string {
 	case Markup:
 		return string(v)
 	case *Undefined:
+		rt.CheckPrintable(v)
 		return ""
 	default:
 		return rt.Repr(v)
@@ -96,6 +104,7 @@ func (b *Builder) addRepr(v any) {
 	case Markup:
 		b.addItems("Markup(", []any{string(v)}, ")")
 	case *Undefined:
+		b.rt.CheckPrintable(v)
 		b.Add("Undefined")
 	case *List:
 		b.addItems("[", v.Items(), "]")

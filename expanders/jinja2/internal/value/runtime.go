@@ -15,6 +15,7 @@ import (
 	"fmt"
 
 	"github.com/segue-project/segue/internal/limits"
+	"github.com/segue-project/segue/internal/password"
 )
 
 const (
@@ -50,6 +51,10 @@ func Faultf(format string, args ...any) *Fault {
 type Runtime struct {
 	// Autoescape says that the render is inside {% autoescape true %}.
 	Autoescape bool
+	// Strict makes it an error to print an undefined value.
+	Strict bool
+	// Passwords makes and remembers the results of password().
+	Passwords password.Batch
 
 	ctx       context.Context
 	steps     int

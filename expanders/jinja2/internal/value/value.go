@@ -10,6 +10,9 @@ type Markup string
 type Undefined struct {
 	// What names the missing thing, such as "facade.spec.image".
 	What string
+	// Deliberate says that the template asked for nothing, so that even a strict
+	// render may print it.
+	Deliberate bool
 }
 
 // Fault returns the error for a use that needs a value.
