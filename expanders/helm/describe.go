@@ -1,0 +1,65 @@
+package helm
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/facadeschema"
+	"github.com/segue-project/segue/internal/gotext"
+)
+
+func (p *program) describe(config expanders.Config, pin string) (expanders.Description, error) {
+	about := expanders.Description{Repeatable: !p.templates.Random(), Pin: pin}
+	if p.mapping.hasValues {
+		about.ReadsKnown, about.Reads = true, p.mapping.template.Reads()
+		return about, nil
+	}
+	// The chart has all of the input. Its conditions and its schema can read that too,
+	// so the templates alone do not tell what is read.
+	facade, err := facadeschema.Parse(config.Schema)
+	if err != nil {
+		return about, err
+	}
+	about.Mismatches = append(about.Mismatches, p.misprints(facade)...)
+	return about, nil
+}
+
+// misprints lists the places where the top chart prints a field that no facade can
+// have, and for which it has no default.
+func (p *program) misprints(facade facadeschema.Field) []expanders.Error {
+	var sources []*gotext.Source
+	names := map[*gotext.Source]string{}
+	for _, file := range p.templates.Files {
+		if !file.InSubchart {
+			sources, names[file.Source] = append(sources, file.Source), file.Name
+		}
+	}
+	var found []expanders.Error
+	for _, printed := range gotext.Analyze(sources...).Prints {
+		path := printed.Path
+		if len(path) < 3 || path[0] != "Values" || !p.mapping.isFacade(path[1]) {
+			continue
+		}
+		if _, hasDefault, _ := unstructured.NestedFieldNoCopy(p.chart.Values, path[1:]...); hasDefault {
+			continue
+		}
+		var steps []facadeschema.Step
+		for _, key := range path[2:] {
+			if key == gotext.Any {
+				steps = append(steps, facadeschema.Dynamic())
+			} else {
+				steps = append(steps, facadeschema.Key(key))
+			}
+		}
+		if err := facade.Check(steps...); err != nil {
+			line := printed.Source.ErrorAt(printed.Offset, "").Line
+			found = append(found, expanders.Error{Message: fmt.Sprintf("%s:%d: %v", names[printed.Source], line, err)})
+		}
+	}
+	slices.SortFunc(found, func(a, b expanders.Error) int { return cmp.Compare(a.Message, b.Message) })
+	return slices.Compact(found)
+}

@@ -1,0 +1,145 @@
+// Package objects splits a chart's output into objects as Helm does, and edits
+// their metadata.
+//
+// A document that needs no edit keeps its text. Errors quote nothing of the text,
+// which may hold a Secret.
+package objects
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v2"
+
+	"github.com/segue-project/segue/internal/limits"
+)
+
+// Document is one YAML document of a chart's output.
+type Document struct {
+	file, text string
+	// content is nil if the document is not a map, which is the engine's to report.
+	content Object
+	edited  bool
+}
+
+// Object is a decoded Kubernetes object.
+type Object map[any]any
+
+// separator is as lax as Helm's: charts count on "---apiVersion: v1" being split.
+var separator = regexp.MustCompile(`(?m)^---[ \t]*`)
+
+// Split returns the documents of one file's output, without the empty ones.
+func Split(file, text string) ([]*Document, error) {
+	var documents []*Document
+	trimmed := strings.TrimLeftFunc(text, unicode.IsSpace)
+	line := 1 + strings.Count(text[:len(text)-len(trimmed)], "\n")
+	for _, part := range separator.Split(trimmed, -1) {
+		body := strings.TrimLeftFunc(part, unicode.IsSpace)
+		first := line + strings.Count(part[:len(part)-len(body)], "\n")
+		line += strings.Count(part, "\n")
+		if body == "" {
+			continue
+		}
+		document := &Document{file: file, text: body + "\n"}
+		value, err := decode(document.text)
+		if err != nil {
+			return nil, syntaxError(file, first, err)
+		}
+		if value != nil {
+			document.content, _ = value.(map[any]any)
+			documents = append(documents, document)
+		}
+		if len(documents) > limits.Objects {
+			return nil, fmt.Errorf("%s renders more than the limit of %d objects a facade", file, limits.Objects)
+		}
+	}
+	return documents, nil
+}
+
+func decode(text string) (value any, err error) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	if err := decoder.Decode(&value); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	} else if err != nil {
+		return nil, nil
+	}
+	// An edit would lose whatever follows the first document.
+	if err := decoder.Decode(new(any)); err == nil {
+		return nil, errors.New("a document starts in the middle of a line")
+	} else if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return value, nil
+}
+
+var positioned = regexp.MustCompile(`^yaml: line (\d+): (.*)$`)
+
+func syntaxError(file string, line int, err error) error {
+	reason := strings.TrimPrefix(err.Error(), "yaml: ")
+	if match := positioned.FindStringSubmatch(err.Error()); match != nil {
+		offset, _ := strconv.Atoi(match[1]) // digits, by the pattern
+		line, reason = line+offset-1, match[2]
+	} else if end := strings.IndexAny(reason, ":'`\""); end >= 0 {
+		// The library's other messages go on to quote the text.
+		reason = strings.TrimSpace(reason[:end])
+	}
+	return fmt.Errorf("%s: line %d of its output is not valid YAML: %s", file, line, reason)
+}
+
+// Objects returns the document's object, or the items of a List.
+func (d *Document) Objects() []Object { return d.content.flatten() }
+
+func (o Object) flatten() []Object {
+	items, isList := o["items"].([]any)
+	if !isList || !strings.HasSuffix(o.Kind(), "List") {
+		return []Object{o}
+	}
+	var all []Object
+	for _, item := range items {
+		inner, _ := item.(map[any]any)
+		all = append(all, Object(inner).flatten()...)
+	}
+	return all
+}
+
+// Text returns the document with a separator and the name of its file before it.
+func (d *Document) Text() (string, error) {
+	text := d.text
+	if d.edited {
+		encoded, err := yaml.Marshal(d.content)
+		if err != nil {
+			return "", fmt.Errorf("%s: writing an object: %w", d.file, err)
+		}
+		text = string(encoded)
+	}
+	name := strconv.Quote(d.file)
+	return "---\n# Source: " + name[1:len(name)-1] + "\n" + text, nil
+}
+
+// Kind returns the object's kind, or "".
+func (o Object) Kind() string {
+	kind, _ := o["kind"].(string)
+	return kind
+}
+
+// Name returns the object's name, or "".
+func (o Object) Name() string {
+	name, _ := o.metadata()["name"].(string)
+	return name
+}
+
+// Namespace returns the object's namespace, or "".
+func (o Object) Namespace() string {
+	namespace, _ := o.metadata()["namespace"].(string)
+	return namespace
+}
+
+func (o Object) metadata() map[any]any {
+	metadata, _ := o["metadata"].(map[any]any)
+	return metadata
+}

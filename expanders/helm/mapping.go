@@ -1,0 +1,135 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/expr"
+	"github.com/segue-project/segue/internal/fieldpath/specdoc"
+)
+
+// takenOverRelease is the name that KCC Compositions gave to every release.
+const takenOverRelease = "unknown"
+
+// mapping derives a chart's values and release from a stage's input.
+type mapping struct {
+	plural   string
+	document *specdoc.Document
+	// template gives a map with those of values, releaseName and releaseNamespace
+	// that the configuration has, so a path in it is a path in the spec.
+	template  *expr.Template
+	hasValues bool
+}
+
+// release is what one evaluation gives to the chart.
+type release struct {
+	common.ReleaseOptions
+
+	// values may be the input itself, and must not be changed.
+	values map[string]any
+	// elsewhere says that the configuration chose the namespace.
+	elsewhere bool
+}
+
+func compileMapping(c *configuration) (*mapping, error) {
+	m := &mapping{plural: c.Resource, document: c.document, hasValues: c.spec.Values != nil}
+	fields := map[string]any{}
+	if m.hasValues {
+		var values map[string]any
+		if json.Unmarshal(c.spec.Values.Raw, &values) != nil {
+			return nil, c.document.Errorf(field("values"), "expected a map of the chart's values")
+		}
+		fields["values"] = values
+	}
+	if c.spec.ReleaseName != "" {
+		fields["releaseName"] = c.spec.ReleaseName
+	}
+	if c.spec.ReleaseNamespace != "" {
+		fields["releaseNamespace"] = c.spec.ReleaseNamespace
+	}
+	env, err := expr.StageEnv(c.Resource)
+	if err != nil {
+		return nil, err
+	}
+	if m.template, err = env.Template(fields); err != nil {
+		return nil, m.fault(err)
+	}
+	return m, nil
+}
+
+// release maps the input. defaults are the chart's own values.
+func (m *mapping) release(ctx context.Context, input expanders.Input, defaults map[string]any) (release, error) {
+	mapped, _, err := m.template.Eval(ctx, expr.StageVars(m.plural, input))
+	if err != nil {
+		return release{}, m.fault(err)
+	}
+	fields, _ := mapped.(map[string]any)
+	facade := unstructured.Unstructured{Object: input.Facade}
+	r := release{ReleaseOptions: common.ReleaseOptions{
+		Name:      facade.GetName(),
+		Namespace: cmp.Or(facade.GetNamespace(), "default"),
+		Revision:  1,
+		IsInstall: true,
+	}}
+	if input.TakenOver {
+		r.Name = takenOverRelease
+	}
+	if name, found := fields["releaseName"]; found {
+		if r.Name, _ = name.(string); chartutil.ValidateReleaseName(r.Name) != nil {
+			return r, m.document.Errorf(field("releaseName"), "%#v is not a release name: use up to 53 lower-case letters, digits, '-' and '.'", name)
+		}
+	}
+	if namespace, found := fields["releaseNamespace"]; found {
+		if r.Namespace, r.elsewhere = namespace.(string); len(validation.IsDNS1123Label(r.Namespace)) > 0 {
+			return r, m.document.Errorf(field("releaseNamespace"), "%#v is not a namespace: use up to 63 lower-case letters, digits and '-'", namespace)
+		}
+	}
+	if r.values, _ = fields["values"].(map[string]any); !m.hasValues {
+		r.values = m.variables(input, defaults)
+	}
+	return r, nil
+}
+
+// variables returns the values of a chart that was written for the facade.
+func (m *mapping) variables(input expanders.Input, defaults map[string]any) map[string]any {
+	spec, _ := input.Context["spec"].(map[string]any)
+	values := map[string]any{}
+	if m.plural != "" {
+		values[m.plural] = input.Facade
+	}
+	values["facade"], values["context"], values["fetched"] = input.Facade, orEmpty(spec), orEmpty(input.Values)
+	// Charts for KCC Compositions were free to use this name.
+	if _, taken := defaults["stages"]; !taken && m.plural != "stages" {
+		values["stages"] = orEmpty(input.Stages)
+	}
+	return values
+}
+
+// isFacade says whether variables puts the facade under a key.
+func (m *mapping) isFacade(key string) bool {
+	return key == "facade" || key == m.plural && key != "context" && key != "fetched"
+}
+
+func orEmpty(values map[string]any) map[string]any {
+	if values == nil {
+		return map[string]any{}
+	}
+	return values
+}
+
+// fault gives an expression's error the line of its field.
+func (m *mapping) fault(err error) error {
+	inner, ok := errors.AsType[*expr.Error](err)
+	if !ok {
+		return err
+	}
+	return &expanders.Error{Line: m.document.Line(inner.Field), Message: err.Error()}
+}

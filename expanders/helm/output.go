@@ -1,0 +1,94 @@
+package helm
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/expanders/helm/internal/objects"
+	"github.com/segue-project/segue/internal/limits"
+)
+
+var errTooLarge = fmt.Errorf("the output is over the limit of %d MiB a render", limits.RenderBytes>>20)
+
+// sharedObject is a document of a crds directory, ready for the output.
+type sharedObject struct {
+	// identity is the same where two subcharts bring one object.
+	identity string
+	text     string
+}
+
+// prepareCRDs does the work on crds directories once: they are large, and not templates.
+func prepareCRDs(root *chart.Chart, rules []objects.Rule) (map[*common.File][]sharedObject, error) {
+	rules = slices.Concat([]objects.Rule{objects.NewRule("", "", map[string]string{v1alpha1.AnnotationApply: "shared"})}, rules)
+	prepared := map[*common.File][]sharedObject{}
+	for _, crd := range root.CRDObjects() {
+		documents, err := objects.Split(filepath.ToSlash(crd.Filename), string(crd.File.Data))
+		if err != nil {
+			return nil, err
+		}
+		for _, document := range documents {
+			document.Annotate(rules)
+			var shared sharedObject
+			if shared.text, err = document.Text(); err != nil {
+				return nil, err
+			}
+			for _, object := range document.Objects() {
+				shared.identity += fmt.Sprintf("%q %q %q\n", object.Kind(), object.Namespace(), object.Name())
+			}
+			prepared[crd.File] = append(prepared[crd.File], shared)
+		}
+	}
+	return prepared, nil
+}
+
+// manifests joins the CRDs of the enabled charts and the rendered files, by name.
+func (p *program) manifests(ctx context.Context, enabled *chart.Chart, files map[string]string, r release) ([]byte, error) {
+	var out []byte
+	seen := map[string]bool{}
+	for _, crd := range enabled.CRDObjects() {
+		for _, shared := range p.crds[crd.File] {
+			if !seen[shared.identity] {
+				seen[shared.identity] = true
+				out = append(out, shared.text...)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		// Notes are rendered all the same, because charts check their values there.
+		if strings.HasSuffix(name, "NOTES.txt") {
+			continue
+		}
+		documents, err := objects.Split(name, files[name])
+		if err != nil {
+			return nil, err
+		}
+		for _, document := range documents {
+			if !document.Installed() {
+				continue
+			}
+			document.Annotate(p.rules)
+			if r.elsewhere {
+				document.DefaultNamespace(r.Namespace)
+			}
+			text, err := document.Text()
+			if err != nil {
+				return nil, err
+			}
+			if out = append(out, text...); len(out) > limits.RenderBytes {
+				return nil, errTooLarge
+			}
+		}
+	}
+	return out, nil
+}

@@ -1,0 +1,98 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	valuesutil "helm.sh/helm/v4/pkg/chart/common/util"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+
+	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/expanders/helm/internal/bundle"
+	"github.com/segue-project/segue/expanders/helm/internal/objects"
+	"github.com/segue-project/segue/expanders/helm/internal/render"
+	"github.com/segue-project/segue/expanders/helm/internal/valueschema"
+)
+
+type program struct {
+	mapping *mapping
+	rules   []objects.Rule
+	about   expanders.Description
+
+	chart     *chart.Chart
+	templates *render.Templates
+	schemas   valueschema.Schemas
+	crds      map[*common.File][]sharedObject
+}
+
+// prepare does all the work on a chart that no facade affects.
+func (p *program) prepare(ctx context.Context, loaded *chart.Chart, strict bool) (err error) {
+	p.chart = loaded
+	if p.templates, err = render.Prepare(ctx, loaded, strict); err != nil {
+		return err
+	}
+	if p.schemas, err = valueschema.Compile(loaded); err != nil {
+		return err
+	}
+	p.crds, err = prepareCRDs(loaded, p.rules)
+	return err
+}
+
+func (p *program) Describe() expanders.Description { return p.about }
+
+func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expanders.Result, error) {
+	manifests, err := p.evaluate(ctx, input)
+	if _, placed := errors.AsType[*expanders.Error](err); err != nil && !placed {
+		err = &causedError{fault: &expanders.Error{Message: err.Error()}, cause: err}
+	}
+	return expanders.Result{Manifests: manifests}, err
+}
+
+// evaluate takes the steps of helm template, in its order.
+func (p *program) evaluate(ctx context.Context, input expanders.Input) ([]byte, error) {
+	r, err := p.mapping.release(ctx, input, p.chart.Values)
+	if err != nil {
+		return nil, err
+	}
+	enabled := bundle.Clone(p.chart)
+	if err := chartutil.ProcessDependencies(enabled, r.values); err != nil {
+		return nil, mergeError(err)
+	}
+	// This copies the values. Its own schema check would follow references.
+	top, err := valuesutil.ToRenderValuesWithSchemaValidation(enabled, r.values, r.ReleaseOptions, nil, true)
+	if err != nil {
+		return nil, mergeError(err)
+	}
+	values, _ := top["Values"].(common.Values)
+	if err := p.schemas.Validate(enabled, values); err != nil {
+		return nil, err
+	}
+
+	cluster, failure, err := discover(ctx, input.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	if need, have := enabled.Metadata.KubeVersion, cluster.KubeVersion; need != "" && !chartutil.IsCompatibleRange(need, have.String()) {
+		return nil, fmt.Errorf("the chart %s needs the kubeVersion %s, but the cluster has %s", enabled.Name(), need, have.Version)
+	}
+	top["Capabilities"] = cluster
+	files, err := p.templates.Render(ctx, enabled, top)
+	if err = cmp.Or(failure(), err); err != nil {
+		return nil, err
+	}
+	return p.manifests(ctx, enabled, files, r)
+}
+
+// mergeError rewords the one way in which merging fails. Helm goes on to print the value.
+func mergeError(err error) error {
+	if rest, found := strings.CutPrefix(err.Error(), "type mismatch on "); found {
+		name, _, _ := strings.Cut(rest, ":")
+		return fmt.Errorf("the values of the subchart %s must be a map", name)
+	}
+	return fmt.Errorf("merging the values: %w", err)
+}

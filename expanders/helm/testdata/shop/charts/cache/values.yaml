@@ -1,0 +1,2 @@
+global: {zone: a}
+service: {port: 6379, protocol: TCP}

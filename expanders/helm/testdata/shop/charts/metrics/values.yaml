@@ -1,0 +1,2 @@
+exports:
+  scrape: {interval: 30s}
