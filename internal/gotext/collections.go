@@ -98,11 +98,35 @@ func filter(g *Guard, list any, unwanted func(kept []any) []any) ([]any, error) 
 			return nil, err
 		}
 		item := v.Index(i).Interface()
-		if !slices.ContainsFunc(unwanted(kept), func(other any) bool { return reflect.DeepEqual(item, other) }) {
+		if !slices.ContainsFunc(unwanted(kept), func(other any) bool { return same(item, other) }) {
 			kept = append(kept, item)
 		}
 	}
 	return kept, nil
+}
+
+func has(wanted, list any) (bool, error) {
+	if list == nil {
+		return false, nil
+	}
+	v := reflect.ValueOf(list)
+	if v.Kind() != reflect.Slice && v.Kind() != reflect.Array {
+		return false, fmt.Errorf("want a list, got %T", list)
+	}
+	for i := range v.Len() {
+		if same(wanted, v.Index(i).Interface()) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// same lets a template's 80, an int, match the input's, an int64.
+func same(a, b any) bool {
+	if x, y := reflect.ValueOf(a), reflect.ValueOf(b); x.CanInt() && y.CanInt() {
+		return x.Int() == y.Int()
+	}
+	return reflect.DeepEqual(a, b)
 }
 
 // equal is text/template's eq, whose errors would print a dict that contains itself.
@@ -111,16 +135,16 @@ func equal(first any, others ...any) (bool, error) {
 		return false, errors.New("missing argument for comparison")
 	}
 	for _, other := range others {
-		if same, err := equalPair(reflect.ValueOf(first), reflect.ValueOf(other)); same || err != nil {
-			return same, err
+		if found, err := equalPair(reflect.ValueOf(first), reflect.ValueOf(other)); found || err != nil {
+			return found, err
 		}
 	}
 	return false, nil
 }
 
 func notEqual(a, b any) (bool, error) {
-	same, err := equal(a, b)
-	return !same, err
+	found, err := equal(a, b)
+	return !found, err
 }
 
 func equalPair(a, b reflect.Value) (bool, error) {

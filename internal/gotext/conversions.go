@@ -11,20 +11,14 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// conversions returns Helm's functions to and from text. As in Helm, most report
-// a fault in their result: an empty string, a key "Error" or a list of the message.
+// conversions returns Helm's functions to and from text. As in Helm, those that
+// read report a fault in their result: a key "Error", or a list of the message.
+// Those that write fail where Helm's give nothing, which could cause a prune.
 func conversions() map[string]any {
 	return map[string]any{
-		"toYaml": orEmpty(toYAML), "mustToYaml": toYAML, "toYamlPretty": orEmpty(toPrettyYAML),
-		"toJson": orEmpty(toJSON), "mustToJson": toJSON,
-		"mustToToml": toTOML,
-		"toToml": func(value any) string {
-			text, err := toTOML(value)
-			if err != nil {
-				return err.Error()
-			}
-			return text
-		},
+		"toYaml": toYAML, "mustToYaml": toYAML, "toYamlPretty": toPrettyYAML,
+		"toJson": toJSON, "mustToJson": toJSON, "toPrettyJson": toPrettyJSON,
+		"toToml": toTOML, "mustToToml": toTOML,
 		"fromYaml": dictFrom(decodeYAML), "fromYamlArray": listFrom(decodeYAML),
 		"fromJson": dictFrom(decodeJSON), "fromJsonArray": listFrom(decodeJSON),
 		"fromToml": dictFrom(func(_ *Guard, text string, into any) error { return toml.Unmarshal([]byte(text), into) }),
@@ -35,8 +29,18 @@ func conversions() map[string]any {
 	}
 }
 
+// toYAML is yaml.Marshal, but for reading its JSON as JSON: read as YAML, some
+// control characters are refused and others become spaces.
 func toYAML(value any) (string, error) {
-	text, err := yaml.Marshal(value)
+	text, err := json.Marshal(value)
+	if err != nil {
+		return "", err
+	}
+	var plain any
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(text, &plain); err != nil {
+		return "", err
+	}
+	text, err = yamlv2.Marshal(plain)
 	return strings.TrimSuffix(string(text), "\n"), err
 }
 
@@ -53,19 +57,14 @@ func toJSON(value any) (string, error) {
 	return string(text), err
 }
 
-func toTOML(value any) (string, error) {
-	text, err := toml.Marshal(value)
+func toPrettyJSON(value any) (string, error) {
+	text, err := json.MarshalIndent(value, "", "  ")
 	return string(text), err
 }
 
-func orEmpty(encode func(any) (string, error)) func(any) string {
-	return func(value any) string {
-		text, err := encode(value)
-		if err != nil {
-			return ""
-		}
-		return text
-	}
+func toTOML(value any) (string, error) {
+	text, err := toml.Marshal(value)
+	return string(text), err
 }
 
 type decoder func(g *Guard, text string, into any) error

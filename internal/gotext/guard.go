@@ -173,12 +173,16 @@ func (g *Guard) print(args ...any) (any, error) {
 }
 
 func (g *Guard) source(text string) (string, error) {
-	if guarded, ok := g.guarded[text]; ok {
-		return guarded, g.check()
-	}
 	cost := len(text)
 	if strings.Contains(text, "{{") {
 		cost *= parsedBytes
+	}
+	if guarded, ok := g.guarded[text]; ok {
+		// The text is parsed again, but only the running templates are kept.
+		if cost*len(g.frames) > memoryBytes {
+			return "", g.stop(errMemory)
+		}
+		return guarded, g.check()
 	}
 	if err := g.spend(cost); err != nil {
 		return "", err

@@ -123,7 +123,10 @@ func TestLimits(t *testing.T) {
 			`{{ $s := "a" }}{{ range 60 }}{{ $s = cat $s $s }}{{ end }}`, `{{ $l := list 1 }}{{ range 60 }}{{ $l = concat $l $l }}{{ end }}`,
 			doubled + `{{ $l }}`, doubled + `{{ toYaml $l }}`, doubled + `{{ deepCopy $l }}`,
 		},
-		errMemory: {`{{ range .huge }}{{ $_ := repeat 1000000 "a" }}{{ end }}`},
+		errMemory: {
+			`{{ range .huge }}{{ $_ := repeat 1000000 "a" }}{{ end }}`,
+			`{{ $t := print "{{ tpl . . }}" (repeat 3000 "{{ $x := 1 }}") }}{{ tpl $t $t }}`,
+		},
 		errOutput: {
 			`{{ range .huge }}` + strings.Repeat("x", 1000) + `{{ end }}`, large + `{{ range .huge }}{{ $s }}{{ end }}`,
 			`{{ range .huge }}{{ if 0 }}{{ else }}` + strings.Repeat("x", 1000) + `{{ end }}{{ end }}`,
@@ -170,6 +173,8 @@ func TestResults(t *testing.T) {
 	tests := map[string]string{
 		`{{ keys (dict "c" 1 "a" 2 "b" 3 "d" 4) }}{{ values (dict "c" 1 "a" 2 "b" 3 "d" 4) }}`:                                                 "[a b c d][2 3 1 4]",
 		`{{ $l := splitList "," "b,a" }}{{ sortAlpha $l }}{{ $l }}`:                                                                            "[a b][b a]",
+		`{{ has 3 (list .n) }}{{ without (list .n 4) 3 }}{{ uniq (list .n 3) }}{{ has 1 .no }}`:                                                "true[4][3]false",
+		`{{ toYaml (list "\x7f" "a\u0085b" 1e6) }}`:                                                                                            "- \"\\x7F\"\n- \"a\\Nb\"\n- 1000000",
 		`{{ until .n }}{{ repeat .n "a" }}`:                                                                                                    "[0 1 2]aaa",
 		`{{ $d := dict }}{{ $_ := merge (dict "x" $d "y" $d) (dict "x" (dict "k" $d) "y" (dict "k" $d)) }}{{ $d }}`:                            "map[k:map[]]",
 		`{{ define "a" }}{{ if . }}{{ template "a" (sub . 1) }}{{ else }}end{{ end }}{{ end }}{{ template "a" 199 }}`:                          "end",
@@ -190,6 +195,7 @@ func TestRefusedText(t *testing.T) {
 		`{{ tpl "{{ _segueLeave }}" . }}`:                `unknown function "_segueLeave"`,
 		`{{ tpl (repeat 9000 "{{if 1}}") . }}`:           "recursion limit of 200",
 		`{{ tpl (print "{{" (repeat 900 "(") "}}") . }}`: "recursion limit of 200",
+		`{{ toYaml (float64 "NaN") }}`:                   "unsupported value",
 		`{{ env "HOME" }}`:                               `"env" not defined`,
 		`{{ $d := dict }}{{ eq (set $d "a" $d) $d }}`:    "cannot be compared",
 		"a\n{{ if 1 }}":                                  "line 2: unexpected end of the template",

@@ -63,7 +63,7 @@ var library = sync.OnceValue(func() map[string]function {
 	maps.Copy(code, conversions())
 	maps.Copy(code, map[string]any{
 		"keys": keys, "values": values, "sortAlpha": sortCopy(code["sortAlpha"].(func(any) []string)), "set": set,
-		"uniq": uniq, "mustUniq": uniq, "without": without, "mustWithout": without,
+		"uniq": uniq, "mustUniq": uniq, "without": without, "mustWithout": without, "has": has, "mustHas": has,
 		// These are text/template's own, which would print a value of any size.
 		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln, "eq": equal, "ne": notEqual,
 		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,

@@ -123,3 +123,15 @@ var insertedText = regexp.MustCompile(`\{\{(- )?_segue(Enter \d+ \d+|Leave)\}\}|
 
 // Clean removes the inserted calls from a message that quotes a template.
 func Clean(message string) string { return insertedText.ReplaceAllString(message, "") }
+
+// StartOfName moves an offset back to where its field or variable starts. The
+// parser places a chain such as .a.b at its second name.
+func (s *Source) StartOfName(offset int) int {
+	if !strings.HasPrefix(s.text[offset:], ".") {
+		return offset
+	}
+	for offset > 0 && wordEnd(s.text[:offset], offset-1) == offset {
+		offset--
+	}
+	return offset
+}

@@ -21,6 +21,8 @@ type Usage struct {
 	Prints []Print
 	// Random says that two renders of the same input may differ.
 	Random bool
+
+	changed [][]string
 }
 
 // Print is a place that names a value which is printed.
@@ -54,10 +56,18 @@ func Analyze(sources ...*Source) Usage {
 			usage.Reads = append(usage.Reads, path)
 		}
 	}
-	usage.Prints = slices.DeleteFunc(w.prints, func(p Print) bool {
-		return slices.ContainsFunc(w.changed, func(path []string) bool { return covers(path, p.Path) })
-	})
+	usage.changed = w.changed
+	usage.Prints = slices.DeleteFunc(w.prints, func(p Print) bool { return usage.MaySet(p.Path) })
 	return usage
+}
+
+// MaySet says that the templates may put a value at the path themselves.
+func (u Usage) MaySet(path []string) bool {
+	return slices.ContainsFunc(u.changed, func(prefix []string) bool {
+		return len(prefix) <= len(path) && slices.EqualFunc(prefix, path[:len(prefix)], func(a, b string) bool {
+			return a == b || a == Any || b == Any
+		})
+	})
 }
 
 func covers(prefix, path []string) bool {

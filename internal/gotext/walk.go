@@ -177,9 +177,9 @@ func (w *walker) operand(node parse.Node, dot value) value {
 	case *parse.DotNode:
 		return dot
 	case *parse.FieldNode:
-		return w.steps(dot, node.Ident, startOf(node.Pos, node.Ident, 1))
+		return w.steps(dot, node.Ident, node.Pos)
 	case *parse.VariableNode:
-		return w.steps(*w.variable(node.Ident[0]), node.Ident[1:], startOf(node.Pos, node.Ident, 0))
+		return w.steps(*w.variable(node.Ident[0]), node.Ident[1:], node.Pos)
 	case *parse.ChainNode:
 		return w.steps(w.operand(node.Node, dot), node.Field, node.Pos)
 	case *parse.PipeNode:
@@ -190,14 +190,6 @@ func (w *walker) operand(node parse.Node, dot value) value {
 		return w.pipe(node, dot)
 	}
 	return value{}
-}
-
-// startOf corrects the parser, which places a chain of names at the second.
-func startOf(pos parse.Pos, names []string, dots int) parse.Pos {
-	if len(names) > 1 {
-		return pos - parse.Pos(len(names[0])+dots)
-	}
-	return pos
 }
 
 func (w *walker) steps(v value, keys []string, pos parse.Pos) value {
@@ -211,10 +203,10 @@ func (w *walker) step(v value, key string, pos parse.Pos) value {
 	if key == Any {
 		w.read(v)
 	}
-	next := v.fields[key]
+	next, offset := v.fields[key], w.source.StartOfName(int(pos))
 	next.is = slices.Clone(next.is)
 	for _, place := range v.is {
-		next.is = append(next.is, Print{Path: append(slices.Clip(place.Path), key), Source: w.source, Offset: int(pos)})
+		next.is = append(next.is, Print{Path: append(slices.Clip(place.Path), key), Source: w.source, Offset: offset})
 	}
 	return next
 }
@@ -282,6 +274,10 @@ func (w *walker) function(name *parse.IdentifierNode, nodes []parse.Node, args [
 			either.is, either.from = append(either.is, arg.is...), append(either.from, arg.from...)
 		}
 		return either
+	case "deepCopy", "mustDeepCopy":
+		// A change to the copy is none to the data.
+		w.computed(args)
+		return value{}
 	case "ternary":
 		w.read(args[last])
 		return w.computed(args[:last])
@@ -295,9 +291,6 @@ func (w *walker) function(name *parse.IdentifierNode, nodes []parse.Node, args [
 			target = w.step(target, literal(1), name.Pos)
 		}
 		for _, place := range target.sources() {
-			if n := len(place.Path); n > 0 && place.Path[n-1] == Any {
-				place.Path = place.Path[:n-1]
-			}
 			w.changed = append(w.changed, place.Path)
 		}
 	}
