@@ -1,0 +1,148 @@
+package gotemplate
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/template"
+
+	"github.com/segue-project/segue/internal/gotext"
+	"github.com/segue-project/segue/internal/limits"
+	"github.com/segue-project/segue/internal/password"
+)
+
+// passwordBytes is what a password is charged. It is high because every one is
+// searched for in all that Segue shows.
+const passwordBytes = 16 << 10
+
+// textFuncs turn a missing value into text, which a strict stage counts as printing it.
+var textFuncs = strings.Fields(`quote squote cat print printf println toString join html js urlquery
+	toYaml mustToYaml toYamlPretty toJson mustToJson toPrettyJson mustToPrettyJson toRawJson mustToRawJson toToml mustToToml`)
+
+var (
+	errUndefined = errors.New("the value is missing or null, and the stage is strict: give it a default, or test it with if")
+	errOutput    = fmt.Errorf("the output exceeds the limit of %d MiB", limits.RenderBytes>>20)
+)
+
+// render is one evaluation.
+type render struct {
+	*program
+	guard *gotext.Guard
+	// templates is what include sees. While tpl runs, it has that text's definitions too.
+	templates *template.Template
+	secrets   []string
+}
+
+func (r *render) funcs() template.FuncMap {
+	funcs := r.guard.FuncsFor(r.source.Calls)
+	_, anything := r.source.Calls["tpl"]
+	for name, f := range r.ownFuncs() {
+		if _, called := r.source.Calls[name]; called || anything {
+			funcs[name] = f
+		}
+	}
+	if !r.strict {
+		measure := funcs[gotext.PrintFunc].(gotext.Func)
+		funcs[gotext.PrintFunc] = func(value any) (any, error) {
+			if value == nil {
+				return "", nil
+			}
+			return measure(value)
+		}
+		return funcs
+	}
+	for _, name := range append([]string{gotext.PrintFunc}, textFuncs...) {
+		if f, called := funcs[name].(gotext.Func); called {
+			funcs[name] = func(args ...any) (any, error) {
+				if slices.Contains(args, nil) {
+					return nil, errUndefined
+				}
+				return f(args...)
+			}
+		}
+	}
+	return funcs
+}
+
+func (r *render) ownFuncs() template.FuncMap {
+	funcs := template.FuncMap{"include": r.include, "tpl": r.tpl, "required": required, "fail": fail, "password": r.password}
+	maps.Copy(funcs, durationFuncs)
+	return funcs
+}
+
+func (r *render) execute(t *template.Template, data any) ([]byte, error) {
+	var out output
+	if err := t.Execute(&out, data); err != nil {
+		return nil, r.explain(err)
+	}
+	return out.text.Bytes(), nil
+}
+
+func (r *render) include(name string, data any) (string, error) {
+	t := r.templates.Lookup(name)
+	if t == nil {
+		return "", fmt.Errorf("template %q not defined", name)
+	}
+	text, err := r.execute(t, data)
+	return string(text), err
+}
+
+// tpl gets its text with the guard's calls inserted.
+func (r *render) tpl(text string, data any) (string, error) {
+	outer := r.templates
+	defer func() { r.templates = outer }()
+	clone, err := outer.Clone()
+	if err != nil {
+		return "", err
+	}
+	if r.templates, err = clone.New(tplName).Parse(text); err != nil {
+		return "", inTpl(strings.TrimPrefix(err.Error(), "template: "+tplName+":"))
+	}
+	out, err := r.execute(r.templates, data)
+	return string(out), err
+}
+
+func (r *render) password(length any) (string, error) {
+	n, ok := length.(int64)
+	if small, isInt := length.(int); isInt {
+		n = int64(small)
+	} else if !ok {
+		return "", fmt.Errorf("the length must be an integer, not %T", length)
+	}
+	if err := r.guard.Charge(passwordBytes); err != nil {
+		return "", err
+	}
+	secret, err := password.New(n)
+	if err != nil {
+		return "", err
+	}
+	r.secrets = append(r.secrets, secret)
+	return secret, nil
+}
+
+// refusal is the template's own message, which is shown as it is.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+func fail(message string) (string, error) { return "", refusal(message) }
+
+func required(message string, value any) (any, error) {
+	if value == nil || value == "" {
+		return nil, refusal(message)
+	}
+	return value, nil
+}
+
+// output holds to the limit exactly. The guard only estimates what a value prints as.
+type output struct{ text bytes.Buffer }
+
+func (o *output) Write(text []byte) (int, error) {
+	if o.text.Len()+len(text) > limits.RenderBytes {
+		return 0, errOutput
+	}
+	return o.text.Write(text)
+}
