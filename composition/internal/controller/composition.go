@@ -38,11 +38,12 @@ func (e *engine) reconcileComposition(ctx context.Context, t *turn) error {
 	composition := e.compositions.read(t, "", t.ref.Name)
 	if composition == nil || released(composition) {
 		e.registry.forget(t.ref.Name)
+		t.Resume()
 		t.Leave()
 		return nil
 	}
 	p := &compositionPass{engine: e, turn: t, composition: composition, crdName: schema.CRDName(composition.Spec), memo: e.registry.memo(composition.Name)}
-	for _, step := range []func(context.Context) error{p.claim, p.compile, p.defineKind, p.serve, p.holdOrRelease, p.report} {
+	for _, step := range []func(context.Context) error{p.stayWithFacades, p.claim, p.compile, p.defineKind, p.serve, p.holdOrRelease, p.report} {
 		if err := step(ctx); err != nil || released(p.composition) {
 			return err
 		}
@@ -58,16 +59,18 @@ func released(composition *v1alpha1.Composition) bool {
 
 // claimants returns the Compositions that want to serve a CRD, the rightful one
 // first: the one that does already, as far as can be told after a restart or a
-// restore, else the oldest.
+// restore, else the oldest. One that still serves another kind comes last.
 func (e *engine) claimants(crdName string) []*v1alpha1.Composition {
 	claimants := slices.DeleteFunc(e.compositions.List(), func(c *v1alpha1.Composition) bool {
-		return released(c) || schema.CRDName(c.Spec) != crdName
+		return released(c) || schema.CRDName(c.Spec) != crdName && c.Status.CRD != crdName
 	})
 	standing := func(c *v1alpha1.Composition) int {
 		switch {
 		case c.Status.CRD == crdName:
 			return 0
-		case c.Status.CRD == "" && controllerutil.ContainsFinalizer(c, v1alpha1.Finalizer):
+		case c.Status.CRD != "":
+			return 3
+		case controllerutil.ContainsFinalizer(c, v1alpha1.Finalizer):
 			return 1
 		}
 		return 2
@@ -94,7 +97,7 @@ func (p *compositionPass) claim(ctx context.Context) error {
 	if winner := claimants[0].Name; winner != p.composition.Name {
 		p.rival = winner
 		p.problem = wrong(v1alpha1.ReasonDuplicateForGVK, fmt.Sprintf("the Composition %s serves %s already: delete one of the two, or use another kind", winner, p.crdName))
-		p.registry.set(p.composition.Name, nil)
+		p.publish(nil)
 		return p.setFinalizer(ctx, false)
 	}
 	return p.setFinalizer(ctx, true)
@@ -168,12 +171,12 @@ func (p *compositionPass) defineKind(ctx context.Context) error {
 	}
 	crd, err := schema.ForComposition(p.composition.Spec)
 	if err == nil {
-		err = p.ensureCRD(ctx, p.turn, crd)
+		err = p.ensureCRD(ctx, p.turn, crd, schema.Allowed(p.composition.Annotations))
 	}
 	if errors.Is(err, kube.ErrStale) && !p.impatient {
 		return err
 	} else if err != nil {
-		p.problem = wrong(v1alpha1.ReasonCreateFacadeCRDFailed, err.Error())
+		p.problem = crdProblem(err)
 	}
 	return nil
 }
@@ -186,7 +189,7 @@ func (p *compositionPass) serve(ctx context.Context) error {
 	}
 	kind, obstacle := establishedKind(p.turn, p.crdName)
 	if obstacle != nil {
-		p.registry.set(p.composition.Name, nil)
+		p.publish(nil)
 		if p.problem == nil && obstacle.reason == v1alpha1.ReasonMissingFacadeCRD && schema.Defines(p.composition.Spec) && p.composition.DeletionTimestamp == nil {
 			return kube.ErrStale
 		}
@@ -196,6 +199,10 @@ func (p *compositionPass) serve(ctx context.Context) error {
 	if err := p.readShape(ctx, kind); err != nil {
 		return p.blocked(err)
 	}
+	// No facade meets the new program in the shape that an older CRD gave it.
+	if err := p.ReadAs(kind.GroupKind(), p.memo.shape.Generation, p.memo.shape.Defaulted); err != nil {
+		return err
+	}
 
 	previous := p.registry.byKind(kind.GroupKind())
 	p.served = &served{composition: p.composition.Name, uid: p.composition.UID, kind: kind, shape: p.memo.shape}
@@ -204,7 +211,7 @@ func (p *compositionPass) serve(ctx context.Context) error {
 	} else if previous != nil && previous.uid == p.composition.UID {
 		p.served.program, p.served.generation = previous.program, previous.generation
 	}
-	p.registry.set(p.composition.Name, p.served)
+	p.publish(p.served)
 
 	// A watch that has yet to fill will wake each facade by itself.
 	var err error
@@ -215,6 +222,13 @@ func (p *compositionPass) serve(ctx context.Context) error {
 		}
 	}
 	return p.blocked(err)
+}
+
+// publish hands the facades' passes what they are served with, or nil, and lets
+// them go on if a write of the CRD had stopped them.
+func (p *compositionPass) publish(next *served) {
+	p.registry.set(p.composition.Name, next)
+	p.Resume()
 }
 
 // blocked reports a failed read on the Composition, and asks for a retry.

@@ -1,65 +1,90 @@
 package controller
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/schema"
 )
 
+var errCRDDeleting = errors.New("waiting for the old CRD, which is being deleted, to go")
+
 // ensureCRD creates or updates the CRD that the turn's object defines. It never
-// changes one that Segue did not make, or that another object still defines.
-func (e *engine) ensureCRD(ctx context.Context, t *turn, desired *apiextensionsv1.CustomResourceDefinition) error {
+// changes one that Segue did not make, or that another object still defines, and
+// harms facades only at the allowed paths.
+func (e *engine) ensureCRD(ctx context.Context, t *turn, desired *apiextensionsv1.CustomResourceDefinition, allowed []string) error {
 	author, digest := t.ref.String(), kube.Digest(desired.Spec)
+	sign := func(crd *apiextensionsv1.CustomResourceDefinition) {
+		metav1.SetMetaDataAnnotation(&crd.ObjectMeta, v1alpha1.AnnotationOwner, author)
+		metav1.SetMetaDataAnnotation(&crd.ObjectMeta, v1alpha1.AnnotationDigest, digest)
+	}
 	t.CRD(desired.Name)
 	live, err := t.Fetch(ctx, kube.CRDs, "", desired.Name)
 	if err != nil {
 		t.retry = true
 		return err
 	}
-	if live != nil {
-		if live.Label(v1alpha1.LabelFacadeCRD) != "yes" {
-			return fmt.Errorf("the CRD %s exists and Segue did not make it, so it is left as it is: name it in inputAPIGroup, or choose another kind", desired.Name)
-		}
-		other := live.Annotation(v1alpha1.AnnotationOwner)
-		if other != author && e.stillDefines(t, other, desired.Name) {
-			return fmt.Errorf("the CRD %s is defined by %s: change it there, or choose another kind", desired.Name, other)
-		}
-		if live.Deleting() || other == author && live.Annotation(v1alpha1.AnnotationDigest) == digest {
-			return nil
-		}
-		current, err := decode[*apiextensionsv1.CustomResourceDefinition](live.Object)
-		if err != nil {
-			return err
-		}
-		desired.ObjectMeta = current.ObjectMeta
+	if live == nil {
+		sign(desired)
+		// After a write, the pass goes on when the caches show it.
+		return cmp.Or(crdWritten(t, desired.Name, e.typed.Create(ctx, desired)), kube.ErrStale)
 	}
 
-	metav1.SetMetaDataAnnotation(&desired.ObjectMeta, v1alpha1.AnnotationOwner, author)
-	metav1.SetMetaDataAnnotation(&desired.ObjectMeta, v1alpha1.AnnotationDigest, digest)
-	if live == nil {
-		err = e.typed.Create(ctx, desired)
-	} else {
-		err = e.typed.Update(ctx, desired)
+	if live.Label(v1alpha1.LabelFacadeCRD) != "yes" {
+		return fmt.Errorf("the CRD %s exists and Segue did not make it, so it is left as it is: name it in inputAPIGroup, or choose another kind", desired.Name)
 	}
+	other := live.Annotation(v1alpha1.AnnotationOwner)
+	if other != author && e.stillDefines(t, other, desired.Name) {
+		return fmt.Errorf("the CRD %s is defined by %s: change it there, or choose another kind", desired.Name, other)
+	}
+	if other == author && live.Annotation(v1alpha1.AnnotationDigest) == digest {
+		return nil
+	}
+	if live.Deleting() {
+		return errCRDDeleting
+	}
+	current, err := decode[*apiextensionsv1.CustomResourceDefinition](live.Object)
+	if err != nil {
+		return err
+	}
+	next, err := schema.Updated(current, desired)
+	if err != nil {
+		return err
+	}
+	sign(next)
+	if err := e.prepareFacades(ctx, t, current, next, allowed); err != nil {
+		return err
+	}
+	if t.ref.Kind == compositionKind.Kind {
+		// Until the new program is served, the old one would find a removed field
+		// unset, and prune what it made from it.
+		t.Suspend(runtimeschema.GroupKind{Group: next.Spec.Group, Kind: next.Spec.Names.Kind})
+	}
+	return cmp.Or(crdWritten(t, next.Name, e.typed.Update(ctx, next)), kube.ErrStale)
+}
+
+// crdWritten explains the outcome of a write to a CRD.
+func crdWritten(t *turn, name string, err error) error {
 	switch {
 	case err == nil:
-		// The pass goes on when the caches show the new CRD.
-		return kube.ErrStale
+		return nil
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
 		return kube.Stale(err)
 	case apierrors.IsInvalid(err):
 		return schema.Refusal(err)
 	}
 	t.retry = true
-	return fmt.Errorf("writing the CRD %s: %w", desired.Name, err)
+	return fmt.Errorf("writing the CRD %s: %w", name, err)
 }
 
 // stillDefines says whether the object that a CRD names as its author still is.

@@ -20,13 +20,13 @@ func (e *engine) reconcileFacadeKind(ctx context.Context, t *turn) error {
 	}
 	crd, err := schema.ForFacade(facade.Spec)
 	if err == nil {
-		err = e.ensureCRD(ctx, t, crd)
+		err = e.ensureCRD(ctx, t, crd, schema.Allowed(facade.Annotations))
 	}
 	var state *verdict
 	if errors.Is(err, kube.ErrStale) && !t.impatient {
 		return err
 	} else if err != nil {
-		state = wrong(v1alpha1.ReasonCreateFacadeCRDFailed, err.Error())
+		state = crdProblem(err)
 	} else if _, state = establishedKind(t, crd.Name); state == nil {
 		state = &verdict{ready: true, reason: v1alpha1.ReasonCRDEstablished, message: "the CRD " + crd.Name + " can be used"}
 	} else if state.reason == v1alpha1.ReasonMissingFacadeCRD {

@@ -1,5 +1,6 @@
-// Package schema makes the CRD of a facade kind, and reads from any CRD what a
-// facade of it can hold. It makes no request.
+// Package schema makes the CRD of a facade kind, judges what a change to it would
+// do to facades, and reads from any CRD what a facade of it can hold. It makes no
+// request, and gives the same input the same result and the same message.
 package schema
 
 import (

@@ -3,52 +3,53 @@ package schema
 import (
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/segue-project/segue/composition/internal/kube"
 )
 
 // Shape is what a facade of one CRD can hold. Someone else's CRD may have no
 // status, or drop or refuse parts of Segue's.
 type Shape struct {
+	// Generation is that of the CRD.
+	Generation int64
 	// HasStatus says that the kind has a status subresource.
 	HasStatus bool
 	// OpenAPI is the schema of a facade, as JSON. It is empty if there is none.
 	OpenAPI []byte
 
-	root   *structuralschema.Structural
-	status *apiextensions.JSONSchemaProps
+	root *structuralschema.Structural
+	// outputs judges a facade that holds nothing but some fields of its status.
+	outputs *validator
 }
 
 // ShapeOf reads one version of a CRD.
 func ShapeOf(crd *apiextensionsv1.CustomResourceDefinition, version string) (*Shape, error) {
-	index := slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == version })
+	index := versionIndex(crd, version)
 	if index < 0 {
 		return nil, fmt.Errorf("the CRD %s has no version %s", crd.Name, version)
 	}
 	served := crd.Spec.Versions[index]
-	shape := &Shape{HasStatus: served.Subresources != nil && served.Subresources.Status != nil, OpenAPI: OpenAPI(crd, version)}
+	shape := &Shape{Generation: crd.Generation, HasStatus: served.Subresources != nil && served.Subresources.Status != nil, OpenAPI: OpenAPI(crd, version)}
 	if served.Schema == nil || served.Schema.OpenAPIV3Schema == nil {
 		return shape, nil
 	}
-	var root apiextensions.JSONSchemaProps
-	err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(served.Schema.OpenAPIV3Schema, &root, nil)
-	if err == nil {
-		shape.root, err = structuralschema.NewStructural(&root)
+	root := served.Schema.OpenAPIV3Schema
+	var err error
+	if _, shape.root, err = structuralOf(root); err == nil {
+		status := apiextensionsv1.JSONSchemaProps{Type: "object", Properties: root.Properties["status"].Properties}
+		shape.outputs, err = newValidator(&apiextensionsv1.JSONSchemaProps{Type: "object", Properties: map[string]apiextensionsv1.JSONSchemaProps{"status": status}}, false)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the schema of the CRD %s: %w", crd.Name, err)
-	}
-	if status, ok := root.Properties["status"]; ok {
-		shape.status = &status
 	}
 	return shape, nil
 }
@@ -64,11 +65,20 @@ func OpenAPI(crd *apiextensionsv1.CustomResourceDefinition, version string) []by
 	return nil
 }
 
-// Stored returns what the server would keep of a status.
+// Defaulted returns a copy of a facade that has all the defaults.
+func (s *Shape) Defaulted(facade *kube.Object) *kube.Object {
+	completed := &kube.Object{Unstructured: facade.DeepCopy(), Managers: facade.Managers}
+	defaulting.Default(completed.Object, s.root)
+	return completed
+}
+
+// Stored returns what the server would make of a status.
 func (s *Shape) Stored(status map[string]any) map[string]any {
 	object := map[string]any{"status": runtime.DeepCopyJSON(status)}
 	if s.root != nil {
 		pruning.Prune(object, s.root, true)
+		defaulting.PruneNonNullableNullsWithoutDefaults(object, s.root)
+		defaulting.Default(object, s.root)
 	}
 	kept, _ := object["status"].(map[string]any)
 	return kept
@@ -76,18 +86,16 @@ func (s *Shape) Stored(status map[string]any) map[string]any {
 
 // CheckOutput says why the server would refuse a value in a field of the status.
 func (s *Shape) CheckOutput(name string, value any) error {
-	if s.status == nil {
+	if s.outputs == nil {
 		return nil
 	}
-	declared, ok := s.status.Properties[name]
+	declared, ok := s.outputs.structural.Properties["status"].Properties[name]
 	if !ok {
 		return nil
 	}
-	validator, _, err := validation.NewSchemaValidator(&declared)
-	if err != nil {
-		return err
-	}
-	faults := validation.ValidateCustomResource(field.NewPath("status", name), value, validator)
+	value = runtime.DeepCopyJSONValue(value)
+	defaulting.Default(value, &declared)
+	faults := s.outputs.faults(map[string]any{"status": map[string]any{name: value}})
 	if len(faults) == 0 {
 		return nil
 	}
@@ -97,5 +105,10 @@ func (s *Shape) CheckOutput(name string, value any) error {
 // KeepsConditions says whether a facade can show that it is Ready.
 func (s *Shape) KeepsConditions() bool {
 	probe := map[string]any{"conditions": []any{map[string]any{"type": "Ready", "status": "True"}}}
-	return s.HasStatus && reflect.DeepEqual(s.Stored(probe), probe)
+	kept, _ := s.Stored(probe)["conditions"].([]any)
+	if !s.HasStatus || len(kept) != 1 {
+		return false
+	}
+	ready, _ := kept[0].(map[string]any)
+	return ready["type"] == "Ready" && ready["status"] == "True"
 }

@@ -34,6 +34,10 @@ func fromSimple(path string, raw *apiextensionsv1.JSON, types customTypes) (*api
 	eachSchema(converted, func(s *apiextensionsv1.JSONSchemaProps) {
 		// A field is listed twice if both it and its type say that it is required.
 		s.Required = slices.Compact(s.Required)
+		if s.AdditionalProperties != nil {
+			// Decoding sets this. Without it, the validator refuses every key of a map.
+			s.AdditionalProperties.Allows = true
+		}
 		if s.Type == "string" && s.Default != nil && !stdjson.Valid(s.Default.Raw) {
 			// The library puts quotes around a text, and escapes nothing in it.
 			s.Default.Raw, _ = json.Marshal(string(s.Default.Raw[1 : len(s.Default.Raw)-1])) // a string always encodes

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -49,12 +50,20 @@ func newValidator(props *apiextensionsv1.JSONSchemaProps, isRoot bool) (*validat
 func (v *validator) faults(object map[string]any) field.ErrorList {
 	faults := validation.ValidateCustomResource(nil, object, v.openAPI)
 	faults = append(faults, listtype.ValidateListSetsAndMaps(nil, v.structural, object)...)
-	if v.rules != nil {
+	if v.rules != nil && !slices.ContainsFunc(faults, stopsRules) {
 		// The cost budget bounds the time.
 		broken, _ := v.rules.Validate(context.Background(), nil, v.structural, object, object, celconfig.RuntimeCELCostBudget)
 		faults = append(faults, broken...)
 	}
 	return faults
+}
+
+// stopsRules says whether a fault breaks what rules may assume, so that the server
+// does not run them.
+func stopsRules(fault *field.Error) bool {
+	return slices.Contains([]field.ErrorType{
+		field.ErrorTypeTypeInvalid, field.ErrorTypeRequired, field.ErrorTypeNotSupported, field.ErrorTypeTooLong, field.ErrorTypeTooMany,
+	}, fault.Type)
 }
 
 func isEmptyObject(value *apiextensionsv1.JSON) bool {

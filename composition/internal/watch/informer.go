@@ -41,6 +41,7 @@ type informerKey struct {
 type informer struct {
 	*Cache[*kube.Object]
 
+	kinds   *kinds
 	key     informerKey
 	started time.Time
 	stop    context.CancelFunc
@@ -59,7 +60,7 @@ func (h *Hub) startInformer(kind kube.Kind, key informerKey) *informer {
 	case wholeView:
 	}
 	ctx, stop := context.WithCancel(h.ctx)
-	i := &informer{key: key, started: time.Now(), stop: stop, readers: map[Reader]struct{}{}}
+	i := &informer{kinds: h.kinds, key: key, started: time.Now(), stop: stop, readers: map[Reader]struct{}{}}
 	i.Cache = NewCache(source, toObject, func(object *kube.Object, version string) {
 		ref := kind.Ref(object.GetNamespace(), object.GetName())
 		var responsible []Reader
@@ -103,9 +104,22 @@ func (h *Hub) retireKind(kind schema.GroupKind) {
 	}
 }
 
+// Get returns an object, or nil.
+func (i *informer) Get(namespace, name string) *kube.Object {
+	object := i.Cache.Get(namespace, name)
+	if i.key.view != wholeView {
+		return object
+	}
+	return i.kinds.completed(i.key.kind.GroupKind(), object)
+}
+
 // usable returns nil if the informer's content can be relied on to follow the
 // cluster. Through an outage it can: the watch resumes where it stopped.
 func (i *informer) usable(ctx context.Context) error {
+	// Before the wait: what the caller has read so far may not outlast a suspension.
+	if i.key.view == wholeView && i.kinds.isSuspended(i.key.kind.GroupKind()) {
+		return kube.ErrStale
+	}
 	if left := patience - time.Since(i.started); left > 0 {
 		select {
 		case <-i.settled:

@@ -29,6 +29,10 @@ type kinds struct {
 	// discovery goes on listing such a kind for a moment.
 	custom map[schema.GroupKind]*CRD
 	groups map[string]*group
+	// suspended holds the kind that each reader has suspended.
+	suspended map[Reader]schema.GroupKind
+	// completions holds what ReadAs was given for the present generation of a CRD.
+	completions map[schema.GroupKind]func(*kube.Object) *kube.Object
 }
 
 // group is one answer from discovery.
@@ -41,7 +45,10 @@ type group struct {
 }
 
 func newKinds(h *Hub) *kinds {
-	k := &kinds{hub: h, custom: map[schema.GroupKind]*CRD{}, groups: map[string]*group{}}
+	k := &kinds{
+		hub: h, custom: map[schema.GroupKind]*CRD{}, groups: map[string]*group{},
+		suspended: map[Reader]schema.GroupKind{}, completions: map[schema.GroupKind]func(*kube.Object) *kube.Object{},
+	}
 	k.crds = NewCache(h.Source(kube.CRDs, ""), toCRD, k.crdChanged)
 	k.services = NewCache(h.metadataSource(apiServices, ""), toObject, func(service *kube.Object, _ string) {
 		_, name, _ := strings.Cut(service.GetName(), ".")
@@ -80,11 +87,14 @@ func (k *kinds) crdChanged(last *CRD, _ string) {
 	if counts {
 		k.custom[gk] = current
 	}
-	k.mu.Unlock()
-
-	if counts && before != nil && (current == nil || current.UID != before.UID || !slices.Equal(current.Served, before.Served)) {
+	if counts && before != nil &&
+		(current == nil || current.UID != before.UID || current.Generation != before.Generation || !slices.Equal(current.Served, before.Served)) {
+		// Under the lock, so that whoever sees the new CRD finds no old informer.
+		delete(k.completions, gk)
 		k.hub.retireKind(gk)
 	}
+	k.mu.Unlock()
+
 	k.hub.Notify(kube.Ref{Group: gk.Group, Kind: gk.Kind}, "")
 	k.hub.Notify(kube.CRDs.Ref("", last.Name), "")
 }

@@ -1,0 +1,56 @@
+package schema
+
+import (
+	"fmt"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+)
+
+// ImmutableError says that an edit asks for what no update of a CRD can give.
+type ImmutableError struct {
+	crd, field, has, wanted string
+}
+
+func (e *ImmutableError) Error() string {
+	return fmt.Sprintf("schema.%s is %s, but the CRD %s has the %s %s, which cannot change: set it back, or use another kind, "+
+		"or delete all its facades and then the CRD, which Segue then makes anew", e.field, e.wanted, e.crd, e.field, e.has)
+}
+
+// Updated returns a live CRD as it is to be. It keeps its metadata, its conversion
+// and its other versions, in which objects may be stored or asked for.
+func Updated(live, desired *apiextensionsv1.CustomResourceDefinition) (*apiextensionsv1.CustomResourceDefinition, error) {
+	if has, wanted := live.Spec.Scope, desired.Spec.Scope; has != wanted {
+		return nil, &ImmutableError{live.Name, "scope", string(has), string(wanted)}
+	}
+	if has, wanted := live.Spec.Names.Kind, desired.Spec.Names.Kind; has != wanted {
+		return nil, &ImmutableError{live.Name, "kind", has, wanted}
+	}
+	next, own := live.DeepCopy(), desired.DeepCopy().Spec
+	next.Spec.Names = own.Names
+	for i := range next.Spec.Versions {
+		next.Spec.Versions[i].Storage = false
+	}
+	if i := versionIndex(next, own.Versions[0].Name); i >= 0 {
+		next.Spec.Versions[i] = own.Versions[0]
+	} else {
+		next.Spec.Versions = append(next.Spec.Versions, own.Versions[0])
+	}
+	return next, nil
+}
+
+// ReadVersion returns the version in which Segue reads a CRD's objects: the stored
+// one if it is served. It reports false if none is served.
+func ReadVersion(crd *apiextensionsv1.CustomResourceDefinition) (apiextensionsv1.CustomResourceDefinitionVersion, bool) {
+	var found apiextensionsv1.CustomResourceDefinitionVersion
+	for _, version := range crd.Spec.Versions {
+		if version.Served && (version.Storage || !found.Served) {
+			found = version
+		}
+	}
+	return found, found.Served
+}
+
+func versionIndex(crd *apiextensionsv1.CustomResourceDefinition, name string) int {
+	return slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == name })
+}
