@@ -8,12 +8,20 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/facadeschema"
 	"github.com/segue-project/segue/internal/gotext"
 )
 
 func (p *program) describe(config expanders.Config, pin string) (expanders.Description, error) {
-	about := expanders.Description{Repeatable: !p.templates.Random(), Pin: pin}
+	about := expanders.Description{Repeatable: !p.templates.Random() && p.mapping.template.Repeatable(), Pin: pin}
+	scope, err := expr.StageScope(config.Resource, config.Schema)
+	if err != nil {
+		return about, err
+	}
+	for _, mismatch := range p.mapping.template.Mismatches(scope) {
+		about.Mismatches = append(about.Mismatches, p.mapping.place(mismatch))
+	}
 	if p.mapping.hasValues {
 		about.ReadsKnown, about.Reads = true, p.mapping.template.Reads()
 		return about, nil

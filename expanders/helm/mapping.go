@@ -37,6 +37,8 @@ type release struct {
 	values map[string]any
 	// elsewhere says that the configuration chose the namespace.
 	elsewhere bool
+	// passwords were generated for the values.
+	passwords []string
 }
 
 func compileMapping(c *configuration) (*mapping, error) {
@@ -59,26 +61,30 @@ func compileMapping(c *configuration) (*mapping, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.template, err = env.Template(fields); err != nil {
+	if m.template, err = env.WithPasswords().Template(fields); err != nil {
 		return nil, m.fault(err)
 	}
 	return m, nil
 }
 
-// release maps the input. defaults are the chart's own values.
+// release maps the input. defaults are the chart's own values. With an error, only
+// the passwords are to be used.
 func (m *mapping) release(ctx context.Context, input expanders.Input, defaults map[string]any) (release, error) {
-	mapped, _, err := m.template.Eval(ctx, expr.StageVars(m.plural, input))
+	vars := expr.StageVars(m.plural, input)
+	passwords := expr.Passwords(vars)
+	mapped, _, err := m.template.Eval(ctx, vars)
+	r := release{passwords: passwords.Made()}
 	if err != nil {
-		return release{}, m.fault(err)
+		return r, m.fault(err)
 	}
 	fields, _ := mapped.(map[string]any)
 	facade := unstructured.Unstructured{Object: input.Facade}
-	r := release{ReleaseOptions: common.ReleaseOptions{
+	r.ReleaseOptions = common.ReleaseOptions{
 		Name:      facade.GetName(),
 		Namespace: cmp.Or(facade.GetNamespace(), "default"),
 		Revision:  1,
 		IsInstall: true,
-	}}
+	}
 	if input.TakenOver {
 		r.Name = takenOverRelease
 	}
@@ -131,5 +137,9 @@ func (m *mapping) fault(err error) error {
 	if !ok {
 		return err
 	}
-	return &expanders.Error{Line: m.document.Line(inner.Field), Message: err.Error()}
+	return new(m.place(inner))
+}
+
+func (m *mapping) place(err *expr.Error) expanders.Error {
+	return expanders.Error{Line: m.document.Line(err.Field), Message: err.Error()}
 }

@@ -141,6 +141,14 @@ func TestDescribe(t *testing.T) {
 			"mapped", printing("values: {a: '${fetched.db.host}'}\nreleaseName: ${stages.first[0].metadata.name}\nreleaseNamespace: ${values.home}", "a"),
 			expanders.Description{Repeatable: true, ReadsKnown: true, Reads: [][]string{{"stages", "first"}, {"values", "db", "host"}, {"values", "home"}}},
 		},
+		{"password", printing("values: {a: '${password(20)}'}", "a"), expanders.Description{ReadsKnown: true}},
+		{
+			"mismatches", printing("releaseName: ${facade.spec.imag}\nvalues:\n  a: ${facade.spec.imgae}", "a"),
+			expanders.Description{Repeatable: true, ReadsKnown: true, Mismatches: []expanders.Error{
+				{Line: 2, Message: "releaseName: ${facade.spec.imag}: column 12: spec.imag is not in the schema (did you mean spec.image?)"},
+				{Line: 4, Message: "values.a: ${facade.spec.imgae}: column 12: spec.imgae is not in the schema (did you mean spec.image?)"},
+			}},
+		},
 		{
 			"misprint", printing("defaultValues: {apps: {spec: {color: red}}}", "{{ .Values.apps.spec.color }}{{ .Values.facade.spec.image }}\n{{ .Values.apps.spec.imgae }}"),
 			expanders.Description{Repeatable: true, Mismatches: []expanders.Error{{Message: "app/templates/out.yaml:4: spec.imgae is not in the schema (did you mean spec.image?)"}}},
@@ -152,6 +160,18 @@ func TestDescribe(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func TestPasswordsAreReported(t *testing.T) {
+	const values = "values: {a: '${password(20)}'}"
+	result := must(must(compile(printing(values, "{{ quote .Values.a }}"))).Evaluate(t.Context(), input("")))
+	if printed := byName(t, result.Manifests)["out"]["out"]; len(result.Secrets) != 1 || printed != result.Secrets[0] {
+		t.Errorf("printed %v, and reported %v", printed, result.Secrets)
+	}
+	result, err := must(compile(printing(values, "{{ fail .Values.a }}"))).Evaluate(t.Context(), input(""))
+	if err == nil || len(result.Secrets) != 1 || !strings.Contains(err.Error(), result.Secrets[0]) {
+		t.Errorf("failed with %v, and reported %v", err, result.Secrets)
 	}
 }
 

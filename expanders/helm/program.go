@@ -46,19 +46,19 @@ func (p *program) prepare(ctx context.Context, loaded *chart.Chart, strict bool)
 func (p *program) Describe() expanders.Description { return p.about }
 
 func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expanders.Result, error) {
-	manifests, err := p.evaluate(ctx, input)
+	r, err := p.mapping.release(ctx, input, p.chart.Values)
+	result := expanders.Result{Secrets: r.passwords}
+	if err == nil {
+		result.Manifests, err = p.render(ctx, r, input.Cluster)
+	}
 	if _, placed := errors.AsType[*expanders.Error](err); err != nil && !placed {
 		err = &causedError{fault: &expanders.Error{Message: err.Error()}, cause: err}
 	}
-	return expanders.Result{Manifests: manifests}, err
+	return result, err
 }
 
-// evaluate takes the steps of helm template, in its order.
-func (p *program) evaluate(ctx context.Context, input expanders.Input) ([]byte, error) {
-	r, err := p.mapping.release(ctx, input, p.chart.Values)
-	if err != nil {
-		return nil, err
-	}
+// render takes the steps of helm template.
+func (p *program) render(ctx context.Context, r release, cluster expanders.Cluster) ([]byte, error) {
 	enabled := bundle.Clone(p.chart)
 	if err := chartutil.ProcessDependencies(enabled, r.values); err != nil {
 		return nil, mergeError(err)
@@ -73,14 +73,14 @@ func (p *program) evaluate(ctx context.Context, input expanders.Input) ([]byte, 
 		return nil, err
 	}
 
-	cluster, failure, err := discover(ctx, input.Cluster)
+	capable, failure, err := discover(ctx, cluster)
 	if err != nil {
 		return nil, err
 	}
-	if need, have := enabled.Metadata.KubeVersion, cluster.KubeVersion; need != "" && !chartutil.IsCompatibleRange(need, have.String()) {
+	if need, have := enabled.Metadata.KubeVersion, capable.KubeVersion; need != "" && !chartutil.IsCompatibleRange(need, have.String()) {
 		return nil, fmt.Errorf("the chart %s needs the kubeVersion %s, but the cluster has %s", enabled.Name(), need, have.Version)
 	}
-	top["Capabilities"] = cluster
+	top["Capabilities"] = capable
 	files, err := p.templates.Render(ctx, enabled, top)
 	if err = cmp.Or(failure(), err); err != nil {
 		return nil, err
