@@ -176,13 +176,15 @@ func TestPasswordsAreReported(t *testing.T) {
 }
 
 func TestStrict(t *testing.T) {
-	spec := printing("", "{{ if .Values.absent }}a{{ end }}{{ .Values.absent | default 1 }}{{ .Values.facade.spec.size }}")
-	program := must(helm.New().Compile(t.Context(), expanders.Config{Template: spec, Strict: true}))
-	if got := evaluate(t, program, input("size: 2"))["out"]["out"]; got != int64(12) {
-		t.Errorf("got %v", got)
-	}
-	_, err := program.Evaluate(t.Context(), input(""))
-	if err == nil || !strings.HasPrefix(err.Error(), "app/templates/out.yaml:3: the printed value is undefined") {
-		t.Errorf("got %v", err)
+	for _, printed := range []string{"{{ .Values.facade.spec.size }}", "{{ toJson .Values.facade.spec.size }}"} {
+		spec := printing("", "{{ if .Values.absent }}a{{ end }}{{ .Values.absent | default 1 }}"+printed)
+		program := must(helm.New().Compile(t.Context(), expanders.Config{Template: spec, Strict: true}))
+		if got := evaluate(t, program, input("size: 2"))["out"]["out"]; got != int64(12) {
+			t.Errorf("%s: got %v", printed, got)
+		}
+		_, err := program.Evaluate(t.Context(), input(""))
+		if err == nil || !strings.HasPrefix(err.Error(), "app/templates/out.yaml:3: ") || !strings.Contains(err.Error(), "the stage is strict") {
+			t.Errorf("%s: got %v", printed, err)
+		}
 	}
 }

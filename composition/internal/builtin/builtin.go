@@ -11,15 +11,17 @@ import (
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/expanders/cel"
 	"github.com/segue-project/segue/expanders/getter"
+	"github.com/segue-project/segue/expanders/gotemplate"
 	"github.com/segue-project/segue/expanders/helm"
 	"github.com/segue-project/segue/expanders/jinja2"
 )
 
 var all = map[string]pipeline.Expander{
-	"cel":    {Expander: cel.New(), ConfigKind: v1alpha1.GroupVersion.WithKind("CELConfiguration")},
-	"getter": {Expander: getter.New(), ConfigKind: v1alpha1.GroupVersion.WithKind("GetterConfiguration")},
-	"helm":   {Expander: helm.New(), ConfigKind: v1alpha1.GroupVersion.WithKind("HelmConfiguration")},
-	"jinja2": {Expander: jinja2.New(), ConfigKind: v1alpha1.GroupVersion.WithKind("Jinja2Configuration")},
+	"cel":        {Expander: cel.New(), ConfigKind: v1alpha1.GroupVersion.WithKind("CELConfiguration")},
+	"getter":     {Expander: getter.New(), ConfigKind: v1alpha1.GroupVersion.WithKind("GetterConfiguration")},
+	"gotemplate": {Expander: gotemplate.New()},
+	"helm":       {Expander: helm.New(), ConfigKind: v1alpha1.GroupVersion.WithKind("HelmConfiguration")},
+	"jinja2":     {Expander: jinja2.New(), ConfigKind: v1alpha1.GroupVersion.WithKind("Jinja2Configuration")},
 }
 
 // versions all mean the same. The numbered ones are those of KCC Compositions.

@@ -82,14 +82,7 @@ func (t *Templates) Render(ctx context.Context, c *chart.Chart, values common.Va
 	funcs := guard.FuncsFor(t.calls)
 	adaptNumbers(funcs)
 	if t.strict {
-		// The engine's own strict mode would also refuse {{ if .Values.absent }}.
-		printed := funcs[gotext.PrintFunc].(gotext.Func)
-		funcs[gotext.PrintFunc] = func(value any) (any, error) {
-			if value == nil {
-				return nil, errors.New("the printed value is undefined, and the stage is strict: give it a default")
-			}
-			return printed(value)
-		}
+		refuseUndefined(funcs)
 	}
 	files, err := engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(ctx, c, values)
 	if err == nil {
