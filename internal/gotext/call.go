@@ -92,7 +92,7 @@ func (g *Guard) admit(f function, args []any) error {
 func (g *Guard) measure(values ...any) (extent, error) {
 	var size extent
 	for _, value := range values {
-		if err := size.add(value, 0); err != nil {
+		if err := size.add(value); err != nil {
 			return size, g.stop(err)
 		}
 	}

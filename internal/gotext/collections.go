@@ -52,13 +52,13 @@ func guardMerge(merge any) any {
 	return func(g *Guard, target map[string]any, sources ...map[string]any) (any, error) {
 		for _, source := range sources {
 			size := extent{maps: map[uintptr]bool{}}
-			if err := size.add(source, 0); err != nil {
+			if err := size.add(source); err != nil {
 				return nil, g.stop(err)
 			}
 			if err := errors.Join(g.spend(size.nodes*entryBytes/2), g.check()); err != nil {
 				return nil, g.Err()
 			}
-			if err := size.add(target, 0); err != nil {
+			if err := size.add(target); err != nil {
 				return nil, g.stop(err)
 			}
 			if size.shared && source != nil {

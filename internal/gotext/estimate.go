@@ -31,6 +31,10 @@ func estimatorOf(name string) func([]any) (float64, error) {
 			}
 			return 0, nil
 		}
+	case "toyaml", "toyamlpretty":
+		return writtenBytes(yamlNodeBytes)
+	case "tojson", "toprettyjson", "torawjson", "totoml", "quote", "html", "js":
+		return writtenBytes(0)
 	case "dict":
 		return dictBytes
 	}
@@ -148,11 +152,26 @@ func joinedBytes(args []any) (bytes float64) {
 func dictBytes(args []any) (float64, error) {
 	var size extent
 	for i := 0; i < len(args); i += 2 {
-		if err := size.add(args[i], 0); err != nil {
+		if err := size.add(args[i]); err != nil {
 			return 0, err
 		}
 	}
 	return float64(size.bytes), nil
+}
+
+// yamlNodeBytes is high because the YAML writers keep an event for every node to the end.
+const yamlNodeBytes = 128
+
+func writtenBytes(perNode int) func([]any) (float64, error) {
+	return func(args []any) (float64, error) {
+		size := extent{escaping: true}
+		for _, arg := range args {
+			if err := size.add(arg); err != nil {
+				return 0, err
+			}
+		}
+		return float64(max(size.bytes, size.nodes*perNode)), nil
+	}
 }
 
 func decodedBytes(args []any) float64 {
@@ -190,7 +209,7 @@ func printfBytes(args []any) float64 {
 	var size extent
 	var star float64
 	for _, arg := range args[1:] {
-		if size.add(arg, 0) != nil {
+		if size.add(arg) != nil {
 			return math.Inf(1)
 		}
 		if v := reflect.ValueOf(arg); v.CanInt() {

@@ -3,6 +3,7 @@ package gotext
 import (
 	"reflect"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/segue-project/segue/internal/limits"
 )
@@ -22,14 +23,16 @@ type extent struct {
 	// maps, if not nil, collects the maps, and shared says that one was met twice.
 	maps   map[uintptr]bool
 	shared bool
+	// escaping says that strings count with the escapes that they may need.
+	escaping bool
 }
 
-func (e *extent) add(value any, depth int) error {
-	if text, ok := value.(string); ok && depth == 0 {
+func (e *extent) add(value any) error {
+	if text, ok := value.(string); ok && !e.escaping {
 		e.nodes++
 		return e.grow(len(text))
 	}
-	return e.walk(reflect.ValueOf(value), depth)
+	return e.walk(reflect.ValueOf(value), 0)
 }
 
 func (e *extent) grow(bytes int) error {
@@ -58,6 +61,9 @@ func (e *extent) walk(v reflect.Value, depth int) error {
 		lines := strings.Count(v.String(), "\n")
 		if depth > foldDepth {
 			lines += strings.Count(v.String(), " ")
+		}
+		if e.escaping {
+			e.bytes += escapeBytes(v.String())
 		}
 		return e.grow(v.Len() + lines*indent)
 	case reflect.Slice, reflect.Array:
@@ -99,6 +105,16 @@ func (e *extent) entries(v reflect.Value, depth int) error {
 		}
 	}
 	return nil
+}
+
+// escapeBytes is what writing characters as \u003c and the like adds to a text.
+func escapeBytes(text string) (bytes int) {
+	for _, c := range text {
+		if c < ' ' && c != '\n' || c == '<' || c == '>' || c == '&' || c == utf8.RuneError {
+			bytes += len(`u003c`)
+		}
+	}
+	return bytes
 }
 
 // ownBytes is the memory of a value without the values that it holds.

@@ -165,7 +165,7 @@ func (g *Guard) markInline() (string, error) {
 
 func (g *Guard) print(args ...any) (any, error) {
 	var size extent
-	if err := size.add(args[0], 0); err != nil {
+	if err := size.add(args[0]); err != nil {
 		return nil, g.stop(err)
 	}
 	_, err := g.step(size.bytes)

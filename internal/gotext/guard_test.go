@@ -121,6 +121,7 @@ func TestLimits(t *testing.T) {
 			`{{ splitList "" (repeat 9000000 "a") }}`, `{{ fromJson (repeat 5000000 "1,") }}`, `{{ fromToml (repeat 100000 "a.") }}`,
 			large + `{{ fromYaml (printf "a: &a %s\nb: [%s]" $s (repeat 900 "*a,")) }}`,
 			`{{ $s := "a" }}{{ range 60 }}{{ $s = cat $s $s }}{{ end }}`, `{{ $l := list 1 }}{{ range 60 }}{{ $l = concat $l $l }}{{ end }}`,
+			`{{ until 200000 | toYaml }}`, `{{ until 200000 | toYamlPretty }}`, `{{ repeat 3000000 "<" | toJson }}`,
 			doubled + `{{ $l }}`, doubled + `{{ toYaml $l }}`, doubled + `{{ deepCopy $l }}`,
 		},
 		errMemory: {
