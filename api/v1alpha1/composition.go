@@ -75,6 +75,8 @@ type CompositionSpec struct {
 	// value, with ${...} CEL expressions in its strings.
 	// +optional
 	Outputs map[string]apiextensionsv1.JSON `json:"outputs,omitempty"`
+
+	Operation `json:",inline"`
 }
 
 // NamespaceMode says where children go.
@@ -119,6 +121,10 @@ type Stage struct {
 	// also makes a printed field that the schema lacks a fault, not a warning.
 	// +optional
 	Strict bool `json:"strict,omitempty"`
+	// TrustInput lets strings of the input add documents, keys and list items to
+	// the stage's output. Whoever writes a facade can then render any object.
+	// +optional
+	TrustInput bool `json:"trustInput,omitempty"`
 }
 
 // ConfigRef names an expander's configuration object.
@@ -131,7 +137,9 @@ type ConfigRef struct {
 	Namespace string `json:"namespace,omitempty"`
 }
 
-// ReadinessRule says when the children that it matches are healthy.
+// ReadinessRule says when the children that it matches are healthy, or have failed.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.readyIf) || has(self.failedIf)",message="set readyIf, failedIf or both"
 type ReadinessRule struct {
 	// Group is the API group to match, empty for the core group.
 	// +optional
@@ -150,7 +158,11 @@ type ReadinessRule struct {
 	Namespace string `json:"namespace,omitempty"`
 	// ReadyIf is a CEL condition over the child's metadata, spec and status, or
 	// over the whole child as self.
-	ReadyIf string `json:"readyIf"`
+	// +optional
+	ReadyIf string `json:"readyIf,omitempty"`
+	// FailedIf is a condition like readyIf. While it holds, the child has failed.
+	// +optional
+	FailedIf string `json:"failedIf,omitempty"`
 }
 
 // CompositionStatus says whether a Composition is valid, and how its facades fare.

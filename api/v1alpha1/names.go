@@ -3,8 +3,8 @@ package v1alpha1
 // SystemNamespace is where Segue runs, and where a configref looks by default.
 const SystemNamespace = "composition-system"
 
-// Finalizer holds a facade and its Plan until the children are gone, and a
-// Composition until its facades are.
+// Finalizer holds a facade and its Plan until the children are gone, a Composition
+// until its facades are, and a Job with a TTL until its outcome is recorded.
 const Finalizer = "compositions.google.com/expander-finalizer"
 
 // Labels and annotations that Segue writes.
@@ -17,6 +17,11 @@ const (
 	AnnotationOwner = "compositions.google.com/owner"
 	// AnnotationDigest holds a digest of the manifest last applied to a child.
 	AnnotationDigest = "compositions.google.com/digest"
+	// AnnotationTakenOver marks the children of a facade that KCC Compositions
+	// first expanded, so that a lost Plan is rebuilt with that fact.
+	AnnotationTakenOver = "compositions.google.com/taken-over"
+	// AnnotationDepth, on a facade that is a child, counts the facades in its chain.
+	AnnotationDepth = "compositions.google.com/depth"
 	// AnnotationStages lists a Plan's stages in order, with commas.
 	AnnotationStages = "compositions.google.com/expander-stages"
 )
@@ -28,8 +33,16 @@ const (
 	// AnnotationOnDelete, on a child and with the value "keep", has the child
 	// released where it would be pruned or deleted.
 	AnnotationOnDelete = "compositions.google.com/on-delete"
-	// AnnotationApply, on a child, says how it is applied.
+	// AnnotationApply, on a child, says how it is applied: once, shared or replace.
 	AnnotationApply = "compositions.google.com/apply"
+	// AnnotationIgnoreFields, on a child, lists with commas the paths of fields
+	// that are set at creation and then left to others.
+	AnnotationIgnoreFields = "compositions.google.com/ignore-fields"
+	// AnnotationReadyIf, on a child, is its own readiness rule, in CEL.
+	AnnotationReadyIf = "compositions.google.com/ready-if"
+	// AnnotationPaused, on a facade and with the value "true", stops all applying
+	// and pruning for it.
+	AnnotationPaused = "compositions.google.com/paused"
 )
 
 // Condition types.
@@ -70,6 +83,8 @@ const (
 	ReasonForbidden = "Forbidden"
 	// ReasonCompositionUnavailable means that no valid Composition serves the facade.
 	ReasonCompositionUnavailable = "CompositionUnavailable"
+	// ReasonPaused means that the facade or its Composition is paused.
+	ReasonPaused = "Paused"
 	// ReasonDeletionBlocked means that a deleted facade still has children.
 	ReasonDeletionBlocked = "DeletionBlocked"
 )

@@ -69,6 +69,18 @@ type StageText struct {
 type Inventory struct {
 	// Facade is the facade that the objects belong to.
 	Facade FacadeReference `json:"facade"`
+	// Composition names the Composition that last served the facade.
+	// +optional
+	Composition string `json:"composition,omitempty"`
+	// DeletionPolicy is that Composition's, for a deletion that outlasts it.
+	// +optional
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+	// ServiceAccount is the account to act as, likewise.
+	// +optional
+	ServiceAccount *ServiceAccountRef `json:"serviceAccount,omitempty"`
+	// TakenOver says that KCC Compositions first expanded the facade.
+	// +optional
+	TakenOver bool `json:"takenOver,omitempty"`
 	// Stages holds the objects by stage. Deletion goes from the last to the first.
 	// +optional
 	// +listType=atomic
@@ -124,6 +136,22 @@ type InventoryEntry struct {
 	// has not been seen since, so its name and label are enough to recognise it.
 	// +optional
 	Restored bool `json:"restored,omitempty"`
+	// Finished is set for a Job with a TTL that has completed or failed. It is not
+	// run again after the TTL has removed it.
+	// +optional
+	Finished *FinishedJob `json:"finished,omitempty"`
+}
+
+// FinishedJob stands in for a Job that its TTL may remove.
+type FinishedJob struct {
+	// Digest identifies the Job's manifest, with Secret values redacted.
+	Digest string `json:"digest"`
+	// UID is the UID that the Job had.
+	// +optional
+	UID types.UID `json:"uid,omitempty"`
+	// Status is the Job's last status, for later stages to read.
+	// +optional
+	Status *apiextensionsv1.JSON `json:"status,omitempty"`
 }
 
 // PlanStatus is what the last pass over a facade observed.

@@ -18,6 +18,12 @@ const (
 	Objects = 2000
 	// RenderBytes is the most text that one stage may render.
 	RenderBytes = 16 << 20
+	// Values is the most scalars, lists and maps in that text.
+	Values = 500_000
+	// DocumentBytes is the most text in one YAML document: what the API server takes.
+	DocumentBytes = 3 << 20
+	// DocumentPunctuation is the most characters in one that may begin a value.
+	DocumentPunctuation = 250_000
 	// RenderTime is the longest that one stage may take to render.
 	RenderTime = 5 * time.Second
 	// RecursionDepth is the deepest that calls and values may nest in a template.

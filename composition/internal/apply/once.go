@@ -1,7 +1,7 @@
 package apply
 
 import (
-	"context"
+	"slices"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -12,33 +12,30 @@ import (
 // missingMarks returns the metadata that a child which is applied once lacks.
 // Its content is never updated, but Segue's own marks must stay true, and a
 // wish to keep it must reach it.
-func (o owner) missingMarks(object *manifest.Object, stage string, live *kube.Object) map[string]any {
+func (c child) missingMarks(live *kube.Object) map[string]any {
 	missing := map[string]any{}
-	if live.Label(plan.MemberLabel) != o.setID || live.Label(v1alpha1.LabelStage) != stage {
-		missing["labels"] = map[string]any{plan.MemberLabel: o.setID, v1alpha1.LabelStage: stage}
+	if live.Label(plan.MemberLabel) != c.owner.setID || live.Label(v1alpha1.LabelStage) != c.stage {
+		missing["labels"] = map[string]any{plan.MemberLabel: c.owner.setID, v1alpha1.LabelStage: c.stage}
 	}
 	annotations := map[string]any{}
-	if live.Annotation(v1alpha1.AnnotationOwner) != o.name {
-		annotations[v1alpha1.AnnotationOwner] = o.name
+	if live.Annotation(v1alpha1.AnnotationOwner) != c.owner.name {
+		annotations[v1alpha1.AnnotationOwner] = c.owner.name
 	}
-	if object.Policy.Keep && !manifest.Kept(live) {
+	if c.owner.takenOver && live.Annotation(v1alpha1.AnnotationTakenOver) == "" {
+		annotations[v1alpha1.AnnotationTakenOver] = "true"
+	}
+	if c.object.Policy.Keep && !manifest.Kept(live) {
 		annotations[v1alpha1.AnnotationOnDelete] = manifest.Keep
 	}
 	if len(annotations) > 0 {
 		missing["annotations"] = annotations
 	}
-	return missing
-}
-
-// restoreMarks patches, since an apply of the marks alone would remove all the
-// other fields that Segue applied.
-func (s Set) restoreMarks(ctx context.Context, owner owner, object *manifest.Object, stage string, live *kube.Object) (*kube.Object, error) {
-	patched, err := s.Client.PatchMetadata(ctx, object.Kind, live, owner.missingMarks(object, stage, live))
-	if kube.IsAbsent(err) {
-		return nil, kube.Stale(err)
-	} else if err != nil {
-		return nil, err
+	others, had := c.owner.otherOwners(live)
+	switch wanted := c.owner.referenceFor(c.object); {
+	case wanted == nil && had:
+		missing["ownerReferences"] = others
+	case wanted != nil && !slices.Contains(live.GetOwnerReferences(), *wanted):
+		missing["ownerReferences"] = append(others, *wanted)
 	}
-	s.Cache.SawChild(object.Kind, patched)
-	return patched, nil
+	return missing
 }

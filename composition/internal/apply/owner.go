@@ -6,20 +6,22 @@
 //   - It creates with a request that fails if the object exists.
 //   - It makes no request for a child that is as it was applied.
 //   - It takes an object for gone only when the server says so.
+//   - It prunes or replaces only when the server confirms the render's inputs.
+//   - With a ServiceAccount, it writes as that account.
 package apply
 
 import (
 	"context"
 	"fmt"
-	"maps"
 	"path"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
@@ -29,64 +31,83 @@ type Cache interface {
 	KindRemoved(ctx context.Context, kind schema.GroupKind) (bool, error)
 	Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error)
 	SawChild(kind kube.Kind, object *kube.Object)
+	DoubtChild(kind kube.Kind, ref kube.Ref)
+	FetchAs(ctx context.Context, client *kube.Client, kind kube.Kind, namespace, name string) (*kube.Object, error)
 }
 
 // Set is the children of one facade.
 type Set struct {
+	// Client has Segue's own rights.
 	Client *kube.Client
 	Cache  Cache
 	Plan   *plan.Draft
+	// Store stores the Plan, if it has changed.
+	Store func(context.Context) error
+	// Confirm fails unless what the pass has rendered from is still current. Caches
+	// run apart, and can show a mix of inputs that never held at one time.
+	Confirm func(context.Context) error
+	// Operation gives the policies for applying. Those for deleting are the Plan's.
+	Operation v1alpha1.Operation
+	Repairs   *Repairs
+}
+
+// Actor returns the client that acts for the facade.
+func (s Set) Actor() *kube.Client {
+	if account := s.Plan.Terms().Account; account.Name != "" {
+		return s.Client.As(account.Namespace, account.Name)
+	}
+	return s.Client
 }
 
 // owner is what marks an object as one facade's.
 type owner struct {
-	setID   string
-	name    string
-	manager string
+	setID     string
+	name      string
+	manager   string
+	plan      kube.Ref
+	takenOver bool
+	// planUID is empty unless children are to name the Plan as their owner.
+	planUID types.UID
 }
 
 func ownerOf(facade v1alpha1.FacadeReference, planName string) owner {
 	kind := schema.GroupKind{Group: facade.Group, Kind: facade.Kind}
+	ref := plan.Kind.Ref(plan.Namespace(kube.Ref{Namespace: facade.Namespace}), planName)
 	return owner{
-		setID:   plan.SetID(plan.Namespace(kube.Ref{Namespace: facade.Namespace}), planName),
+		setID:   plan.SetID(ref.Namespace, ref.Name),
 		name:    kind.String() + " " + path.Join(facade.Namespace, facade.Name),
 		manager: facade.Resource + "-controller",
+		plan:    ref,
 	}
 }
 
-func (s Set) owner() owner { return ownerOf(s.Plan.Facade, s.Plan.Name) }
+func (s Set) owner() owner {
+	o := ownerOf(s.Plan.Facade, s.Plan.Name)
+	o.takenOver = s.Plan.TakenOver
+	if s.Operation.OwnerReferences {
+		o.planUID = s.Plan.UID
+	}
+	return o
+}
 
-// owns says whether a live object is the facade's. A label alone is no proof:
-// controllers copy labels from one object to another.
+// owns says whether a live object is the facade's. Marks alone are no proof:
+// controllers copy labels and annotations from one object to another.
 func (o owner) owns(live *kube.Object, entry plan.Entry) bool {
-	labelled := live.Label(plan.MemberLabel) == o.setID
-	if name := live.Annotation(v1alpha1.AnnotationOwner); name != "" && name != o.name {
+	set, name := live.Label(plan.MemberLabel), live.Annotation(v1alpha1.AnnotationOwner)
+	labelled, named := set == o.setID, name == o.name
+	switch {
+	case name != "" && !named:
 		// Another facade has it, unless someone has only edited the annotation.
 		return labelled && entry.UID == live.GetUID()
+	case entry.UID == live.GetUID():
+		return true
+	case live.AppliedFields(o.manager) != "":
+		return labelled || named && set == ""
+	default:
+		// A restore loses the field managers. No copy under another name has this digest.
+		restored := entry.UID == "" && named && strings.HasPrefix(live.Annotation(v1alpha1.AnnotationDigest), identity(live.Ref()))
+		return labelled && (entry.Restored || restored)
 	}
-	return entry.UID == live.GetUID() || labelled && (entry.Restored || live.AppliedFields(o.manager) != "")
-}
-
-// mark returns the manifest to apply, with the owner's marks and its own digest.
-func (o owner) mark(object *manifest.Object, stage string) (content map[string]any, digest string) {
-	content = maps.Clone(object.Content)
-	metadata := cloneField(content, "metadata")
-	labels, annotations := cloneField(metadata, "labels"), cloneField(metadata, "annotations")
-	labels[plan.MemberLabel], labels[v1alpha1.LabelStage] = o.setID, stage
-	annotations[v1alpha1.AnnotationOwner] = o.name
-	delete(annotations, v1alpha1.AnnotationDigest)
-	digest = kube.Digest(content)
-	annotations[v1alpha1.AnnotationDigest] = digest
-	return content, digest
-}
-
-// cloneField replaces a map within parent by a copy, and returns the copy.
-func cloneField(parent map[string]any, field string) map[string]any {
-	original, _ := parent[field].(map[string]any)
-	clone := make(map[string]any, len(original)+2)
-	maps.Copy(clone, original)
-	parent[field] = clone
-	return clone
 }
 
 // ConflictError says that a rendered object exists and is not the facade's.
@@ -95,20 +116,28 @@ type ConflictError struct {
 	Holder string
 	// Watched says that a watch will show when the object goes.
 	Watched bool
+	// Adoptable says that adoption: IfUnowned would take the object.
+	Adoptable bool
 }
 
 func (e *ConflictError) Error() string {
-	return fmt.Sprintf("it exists already and %s, so it is left untouched: remove it, or render another name", e.Holder)
+	remedy := "remove it, or render another name"
+	if e.Adoptable {
+		remedy = "remove it, render another name, or set the Composition's adoption to IfUnowned"
+	}
+	return fmt.Sprintf("it exists already and %s, so it is left untouched: %s", e.Holder, remedy)
 }
 
 func (o owner) conflict(live *kube.Object) *ConflictError {
-	conflict := &ConflictError{Holder: "was not made by this facade", Watched: live.Label(plan.MemberLabel) != ""}
+	conflict := &ConflictError{Holder: "was not made by this facade", Watched: live.Label(plan.MemberLabel) != "", Adoptable: o.unowned(live)}
 	name := live.Annotation(v1alpha1.AnnotationOwner)
 	switch controller := metav1.GetControllerOf(live); {
 	case name != "" && name != o.name && conflict.Watched:
 		conflict.Holder = "belongs to the facade " + name
 	case controller != nil:
 		conflict.Holder = fmt.Sprintf("belongs to %s %s", controller.Kind, controller.Name)
+	case shared(live):
+		conflict.Holder = "is shared"
 	case len(live.Managers) > 0:
 		conflict.Holder = fmt.Sprintf("is managed by %q", live.Managers[0].Name)
 	}

@@ -39,11 +39,21 @@ func Rebuild(ctx context.Context, client *kube.Client, facade v1alpha1.FacadeRef
 		}
 	}
 
+	enter(draft, children)
+	// Only KCC Compositions applied children that do not name their facade.
+	draft.TakenOver = slices.ContainsFunc(children, func(child *kube.Object) bool {
+		return child.Annotation(v1alpha1.AnnotationTakenOver) != "" ||
+			child.Annotation(v1alpha1.AnnotationOwner) == "" && child.Annotation(v1alpha1.AnnotationDigest) == ""
+	})
+	return draft, nil
+}
+
+// enter puts children that were found by their labels into the inventory.
+func enter(draft *plan.Draft, children []*kube.Object) {
 	slices.SortStableFunc(children, func(a, b *kube.Object) int {
 		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
 	})
 	for _, child := range children {
 		draft.Add(plan.Entry{Ref: child.Ref(), Version: child.GroupVersionKind().Version, Stage: child.Label(v1alpha1.LabelStage), UID: child.GetUID()})
 	}
-	return draft, nil
 }

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -31,7 +31,27 @@ const (
 	Gone
 	// Released objects stay, without Segue's marks.
 	Released
+	// Abandoned objects stay as they are, since the right to remove them is gone for good.
+	Abandoned
 )
+
+// Manner is why objects are removed.
+type Manner int
+
+// The manners.
+const (
+	// Prune deletes objects of a facade that stays.
+	Prune Manner = iota
+	// Release takes Segue's marks off objects of a facade that stays.
+	Release
+	// Delete and Orphan are those two for a facade that is being deleted.
+	Delete
+	Orphan
+)
+
+func (m Manner) releases() bool { return m == Release || m == Orphan }
+
+const asksToBeKept = "it asks to be kept"
 
 // Removal is the outcome of removing one object.
 type Removal struct {
@@ -42,7 +62,7 @@ type Removal struct {
 	Acted bool
 	// Finalizers are what holds a terminating object.
 	Finalizers []string
-	// Why says why an object was released.
+	// Why says why an object was released or abandoned.
 	Why string
 	// Unwatched says that no event will tell when a terminating object goes.
 	Unwatched bool
@@ -52,22 +72,27 @@ type Removal struct {
 // Done says whether the object has left the inventory.
 func (r Removal) Done() bool { return r.Err == nil && r.Fate >= Gone }
 
-// Remove deletes the objects, which are in the order of applying, from the last
-// to the first. It does not wait for finalizers. With release, the objects stay
-// and only lose Segue's marks.
-func (s Set) Remove(ctx context.Context, entries []plan.Entry, release bool) []Removal {
+// Remove deletes or releases the objects, which are in the order of applying, from
+// the last to the first. Those whose turn has not come are left Queued.
+func (s Set) Remove(ctx context.Context, entries []plan.Entry, how Manner) []Removal {
 	removals := make([]Removal, len(entries))
 	leaving := make(map[kube.Ref]bool, len(entries))
 	for i, entry := range entries {
 		removals[len(entries)-1-i].Entry = entry
 		leaving[entry.Ref] = true
 	}
-	remover := remover{Set: s, owner: s.owner(), release: release, leaving: leaving}
+	remover := remover{Set: s, owner: s.owner(), how: how, leaving: leaving, confirm: func() error { return nil }}
+	if how == Prune {
+		remover.confirm = sync.OnceValue(func() error { return s.Confirm(ctx) })
+	}
 	byRank(len(removals), func(i int) kube.Ref { return removals[i].Ref }, func(i int) {
-		removals[i].Err = remover.remove(ctx, &removals[i])
+		if removals[i].Err = remover.remove(ctx, &removals[i]); how >= Delete && kube.LacksRight(removals[i].Err) {
+			remover.abandon(ctx, &removals[i])
+		}
 	}, func(next int) bool {
-		// What a Namespace or CRD still holds can be judged only when the rest has gone.
-		needsRest := !release && manifest.RankOf(removals[next].Ref).HoldsObjects()
+		// A finalizer may need an operator of the same stage. And what a Namespace or
+		// CRD still holds can be judged only when the rest has gone.
+		needsRest := how == Delete || how == Prune && manifest.RankOf(removals[next].Ref).HoldsObjects()
 		return !slices.ContainsFunc(removals[:next], func(r Removal) bool { return r.Err != nil || needsRest && !r.Done() })
 	})
 	for _, removal := range removals {
@@ -82,8 +107,9 @@ type remover struct {
 	Set
 
 	owner   owner
-	release bool
+	how     Manner
 	leaving map[kube.Ref]bool
+	confirm func() error
 }
 
 func (r remover) remove(ctx context.Context, removal *Removal) error {
@@ -100,8 +126,10 @@ func (r remover) remove(ctx context.Context, removal *Removal) error {
 	}
 	for range attempts {
 		if live == nil {
-			if live, err = r.Client.Get(ctx, kind, removal.Namespace, removal.Name); err != nil {
+			if live, err = r.Actor().Get(ctx, kind, removal.Namespace, removal.Name); err != nil {
 				return err
+			} else if live != nil {
+				r.Cache.SawChild(kind, live) // or a new list would not tell that it has gone
 			}
 		}
 		if live == nil || !r.owner.owns(live, removal.Entry) {
@@ -118,15 +146,15 @@ func (r remover) remove(ctx context.Context, removal *Removal) error {
 }
 
 // kindOf finds an entry's kind at any version, or else that the kind is removed.
-func (r remover) kindOf(ctx context.Context, entry plan.Entry) (kind kube.Kind, removed bool, err error) {
-	kind, err = r.Cache.Kind(ctx, entry.GroupKind().WithVersion(entry.Version))
+func (s Set) kindOf(ctx context.Context, entry plan.Entry) (kind kube.Kind, removed bool, err error) {
+	kind, err = s.Cache.Kind(ctx, entry.GroupKind().WithVersion(entry.Version))
 	if unknown, ok := errors.AsType[*kube.UnknownKindError](err); !ok {
 		return kind, false, err
 	} else if len(unknown.Served) > 0 {
-		kind, err = r.Cache.Kind(ctx, entry.GroupKind().WithVersion(""))
+		kind, err = s.Cache.Kind(ctx, entry.GroupKind().WithVersion(""))
 		return kind, false, err
 	}
-	if removed, err = r.Cache.KindRemoved(ctx, entry.GroupKind()); err == nil && !removed {
+	if removed, err = s.Cache.KindRemoved(ctx, entry.GroupKind()); err == nil && !removed {
 		err = fmt.Errorf("the kind %s exists but is not served: serve a version of its CRD, or delete the CRD", entry.GroupKind())
 	}
 	return kind, removed, err
@@ -138,11 +166,14 @@ func (r remover) dispose(ctx context.Context, kind kube.Kind, live *kube.Object,
 	if removal.Why, err = r.reasonToRelease(ctx, kind, live); err != nil {
 		return err
 	}
+	if !live.Deleting() {
+		if err := r.confirm(); err != nil {
+			return err
+		}
+	}
 	if removal.Why != "" {
-		_, err := r.Client.PatchMetadata(ctx, kind, live, map[string]any{
-			"labels":      map[string]any{plan.MemberLabel: nil, v1alpha1.LabelStage: nil},
-			"annotations": map[string]any{v1alpha1.AnnotationOwner: nil, v1alpha1.AnnotationDigest: nil},
-		})
+		r.Cache.DoubtChild(kind, removal.Ref)
+		_, err := r.Actor().PatchMetadata(ctx, kind, live, r.owner.unmark(live))
 		if kube.IsAbsent(err) {
 			removal.Fate = Gone
 			return nil
@@ -151,33 +182,54 @@ func (r remover) dispose(ctx context.Context, kind kube.Kind, live *kube.Object,
 		return err
 	}
 
+	acts := !live.Deleting()
+	if live, err = r.delete(ctx, kind, live); err != nil {
+		return err
+	}
+	if removal.Acted, removal.Fate = acts, Gone; live != nil {
+		removal.Fate, removal.Finalizers = Terminating, live.GetFinalizers()
+	}
+	return nil
+}
+
+// delete returns what is left of an object, or nil once it is gone.
+func (r remover) delete(ctx context.Context, kind kube.Kind, live *kube.Object) (_ *kube.Object, err error) {
+	ref := live.Ref()
 	if !live.Deleting() {
 		propagation := metav1.DeletePropagationBackground
-		if manifest.RankOf(removal.Ref).RunsPods() && removal.Kind != "Pod" {
+		if manifest.RankOf(ref).RunsPods() && kind.Kind != "Pod" {
 			propagation = metav1.DeletePropagationForeground
 		}
-		if live, err = r.Client.Delete(ctx, kind, live, propagation); err != nil {
-			return err
-		}
-		removal.Acted = true
-		if live == nil {
-			removal.Fate = Gone
-			return nil
+		if live, err = r.Actor().Delete(ctx, kind, live, propagation); live == nil {
+			r.Cache.DoubtChild(kind, ref)
+			return nil, err
 		}
 		r.Cache.SawChild(kind, live)
 	}
-	removal.Fate, removal.Finalizers = Terminating, live.GetFinalizers()
-	return nil
+	if !heldJob(live) {
+		return live, nil
+	}
+	// The reply to the removal of the last finalizer may still show it.
+	last := len(otherFinalizers(live)) == 0
+	live, err = r.Actor().PatchMetadata(ctx, kind, live, map[string]any{"finalizers": otherFinalizers(live)})
+	if kube.IsAbsent(err) || err == nil && last {
+		r.Cache.DoubtChild(kind, ref)
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	r.Cache.SawChild(kind, live)
+	return live, nil
 }
 
 func (r remover) reasonToRelease(ctx context.Context, kind kube.Kind, live *kube.Object) (string, error) {
 	switch {
-	case r.release:
+	case r.how.releases():
 		return "its facade leaves its children behind", nil
 	case live.Deleting():
 		return "", nil
 	case manifest.Kept(live):
-		return "it asks to be kept", nil
+		return asksToBeKept, nil
 	case manifest.RankOf(live.Ref()).HoldsObjects():
 		return r.tenant(ctx, kind, live)
 	}

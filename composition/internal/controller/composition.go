@@ -148,7 +148,7 @@ func (p *compositionPass) api(ctx context.Context) (pipeline.API, error) {
 	api.Resource, _, _ = strings.Cut(p.crdName, ".")
 	if schema.Defines(p.composition.Spec) {
 		if crd, err := schema.ForComposition(p.composition.Spec); err == nil {
-			api.Schema = schema.OpenAPI(crd, crd.Spec.Versions[0].Name)
+			api.Schema, api.ClusterScoped = schema.OpenAPI(crd, crd.Spec.Versions[0].Name), crd.Spec.Scope == apiextensionsv1.ClusterScoped
 		}
 		return api, nil
 	}
@@ -156,7 +156,7 @@ func (p *compositionPass) api(ctx context.Context) (pipeline.API, error) {
 		if err := p.readShape(ctx, kind); err != nil {
 			return api, p.blocked(err)
 		}
-		api.Schema = p.memo.shape.OpenAPI
+		api.Schema, api.ClusterScoped = p.memo.shape.OpenAPI, !kind.Namespaced
 	}
 	return api, nil
 }
@@ -205,7 +205,10 @@ func (p *compositionPass) serve(ctx context.Context) error {
 	}
 
 	previous := p.registry.byKind(kind.GroupKind())
-	p.served = &served{composition: p.composition.Name, uid: p.composition.UID, kind: kind, shape: p.memo.shape}
+	p.served = &served{
+		composition: p.composition.Name, uid: p.composition.UID, kind: kind, shape: p.memo.shape,
+		operation: p.composition.Spec.Operation, seen: p.composition.Generation, basis: p.Basis(),
+	}
 	if p.problem == nil {
 		p.served.program, p.served.generation = p.memo.program, p.composition.Generation
 	} else if previous != nil && previous.uid == p.composition.UID {
@@ -216,7 +219,7 @@ func (p *compositionPass) serve(ctx context.Context) error {
 	// A watch that has yet to fill will wake each facade by itself.
 	var err error
 	p.facades, err = p.All(ctx, kind)
-	if previous == nil || *previous != *p.served {
+	if !p.served.same(previous) {
 		for _, facade := range p.facades {
 			p.facadeQueue.reader(facade.Ref()).Wake()
 		}
@@ -274,7 +277,7 @@ func (p *compositionPass) holdOrRelease(ctx context.Context) error {
 			return p.blocked(fmt.Errorf("looking for facades before the Composition goes: %w", err))
 		}
 		if !empty {
-			return nil
+			return kube.ErrStale // the cache may never show it
 		}
 	}
 	return p.setFinalizer(ctx, false)

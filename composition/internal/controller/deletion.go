@@ -7,7 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -17,25 +19,53 @@ import (
 
 // delete tears down a facade that is being deleted.
 func (p *facadePass) delete(ctx context.Context) error {
-	if !p.held() && (p.stored == nil || p.stored.Inventory.Facade.UID != p.facade.GetUID()) {
+	uid := p.facade.GetUID()
+	if !p.held() && (p.stored == nil || plan.FacadeUID(p.stored) != uid) {
 		return nil // Segue never made anything for it
 	}
 	// The cache may not show yet that an orphaning delete has taken the Plan's owner.
 	err := p.readPlanLive(ctx)
-	if err == nil && p.stored == nil && !p.held() {
-		return nil
+	if emptied, _ := p.emptied.Load(p.ref); err == nil && p.stored == nil && (!p.held() || emptied == uid) {
+		return p.finish(ctx, uid)
+	}
+	var terms *plan.Terms
+	if err == nil {
+		terms, err = p.currentTerms(ctx)
 	}
 	if err == nil {
-		err = p.openDraft(ctx)
+		err = p.openDraft(ctx, terms)
 	}
 	if err != nil {
 		return p.report(ctx, pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonDeletionBlocked, err)})
 	}
 	// Where the Plan is from before a restore, nothing tells how the facade was
-	// deleted. Leaving the children is the mistake that can be mended.
+	// deleted, and without Plan and Composition nothing tells the policy. Leaving the
+	// children is the mistake that can be mended.
 	release := slices.Contains(p.facade.GetFinalizers(), metav1.FinalizerOrphanDependents) ||
-		p.stored != nil && (!plan.OwnedByFacade(p.stored) || p.stored.Inventory.Facade.UID != p.facade.GetUID())
+		p.stored != nil && (!plan.OwnedByFacade(p.stored) || plan.FacadeUID(p.stored) != uid) ||
+		p.stored == nil && terms == nil
 	return p.teardown(ctx, release)
+}
+
+// currentTerms asks the server, since a policy is often changed just before the
+// deletion that it is meant for. It returns nil if no Composition serves the kind.
+func (p *facadePass) currentTerms(ctx context.Context) (*plan.Terms, error) {
+	name := p.kind.Resource + "." + p.kind.Group
+	claimants := p.claimants(name)
+	if len(claimants) == 0 {
+		return nil, nil
+	}
+	var live v1alpha1.Composition
+	if err := p.typed.Get(ctx, client.ObjectKey{Name: claimants[0].Name}, &live); kube.IsAbsent(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the Composition's deletion policy: %w", err)
+	}
+	terms := plan.TermsOf(live.Name, live.Spec.Operation, p.ref.Namespace)
+	if terms.Account.Name != "" && terms.Account.Namespace == "" {
+		return nil, fmt.Errorf("the serviceAccount of the Composition %s needs a namespace", live.Name)
+	}
+	return &terms, nil
 }
 
 // settleAbandoned deals with a Plan whose facade is gone: someone took its
@@ -52,8 +82,14 @@ func (p *facadePass) settleAbandoned(ctx context.Context) error {
 	if err := p.readPlanLive(ctx); err != nil || p.stored == nil {
 		return err
 	}
-	if p.stored.Status.PlanUID == p.stored.UID {
-		p.draft = plan.Open(p.stored)
+	if p.stored.Inventory != nil && p.stored.Status.PlanUID == p.stored.UID {
+		terms, err := p.currentTerms(ctx)
+		if err != nil {
+			return err
+		}
+		if p.draft = plan.Open(p.stored); terms != nil {
+			p.draft.SetTerms(*terms)
+		}
 		return p.teardown(ctx, !plan.OwnedByFacade(p.stored))
 	}
 	// The children keep their labels, by which a restored facade finds them.
@@ -70,10 +106,12 @@ func (p *facadePass) teardown(ctx context.Context, release bool) error {
 			begun = p.stored.Status.Stage
 		}
 	}
+	release = release || p.draft.Terms().DeletionPolicy == v1alpha1.DeletionPolicyOrphan
 	outcome := pipeline.Teardown(ctx, p.children(), p.draft, release, begun)
+	p.announceAbandoned(ctx, outcome.Abandoned)
 	if outcome.Halt == nil {
 		p.announce(ctx, outcome)
-		return p.finish(ctx)
+		return p.finish(ctx, p.draft.Facade.UID)
 	}
 	// A rebuilt Plan gets its owner, or the next pass would take it for orphaned. A
 	// namespace that is being deleted takes none; then each pass rebuilds it.
@@ -85,9 +123,23 @@ func (p *facadePass) teardown(ctx context.Context, release bool) error {
 	return p.report(ctx, outcome)
 }
 
+// announceAbandoned tells the Composition, since the facade's namespace may take no
+// more events.
+func (p *facadePass) announceAbandoned(ctx context.Context, abandoned []string) {
+	composition := p.compositions.Get("", p.draft.Terms().Composition)
+	for _, what := range abandoned {
+		message := fmt.Sprintf("The deletion of %s had to leave %s", p.ref, what)
+		log.FromContext(ctx).Info(message)
+		if composition != nil {
+			p.events.record(composition, pipeline.Notice{Warning: true, Reason: "LeftBehind", Message: message})
+		}
+	}
+}
+
 // finish removes the Plan and then lets the facade go, so that whoever waits for
 // the facade finds nothing left.
-func (p *facadePass) finish(ctx context.Context) error {
+func (p *facadePass) finish(ctx context.Context, uid types.UID) error {
+	p.emptied.Store(p.ref, uid)
 	if p.stored != nil {
 		if err := p.kube.RemoveFinalizer(ctx, plan.Kind, p.stored, v1alpha1.Finalizer); err != nil {
 			return fmt.Errorf("removing the finalizer from the Plan: %w", err)
@@ -103,7 +155,7 @@ func (p *facadePass) finish(ctx context.Context) error {
 			return fmt.Errorf("removing the finalizer from the facade: %w", err)
 		}
 	}
-	p.finished.Store(p.ref, p.draft.Facade.UID)
+	p.finished.Store(p.ref, uid)
 	return nil
 }
 
@@ -111,5 +163,5 @@ func (p *facadePass) finish(ctx context.Context) error {
 // that has ended.
 func (p *facadePass) isFinished() bool {
 	uid, ok := p.finished.Load(p.ref)
-	return ok && (p.facade == nil || p.facade.GetUID() == uid) && (p.stored == nil || p.stored.Inventory.Facade.UID == uid)
+	return ok && (p.facade == nil || p.facade.GetUID() == uid) && (p.stored == nil || plan.FacadeUID(p.stored) == uid)
 }

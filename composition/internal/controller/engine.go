@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/watch"
@@ -53,6 +54,9 @@ type engine struct {
 	// finished maps a facade whose teardown has ended to its UID, for as long as a
 	// cache still shows it.
 	finished sync.Map
+	// emptied is the same for a facade that has only its finalizer left to lose.
+	emptied sync.Map
+	repairs apply.Repairs
 }
 
 func newEngine(mgr manager.Manager) (*engine, error) {
@@ -84,11 +88,11 @@ func newEngine(mgr manager.Manager) (*engine, error) {
 		return []watch.Reader{e.facadeKindQueue.reader(facadeKind.Ref(f.Namespace, f.Name))}
 	})
 	e.plans = newStore(e, plan.Kind, func(p *v1alpha1.Plan) []watch.Reader {
-		facade, ok := plan.FacadeOf(p)
+		facade, resource, ok := plan.FacadeOf(p)
 		if !ok {
 			return nil
 		}
-		e.plurals.Store(facade.GroupKind(), p.Inventory.Facade.Resource)
+		e.plurals.Store(facade.GroupKind(), resource)
 		return []watch.Reader{e.facadeQueue.reader(facade)}
 	})
 	return e, nil

@@ -2,8 +2,10 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -39,6 +41,7 @@ func (e *engine) reconcileFacade(ctx context.Context, t *turn) error {
 	switch {
 	case p.facade == nil && p.stored == nil:
 		p.finished.Delete(t.ref)
+		p.emptied.Delete(t.ref)
 		t.Leave()
 		return nil
 	case p.isFinished():
@@ -70,6 +73,9 @@ func (p *facadePass) load(ctx context.Context) (err error) {
 		resource, _ = known.(string)
 	}
 	p.stored = planOf(p.ref, resource, func(namespace, name string) *v1alpha1.Plan { return p.plans.read(p.turn, namespace, name) })
+	if p.stored != nil && p.plans.Doubted(p.stored.Namespace, p.stored.Name) {
+		return p.readPlanLive(ctx)
+	}
 	return nil
 }
 
@@ -87,7 +93,10 @@ func (p *facadePass) converge(ctx context.Context) error {
 	}
 
 	input.Plan = p.draft
-	outcome := p.served.program.Run(ctx, liveCluster{p, p.children()}, input)
+	outcome := pipeline.Outcome{Halt: p.pause()}
+	if outcome.Halt == nil {
+		outcome = p.served.program.Run(ctx, liveCluster{p, p.children()}, input)
+	}
 	if outcome.Halt == nil {
 		p.Trim()
 	}
@@ -99,8 +108,55 @@ func (p *facadePass) converge(ctx context.Context) error {
 	return p.report(ctx, outcome)
 }
 
+// pause returns the halt of a facade that is paused, or nil.
+func (p *facadePass) pause() *pipeline.Halt {
+	halt := &pipeline.Halt{Reason: v1alpha1.ReasonPaused, Waiting: true}
+	value, annotated := p.facade.GetAnnotations()[v1alpha1.AnnotationPaused]
+	paused, err := strconv.ParseBool(value)
+	switch {
+	case annotated && err != nil && value != "":
+		// Whoever misspells the value wants nothing touched.
+		halt.Message = fmt.Sprintf(`paused, since the annotation %s is %q: write "true" or "false"`, v1alpha1.AnnotationPaused, pipeline.Shorten(value, 40))
+	case paused:
+		halt.Message = fmt.Sprintf("paused: remove the annotation %s to go on", v1alpha1.AnnotationPaused)
+	case p.served.operation.Paused:
+		halt.Message = fmt.Sprintf("paused, with all facades of the Composition %s", p.served.composition)
+	default:
+		return nil
+	}
+	return halt
+}
+
 func (p *facadePass) children() apply.Set {
-	return apply.Set{Client: p.kube, Cache: p.Session, Plan: p.draft}
+	set := apply.Set{Client: p.kube, Cache: p.Session, Plan: p.draft, Store: p.recordInventory, Confirm: p.confirmInputs, Repairs: &p.repairs}
+	if p.served != nil {
+		set.Operation = p.served.operation
+	}
+	return set
+}
+
+// confirmInputs makes sure that the pass has rendered from the facade, the
+// Composition and all else as the server has them now.
+func (p *facadePass) confirmInputs(ctx context.Context) error {
+	composition, err := p.kube.Get(ctx, compositionKind, "", p.served.composition)
+	if err != nil {
+		return fmt.Errorf("reading the Composition again: %w", err)
+	}
+	if composition == nil || composition.GetUID() != p.served.uid || composition.GetGeneration() != p.served.seen {
+		return kube.Stale(errors.New("the Composition has changed since it was read"))
+	}
+	if err := p.served.basis.Confirm(ctx); err != nil {
+		return err
+	}
+	return p.Basis().Confirm(ctx)
+}
+
+// recordInventory is record for the middle of a pass, where a new text can wait.
+func (p *facadePass) recordInventory(ctx context.Context) error {
+	if p.stored != nil && p.held() && !p.draft.Changed() {
+		return nil
+	}
+	return p.record(ctx)
 }
 
 // record stores the Plan, and then holds the facade by the finalizer. In that

@@ -69,7 +69,7 @@ func facadeConditions(facade *kube.Object, state *verdict) []any {
 	conditions := slices.Clone(conditionsOf(facade))
 	for _, condition := range []metav1.Condition{
 		state.condition(v1alpha1.ConditionReady, state.ready, facade.GetGeneration(), messageLimit),
-		state.condition(v1alpha1.ConditionReconciling, !state.ready && !state.wrong, facade.GetGeneration(), messageLimit),
+		state.condition(v1alpha1.ConditionReconciling, !state.ready && !state.wrong && state.reason != v1alpha1.ReasonPaused, facade.GetGeneration(), messageLimit),
 		state.condition(v1alpha1.ConditionStalled, state.wrong, facade.GetGeneration(), messageLimit),
 	} {
 		if condition.Type != v1alpha1.ConditionReady && condition.Status == metav1.ConditionFalse {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
@@ -19,28 +20,35 @@ type liveCluster struct {
 }
 
 // Record implements pipeline.Cluster.
-func (c liveCluster) Record(ctx context.Context) error { return c.record(ctx) }
+func (c liveCluster) Record(ctx context.Context) error { return c.recordInventory(ctx) }
+
+// Fetch implements pipeline.Cluster.
+func (c liveCluster) Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+	return c.FetchAs(ctx, c.Actor(), kind, namespace, name)
+}
+
+// Select implements pipeline.Cluster.
+func (c liveCluster) Select(ctx context.Context, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
+	return c.SelectAs(ctx, c.Actor(), kind, namespace, selector)
+}
 
 // FacadeHealth implements pipeline.Cluster. It goes by the nested facade's Plan,
 // since its CRD may keep no status.
-func (c liveCluster) FacadeHealth(_ context.Context, kind kube.Kind, live *kube.Object) (health.Verdict, bool) {
-	if !c.isFacadeKind(kind) {
-		return health.Verdict{}, false
-	}
+func (c liveCluster) FacadeHealth(kind kube.Kind, live *kube.Object) health.Verdict {
 	stored := planOf(live.Ref(), kind.Resource, func(namespace, name string) *v1alpha1.Plan { return c.plans.read(c.turn, namespace, name) })
 	if stored == nil || !plan.Describes(stored, live) {
-		return health.Verdict{State: health.Waiting, Message: "waiting for its Composition to expand it"}, true
+		return health.Verdict{State: health.Waiting, Message: "waiting for its Composition to expand it"}
 	}
 	conditions := stored.Status.Conditions
 	switch ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady); {
 	case ready == nil:
-		return health.Verdict{State: health.Waiting, Message: "waiting for its Composition to expand it"}, true
+		return health.Verdict{State: health.Waiting, Message: "waiting for its Composition to expand it"}
 	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady):
-		return c.nestedOutputs(kind, live), true
+		return c.nestedOutputs(kind, live)
 	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionError):
-		return health.Verdict{State: health.Failed, Message: ready.Message}, true
+		return health.Verdict{State: health.Failed, Message: ready.Message}
 	default:
-		return health.Verdict{State: health.Waiting, Message: ready.Message}, true
+		return health.Verdict{State: health.Waiting, Message: ready.Message}
 	}
 }
 
@@ -54,9 +62,9 @@ func (c liveCluster) nestedOutputs(kind kube.Kind, live *kube.Object) health.Ver
 	return health.Verdict{State: health.Ready}
 }
 
-// isFacadeKind also knows the kinds whose Composition has yet to come, or to have
-// its first pass.
-func (c liveCluster) isFacadeKind(kind kube.Kind) bool {
+// IsFacade implements pipeline.Cluster. It also knows the kinds whose Composition
+// has yet to come, or to have its first pass.
+func (c liveCluster) IsFacade(kind kube.Kind) bool {
 	if c.registry.byKind(kind.GroupKind()) != nil {
 		return true
 	}

@@ -17,16 +17,11 @@ import (
 // planOf finds a facade's Plan among the names that it may have.
 func planOf(facade kube.Ref, resource string, get func(namespace, name string) *v1alpha1.Plan) *v1alpha1.Plan {
 	for _, name := range plan.Names(resource, facade) {
-		if stored := get(plan.Namespace(facade), name); stored != nil && belongsTo(stored, facade) {
+		if stored := get(plan.Namespace(facade), name); stored != nil && plan.BelongsTo(stored, facade) {
 			return stored
 		}
 	}
 	return nil
-}
-
-func belongsTo(stored *v1alpha1.Plan, facade kube.Ref) bool {
-	owner, ok := plan.FacadeOf(stored)
-	return ok && owner == facade
 }
 
 // openPlan prepares the draft for a facade that is not being deleted. It says not
@@ -43,7 +38,7 @@ func (p *facadePass) openPlan(ctx context.Context) (proceed bool, err error) {
 			return false, err
 		}
 	}
-	if err := p.openDraft(ctx); err != nil {
+	if err := p.openDraft(ctx, new(plan.TermsOf(p.served.composition, p.served.operation, p.ref.Namespace))); err != nil {
 		return false, err
 	}
 	if p.stored != nil && p.stored.DeletionTimestamp != nil {
@@ -64,7 +59,7 @@ func (p *facadePass) readPlanLive(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if live != nil && belongsTo(live, p.ref) {
+		if live != nil && plan.BelongsTo(live, p.ref) {
 			p.stored = live
 			return nil
 		}
@@ -72,13 +67,18 @@ func (p *facadePass) readPlanLive(ctx context.Context) error {
 	return nil
 }
 
-// openDraft needs a missing Plan to be confirmed by readPlanLive if the facade is held.
-func (p *facadePass) openDraft(ctx context.Context) (err error) {
+// openDraft needs a missing Plan to be confirmed by readPlanLive if the facade is
+// held. Without terms, those of the Plan stay.
+func (p *facadePass) openDraft(ctx context.Context, terms *plan.Terms) (err error) {
 	names := plan.Names(p.kind.Resource, p.ref)
+	inherited := p.stored != nil && p.stored.Inventory == nil
 	switch {
+	case inherited:
+		p.draft = plan.New(p.stored.Name, p.reference())
+		p.draft.UID = p.stored.UID
 	case p.stored != nil:
 		p.draft = plan.Open(p.stored)
-		p.draft.Bind(p.reference())
+		p.draft.Bind(p.reference(), p.held())
 	case p.held():
 		if err := p.confirmFacade(ctx); err != nil {
 			return err
@@ -92,6 +92,16 @@ func (p *facadePass) openDraft(ctx context.Context) (err error) {
 		p.events.record(p.facade.Unstructured, pipeline.Notice{Warning: true, Reason: "PlanRebuilt", Message: "The Plan was lost, and is rebuilt from the labels of the children"})
 	default:
 		p.draft = plan.New(names[0], p.reference())
+	}
+	if terms != nil {
+		p.draft.SetTerms(*terms)
+	}
+	if inherited {
+		restored := p.held() && plan.FacadeUID(p.stored) != p.facade.GetUID()
+		if err := p.children().TakeOver(ctx, plan.Inherit(p.stored), restored); err != nil {
+			p.draft = nil // half an inventory must not be stored
+			return err
+		}
 	}
 	return nil
 }
@@ -109,6 +119,9 @@ func (p *facadePass) replacePlan(ctx context.Context) (proceed bool, err error) 
 	}
 	if namespace != nil && namespace.Deleting() {
 		return p.ref.Namespace == "", nil
+	}
+	if err := p.children().Disown(ctx); err != nil {
+		return false, err
 	}
 	if err := p.kube.RemoveFinalizer(ctx, plan.Kind, p.stored, v1alpha1.Finalizer); err != nil {
 		return false, err
@@ -145,7 +158,7 @@ func (p *facadePass) storePlan(ctx context.Context, attach bool) error {
 	}
 	p.plurals.Store(p.ref.GroupKind(), p.draft.Facade.Resource)
 	p.stored = next
-	p.draft.Stored()
+	p.draft.Stored(next.UID)
 	return nil
 }
 
@@ -154,7 +167,7 @@ func (p *facadePass) storeUnderNextName(ctx context.Context, attach bool) error 
 	if err != nil {
 		return err
 	}
-	if other == nil || belongsTo(other, p.ref) {
+	if other == nil || plan.BelongsTo(other, p.ref) {
 		return kube.ErrStale
 	}
 	names := plan.Names(p.draft.Facade.Resource, p.ref)

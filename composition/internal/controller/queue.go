@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -28,6 +29,8 @@ type turn struct {
 	ref kube.Ref
 	// retry is set by a pass that awaits something which no watch will show.
 	retry bool
+	// after, if set, asks for another pass in that time, with no backoff.
+	after time.Duration
 	// impatient says that stale data has lasted too long to pass over in silence.
 	impatient bool
 }
@@ -42,6 +45,8 @@ type queue struct {
 	items   priorityqueue.PriorityQueue[kube.Ref]
 
 	failures, races workqueue.TypedRateLimiter[kube.Ref]
+	// due maps each object that is backing off to the time of its next try.
+	due sync.Map
 }
 
 func newQueue(name string, workers int, hub *watch.Hub, pass func(context.Context, *turn) error) *queue {
@@ -92,11 +97,28 @@ func (q *queue) Reconcile(ctx context.Context, ref kube.Ref) (reconcile.Result, 
 		log.FromContext(ctx).Error(err, "The pass failed; retrying")
 	}
 	q.races.Forget(ref)
-	if err != nil || t.retry {
-		return reconcile.Result{RequeueAfter: q.failures.When(ref)}, nil
+	if err == nil && !t.retry {
+		q.failures.Forget(ref)
+		q.due.Delete(ref)
+		return reconcile.Result{RequeueAfter: t.after}, nil
 	}
-	q.failures.Forget(ref)
-	return reconcile.Result{}, nil
+	if pause := q.backOff(ref); t.after == 0 || pause < t.after {
+		return reconcile.Result{RequeueAfter: pause}, nil
+	}
+	return reconcile.Result{RequeueAfter: t.after}, nil
+}
+
+// backOff returns the time until the next try. A pass that an event has brought
+// forward does not lengthen it.
+func (q *queue) backOff(ref kube.Ref) time.Duration {
+	if due, ok := q.due.Load(ref); ok {
+		if left := time.Until(due.(time.Time)); left > 0 {
+			return left
+		}
+	}
+	pause := q.failures.When(ref)
+	q.due.Store(ref, time.Now().Add(pause))
+	return pause
 }
 
 func (q *queue) reader(ref kube.Ref) watch.Reader { return reader{q, ref} }

@@ -104,7 +104,7 @@ func (r registration) expander(ctx context.Context, l library, version string) (
 		return none, err
 	}
 	// The whole spec counts, so that an edit can announce a new image at an old address.
-	expander := pipeline.Expander{Expander: checkedExpander{client, address}, Identity: kube.Digest([]any{address, r.Spec, security})}
+	expander := pipeline.Expander{Expander: checkedExpander{client, address}, Remote: true, Identity: kube.Digest([]any{address, r.Spec, security})}
 	if config := r.Spec.Config; config != nil {
 		expander.ConfigKind = schema.GroupVersionKind{Group: config.Group, Version: config.Version, Kind: config.Kind}
 	}

@@ -1,14 +1,17 @@
 package controller
 
 import (
+	"reflect"
 	"sync"
 
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/schema"
+	"github.com/segue-project/segue/composition/internal/watch"
 )
 
 // served is a facade kind with the Composition that serves it. It is replaced,
@@ -22,6 +25,19 @@ type served struct {
 	// if this process has never seen it valid.
 	program    *pipeline.Program
 	generation int64
+	// operation is from the Composition as it is now, valid or not.
+	operation v1alpha1.Operation
+
+	// seen and basis are the generation and the other objects that all this was
+	// derived from.
+	seen  int64
+	basis watch.Basis
+}
+
+// same says whether a facade's pass would do the same with both.
+func (s *served) same(other *served) bool {
+	return other != nil && s.uid == other.uid && s.kind == other.kind && s.shape == other.shape &&
+		s.program == other.program && s.generation == other.generation && reflect.DeepEqual(s.operation, other.operation)
 }
 
 // registry holds what the Compositions' passes prepare for those of the facades.

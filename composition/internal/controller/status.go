@@ -29,7 +29,10 @@ func (p *facadePass) report(ctx context.Context, outcome pipeline.Outcome) error
 		return kube.Stale(errors.New(outcome.Halt.String()))
 	}
 	p.checkOutputs(&outcome)
-	p.retry = outcome.Retry || outcome.Halt != nil && outcome.Halt.Retry
+	p.retry = outcome.Retry
+	if halt := outcome.Halt; halt != nil {
+		p.retry, p.after = p.retry || halt.Retry && halt.RetryIn == 0, halt.RetryIn
+	}
 
 	var previous v1alpha1.PlanStatus
 	if p.stored != nil {
@@ -99,7 +102,9 @@ func (p *facadePass) planStatus(previous v1alpha1.PlanStatus, outcome pipeline.O
 		return status
 	}
 
-	status.PendingPrune = outcome.Pending
+	if state.reason != v1alpha1.ReasonPaused {
+		status.PendingPrune = outcome.Pending
+	}
 	if len(outcome.Pruned) > 0 {
 		status.LastPruned = outcome.Pruned
 	}

@@ -89,6 +89,9 @@ func (s *store[T]) saw(t *turn, object T, err error) error {
 	if apierrors.IsConflict(err) || kube.IsAbsent(err) && object.GetUID() != "" {
 		return kube.Stale(err)
 	} else if err != nil {
+		if !kube.Refused(err) {
+			s.Doubt(ref.Namespace, ref.Name)
+		}
 		return fmt.Errorf("writing %s: %w", ref, err)
 	}
 	object.SetManagedFields(nil)

@@ -1,13 +1,14 @@
 // Package health says whether a live child is ready, still on its way, or failed.
 //
 // A verdict depends on the object alone, never on the clock: nothing polls, so
-// it can only be expected to change when the object does. Messages are one
-// short line, and leave naming the object to the caller.
+// it can only be expected to change when the object does. Messages leave
+// naming the object to the caller.
 package health
 
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,10 +34,15 @@ type Verdict struct {
 	Message string
 }
 
-// Traits is what a check needs to know about an object's kind.
+// Traits is what a check needs to know beside the live object.
 type Traits struct {
 	// DeclaresConditions says that the kind's CRD declares status.conditions.
 	DeclaresConditions bool
+	// ReadyIf is the object's own rule, from its manifest. It wins over a readyIf
+	// of the Composition.
+	ReadyIf string
+	// Own, if set, judges the object where no rule says when it is ready.
+	Own func() Verdict
 }
 
 // Check judges an object by the first rule that matches it, or else by what is
@@ -50,8 +56,21 @@ func (r *Rules) Check(ctx context.Context, object *unstructured.Unstructured, tr
 	if behind(object, statusOf(object)) {
 		return unobserved(object)
 	}
-	if rule := r.match(object); rule != nil {
-		return rule.check(ctx, object)
+	rule := r.match(object)
+	if verdict, decided := rule.checkFailed(ctx, object); decided {
+		return verdict
+	}
+	switch {
+	case traits.ReadyIf != "":
+		own, err := ownRule(traits.ReadyIf)
+		if err != nil {
+			return failed(err.Error())
+		}
+		return own.checkReady(ctx, object)
+	case rule.readyIf != nil:
+		return rule.readyIf.checkReady(ctx, object)
+	case traits.Own != nil:
+		return traits.Own()
 	}
 	return checkByKind(object, traits)
 }
@@ -82,19 +101,8 @@ func waiting(parts ...string) Verdict { return Verdict{State: Waiting, Message: 
 
 func failed(parts ...string) Verdict { return Verdict{State: Failed, Message: message(parts)} }
 
-// message joins the parts that are not empty. Other controllers wrote some of
-// them, so it also keeps the result to one short line.
+// message joins the parts that are not empty. Other controllers wrote some of them,
+// and they may quote a Secret, so the caller shortens it once that is hidden.
 func message(parts []string) string {
-	const most = 300
-	var kept []string
-	for _, part := range parts {
-		if words := strings.Fields(part); len(words) > 0 {
-			kept = append(kept, strings.Join(words, " "))
-		}
-	}
-	runes := []rune(strings.Join(kept, ": "))
-	if len(runes) > most {
-		return string(runes[:most]) + "..."
-	}
-	return string(runes)
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return strings.TrimSpace(part) == "" }), ": ")
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/lru"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/internal/expr"
@@ -17,45 +19,84 @@ type Rules struct {
 	rules []rule
 }
 
+// rule has readyIf, failedIf or both. The zero rule decides nothing.
 type rule struct {
 	v1alpha1.ReadinessRule
-	// field is where readyIf stands in the Composition's spec.
-	field   string
-	readyIf *expr.Condition
+
+	readyIf, failedIf *condition
 }
 
-// Compile checks readiness rules and prepares them for evaluation.
-func Compile(rules []v1alpha1.ReadinessRule) (*Rules, error) {
-	env, err := expr.NewEnv("self", "metadata", "spec", "status")
+// condition is CEL over one object.
+type condition struct {
+	// field is where the text stands, for messages.
+	field, text string
+	compiled    *expr.Condition
+}
+
+var ruleEnv = sync.OnceValues(func() (*expr.Env, error) { return expr.NewEnv("self", "metadata", "spec", "status") })
+
+func newCondition(field, text string) (*condition, error) {
+	env, err := ruleEnv()
 	if err != nil {
 		return nil, err
 	}
+	compiled, err := env.Condition(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", field, err)
+	}
+	return &condition{field: field, text: text, compiled: compiled}, nil
+}
+
+// Compile checks readiness rules and prepares them for evaluation.
+func Compile(rules []v1alpha1.ReadinessRule) (_ *Rules, err error) {
 	compiled := &Rules{}
 	for i, spec := range rules {
 		if spec.Kind == "" {
 			return nil, fmt.Errorf("readiness[%d].kind: name the kind that the rule is for", i)
 		}
-		field := fmt.Sprintf("readiness[%d].readyIf", i)
-		readyIf, err := env.Condition(spec.ReadyIf)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", field, err)
+		r := rule{ReadinessRule: spec}
+		if spec.ReadyIf != "" || spec.FailedIf == "" {
+			if r.readyIf, err = newCondition(fmt.Sprintf("readiness[%d].readyIf", i), spec.ReadyIf); err != nil {
+				return nil, err
+			}
 		}
-		compiled.rules = append(compiled.rules, rule{ReadinessRule: spec, field: field, readyIf: readyIf})
+		if spec.FailedIf != "" {
+			if r.failedIf, err = newCondition(fmt.Sprintf("readiness[%d].failedIf", i), spec.FailedIf); err != nil {
+				return nil, err
+			}
+		}
+		compiled.rules = append(compiled.rules, r)
 	}
 	return compiled, nil
 }
 
-// Matches says whether a rule decides on an object.
-func (r *Rules) Matches(object *unstructured.Unstructured) bool { return r.match(object) != nil }
+// ownRules holds compiled ready-if annotations, which a fleet mostly shares.
+var ownRules = lru.New(256)
 
-// match returns the first rule for an object, or nil.
-func (r *Rules) match(object *unstructured.Unstructured) *rule {
+func ownRule(text string) (*condition, error) {
+	if cached, ok := ownRules.Get(text); ok {
+		return cached.(*condition), nil
+	}
+	compiled, err := newCondition("the annotation "+v1alpha1.AnnotationReadyIf, text)
+	if err == nil {
+		ownRules.Add(text, compiled)
+	}
+	return compiled, err
+}
+
+// CheckReadyIf says what is wrong with an object's own rule.
+func CheckReadyIf(text string) error {
+	_, err := ownRule(text)
+	return err
+}
+
+// match returns the first rule for an object, or the zero rule.
+func (r *Rules) match(object *unstructured.Unstructured) rule {
 	if r == nil {
-		return nil
+		return rule{}
 	}
 	gvk := object.GroupVersionKind()
-	for i := range r.rules {
-		rule := &r.rules[i]
+	for _, rule := range r.rules {
 		if rule.Group == gvk.Group && rule.Kind == gvk.Kind &&
 			(rule.Version == "" || rule.Version == gvk.Version) &&
 			(rule.Name == "" || rule.Name == object.GetName()) &&
@@ -63,10 +104,44 @@ func (r *Rules) match(object *unstructured.Unstructured) *rule {
 			return rule
 		}
 	}
-	return nil
+	return rule{}
 }
 
-func (r *rule) check(ctx context.Context, object *unstructured.Unstructured) Verdict {
+// checkFailed takes a field that is not there yet for no failure.
+func (r rule) checkFailed(ctx context.Context, object *unstructured.Unstructured) (verdict Verdict, decided bool) {
+	if r.failedIf == nil {
+		return Verdict{}, false
+	}
+	holds, err := r.failedIf.eval(ctx, object)
+	if _, missing := errors.AsType[*expr.MissingError](err); err != nil && !missing {
+		return r.failedIf.unusable(ctx, err), true
+	}
+	return failed("failed, since " + expr.Abridge(r.failedIf.text)), holds
+}
+
+func (c *condition) checkReady(ctx context.Context, object *unstructured.Unstructured) Verdict {
+	ready, err := c.eval(ctx, object)
+	missing, isMissing := errors.AsType[*expr.MissingError](err)
+	switch {
+	case isMissing:
+		return waiting("waiting for " + missing.Path + " to be set")
+	case err != nil:
+		return c.unusable(ctx, err)
+	case !ready:
+		return waiting("waiting until " + expr.Abridge(c.text))
+	default:
+		return Verdict{State: Ready}
+	}
+}
+
+func (c *condition) unusable(ctx context.Context, err error) Verdict {
+	if ctx.Err() != nil { // Not the object's fault, nor the rule's.
+		return waiting("waiting for its readiness to be checked")
+	}
+	return failed(c.field+" cannot be evaluated", err.Error())
+}
+
+func (c *condition) eval(ctx context.Context, object *unstructured.Unstructured) (bool, error) {
 	vars := map[string]any{"self": object.Object}
 	for _, name := range []string{"metadata", "spec", "status"} {
 		// An empty map lets has(status.x) work before there is a status.
@@ -74,22 +149,9 @@ func (r *rule) check(ctx context.Context, object *unstructured.Unstructured) Ver
 			vars[name] = map[string]any{}
 		}
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, limits.RenderTime, errTooSlow)
+	ctx, cancel := context.WithTimeoutCause(ctx, limits.RenderTime, errTooSlow)
 	defer cancel()
-	ready, err := r.readyIf.Eval(limited, vars)
-	if missing, ok := errors.AsType[*expr.MissingError](err); ok {
-		return waiting("waiting for " + missing.Path + " to be set")
-	}
-	switch {
-	case err != nil && ctx.Err() != nil: // Not the object's fault, nor the rule's.
-		return waiting("waiting for its readiness to be checked")
-	case err != nil:
-		return failed(r.field+" cannot be evaluated", err.Error())
-	case !ready:
-		return waiting("waiting until " + expr.Abridge(r.ReadyIf))
-	default:
-		return Verdict{State: Ready}
-	}
+	return c.compiled.Eval(ctx, vars)
 }
 
 var errTooSlow = fmt.Errorf("it ran past the limit of %s", limits.RenderTime)

@@ -6,15 +6,19 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 )
 
 const (
@@ -27,6 +31,8 @@ const (
 // the reply to a delete, and tells an absent object from an absent kind.
 type Client struct {
 	rest rest.Interface
+	// user is who the requests about objects impersonate, if anyone.
+	user string
 }
 
 // NewClient returns a client for a cluster.
@@ -40,13 +46,33 @@ func NewClient(config *rest.Config, httpClient *http.Client) (*Client, error) {
 	return &Client{rest: client}, nil
 }
 
+// As returns a client that has the rights of a ServiceAccount, and no others.
+func (c *Client) As(namespace, account string) *Client {
+	return &Client{rest: c.rest, user: serviceaccount.MakeUsername(namespace, account)}
+}
+
+// User names whom the client impersonates. It is empty for Segue itself.
+func (c *Client) User() string { return c.user }
+
 // Get reads an object from storage. It returns nil if there is none.
 func (c *Client) Get(ctx context.Context, kind Kind, namespace, name string) (*Object, error) {
-	object, err := sendForObject(ctx, at(c.rest.Get(), kind, namespace).Name(name))
+	object, err := sendForObject(ctx, c.at(c.rest.Get(), kind, namespace).Name(name))
 	if IsAbsent(err) {
 		return nil, nil
 	}
 	return object, err
+}
+
+// GetWithFields is Get for a caller that needs to know who manages which field.
+func (c *Client) GetWithFields(ctx context.Context, kind Kind, namespace, name string) (*Object, []metav1.ManagedFieldsEntry, error) {
+	var whole unstructured.Unstructured
+	if err := send(ctx, c.at(c.rest.Get(), kind, namespace).Name(name), &whole.Object); IsAbsent(err) {
+		return nil, nil, nil
+	} else if err != nil {
+		return nil, nil, err
+	}
+	entries := whole.GetManagedFields()
+	return NewObject(whole.Object), entries, nil
 }
 
 // Visit calls visit, until it returns false, for the metadata of each object that
@@ -57,7 +83,7 @@ func (c *Client) Visit(ctx context.Context, kind Kind, namespace, selector strin
 			Metadata metav1.ListMeta  `json:"metadata"`
 			Items    []map[string]any `json:"items"`
 		}
-		request := at(c.rest.Get(), kind, namespace).
+		request := c.at(c.rest.Get(), kind, namespace).
 			SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json").
 			Param("labelSelector", selector).Param("limit", pageSize).Param("continue", token)
 		if err := send(ctx, request, &page); err != nil {
@@ -82,8 +108,23 @@ func (c *Client) Apply(ctx context.Context, kind Kind, namespace, name, manager 
 	if err != nil {
 		return nil, err
 	}
-	return sendForObject(ctx, at(c.rest.Patch(types.ApplyPatchType), kind, namespace).Name(name).
+	return sendForObject(ctx, c.at(c.rest.Patch(types.ApplyPatchType), kind, namespace).Name(name).
 		Param("fieldManager", manager).Param("force", "true").Param("fieldValidation", metav1.FieldValidationStrict).Body(body))
+}
+
+// CheckCreate asks whether the server would create an object if its name were
+// free. Validation and admission both come before the check of the name.
+func (c *Client) CheckCreate(ctx context.Context, kind Kind, namespace string, content map[string]any) error {
+	body, err := json.Marshal(content)
+	if err != nil {
+		return err
+	}
+	_, err = sendForObject(ctx, c.at(c.rest.Post(), kind, namespace).SetHeader("Content-Type", "application/json").
+		Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).Body(body))
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
 }
 
 // operation is one step of a JSON patch.
@@ -103,7 +144,7 @@ func (c *Client) SetStatus(ctx context.Context, kind Kind, object *Object, statu
 	if err != nil {
 		return nil, err
 	}
-	return sendForObject(ctx, at(c.rest.Patch(types.JSONPatchType), kind, object.GetNamespace()).
+	return sendForObject(ctx, c.at(c.rest.Patch(types.JSONPatchType), kind, object.GetNamespace()).
 		Name(object.GetName()).SubResource("status").Body(body))
 }
 
@@ -115,7 +156,7 @@ func (c *Client) PatchMetadata(ctx context.Context, kind Kind, object *Object, f
 	if err != nil {
 		return nil, err
 	}
-	return sendForObject(ctx, at(c.rest.Patch(types.MergePatchType), kind, object.GetNamespace()).Name(object.GetName()).Body(body))
+	return sendForObject(ctx, c.at(c.rest.Patch(types.MergePatchType), kind, object.GetNamespace()).Name(object.GetName()).Body(body))
 }
 
 // RemoveFinalizer takes one finalizer off an object, whatever else has changed
@@ -134,7 +175,7 @@ func (c *Client) RemoveFinalizer(ctx context.Context, kind Kind, object metav1.O
 	if err != nil {
 		return err
 	}
-	_, err = sendForObject(ctx, at(c.rest.Patch(types.JSONPatchType), kind, object.GetNamespace()).Name(object.GetName()).Body(body))
+	_, err = sendForObject(ctx, c.at(c.rest.Patch(types.JSONPatchType), kind, object.GetNamespace()).Name(object.GetName()).Body(body))
 	switch {
 	case IsAbsent(err):
 		return nil
@@ -156,7 +197,7 @@ func (c *Client) Delete(ctx context.Context, kind Kind, object *Object, propagat
 	if err != nil {
 		return nil, err
 	}
-	reply, err := sendForObject(ctx, at(c.rest.Delete(), kind, object.GetNamespace()).Name(object.GetName()).
+	reply, err := sendForObject(ctx, c.at(c.rest.Delete(), kind, object.GetNamespace()).Name(object.GetName()).
 		SetHeader("Content-Type", "application/json").Body(body))
 	if IsAbsent(err) {
 		return nil, nil
@@ -179,6 +220,18 @@ func IsAbsent(err error) bool {
 		status.ErrStatus.Details != nil && status.ErrStatus.Details.Name != ""
 }
 
+// Refused says whether a write that failed is certain to have had no effect.
+func Refused(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && status.ErrStatus.Code >= http.StatusBadRequest && status.ErrStatus.Code < http.StatusInternalServerError
+}
+
+// LacksRight says whether a request was refused for want of a right. Quotas and
+// admission also answer 403, but name no user.
+func LacksRight(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), `ser "`)
+}
+
 func groupVersionPath(gv schema.GroupVersion) string {
 	if gv.Group == "" {
 		return "/api/" + gv.Version
@@ -186,7 +239,10 @@ func groupVersionPath(gv schema.GroupVersion) string {
 	return "/apis/" + gv.String()
 }
 
-func at(request *rest.Request, kind Kind, namespace string) *rest.Request {
+func (c *Client) at(request *rest.Request, kind Kind, namespace string) *rest.Request {
+	if c.user != "" {
+		request.SetHeader(transport.ImpersonateUserHeader, c.user)
+	}
 	return request.AbsPath(groupVersionPath(kind.GroupVersion())).
 		NamespaceIfScoped(namespace, kind.Namespaced && namespace != "").Resource(kind.Resource)
 }

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
 )
 
 // Discover asks the server for the kinds of one group, preferred versions first.
@@ -25,13 +26,13 @@ func (c *Client) Discover(ctx context.Context, group string) ([]Kind, error) {
 // DiscoverAll returns every kind whose objects can be listed and deleted, each at
 // one version. Groups that cannot be asked are left out, and named in failed.
 func (c *Client) DiscoverAll(ctx context.Context) (kinds []Kind, failed map[string]error, err error) {
-	var list metav1.APIGroupList
-	if err := send(ctx, c.rest.Get().AbsPath("/apis"), &list); err != nil {
-		return nil, nil, fmt.Errorf("discovering the API groups: %w", err)
+	groups, err := c.Groups(ctx)
+	if err != nil {
+		return nil, nil, err
 	}
 	failed = map[string]error{}
 	seen := map[schema.GroupKind]bool{}
-	for _, group := range append([]metav1.APIGroup{{}}, list.Groups...) {
+	for _, group := range groups {
 		resources, err := c.discover(ctx, group.Name)
 		if err != nil {
 			failed[group.Name] = err
@@ -44,6 +45,25 @@ func (c *Client) DiscoverAll(ctx context.Context) (kinds []Kind, failed map[stri
 		}
 	}
 	return kinds, failed, nil
+}
+
+// Groups returns the API groups and their versions, the core group first.
+func (c *Client) Groups(ctx context.Context) ([]metav1.APIGroup, error) {
+	var list metav1.APIGroupList
+	if err := send(ctx, c.rest.Get().AbsPath("/apis"), &list); err != nil {
+		return nil, fmt.Errorf("discovering the API groups: %w", err)
+	}
+	core := metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{GroupVersion: "v1", Version: "v1"}}}
+	return append([]metav1.APIGroup{core}, list.Groups...), nil
+}
+
+// Version returns the API server's version, such as v1.34.3.
+func (c *Client) Version(ctx context.Context) (string, error) {
+	var info version.Info
+	if err := send(ctx, c.rest.Get().AbsPath("/version"), &info); err != nil {
+		return "", fmt.Errorf("asking for the API server's version: %w", err)
+	}
+	return info.GitVersion, nil
 }
 
 type discovered struct {

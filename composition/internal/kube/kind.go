@@ -27,6 +27,9 @@ var (
 		Resource:         "customresourcedefinitions",
 	}
 	Secrets = Kind{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Secret"}, Resource: "secrets", Namespaced: true}
+
+	ServiceAccounts = Kind{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "ServiceAccount"}, Resource: "serviceaccounts", Namespaced: true}
+	Jobs            = Kind{GroupVersionKind: schema.GroupVersionKind{Group: "batch", Version: "v1", Kind: "Job"}, Resource: "jobs", Namespaced: true}
 )
 
 // GroupVersionResource returns the kind's place in the API.

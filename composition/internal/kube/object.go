@@ -46,7 +46,7 @@ type Object struct {
 	Managers []Manager
 }
 
-// Manager summarises one entry of managedFields, outside any subresource.
+// Manager summarises one entry of managedFields, outside the status.
 type Manager struct {
 	Name string
 	// Applied is true for a server-side apply, and false for an update.
@@ -66,7 +66,7 @@ func NewObject(content map[string]any) *Object {
 	delete(metadata, "managedFields")
 	for _, item := range entries {
 		entry, _ := item.(map[string]any)
-		if entry["subresource"] != nil {
+		if entry["subresource"] != nil && entry["subresource"] != "scale" {
 			continue
 		}
 		name, _ := entry["manager"].(string)

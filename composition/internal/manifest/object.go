@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -25,6 +26,9 @@ type Object struct {
 	// Content is the manifest to apply. It shares all but its top and its
 	// metadata with the Document.
 	Content map[string]any
+	// Fingerprint is a digest of Content without Secret values, which a Plan may
+	// store. Only a Job with a TTL needs one.
+	Fingerprint string
 }
 
 // ErrNoKind says that a document is not a Kubernetes object.
@@ -76,6 +80,11 @@ func (o *Object) check(metadata map[string]any) (err error) {
 		return err
 	}
 	if o.GroupKind() == kube.Secrets.GroupKind() {
+		for _, path := range o.Policy.Ignored {
+			if path[0].Key == "stringData" {
+				path[0].Key = "data"
+			}
+		}
 		return o.encodeStringData()
 	}
 	return nil
@@ -151,6 +160,39 @@ func (o *Object) Place(kind kube.Kind, mode v1alpha1.NamespaceMode, home string)
 	}
 	metadata["namespace"] = o.Namespace
 	return nil
+}
+
+// Annotate sets an annotation.
+func (o *Object) Annotate(key, value string) {
+	metadata, _ := o.Content["metadata"].(map[string]any)
+	earlier, _ := metadata["annotations"].(map[string]any)
+	annotations := make(map[string]any, len(earlier)+1)
+	maps.Copy(annotations, earlier)
+	annotations[key] = value
+	metadata["annotations"] = annotations
+}
+
+// Bare returns the object with no content but its identity and its wish to be kept.
+func (o *Object) Bare() *Object {
+	metadata := map[string]any{"name": o.Name}
+	if o.Namespace != "" {
+		metadata["namespace"] = o.Namespace
+	}
+	bare := &Object{
+		Ref: o.Ref, Kind: o.Kind, Policy: o.Policy,
+		Content: map[string]any{"apiVersion": o.Content["apiVersion"], "kind": o.Content["kind"], "metadata": metadata},
+	}
+	if o.Policy.Keep {
+		bare.Annotate(v1alpha1.AnnotationOnDelete, Keep)
+	}
+	return bare
+}
+
+// TTL returns how long after it has finished a Job is removed, if it is.
+func (o *Object) TTL() (time.Duration, bool) {
+	spec, _ := o.Content["spec"].(map[string]any)
+	seconds, ok := spec["ttlSecondsAfterFinished"].(int64)
+	return time.Duration(seconds) * time.Second, ok && o.GroupKind() == kube.Jobs.GroupKind()
 }
 
 // Defines says whether the object is the CRD of a kind.

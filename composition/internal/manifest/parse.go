@@ -26,6 +26,11 @@ type Document struct {
 	Line int
 	// Objects is empty for a document of comments, and the items for a List.
 	Objects []map[string]any
+	// Source is Text in a form that the YAML libraries read.
+	Source string
+
+	// escapes undoes the change from Text to Source within a decoded string.
+	escapes *strings.Replacer
 }
 
 // ParseError is a fault in a render. Its message quotes nothing of the text,
@@ -41,10 +46,13 @@ func (e *ParseError) Error() string {
 
 // Parse reads a stream of YAML objects as kubectl would, with integers as int64.
 func Parse(text []byte) ([]Document, error) {
-	documents := split(string(text))
-	count := 0
+	documents, err := Split(text)
+	if err != nil {
+		return nil, err
+	}
+	count, values := 0, limits.Values
 	for i := range documents {
-		if err := documents[i].decode(); err != nil {
+		if err := documents[i].decode(&values); err != nil {
 			return nil, err
 		}
 		if count += len(documents[i].Objects); count > limits.Objects {
@@ -54,8 +62,17 @@ func Parse(text []byte) ([]Document, error) {
 	return documents, nil
 }
 
-// ErrTooManyObjects says that a facade renders more objects than it may.
-var ErrTooManyObjects = fmt.Errorf("the limit of %d objects a facade is exceeded: split the work among several facades", limits.Objects)
+// Split returns the documents of a stream, not decoded. Each is small enough to decode.
+func Split(text []byte) ([]Document, error) {
+	documents := split(string(text))
+	for i := range documents {
+		if err := documents[i].checkSize(); err != nil {
+			return nil, err
+		}
+		documents[i].prepare()
+	}
+	return documents, nil
+}
 
 // split cuts before each separator. At the start of a line, YAML lets three
 // dashes mean nothing else, not even inside a string. Documents without content
@@ -83,8 +100,9 @@ func split(text string) []Document {
 	return documents
 }
 
-func (d *Document) decode() error {
-	decoder := yaml.NewDecoder(strings.NewReader(d.Text))
+// decode takes the values that it makes from a budget.
+func (d *Document) decode(budget *int) error {
+	decoder := yaml.NewDecoder(strings.NewReader(d.Source))
 	for {
 		var raw any
 		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
@@ -92,8 +110,10 @@ func (d *Document) decode() error {
 		} else if err != nil {
 			return d.syntaxError(err)
 		}
-		value, err := toJSON(raw, 0)
-		if err == nil {
+		value, err := d.toJSON(raw, 0, budget)
+		if PastLimit(err) {
+			return err
+		} else if err == nil {
 			err = d.add(value)
 		}
 		if err != nil {
@@ -153,7 +173,10 @@ func (d *Document) syntaxError(err error) error {
 	return &ParseError{Line: d.ContentLine(), Message: "not valid YAML: " + message}
 }
 
-func toJSON(value any, depth int) (any, error) {
+func (d *Document) toJSON(value any, depth int, budget *int) (any, error) {
+	if *budget--; *budget < 0 {
+		return nil, errTooManyValues
+	}
 	if depth > limits.RecursionDepth {
 		return nil, fmt.Errorf("the limit of %d on the depth of nesting is exceeded", limits.RecursionDepth)
 	}
@@ -168,22 +191,28 @@ func toJSON(value any, depth int) (any, error) {
 			} else if !ok {
 				name = fmt.Sprint(key)
 			}
+			if d.escapes != nil {
+				name = d.escapes.Replace(name)
+			}
 			if _, taken := object[name]; taken {
 				return nil, errors.New("a key is given both with and without quotes: remove one")
 			}
-			if object[name], err = toJSON(item, depth+1); err != nil {
+			if object[name], err = d.toJSON(item, depth+1, budget); err != nil {
 				return nil, err
 			}
 		}
 		return object, nil
 	case []any:
 		for i := range value {
-			if value[i], err = toJSON(value[i], depth+1); err != nil {
+			if value[i], err = d.toJSON(value[i], depth+1, budget); err != nil {
 				return nil, err
 			}
 		}
 		return value, nil
 	case string:
+		if d.escapes != nil {
+			value = d.escapes.Replace(value)
+		}
 		return strings.ToValidUTF8(value, "\uFFFD"), nil
 	case int:
 		return int64(value), nil

@@ -70,6 +70,46 @@ func (s *Secrets) Add(value string) {
 // Empty says whether no value is known.
 func (s *Secrets) Empty() bool { return len(s.values) == 0 }
 
+// Clone returns a copy that learns on its own.
+func (s *Secrets) Clone() *Secrets { return &Secrets{values: maps.Clone(s.values)} }
+
+// Len counts the known forms of values. It only grows.
+func (s *Secrets) Len() int { return len(s.values) }
+
+// LearnGenerated notes what a live object has where its manifest has a value that
+// was just generated. An object that is applied once keeps the first.
+func (s *Secrets) LearnGenerated(rendered, live any, generated []string) {
+	switch rendered := rendered.(type) {
+	case map[string]any:
+		fields, _ := live.(map[string]any)
+		for key, value := range rendered {
+			s.LearnGenerated(value, fields[key], generated)
+		}
+	case []any:
+		items, _ := live.([]any)
+		for i := range min(len(rendered), len(items)) {
+			s.LearnGenerated(rendered[i], items[i], generated)
+		}
+	case string:
+		first, _ := live.(string)
+		fresh, errFresh := base64.StdEncoding.DecodeString(rendered)
+		decoded, errFirst := base64.StdEncoding.DecodeString(first)
+		if s.learnInPlace(rendered, first, generated); errFresh == nil && errFirst == nil {
+			s.learnInPlace(string(fresh), string(decoded), generated)
+		}
+	}
+}
+
+func (s *Secrets) learnInPlace(rendered, live string, generated []string) {
+	for _, value := range generated {
+		if at := strings.Index(rendered, value); at >= 0 && len(live) == len(rendered) {
+			s.Add(live[at : at+len(value)])
+		} else if at >= 0 {
+			s.Add(live)
+		}
+	}
+}
+
 // Text hides the known values in a text, also where an error has quoted them.
 func (s *Secrets) Text(text string) string {
 	if len(s.values) == 0 {

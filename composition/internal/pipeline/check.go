@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
@@ -31,22 +32,29 @@ func (p *pass) check(ctx context.Context, stage *stage, render *render, results 
 	}
 
 	for i, result := range results {
+		if result.Live != nil {
+			p.learnApplied(render, render.objects[i], result.Live)
+		}
+	}
+	for i, result := range results {
 		object := render.objects[i]
 		if result.Err != nil {
 			note(object, result.Err.Error(), Failure(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot apply %s: %w", object.Ref, result.Err)))
 			continue
 		}
 		status.AppliedCount++
-		p.secrets.Learn(result.Live.Object)
 		p.noteAction(stage, object, result.Action)
-		switch verdict := p.health(ctx, object.Kind, result.Live); verdict.State {
+		verdict := p.health(ctx, object, result.Live)
+		// Another controller's words become one short line, once nothing in them is to be hidden.
+		verdict.Message = Shorten(strings.Join(strings.Fields(p.secrets.Text(verdict.Message)), " "), childMessageLimit)
+		switch verdict.State {
 		case health.Ready:
 			note(object, "Applied", nil)
 		case health.Failed:
 			note(object, verdict.Message, fault(v1alpha1.ReasonResourceFailed, fmt.Errorf("%s: %s", object.Ref, verdict.Message)))
 		default:
 			halt := waiting(v1alpha1.ReasonWaitingForResources, fmt.Sprintf("%s: %s", object.Ref, verdict.Message))
-			halt.Retry = result.Live.Label(plan.MemberLabel) == ""
+			halt.Retry = result.Live.Label(plan.MemberLabel) == "" && object.Policy.Mode != manifest.Shared
 			note(object, verdict.Message, halt)
 		}
 	}
@@ -62,13 +70,17 @@ func (p *pass) check(ctx context.Context, stage *stage, render *render, results 
 	return merge(halts)
 }
 
-func (p *pass) health(ctx context.Context, kind kube.Kind, live *kube.Object) health.Verdict {
-	if !live.Deleting() && !p.rules.Matches(live.Unstructured) {
-		if verdict, isFacade := p.cluster.FacadeHealth(ctx, kind, live); isFacade {
-			return verdict
-		}
+func (p *pass) health(ctx context.Context, object *manifest.Object, live *kube.Object) health.Verdict {
+	traits := health.Traits{DeclaresConditions: object.Kind.DeclaresConditions, ReadyIf: object.Policy.ReadyIf}
+	if p.cluster.IsFacade(object.Kind) {
+		traits.Own = func() health.Verdict { return p.cluster.FacadeHealth(object.Kind, live) }
 	}
-	return p.rules.Check(ctx, live.Unstructured, health.Traits{DeclaresConditions: kind.DeclaresConditions})
+	return p.rules.Check(ctx, live.Unstructured, traits)
+}
+
+// noticeReasons holds the actions that are worth an event.
+var noticeReasons = map[apply.Action]string{
+	apply.Recreated: "Restored", apply.Repaired: "Restored", apply.Adopted: "Adopted", apply.Replaced: "Replaced",
 }
 
 func (p *pass) noteAction(stage *stage, object *manifest.Object, action apply.Action) {
@@ -76,11 +88,11 @@ func (p *pass) noteAction(stage *stage, object *manifest.Object, action apply.Ac
 		return
 	}
 	p.trace(stage.name, "%s %s", object.Ref, action)
-	if action == apply.Recreated || action == apply.Repaired {
+	if reason, ok := noticeReasons[action]; ok {
 		p.Notices = append(p.Notices, Notice{
 			// What was generated for the first one is lost.
 			Warning: action == apply.Recreated && object.Policy.Mode == manifest.Once,
-			Reason:  "Restored", Message: fmt.Sprintf("%s %s", object.Ref, action),
+			Reason:  reason, Message: fmt.Sprintf("%s %s", object.Ref, action),
 		})
 	}
 }

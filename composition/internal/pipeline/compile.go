@@ -31,8 +31,10 @@ type stage struct {
 	when    *expr.Condition
 	program expanders.Program
 	// about describes the program and the condition together.
-	about  expanders.Description
-	source string
+	about      expanders.Description
+	source     string
+	remote     bool
+	trustInput bool
 }
 
 // Validation is what Compile found.
@@ -59,9 +61,16 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 	if len(spec.Expanders) == 0 || len(spec.Expanders) > limits.Stages {
 		return nil, Validation{Faults: []string{fmt.Sprintf("there are %d stages: the least is 1, and the limit is %d stages", len(spec.Expanders), limits.Stages)}}
 	}
+	if definition.API.ClusterScoped {
+		program.mode, result.Faults = v1alpha1.NamespaceModeExplicit, checkClusterScoped(spec)
+	}
+	scope, err := expr.StageScope(definition.API.Resource, definition.API.Schema)
+	if err != nil {
+		return nil, Validation{Faults: []string{err.Error()}}
+	}
 
 	for i, declared := range spec.Expanders {
-		compiled, err := compileStage(ctx, env, declared, definition.stages[i])
+		compiled, err := compileStage(ctx, env, scope, declared, definition.stages[i])
 		if first := slices.IndexFunc(spec.Expanders, func(s v1alpha1.Stage) bool { return s.Name == declared.Name }); first < i {
 			err = fmt.Errorf("expanders[%d] has the same name as expanders[%d]: give each stage its own", i, first)
 		}
@@ -76,11 +85,29 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 		result.Faults = append(result.Faults, err.Error())
 	}
 	var faults []string
-	program.outputs, faults = compileOutputs(env, spec.Outputs)
+	program.outputs, faults = compileOutputs(env, scope, spec.Outputs)
 	if result.Faults = append(result.Faults, faults...); len(result.Faults) > 0 {
 		return nil, result
 	}
 	return program, result
+}
+
+// checkClusterScoped lists what asks for the namespace of a facade that has none.
+func checkClusterScoped(spec v1alpha1.CompositionSpec) (faults []string) {
+	if spec.NamespaceMode == v1alpha1.NamespaceModeInherit {
+		faults = append(faults, "namespaceMode: a cluster-scoped facade has no namespace to inherit: write explicit, or leave it out")
+	}
+	if spec.ServiceAccount != nil && spec.ServiceAccount.Namespace == "" {
+		faults = append(faults, "serviceAccount.namespace: a cluster-scoped facade has no namespace: name the account's")
+	}
+	return faults
+}
+
+func firstMismatch(mismatches []*expr.Error) error {
+	if len(mismatches) == 0 {
+		return nil
+	}
+	return mismatches[0]
 }
 
 // judge notes the result of compiling a stage, and says whether the stage is usable.
@@ -121,7 +148,7 @@ func temporary(err error) bool {
 	return ok && fault.Temporary || errors.Is(err, limits.ErrBusy) || errors.Is(err, kube.ErrStale)
 }
 
-func compileStage(ctx context.Context, env *expr.Env, declared v1alpha1.Stage, resolved resolvedStage) (compiled *stage, err error) {
+func compileStage(ctx context.Context, env *expr.Env, scope expr.Scope, declared v1alpha1.Stage, resolved resolvedStage) (compiled *stage, err error) {
 	defer recoverAs(&err)
 	if declared.Name == "" || len(validation.IsValidLabelValue(declared.Name)) > 0 {
 		return nil, errors.New("the name must be 1 to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end")
@@ -129,7 +156,7 @@ func compileStage(ctx context.Context, env *expr.Env, declared v1alpha1.Stage, r
 	if resolved.err != nil {
 		return nil, resolved.err
 	}
-	compiled = &stage{name: declared.Name, source: resolved.source}
+	compiled = &stage{name: declared.Name, source: resolved.source, remote: resolved.expander.Remote, trustInput: declared.TrustInput}
 	if compiled.program, err = resolved.expander.Compile(ctx, resolved.config); err != nil {
 		return nil, compiled.locate(err)
 	}
@@ -137,7 +164,10 @@ func compileStage(ctx context.Context, env *expr.Env, declared v1alpha1.Stage, r
 		compiled.about = describer.Describe()
 	}
 	if strings.TrimSpace(declared.When) != "" {
-		if compiled.when, err = env.Condition(declared.When); err != nil {
+		if compiled.when, err = env.Condition(declared.When); err == nil {
+			err = firstMismatch(compiled.when.Mismatches(scope))
+		}
+		if err != nil {
 			return nil, fmt.Errorf("when: %w", err)
 		}
 		compiled.about.Reads = slices.Concat(compiled.about.Reads, compiled.when.Reads())

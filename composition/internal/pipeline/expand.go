@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -18,9 +17,14 @@ import (
 // expand renders a stage in its turn.
 func (p *pass) expand(ctx context.Context, stage *stage) (*render, *Halt) {
 	render, halt := p.render(ctx, stage, p.scope)
-	if halt != nil && render != nil {
+	if halt != nil && render != nil && !halt.Retry {
+		if refusal := p.checkConfined(ctx, stage, p.scope, render); refusal != nil {
+			return nil, refusal
+		}
 		// The message points into this text, so the Plan shows it.
-		p.Plan.SetText(stage.name, render.text(&p.secrets))
+		if len(render.generated) == 0 || !p.Plan.HasText(stage.name) {
+			p.texts = append(p.texts, &stageText{stage: stage.name, render: render})
+		}
 	}
 	if halt != nil {
 		return nil, halt
@@ -30,36 +34,65 @@ func (p *pass) expand(ctx context.Context, stage *stage) (*render, *Halt) {
 		return nil, fault(v1alpha1.ReasonEvaluateFailed, manifest.ErrTooManyObjects)
 	}
 	for _, object := range render.objects {
-		if other, taken := p.wanted[object.Ref]; taken {
-			return nil, fault(v1alpha1.ReasonApplyFailed, fmt.Errorf("%s is also rendered by stage %q: render it in one stage", object.Ref, other))
+		if other, taken := p.wanted[object.Ref]; taken && (!other.shared || object.Policy.Mode != manifest.Shared) {
+			return nil, fault(v1alpha1.ReasonApplyFailed, fmt.Errorf("%s is also rendered by stage %q: render it in one stage", object.Ref, other.stage))
 		}
 	}
-	if !stage.about.Repeatable && p.changes(ctx, stage, render) {
-		return render, p.checkRepeatable(ctx, stage, p.scope, render)
+	for _, secret := range render.fetchedSecrets {
+		p.upstream.Learn(secret)
 	}
-	return render, nil
+	return render, p.vet(ctx, stage, p.scope, render)
+}
+
+// vet makes the checks that take further renders. They are spared a render that
+// changes nothing.
+func (p *pass) vet(ctx context.Context, stage *stage, scope scope, render *render) *Halt {
+	if stage.about.Repeatable && !stage.confined() || !p.changes(ctx, stage, render) {
+		return nil
+	}
+	if !stage.about.Repeatable {
+		if halt := p.checkRepeatable(ctx, stage, scope, render); halt != nil {
+			return halt
+		}
+	}
+	return p.checkConfined(ctx, stage, scope, render)
 }
 
 // render evaluates a stage and prepares its objects. With a halt it may return
 // what it has, for the text.
-func (p *pass) render(ctx context.Context, stage *stage, scope scope) (*render, *Halt) {
-	input := p.variables(scope)
+func (p *pass) render(ctx context.Context, stage *stage, scope scope) (render *render, halt *Halt) {
+	inLane(ctx, stage, func(ctx context.Context) {
+		if render, halt = p.evaluate(ctx, stage, p.variables(scope)); halt == nil {
+			halt = render.parse(&p.secrets)
+		}
+	})
+	if halt != nil {
+		return render, halt
+	}
+	if key, other, found := scope.clash(render.values); found {
+		return nil, fault(v1alpha1.ReasonDuplicateValueKey, fmt.Errorf("values.%s is also given by stage %q: rename one of them", key, other))
+	}
+	if halt = p.place(ctx, render); halt == nil {
+		p.fingerprint(render)
+	}
+	return render, halt
+}
+
+// evaluate runs a stage's expander.
+func (p *pass) evaluate(ctx context.Context, stage *stage, input expanders.Input) (*render, *Halt) {
 	reader := &reader{pass: p}
-	input.Reader = reader
-	result, err := p.evaluate(ctx, stage, input)
+	input.Reader, input.Cluster = reader, reader
+	result, err := p.call(ctx, stage, input)
 	for _, secret := range result.Secrets {
 		p.secrets.Add(secret)
 	}
 	switch {
-	case reader.err != nil:
-		return nil, Failure(v1alpha1.ReasonEvaluateFailed, reader.err)
 	case errors.Is(err, limits.ErrBusy):
 		return nil, Failure(v1alpha1.ReasonEvaluateFailed, kube.Stale(err))
-	case temporary(err):
+	case reader.err != nil:
+		return nil, Failure(v1alpha1.ReasonEvaluateFailed, reader.err)
+	case temporary(err), errors.Is(err, errTooSlow): // a busy machine can be the cause
 		return nil, Failure(v1alpha1.ReasonEvaluateFailed, err)
-	case errors.Is(err, errTooSlow), ctx.Err() != nil:
-		// A busy machine can be the cause.
-		return nil, Failure(v1alpha1.ReasonEvaluateFailed, errTooSlow)
 	case err != nil:
 		return nil, fault(v1alpha1.ReasonEvaluateFailed, err)
 	case result.Wait != "":
@@ -69,65 +102,30 @@ func (p *pass) render(ctx context.Context, stage *stage, scope scope) (*render, 
 	case len(result.Manifests) > limits.RenderBytes:
 		return nil, fault(v1alpha1.ReasonEvaluateFailed, fmt.Errorf("the limit of %d MiB a render is exceeded", limits.RenderBytes>>20))
 	}
-	if key, other, found := scope.clash(result.Values); found {
-		return nil, fault(v1alpha1.ReasonDuplicateValueKey, fmt.Errorf("values.%s is also given by stage %q: rename one of them", key, other))
-	}
-
-	render := &render{raw: result.Manifests, values: result.Values, readSecret: reader.readSecret}
-	if halt := render.parse(&p.secrets); halt != nil {
-		return render, halt
-	}
-	return render, p.place(ctx, render)
+	return &render{raw: result.Manifests, values: result.Values, fetchedSecrets: reader.secrets, generated: result.Secrets}, nil
 }
 
 var errTooSlow = fmt.Errorf("the limit of %s a render is exceeded", limits.RenderTime)
 
-func (p *pass) evaluate(ctx context.Context, stage *stage, input expanders.Input) (result expanders.Result, err error) {
+func (p *pass) call(ctx context.Context, stage *stage, input expanders.Input) (result expanders.Result, err error) {
 	defer recoverAs(&err)
-	ctx, cancel := context.WithTimeout(ctx, limits.RenderTime)
+	ctx, cancel := context.WithTimeoutCause(ctx, limits.RenderTime, errTooSlow)
 	defer cancel()
+	wanted := true
 	if stage.when != nil {
-		if wanted, err := stage.when.Eval(ctx, expr.StageVars(p.resource, input)); err != nil {
-			return result, fmt.Errorf("when: %w", err)
-		} else if !wanted {
-			return result, nil
+		if wanted, err = stage.when.Eval(ctx, expr.StageVars(p.resource, input)); err != nil {
+			err = fmt.Errorf("when: %w", err)
 		}
 	}
-	if result, err = stage.program.Evaluate(ctx, input); err != nil && ctx.Err() != nil && !temporary(err) {
-		return result, errTooSlow
-	} else if err != nil {
-		return result, stage.locate(err)
+	if wanted && err == nil {
+		if result, err = stage.program.Evaluate(ctx, input); err != nil {
+			err = stage.locate(err)
+		}
 	}
-	return result, nil
-}
-
-// place finds each object's kind and namespace. An unknown kind holds up only its
-// own objects, because another object of the stage may be its CRD.
-func (p *pass) place(ctx context.Context, render *render) *Halt {
-	objects := render.objects
-	render.objects = nil
-	seen := make(map[kube.Ref]bool, len(objects))
-	for _, object := range objects {
-		kind, err := p.cluster.Kind(ctx, object.Kind.GroupVersionKind)
-		if kube.IsUnknownKind(err) {
-			render.unplaced = append(render.unplaced, unplaced{object, err})
-			continue
-		} else if err != nil {
-			return Failure(v1alpha1.ReasonApplyFailed, err)
-		}
-		if err := object.Place(kind, p.mode, p.Facade.GetNamespace()); err != nil {
-			return fault(v1alpha1.ReasonApplyFailed, err)
-		}
-		if seen[object.Ref] {
-			return fault(v1alpha1.ReasonApplyFailed, fmt.Errorf("%s is rendered twice: give each object its own name", object.Ref))
-		}
-		seen[object.Ref] = true
-		render.objects = append(render.objects, object)
+	if err != nil && ctx.Err() != nil && (!stage.remote || !temporary(err)) {
+		err = context.Cause(ctx)
 	}
-	slices.SortStableFunc(render.objects, func(a, b *manifest.Object) int {
-		return int(manifest.RankOf(a.Ref) - manifest.RankOf(b.Ref))
-	})
-	return nil
+	return result, err
 }
 
 // checkRepeatable renders again, and refuses a stage that would never settle.
@@ -144,7 +142,7 @@ func (p *pass) checkRepeatable(ctx context.Context, stage *stage, scope scope, f
 		if other := second.objects[i]; object.Ref != other.Ref {
 			return fault(v1alpha1.ReasonEvaluateFailed, fmt.Errorf(
 				"the name of a %s differs between two renders of the same input: %s; derive the name from the facade", object.Ref.Kind, remedy))
-		} else if object.Policy.Mode != manifest.Once && !reflect.DeepEqual(object.Content, other.Content) {
+		} else if !madeOnce(object) && !reflect.DeepEqual(object.Content, other.Content) {
 			return fault(v1alpha1.ReasonEvaluateFailed, fmt.Errorf(
 				"%s differs between two renders of the same input: %s; remove the call, or annotate the object with %s: once",
 				object.Ref, remedy, v1alpha1.AnnotationApply))

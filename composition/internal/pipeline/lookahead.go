@@ -24,7 +24,7 @@ func (p *pass) lookAhead(ctx context.Context, from int, scope scope) (claimed ma
 			continue
 		case readsUnsettled, halt != nil, len(render.unplaced) > 0:
 			return nil, false
-		case !stage.about.Repeatable && p.checkRepeatable(ctx, stage, scope, render) != nil:
+		case p.vet(ctx, stage, scope, render) != nil:
 			return nil, false
 		}
 
@@ -37,7 +37,7 @@ func (p *pass) lookAhead(ctx context.Context, from int, scope scope) (claimed ma
 		var settled []*kube.Object
 		for _, object := range render.objects {
 			claimed[object.Ref] = true
-			if live := p.cluster.Current(ctx, stage.name, object); live != nil && p.health(ctx, object.Kind, live).State == health.Ready {
+			if live := p.cluster.Current(ctx, stage.name, object); live != nil && p.health(ctx, object, live).State == health.Ready {
 				settled = append(settled, live)
 				continue
 			}

@@ -4,8 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"time"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
@@ -29,6 +28,8 @@ type Outcome struct {
 	Undecided []string
 	// Notices tell of changes that the facade's conditions will not show.
 	Notices []Notice
+	// Abandoned names the children that a teardown had to leave, with the reasons.
+	Abandoned []string
 	// Trace tells every step, for debugging.
 	Trace []string
 	// Retry says that something is awaited which no watch will show.
@@ -51,6 +52,8 @@ type Halt struct {
 	Waiting bool
 	// Retry says that no watch will show when the cause has passed.
 	Retry bool
+	// RetryIn, if set, is when to try again. Otherwise retries back off.
+	RetryIn time.Duration
 	// Stale says that the pass read something out of date. It is not worth
 	// reporting unless it lasts.
 	Stale bool
@@ -70,8 +73,10 @@ func Failure(reason string, err error) *Halt {
 	if conflict, ok := errors.AsType[*apply.ConflictError](err); ok {
 		halt.Reason, halt.Retry = v1alpha1.ReasonOwnershipConflict, !conflict.Watched
 	}
-	// Quotas and admission also answer 403; only a missing right names a user.
-	if apierrors.IsForbidden(err) && strings.Contains(halt.Message, `ser "`) {
+	if contested, ok := errors.AsType[*apply.ContestedError](err); ok {
+		halt.Reason, halt.RetryIn = v1alpha1.ReasonOwnershipConflict, contested.Wait
+	}
+	if kube.LacksRight(err) {
 		halt.Reason = v1alpha1.ReasonForbidden
 	}
 	if kube.IsUnknownKind(err) {
@@ -94,8 +99,12 @@ func merge(halts []*Halt) *Halt {
 	const shown = 3
 	var merged *Halt
 	var messages []string
+	var retryIn time.Duration
 	retry, stale := false, false
 	for _, halt := range halts {
+		if halt.Retry && (!retry || halt.RetryIn < retryIn) {
+			retryIn = halt.RetryIn
+		}
 		retry, stale = retry || halt.Retry, stale || halt.Stale
 		if merged == nil || merged.Waiting && !halt.Waiting {
 			merged, messages = new(*halt), nil
@@ -110,7 +119,7 @@ func merge(halts []*Halt) *Halt {
 	if len(messages) > shown {
 		messages = append(messages[:shown], fmt.Sprintf("and %d more, which the Plan lists", len(messages)-shown))
 	}
-	merged.Message, merged.Retry, merged.Stale = strings.Join(messages, "; "), retry, stale
+	merged.Message, merged.Retry, merged.RetryIn, merged.Stale = strings.Join(messages, "; "), retry, retryIn, stale
 	return merged
 }
 

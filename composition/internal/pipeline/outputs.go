@@ -28,9 +28,12 @@ type output struct {
 	template *expr.Template
 }
 
-func compileOutputs(env *expr.Env, declared map[string]apiextensionsv1.JSON) (outputs []output, faults []string) {
+func compileOutputs(env *expr.Env, scope expr.Scope, declared map[string]apiextensionsv1.JSON) (outputs []output, faults []string) {
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
 		template, err := compileOutput(env, name, declared[name].Raw)
+		if err == nil {
+			err = firstMismatch(template.Mismatches(scope))
+		}
 		if err != nil {
 			faults = append(faults, fmt.Sprintf("outputs.%s: %v", name, err))
 		}

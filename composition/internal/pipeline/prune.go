@@ -10,19 +10,21 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
 // prune removes what has left the stages up to this one, unless a later stage
 // renders it or might. What is left now is looked at again after each later stage.
-// The objects of stages that the Composition no longer has go after the last.
+// The objects of stages that the Composition no longer has go after the last, and
+// so do Namespaces and CRDs, which may hold what a later stage has yet to prune.
 func (p *pass) prune(ctx context.Context, index int) *Halt {
 	last := index == len(p.stages)-1
 	passed := p.Program.Stages()[:index+1]
 	leftovers := p.Plan.Entries(func(entry plan.Entry) bool {
 		_, wanted := p.wanted[entry.Ref]
 		_, tried := p.removed[entry.Ref]
-		return !wanted && !tried && (last || slices.Contains(passed, entry.Stage))
+		return !wanted && !tried && (last || slices.Contains(passed, entry.Stage) && !manifest.RankOf(entry.Ref).HoldsObjects())
 	})
 	if len(leftovers) > 0 && !last {
 		claimed, certain := p.lookAhead(ctx, index+1, p.scope)
@@ -67,7 +69,7 @@ func (p *pass) remove(ctx context.Context, leftovers []plan.Entry) *Halt {
 			continue
 		}
 		var halts []*Halt
-		for _, removal := range p.cluster.Remove(ctx, entries, false) {
+		for _, removal := range p.cluster.Remove(ctx, entries, apply.Prune) {
 			p.removed[removal.Ref] = removal
 			p.Retry = p.Retry || removal.Fate == apply.Terminating && removal.Unwatched
 			if removal.Err != nil {

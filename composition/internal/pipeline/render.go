@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/health"
 	"github.com/segue-project/segue/composition/internal/manifest"
 )
 
@@ -13,12 +14,16 @@ import (
 type render struct {
 	raw       []byte
 	documents []manifest.Document
+	// tooLarge says that raw is past a limit, and is not to be parsed again.
+	tooLarge bool
 	// objects are in the order of applying.
 	objects  []*manifest.Object
 	unplaced []unplaced
 	values   map[string]any
-	// readSecret says that values may come straight from a Secret.
-	readSecret bool
+	// fetchedSecrets holds the Secrets that values may come straight from.
+	fetchedSecrets []map[string]any
+	// generated holds the passwords that were made for this render.
+	generated []string
 }
 
 // unplaced is an object of a kind that the cluster does not serve.
@@ -30,7 +35,8 @@ type unplaced struct {
 
 func (r *render) parse(secrets *manifest.Secrets) *Halt {
 	var err error
-	if r.documents, err = manifest.Parse(r.raw); errors.Is(err, manifest.ErrTooManyObjects) {
+	if r.documents, err = manifest.Parse(r.raw); manifest.PastLimit(err) {
+		r.tooLarge = true
 		return fault(v1alpha1.ReasonEvaluateFailed, err)
 	} else if err != nil {
 		return fault(v1alpha1.ReasonBadManifests, err)
@@ -43,6 +49,9 @@ func (r *render) parse(secrets *manifest.Secrets) *Halt {
 	for _, document := range r.documents {
 		for _, decoded := range document.Objects {
 			object, err := manifest.NewObject(decoded)
+			if err == nil && object.Policy.ReadyIf != "" {
+				err = health.CheckReadyIf(object.Policy.ReadyIf)
+			}
 			if err != nil {
 				reason := v1alpha1.ReasonApplyFailed
 				if errors.Is(err, manifest.ErrNoKind) {
@@ -67,7 +76,7 @@ func (r *render) text(secrets *manifest.Secrets) v1alpha1.StageText {
 	text := v1alpha1.StageText{Manifest: secrets.Render(r.documents)}
 	if len(r.values) > 0 {
 		hide := secrets.Value
-		if r.readSecret {
+		if len(r.fetchedSecrets) > 0 {
 			hide = secrets.Fetched
 		}
 		encoded, _ := json.Marshal(hide(r.values)) // decoded JSON always encodes

@@ -23,6 +23,8 @@ type Expander struct {
 	ConfigKind schema.GroupVersionKind
 	// Identity changes when the expander is no longer the same one.
 	Identity string
+	// Remote says that the expander runs in another process.
+	Remote bool
 }
 
 // Library holds what a Composition refers to.
@@ -49,6 +51,8 @@ type API struct {
 	// Schema is the OpenAPI v3 schema of a facade, as JSON. It is empty if the
 	// CRD is missing or cannot be made.
 	Schema []byte
+	// ClusterScoped says that facades have no namespace.
+	ClusterScoped bool
 }
 
 type resolvedStage struct {

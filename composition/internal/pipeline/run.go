@@ -9,6 +9,7 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -17,30 +18,38 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/expanders"
 )
 
 // Cluster is where a pass reads, and where its objects go.
 type Cluster interface {
 	Remover
+	expanders.Cluster
 
 	// Kind finds a kind, or returns a *kube.UnknownKindError.
 	Kind(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error)
 	// Fetch returns any object, or nil.
 	Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error)
-	// Record stores the Plan, if it has changed.
+	// Select returns the objects that match, sorted by name.
+	Select(ctx context.Context, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error)
+	// Child returns a child of any facade as far as it is known without asking, or nil.
+	Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error)
+	// Record stores the Plan, if its inventory has changed.
 	Record(ctx context.Context) error
 	// Apply applies objects that are recorded, and returns a result for each.
 	Apply(ctx context.Context, stage string, objects []*manifest.Object) []apply.Result
 	// Current returns the live object if Apply would leave it as it is, else nil.
 	Current(ctx context.Context, stage string, object *manifest.Object) *kube.Object
-	// FacadeHealth judges a child that is itself a facade, and says whether it is one.
-	FacadeHealth(ctx context.Context, kind kube.Kind, live *kube.Object) (health.Verdict, bool)
+	// IsFacade says whether the objects of a kind are facades.
+	IsFacade(kind kube.Kind) bool
+	// FacadeHealth judges a child that is itself a facade.
+	FacadeHealth(kind kube.Kind, live *kube.Object) health.Verdict
 }
 
 // Remover is the part of a Cluster that deletion needs.
 type Remover interface {
 	// Remove deletes or releases objects, and takes those that are done out of the Plan.
-	Remove(ctx context.Context, entries []plan.Entry, release bool) []apply.Removal
+	Remove(ctx context.Context, entries []plan.Entry, how apply.Manner) []apply.Removal
 }
 
 // Input is what a pass starts from.
@@ -60,11 +69,21 @@ type pass struct {
 
 	cluster Cluster
 	scope   scope
-	secrets manifest.Secrets
-	// wanted maps each object rendered so far to its stage.
-	wanted map[kube.Ref]string
+	// secrets holds every value that is to be hidden. upstream holds only those
+	// that the stages so far have passed on, which are the same in every pass.
+	secrets, upstream manifest.Secrets
+	// texts holds the stages whose text goes into the Plan.
+	texts []*stageText
+	// wanted holds each object rendered so far.
+	wanted map[kube.Ref]claim
 	// removed holds what this pass has already tried to prune.
 	removed map[kube.Ref]apply.Removal
+}
+
+// claim says who renders an object.
+type claim struct {
+	stage  string
+	shared bool
 }
 
 // Run takes a facade through the stages, up to the first that waits or fails.
@@ -72,9 +91,10 @@ func (p *Program) Run(ctx context.Context, cluster Cluster, input Input) Outcome
 	pass := &pass{
 		Program: p, Input: input, cluster: cluster, scope: newScope(),
 		Outcome: Outcome{Stages: map[string]v1alpha1.StageStatus{}},
-		wanted:  map[kube.Ref]string{}, removed: map[kube.Ref]apply.Removal{},
+		wanted:  map[kube.Ref]claim{}, removed: map[kube.Ref]apply.Removal{},
 	}
 	input.Plan.Declare(p.Stages())
+	pass.learnOwnSecrets(ctx)
 	for i, stage := range p.stages {
 		if pass.Halt = pass.runStage(ctx, i); pass.Halt != nil {
 			pass.Halt.Stage = stage.name
@@ -85,6 +105,7 @@ func (p *Program) Run(ctx context.Context, cluster Cluster, input Input) Outcome
 		pass.Halt = halt
 	}
 	pass.notePending()
+	pass.writeTexts()
 	pass.redact(&pass.secrets)
 	return pass.Outcome
 }
@@ -121,17 +142,17 @@ func (p *pass) passOn(stage *stage, render *render, results []apply.Result) {
 	}
 }
 
-// record stores a stage's text and objects before any of them is applied, so that
-// no crash can leave one that the Plan does not know.
+// record stores a stage's objects before any of them is applied, so that no crash
+// can leave one that the Plan does not know.
 func (p *pass) record(ctx context.Context, stage *stage, render *render) *Halt {
 	for _, object := range render.objects {
-		p.wanted[object.Ref] = stage.name
+		p.wanted[object.Ref] = claim{stage.name, object.Policy.Mode == manifest.Shared}
 	}
-	// What is applied once may differ in every render, which is no reason to write.
-	once := func(o *manifest.Object) bool { return o.Policy.Mode == manifest.Once }
-	if stage.about.Repeatable || !slices.ContainsFunc(render.objects, once) || !p.Plan.HasText(stage.name) || p.changes(ctx, stage, render) {
-		p.Plan.SetText(stage.name, render.text(&p.secrets))
+	// What is made once may differ in every render, which is no reason to write.
+	if stage.about.Repeatable || !slices.ContainsFunc(render.objects, madeOnce) || !p.Plan.HasText(stage.name) || p.changes(ctx, stage, render) {
+		p.texts = append(p.texts, &stageText{stage: stage.name, render: render})
 	}
+	p.writeTexts()
 	p.Plan.Record(stage.name, render.objects)
 	if err := p.cluster.Record(ctx); err != nil {
 		return Failure(v1alpha1.ReasonApplyFailed, err)
@@ -139,8 +160,20 @@ func (p *pass) record(ctx context.Context, stage *stage, render *render) *Halt {
 	return nil
 }
 
+func madeOnce(object *manifest.Object) bool {
+	return object.Policy.Mode == manifest.Once || object.Policy.Mode == manifest.Shared
+}
+
 // changes says whether a render differs from what is live.
 func (p *pass) changes(ctx context.Context, stage *stage, render *render) bool {
-	return len(p.Plan.InStage(stage.name)) != len(render.objects) ||
-		slices.ContainsFunc(render.objects, func(o *manifest.Object) bool { return p.cluster.Current(ctx, stage.name, o) == nil })
+	children := 0
+	for _, object := range render.objects {
+		if p.cluster.Current(ctx, stage.name, object) == nil {
+			return true
+		}
+		if object.Policy.Mode != manifest.Shared {
+			children++
+		}
+	}
+	return len(render.unplaced) > 0 || len(p.Plan.InStage(stage.name)) != children
 }

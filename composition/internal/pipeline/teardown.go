@@ -17,13 +17,16 @@ import (
 // begun names the stage at which an earlier teardown halted, whose turn is no news.
 func Teardown(ctx context.Context, remover Remover, draft *plan.Draft, release bool, begun string) Outcome {
 	var outcome Outcome
-	stages := draft.Stages()
+	stages, how := draft.Stages(), apply.Delete
+	if release {
+		how = apply.Orphan
+	}
 	for i, stage := range slices.Backward(stages) {
 		if at := slices.Index(stages, begun); !release && (at < 0 || i < at) {
 			outcome.Notices = append(outcome.Notices, Notice{Reason: "Delete", Message: "Deleting objects for stage " + stage})
 		}
 		var halts []*Halt
-		for _, removal := range remover.Remove(ctx, draft.InStage(stage), release) {
+		for _, removal := range remover.Remove(ctx, draft.InStage(stage), how) {
 			switch {
 			case removal.Err != nil:
 				halt := Failure(v1alpha1.ReasonDeletionBlocked, fmt.Errorf("cannot delete %s: %w", removal.Ref, removal.Err))
@@ -33,6 +36,8 @@ func Teardown(ctx context.Context, remover Remover, draft *plan.Draft, release b
 				halt := waiting(v1alpha1.ReasonDeletionBlocked, fmt.Sprintf("deleting %s: %s", removal.Ref, describeRemoval(removal)))
 				halt.Retry = removal.Unwatched
 				halts = append(halts, halt)
+			case removal.Fate == apply.Abandoned:
+				outcome.Abandoned = append(outcome.Abandoned, fmt.Sprintf("%s: %s", removal.Ref, removal.Why))
 			case removal.Fate == apply.Released && !release:
 				outcome.Notices = append(outcome.Notices, released(removal))
 			}

@@ -11,9 +11,11 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -33,8 +35,27 @@ type Entry struct {
 	Fields string
 	// Restored says that name and label are enough to recognise the object.
 	Restored bool
+	// Finished is the outcome of a Job that its TTL may have removed.
+	Finished *v1alpha1.FinishedJob
 
 	storedUID types.UID
+}
+
+// Terms are what a deletion needs of the Composition.
+type Terms struct {
+	Composition    string
+	DeletionPolicy v1alpha1.DeletionPolicy
+	// Account has no name if Segue acts as itself.
+	Account v1alpha1.ServiceAccountRef
+}
+
+// TermsOf returns a Composition's terms for the facades of one namespace.
+func TermsOf(composition string, operation v1alpha1.Operation, namespace string) Terms {
+	terms := Terms{Composition: composition, DeletionPolicy: cmp.Or(operation.DeletionPolicy, v1alpha1.DeletionPolicyDelete)}
+	if account := operation.ServiceAccount; account != nil {
+		terms.Account = v1alpha1.ServiceAccountRef{Name: account.Name, Namespace: cmp.Or(account.Namespace, namespace)}
+	}
+	return terms
 }
 
 // Draft is a Plan as a pass changes it.
@@ -43,7 +64,13 @@ type Draft struct {
 	Name string
 	// Facade is the facade that the Plan belongs to.
 	Facade v1alpha1.FacadeReference
+	// UID is that of the stored Plan, or empty.
+	UID types.UID
+	// TakenOver says that KCC Compositions first expanded the facade. It is set
+	// before the inventory is first stored.
+	TakenOver bool
 
+	terms   Terms
 	order   []string
 	entries map[kube.Ref]*Entry
 	texts   map[string]v1alpha1.StageText
@@ -61,13 +88,20 @@ func New(name string, facade v1alpha1.FacadeReference) *Draft {
 // Open returns a draft of a stored Plan that has an inventory.
 func Open(stored *v1alpha1.Plan) *Draft {
 	d := New(stored.Name, stored.Inventory.Facade)
-	d.changed = false
+	d.changed, d.UID, d.TakenOver = false, stored.UID, stored.Inventory.TakenOver
+	d.terms = Terms{Composition: stored.Inventory.Composition, DeletionPolicy: stored.Inventory.DeletionPolicy}
+	if account := stored.Inventory.ServiceAccount; account != nil {
+		d.terms.Account = *account
+	}
 	maps.Copy(d.texts, stored.Spec.Stages)
 	for _, stage := range stored.Inventory.Stages {
 		d.order = append(d.order, stage.Name)
 		for _, object := range stage.Objects {
 			ref := refOf(object.ObjectReference)
-			d.entries[ref] = &Entry{Ref: ref, Version: object.Version, Stage: stage.Name, UID: object.UID, Restored: object.Restored, storedUID: object.UID}
+			d.entries[ref] = &Entry{
+				Ref: ref, Version: object.Version, Stage: stage.Name,
+				UID: object.UID, Restored: object.Restored, Finished: object.Finished, storedUID: object.UID,
+			}
 		}
 	}
 	if stored.Status.PlanUID != stored.UID {
@@ -83,16 +117,29 @@ func Open(stored *v1alpha1.Plan) *Draft {
 	return d
 }
 
-// Bind gives the Plan to a live facade. If that is not the one recorded, it is a
-// restored one, and no UID of the inventory means anything any more.
-func (d *Draft) Bind(facade v1alpha1.FacadeReference) {
+// Bind gives the Plan to a live facade. If that is not the one recorded, no UID of
+// the inventory means anything any more. With restored, the facade has had children
+// before, so it comes from a backup and has not merely been created again.
+func (d *Draft) Bind(facade v1alpha1.FacadeReference, restored bool) {
 	if facade.UID != d.Facade.UID {
 		for _, entry := range d.entries {
-			entry.UID, entry.Fields, entry.Restored = "", "", true
+			entry.UID, entry.Fields, entry.Restored = "", "", restored
 		}
 	}
 	d.changed = d.changed || facade != d.Facade
 	d.Facade = facade
+}
+
+// Changed says whether the inventory has to be stored.
+func (d *Draft) Changed() bool { return d.changed }
+
+// Terms returns the terms that were last set.
+func (d *Draft) Terms() Terms { return d.terms }
+
+// SetTerms records the Composition's terms.
+func (d *Draft) SetTerms(terms Terms) {
+	d.changed = d.changed || terms != d.terms
+	d.terms = terms
 }
 
 // Declare gives the Composition's stages. The inventory takes their order, and a
@@ -146,12 +193,15 @@ func (d *Draft) InStage(stage string) []Entry {
 	return d.Entries(func(e Entry) bool { return e.Stage == stage })
 }
 
-// Record enters the objects that a stage renders. Those that it no longer renders
-// stay, for the prune.
+// Record enters the objects that a stage renders, but for the shared ones. Those
+// that it no longer renders stay, for the prune.
 func (d *Draft) Record(stage string, objects []*manifest.Object) {
 	d.addStage(stage)
 	rendered := make(map[kube.Ref]bool, len(objects))
 	for _, object := range objects {
+		if object.Policy.Mode == manifest.Shared {
+			continue
+		}
 		rendered[object.Ref] = true
 		entry := d.Entry(object.Ref)
 		if entry.Stage != stage || entry.Version != object.Kind.Version {
@@ -186,6 +236,13 @@ func (d *Draft) Saw(ref kube.Ref, uid types.UID, fields string) {
 	if entry := d.entries[ref]; entry != nil {
 		d.changed = d.changed || entry.Restored
 		entry.UID, entry.Fields, entry.Restored = uid, fields, false
+	}
+}
+
+// Finish records the outcome of a Job, or with nil that it has none yet.
+func (d *Draft) Finish(ref kube.Ref, outcome *v1alpha1.FinishedJob) {
+	if entry := d.entries[ref]; entry != nil && !equality.Semantic.DeepEqual(entry.Finished, outcome) {
+		entry.Finished, d.changed = outcome, true
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	applyset "sigs.k8s.io/kubebuilder-declarative-pattern/applylib/forked/github.com/kubernetes/kubectl/pkg/cmd/apply"
 
@@ -38,12 +40,35 @@ func Namespace(facade kube.Ref) string {
 	return facade.Namespace
 }
 
-// FacadeOf returns the facade that a Plan's inventory names.
-func FacadeOf(stored *v1alpha1.Plan) (kube.Ref, bool) {
-	if stored.Inventory == nil {
-		return kube.Ref{}, false
+// FacadeOf returns the facade that a Plan names, and the plural of its kind.
+func FacadeOf(stored *v1alpha1.Plan) (facade kube.Ref, resource string, ok bool) {
+	if stored.Inventory != nil {
+		return refOf(stored.Inventory.Facade.ObjectReference), stored.Inventory.Facade.Resource, true
 	}
-	return refOf(stored.Inventory.Facade.ObjectReference), true
+	owner, resource := inheritedOwner(stored)
+	if owner == nil {
+		return kube.Ref{}, "", false
+	}
+	group := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group
+	return kube.Ref{Group: group, Kind: owner.Kind, Namespace: stored.Namespace, Name: owner.Name}, resource, true
+}
+
+// FacadeUID returns the UID of the facade that a Plan was last written for, or "".
+func FacadeUID(stored *v1alpha1.Plan) types.UID {
+	if stored.Inventory != nil {
+		return stored.Inventory.Facade.UID
+	}
+	if owner, _ := inheritedOwner(stored); owner != nil {
+		return owner.UID
+	}
+	return ""
+}
+
+// BelongsTo says whether a Plan with one of a facade's names is that facade's. A
+// Plan of KCC Compositions that has lost its owner goes by its name.
+func BelongsTo(stored *v1alpha1.Plan, facade kube.Ref) bool {
+	owner, _, named := FacadeOf(stored)
+	return owner == facade || !named && len(stored.OwnerReferences) == 0 && facade.Namespace != ""
 }
 
 // SetID returns the ID of the ApplySet whose parent is the Plan of that name.

@@ -25,6 +25,9 @@ func (d *Draft) sizes() (inventory, status int) {
 	for _, entry := range d.entries {
 		names := len(entry.Group) + len(entry.Version) + len(entry.Kind) + len(entry.Namespace) + len(entry.Name)
 		inventory += names + entryBytes
+		if entry.Finished != nil {
+			inventory += jsonSize(entry.Finished)
+		}
 		status += names + statusBytes
 	}
 	return inventory, status

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	applyset "sigs.k8s.io/kubebuilder-declarative-pattern/applylib/forked/github.com/kubernetes/kubectl/pkg/cmd/apply"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -46,18 +47,17 @@ func (d *Draft) Revise(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan {
 }
 
 // Stored tells the draft that what Revise returned is stored.
-func (d *Draft) Stored() {
-	d.changed = false
+func (d *Draft) Stored(uid types.UID) {
+	d.changed, d.UID = false, uid
 	for _, entry := range d.entries {
 		entry.storedUID = entry.UID
 	}
 }
 
-// OwnedByFacade says whether a Plan names the facade of its inventory as owner.
+// OwnedByFacade says whether a Plan names its facade as owner.
 func OwnedByFacade(stored *v1alpha1.Plan) bool {
-	return stored.Inventory != nil && slices.ContainsFunc(stored.OwnerReferences, func(owner metav1.OwnerReference) bool {
-		return owner.UID == stored.Inventory.Facade.UID
-	})
+	uid := FacadeUID(stored)
+	return slices.ContainsFunc(stored.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == uid })
 }
 
 func (d *Draft) attach(next *v1alpha1.Plan) {
@@ -75,10 +75,13 @@ func (d *Draft) inventory() *v1alpha1.Inventory {
 	objects := map[string][]v1alpha1.InventoryEntry{}
 	for _, entry := range d.Entries(func(Entry) bool { return true }) {
 		objects[entry.Stage] = append(objects[entry.Stage], v1alpha1.InventoryEntry{
-			ObjectReference: Reference(entry.Ref, entry.Version), UID: entry.UID, Restored: entry.Restored,
+			ObjectReference: Reference(entry.Ref, entry.Version), UID: entry.UID, Restored: entry.Restored, Finished: entry.Finished,
 		})
 	}
-	inventory := &v1alpha1.Inventory{Facade: d.Facade}
+	inventory := &v1alpha1.Inventory{Facade: d.Facade, Composition: d.terms.Composition, DeletionPolicy: d.terms.DeletionPolicy, TakenOver: d.TakenOver}
+	if d.terms.Account.Name != "" {
+		inventory.ServiceAccount = new(d.terms.Account)
+	}
 	for _, name := range d.order {
 		inventory.Stages = append(inventory.Stages, v1alpha1.InventoryStage{Name: name, Objects: objects[name]})
 	}
@@ -96,6 +99,7 @@ func (d *Draft) describeSet(next *v1alpha1.Plan) {
 		}
 		set.AddResource(&meta.RESTMapping{GroupVersionKind: entry.GroupKind().WithVersion(entry.Version), Scope: scope}, entry.Namespace)
 	}
+	delete(next.Annotations, applyset.ApplySetAdditionalNamespacesAnnotation)
 	parent := set.BuildParentPatch(applyset.ApplySetUpdateMode("latest"))
 	for key, value := range parent.Labels {
 		metav1.SetMetaDataLabel(&next.ObjectMeta, key, value)

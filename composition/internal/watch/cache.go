@@ -51,6 +51,8 @@ type Cache[T metav1.Object] struct {
 
 	mu      sync.RWMutex
 	objects map[types.NamespacedName]T
+	// doubted holds the objects that a write may have changed, unknown to the cache.
+	doubted map[types.NamespacedName]bool
 	// horizon is the resource version up to which the watch has shown everything.
 	horizon string
 	filled  bool
@@ -63,7 +65,7 @@ func NewCache[T metav1.Object](source Source, convert func(runtime.Object) (T, e
 	return &Cache[T]{
 		source: source, convert: convert, changed: changed,
 		settled: settled, settle: sync.OnceFunc(func() { close(settled) }),
-		objects: map[types.NamespacedName]T{},
+		objects: map[types.NamespacedName]T{}, doubted: map[types.NamespacedName]bool{},
 	}
 }
 
@@ -93,16 +95,21 @@ func (c *Cache[T]) Run(ctx context.Context) {
 	})
 	for delay := backoff; ; {
 		started := time.Now()
-		if err := reflector.ListAndWatchWithContext(ctx); err != nil && ctx.Err() == nil {
+		err := reflector.ListAndWatchWithContext(ctx)
+		if err != nil && ctx.Err() == nil {
 			c.setError(ctx, err)
 		}
 		if time.Since(started) > time.Minute {
 			delay = backoff
 		}
+		pause := delay.Step()
+		if err == nil {
+			pause = min(pause, time.Second) // the watch has merely expired
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(delay.Step()):
+		case <-time.After(pause):
 		}
 	}
 }
@@ -156,12 +163,26 @@ func (c *Cache[T]) List() []T {
 	return objects
 }
 
+// InNamespace returns the objects of one namespace, in no order.
+func (c *Cache[T]) InNamespace(namespace string) []T {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	var objects []T
+	for key, object := range c.objects {
+		if key.Namespace == namespace {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
 // Put takes an object from a reply, and says whether it was news. The events up
 // to it then are none, so the caller must act on all of the reply. An object that
 // the watch has passed is ignored, since the watch may have shown its deletion too.
 func (c *Cache[T]) Put(object T) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	delete(c.doubted, keyOf(object))
 	if !newer(object.GetResourceVersion(), c.horizon) {
 		return false
 	}
@@ -170,6 +191,24 @@ func (c *Cache[T]) Put(object T) bool {
 	}
 	c.objects[keyOf(object)] = object
 	return true
+}
+
+// Doubt says that an object may have been changed or deleted by a write whose
+// reply does not show it. The doubt lasts until there is word of the object.
+func (c *Cache[T]) Doubt(namespace, name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := types.NamespacedName{Namespace: namespace, Name: name}
+	if _, held := c.objects[key]; held {
+		c.doubted[key] = true
+	}
+}
+
+// Doubted says whether the cached copy of an object is in doubt.
+func (c *Cache[T]) Doubted(namespace, name string) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.doubted[types.NamespacedName{Namespace: namespace, Name: name}]
 }
 
 func keyOf(object metav1.Object) types.NamespacedName {

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
@@ -33,6 +34,7 @@ type Hub struct {
 	// whole, whether they have read it yet or not.
 	responsible func(kube.Ref) []Reader
 	kinds       *kinds
+	catalog     catalog
 	// ctx ends when the Hub stops. Start sets it, before any Session is opened.
 	ctx context.Context
 
@@ -42,8 +44,11 @@ type Hub struct {
 	// interests holds the readers of each object. A Ref without a name stands for
 	// the existence of a kind, and one without a kind for that of a group.
 	interests map[kube.Ref]map[Reader]struct{}
-	// fetched holds getters' sources in full, for as long as anyone reads them.
-	fetched map[kube.Ref]*kube.Object
+	// fetched holds getters' sources in full, by the user who read them, for as
+	// long as anyone reads them.
+	fetched map[kube.Ref]map[string]*kube.Object
+	// selectors holds, for a kind and a namespace, the selectors that have readers.
+	selectors map[kube.Ref]map[kube.Ref]labels.Selector
 }
 
 // holdings is what a reader depends on, each with the number of the pass that
@@ -71,7 +76,8 @@ func NewHub(config *rest.Config, httpClient *http.Client, childLabel string, res
 		informers: map[informerKey]*informer{},
 		readers:   map[Reader]*holdings{},
 		interests: map[kube.Ref]map[Reader]struct{}{},
-		fetched:   map[kube.Ref]*kube.Object{},
+		fetched:   map[kube.Ref]map[string]*kube.Object{},
+		selectors: map[kube.Ref]map[kube.Ref]labels.Selector{},
 	}
 	var err error
 	if h.client, err = kube.NewClient(config, httpClient); err != nil {
@@ -148,7 +154,7 @@ func (h *Hub) drop(reader Reader, since int) {
 		delete(held.interests, ref)
 		if delete(h.interests[ref], reader); len(h.interests[ref]) == 0 {
 			delete(h.interests, ref)
-			delete(h.fetched, ref)
+			h.forgetFetched(ref)
 		}
 	}
 	for informer, pass := range held.informers {

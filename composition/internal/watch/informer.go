@@ -29,7 +29,7 @@ type view int
 const (
 	wholeView    view = iota // every object
 	childView                // the objects that have the child label
-	metadataView             // every object, by name and resource version only
+	metadataView             // every object, by name, labels and resource version only
 )
 
 type informerKey struct {
@@ -68,6 +68,9 @@ func (h *Hub) startInformer(kind kube.Kind, key informerKey) *informer {
 			responsible = h.responsible(ref)
 		}
 		h.Notify(ref, version, responsible...)
+		if key.view == metadataView {
+			h.notifySelectors(ref, object, version)
+		}
 	})
 	i.stateChanged = func() {
 		h.mu.Lock()
@@ -150,9 +153,11 @@ func toObject(raw runtime.Object) (*kube.Object, error) {
 		return kube.NewObject(object.Object), nil
 	case *metav1.PartialObjectMetadata:
 		// Annotations are dropped with the rest: kubectl copies a Secret's values into one.
-		return kube.NewObject(map[string]any{"metadata": map[string]any{
+		slim := kube.NewObject(map[string]any{"metadata": map[string]any{
 			"namespace": object.Namespace, "name": object.Name, "resourceVersion": object.ResourceVersion,
-		}}), nil
+		}})
+		slim.SetLabels(object.Labels)
+		return slim, nil
 	default:
 		return nil, fmt.Errorf("the watch gave a %T", raw)
 	}

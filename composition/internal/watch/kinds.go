@@ -59,6 +59,7 @@ func newKinds(h *Hub) *kinds {
 		if asked {
 			h.Notify(kube.Ref{Group: name}, "")
 		}
+		h.catalogChanged()
 	})
 	return k
 }
@@ -97,6 +98,7 @@ func (k *kinds) crdChanged(last *CRD, _ string) {
 
 	k.hub.Notify(kube.Ref{Group: gk.Group, Kind: gk.Kind}, "")
 	k.hub.Notify(kube.CRDs.Ref("", last.Name), "")
+	k.hub.catalogChanged()
 }
 
 func (k *kinds) find(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error) {

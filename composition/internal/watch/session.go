@@ -15,6 +15,8 @@ type Session struct {
 	hub    *Hub
 	reader Reader
 	held   *holdings
+	// basis is guarded by the Hub's lock.
+	basis Basis
 }
 
 // Open begins a pass. What earlier passes read stays watched until Trim or Leave.
@@ -28,7 +30,7 @@ func (h *Hub) Open(reader Reader) *Session {
 	}
 	held.pass++
 	held.changes = map[change]bool{}
-	return &Session{hub: h, reader: reader, held: held}
+	return &Session{hub: h, reader: reader, held: held, basis: Basis{}}
 }
 
 // Close ends the pass. If anything but its own writes came meanwhile, the reader
@@ -94,7 +96,11 @@ func (s *Session) CRD(name string) *CRD {
 
 // Whole returns an object of a kind that is cached in full, or nil.
 func (s *Session) Whole(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
-	return s.get(ctx, kind, wholeView, kind.Ref(namespace, name))
+	object, err := s.get(ctx, kind, wholeView, kind.Ref(namespace, name))
+	if err == nil {
+		s.rely(s.hub.client, kind, kind.Ref(namespace, name), object)
+	}
+	return object, err
 }
 
 // All returns every object of a kind that is cached in full. It keeps the kind
@@ -107,44 +113,23 @@ func (s *Session) All(ctx context.Context, kind kube.Kind) ([]*kube.Object, erro
 	return i.List(), nil
 }
 
-// Child returns an object that has the child label, or nil.
+// Child returns an object that has the child label, or nil if there is none or its
+// copy is in doubt.
 func (s *Session) Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
-	return s.get(ctx, kind, childView, kind.Ref(namespace, name))
+	ref := kind.Ref(namespace, name)
+	s.Follow(ref)
+	i, err := s.covering(ctx, kind, childView, ref.Namespace)
+	if err != nil || i.Doubted(ref.Namespace, name) {
+		return nil, err
+	}
+	return i.Get(ref.Namespace, name), nil
 }
 
-// Fetch returns any object, or nil. Only its kind's metadata is watched; the
-// object is read when that shows a change, and kept while it has a reader.
-func (s *Session) Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
-	h, ref := s.hub, kind.Ref(namespace, name)
-	latest, err := s.get(ctx, kind, metadataView, ref)
-	if err != nil {
-		return nil, err
+// DoubtChild is Cache.Doubt for a child.
+func (s *Session) DoubtChild(kind kube.Kind, ref kube.Ref) {
+	for _, i := range s.hub.running(kind, childView, ref.Namespace) {
+		i.Doubt(ref.Namespace, ref.Name)
 	}
-	// A child may have been written, or seen to be healthy, earlier in this very pass.
-	for _, i := range h.running(kind, childView, ref.Namespace) {
-		child := i.Get(ref.Namespace, name)
-		if child != nil && (latest == nil || !newer(latest.GetResourceVersion(), child.GetResourceVersion())) {
-			return child, nil
-		}
-	}
-	if latest == nil {
-		return nil, nil
-	}
-
-	h.mu.Lock()
-	object := h.fetched[ref]
-	h.mu.Unlock()
-	if object != nil && object.GroupVersionKind() == kind.GroupVersionKind &&
-		(object.GetResourceVersion() == latest.GetResourceVersion() || newer(object.GetResourceVersion(), latest.GetResourceVersion())) {
-		return object, nil
-	}
-	if object, err = h.client.Get(ctx, kind, ref.Namespace, name); err != nil || object == nil {
-		return nil, err
-	}
-	h.mu.Lock()
-	h.fetched[ref] = object
-	h.mu.Unlock()
-	return object, nil
 }
 
 // SawChild puts a child from a reply into the cache, and wakes its other readers.
@@ -156,7 +141,9 @@ func (s *Session) SawChild(kind kube.Kind, object *kube.Object) {
 
 // SawWhole is SawChild for an object that was read with Whole.
 func (s *Session) SawWhole(kind kube.Kind, object *kube.Object) {
+	s.forgetRead(object.Ref())
 	s.saw(kind, wholeView, object)
+	s.rely(s.hub.client, kind, object.Ref(), object)
 }
 
 func (s *Session) saw(kind kube.Kind, view view, object *kube.Object) {
@@ -171,7 +158,9 @@ func (s *Session) saw(kind kube.Kind, view view, object *kube.Object) {
 // news to the object's cache, its other readers are woken.
 func (s *Session) Saw(ref kube.Ref, version string, news bool) {
 	s.hub.mu.Lock()
-	s.held.changes[change{ref, version}] = version != ""
+	// A later stage has written what a getter read: the pass has not acted on that.
+	read, relied := s.basis[ref]
+	s.held.changes[change{ref, version}] = version != "" && (!relied || read.version == version)
 	s.hub.mu.Unlock()
 	if news {
 		s.hub.Notify(ref, version)
@@ -195,16 +184,23 @@ func (h *Hub) running(kind kube.Kind, view view, namespace string) []*informer {
 
 func (s *Session) get(ctx context.Context, kind kube.Kind, view view, ref kube.Ref) (*kube.Object, error) {
 	s.Follow(ref)
-	i, err := s.informer(ctx, kind, view, "")
-	if apierrors.IsForbidden(err) && ref.Namespace != "" {
-		// The stopped informer stays in the Hub as the memory of this refusal.
-		i.stop()
-		i, err = s.informer(ctx, kind, view, ref.Namespace)
-	}
+	i, err := s.covering(ctx, kind, view, ref.Namespace)
 	if err != nil {
 		return nil, err
 	}
 	return i.Get(ref.Namespace, ref.Name), nil
+}
+
+// covering returns the informer of the whole cluster or, where that is forbidden,
+// of one namespace.
+func (s *Session) covering(ctx context.Context, kind kube.Kind, view view, namespace string) (*informer, error) {
+	i, err := s.informer(ctx, kind, view, "")
+	if apierrors.IsForbidden(err) && namespace != "" {
+		// The stopped informer stays in the Hub as the memory of this refusal.
+		i.stop()
+		return s.informer(ctx, kind, view, namespace)
+	}
+	return i, err
 }
 
 // informer returns an informer, also when it is not usable.
@@ -215,8 +211,13 @@ func (s *Session) informer(ctx context.Context, kind kube.Kind, view view, names
 	if i == nil {
 		i = h.startInformer(kind, key)
 	}
-	i.readers[s.reader] = struct{}{}
-	s.held.informers[i] = s.held.pass
+	s.hold(i)
 	h.mu.Unlock()
 	return i, i.usable(ctx)
+}
+
+// hold keeps an informer running for the reader. It needs the Hub's lock.
+func (s *Session) hold(i *informer) {
+	i.readers[s.reader] = struct{}{}
+	s.held.informers[i] = s.held.pass
 }

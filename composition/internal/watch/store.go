@@ -2,6 +2,7 @@ package watch
 
 import (
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -58,6 +59,9 @@ func (s store[T]) event(item any, deleted bool) error {
 	default:
 		s.objects[key] = object
 	}
+	if news {
+		delete(s.doubted, key)
+	}
 	s.mu.Unlock()
 
 	if news {
@@ -93,6 +97,9 @@ func (s store[T]) Replace(items []any, version string) error {
 		if held, ok := s.objects[key]; !ok || held.GetResourceVersion() != object.GetResourceVersion() {
 			news = append(news, object)
 		}
+	}
+	for _, object := range slices.Concat(news, gone) {
+		delete(s.doubted, keyOf(object))
 	}
 	first := !s.filled
 	s.objects, s.horizon, s.filled = listed, version, true

@@ -63,6 +63,23 @@ spec:
           spec:
             description: Spec is the API and its stages.
             properties:
+              adoption:
+                description: |-
+                  Adoption says what becomes of a rendered object that exists already. With
+                  Never, the default, it is left untouched. With IfUnowned it becomes a child,
+                  to be deleted like any other, unless another Plan or a controller owns it.
+                enum:
+                - Never
+                - IfUnowned
+                type: string
+              deletionPolicy:
+                description: |-
+                  DeletionPolicy says what becomes of the children of a deleted facade. With
+                  Delete, the default, they are deleted. With Orphan they stay, released.
+                enum:
+                - Delete
+                - Orphan
+                type: string
               description:
                 description: Description says what the API is for.
                 type: string
@@ -114,6 +131,11 @@ spec:
                         Template is the stage's text. For an expander that has a configuration
                         kind other than a template, it is the YAML of that kind's spec.
                       type: string
+                    trustInput:
+                      description: |-
+                        TrustInput lets strings of the input add documents, keys and list items to
+                        the stage's output. Whoever writes a facade can then render any object.
+                      type: boolean
                     type:
                       default: jinja2
                       description: Type is the expander that renders the stage.
@@ -156,14 +178,28 @@ spec:
                   Outputs are written to the facade's status under their names. Each is any
                   value, with ${...} CEL expressions in its strings.
                 type: object
+              ownerReferences:
+                description: |-
+                  OwnerReferences has the children in a Plan's namespace name it as their
+                  owner, for tools that draw trees. The garbage collector can then delete
+                  them, whatever Segue's order and policies.
+                type: boolean
+              paused:
+                description: Paused stops all applying and pruning. Deletion still
+                  works.
+                type: boolean
               readiness:
                 description: |-
                   Readiness rules replace the built-in health check for the children that
                   they match. The first match wins.
                 items:
                   description: ReadinessRule says when the children that it matches
-                    are healthy.
+                    are healthy, or have failed.
                   properties:
+                    failedIf:
+                      description: FailedIf is a condition like readyIf. While it
+                        holds, the child has failed.
+                      type: string
                     group:
                       description: Group is the API group to match, empty for the
                         core group.
@@ -188,8 +224,10 @@ spec:
                       type: string
                   required:
                   - kind
-                  - readyIf
                   type: object
+                  x-kubernetes-validations:
+                  - message: set readyIf, failedIf or both
+                    rule: has(self.readyIf) || has(self.failedIf)
                 type: array
                 x-kubernetes-list-type: atomic
               schema:
@@ -336,6 +374,24 @@ spec:
                     oldSelf.plural : !has(oldSelf.plural)'
                 - message: set spec or openAPIV3Schema, not both
                   rule: '!has(self.spec) || !has(self.openAPIV3Schema)'
+              serviceAccount:
+                description: |-
+                  ServiceAccount is the account whose rights apply to children and to what
+                  getters read. Without it, Segue's own do.
+                properties:
+                  name:
+                    description: Name is the name of the account.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  namespace:
+                    description: Namespace is its namespace, the facade's by default.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
             required:
             - expanders
             type: object

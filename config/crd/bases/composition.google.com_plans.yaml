@@ -50,6 +50,17 @@ spec:
           inventory:
             description: Inventory holds all that deletion needs.
             properties:
+              composition:
+                description: Composition names the Composition that last served the
+                  facade.
+                type: string
+              deletionPolicy:
+                description: DeletionPolicy is that Composition's, for a deletion
+                  that outlasts it.
+                enum:
+                - Delete
+                - Orphan
+                type: string
               facade:
                 description: Facade is the facade that the objects belong to.
                 properties:
@@ -80,6 +91,22 @@ spec:
                 - resource
                 - uid
                 type: object
+              serviceAccount:
+                description: ServiceAccount is the account to act as, likewise.
+                properties:
+                  name:
+                    description: Name is the name of the account.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  namespace:
+                    description: Namespace is its namespace, the facade's by default.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
               stages:
                 description: Stages holds the objects by stage. Deletion goes from
                   the last to the first.
@@ -96,6 +123,25 @@ spec:
                         description: InventoryEntry is an object that Segue may have
                           created.
                         properties:
+                          finished:
+                            description: |-
+                              Finished is set for a Job with a TTL that has completed or failed. It is not
+                              run again after the TTL has removed it.
+                            properties:
+                              digest:
+                                description: Digest identifies the Job's manifest,
+                                  with Secret values redacted.
+                                type: string
+                              status:
+                                description: Status is the Job's last status, for
+                                  later stages to read.
+                                x-kubernetes-preserve-unknown-fields: true
+                              uid:
+                                description: UID is the UID that the Job had.
+                                type: string
+                            required:
+                            - digest
+                            type: object
                           group:
                             description: Group is the API group, empty for the core
                               group.
@@ -131,6 +177,10 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              takenOver:
+                description: TakenOver says that KCC Compositions first expanded the
+                  facade.
+                type: boolean
             required:
             - facade
             type: object

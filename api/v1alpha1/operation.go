@@ -1,0 +1,63 @@
+package v1alpha1
+
+// Operation holds the fields of a Composition that say how its facades are run,
+// not what they render. A change to one holds for every facade at once, even
+// while the stages are not valid.
+type Operation struct {
+	// Adoption says what becomes of a rendered object that exists already. With
+	// Never, the default, it is left untouched. With IfUnowned it becomes a child,
+	// to be deleted like any other, unless another Plan or a controller owns it.
+	// +optional
+	Adoption Adoption `json:"adoption,omitempty"`
+	// DeletionPolicy says what becomes of the children of a deleted facade. With
+	// Delete, the default, they are deleted. With Orphan they stay, released.
+	// +optional
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+	// OwnerReferences has the children in a Plan's namespace name it as their
+	// owner, for tools that draw trees. The garbage collector can then delete
+	// them, whatever Segue's order and policies.
+	// +optional
+	OwnerReferences bool `json:"ownerReferences,omitempty"`
+	// ServiceAccount is the account whose rights apply to children and to what
+	// getters read. Without it, Segue's own do.
+	// +optional
+	ServiceAccount *ServiceAccountRef `json:"serviceAccount,omitempty"`
+	// Paused stops all applying and pruning. Deletion still works.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+}
+
+// Adoption says what becomes of a rendered object that exists already.
+//
+// +kubebuilder:validation:Enum=Never;IfUnowned
+type Adoption string
+
+// The adoption policies.
+const (
+	AdoptionNever     Adoption = "Never"
+	AdoptionIfUnowned Adoption = "IfUnowned"
+)
+
+// DeletionPolicy says what becomes of the children of a deleted facade.
+//
+// +kubebuilder:validation:Enum=Delete;Orphan
+type DeletionPolicy string
+
+// The deletion policies.
+const (
+	DeletionPolicyDelete DeletionPolicy = "Delete"
+	DeletionPolicyOrphan DeletionPolicy = "Orphan"
+)
+
+// ServiceAccountRef names a ServiceAccount.
+type ServiceAccountRef struct {
+	// Name is the name of the account.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	Name string `json:"name"`
+	// Namespace is its namespace, the facade's by default.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Namespace string `json:"namespace,omitempty"`
+}

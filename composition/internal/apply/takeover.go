@@ -1,0 +1,92 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+// TakeOver fills an empty inventory with the children of a Plan that KCC
+// Compositions wrote, and takes them out of the garbage collector's reach. Until
+// the inventory is stored it can be done again.
+//
+// With restored, the facade is not the one that the Plan names, so the label is
+// enough to recognise a child.
+func (s Set) TakeOver(ctx context.Context, from plan.Inherited, restored bool) error {
+	owner := s.owner()
+	var children []*kube.Object
+	for _, groupKind := range from.Kinds {
+		kind, err := s.Cache.Kind(ctx, groupKind.WithVersion(""))
+		if kube.IsUnknownKind(err) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		namespaces := from.Namespaces
+		if !kind.Namespaced {
+			namespaces = []string{""}
+		}
+		for _, namespace := range namespaces {
+			err := s.Client.Visit(ctx, kind, namespace, plan.MemberLabel+"="+owner.setID, func(object *kube.Object) bool {
+				if owner.owns(object, plan.Entry{Restored: restored}) {
+					children = append(children, object)
+				}
+				return true
+			})
+			// Templates name namespaces that were never used, where Segue may have no rights.
+			if err != nil && (!apierrors.IsForbidden(err) || namespace == owner.plan.Namespace || namespace == "") {
+				return fmt.Errorf("taking over the Plan of KCC Compositions: listing %s: %w", kind.Resource, err)
+			}
+		}
+	}
+	s.Plan.TakenOver = true
+	s.Plan.Declare(from.Stages)
+	enter(s.Plan, children)
+	for _, child := range children {
+		if err := s.disown(ctx, owner, s.Plan.Entry(child.Ref()), child); err != nil {
+			return fmt.Errorf("taking over %s: %w", child.Ref(), err)
+		}
+	}
+	return nil
+}
+
+// Disown removes the children's owner references to the Plan, so that they outlive it.
+func (s Set) Disown(ctx context.Context) error {
+	owner := s.owner()
+	for _, entry := range s.Plan.Entries(func(entry plan.Entry) bool { return entry.Namespace == owner.plan.Namespace }) {
+		if err := s.disown(ctx, owner, entry, nil); err != nil {
+			return fmt.Errorf("removing the Plan from the owners of %s: %w", entry.Ref, err)
+		}
+	}
+	return nil
+}
+
+// disown reads the object if live is nil.
+func (s Set) disown(ctx context.Context, owner owner, entry plan.Entry, live *kube.Object) error {
+	kind, removed, err := s.kindOf(ctx, entry)
+	if err != nil || removed {
+		return err
+	}
+	for range attempts {
+		if live == nil {
+			if live, err = s.Actor().Get(ctx, kind, entry.Namespace, entry.Name); live == nil {
+				return err
+			}
+		}
+		others, had := owner.otherOwners(live)
+		if !had || !owner.owns(live, entry) {
+			return nil
+		}
+		if _, err = s.Actor().PatchMetadata(ctx, kind, live, map[string]any{"ownerReferences": others}); kube.IsAbsent(err) {
+			return nil
+		} else if !apierrors.IsConflict(err) {
+			return err
+		}
+		live = nil
+	}
+	return kube.Stale(err)
+}
