@@ -13,6 +13,7 @@ import (
 
 var (
 	orphan     = client.PropagationPolicy(metav1.DeletePropagationOrphan)
+	background = client.PropagationPolicy(metav1.DeletePropagationBackground)
 	foreground = client.PropagationPolicy(metav1.DeletePropagationForeground)
 
 	threeStages = stages(stage("first", configMap("a")), stage("second", configMap("b")), stage("third", configMap("c")))

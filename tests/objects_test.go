@@ -214,3 +214,10 @@ func applyIn(namespace, text string) object {
 		last = object{u.GetAPIVersion(), u.GetKind(), u.GetNamespace(), u.GetName()}
 	}
 }
+
+func decodeObject(text string) *unstructured.Unstructured {
+	GinkgoHelper()
+	u := &unstructured.Unstructured{}
+	Expect(utilyaml.Unmarshal([]byte(text), &u.Object)).To(Succeed(), "in:\n%s", text)
+	return u
+}

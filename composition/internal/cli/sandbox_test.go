@@ -39,7 +39,11 @@ func startSandboxCommand(t *testing.T, stdin io.Reader, args ...string) sandboxR
 		defer close(run.result)
 		run.result <- cmd.ExecuteContext(ctx)
 	}()
-	t.Cleanup(func() { <-run.result })
+	t.Cleanup(func() {
+		if err := <-run.result; err != nil {
+			t.Errorf("the command ended with: %v", err)
+		}
+	})
 	return run
 }
 

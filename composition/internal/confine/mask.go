@@ -18,7 +18,7 @@ const (
 	everything = separators | notSeparators
 )
 
-// token is a risky character of a string, or a run of white space with a line break.
+// token is a risky character of a string. A separator takes the white space after it.
 type token struct {
 	start, end int
 	class      class
@@ -35,6 +35,7 @@ func tokens(text string) []token {
 			next = len(text) - len(strings.TrimLeftFunc(text[at:], isSpace))
 			found = append(found, token{at, next, separators})
 		case char == ',':
+			next = len(text) - len(strings.TrimLeft(text[next:], " "))
 			found = append(found, token{at, next, separators})
 		case risky(text, at):
 			found = append(found, token{at, next, notSeparators})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 const (
@@ -28,18 +29,20 @@ func neutralise(output []byte, text string, which class) []byte {
 	}
 	contexts := map[string]map[neighbours]bool{}
 	for _, t := range tokens(text) {
-		if t.class&which == 0 || t.end == len(text) && isSpace(rune(text[t.end-1])) {
+		if t.class&which == 0 || t.end == len(text) && t.class == separators && text[t.start] != ',' {
 			continue // a template's own line break would pass for one at the end
 		}
 		mark := text[t.start:t.end]
 		if contexts[mark] == nil {
 			contexts[mark] = map[neighbours]bool{}
 		}
-		contexts[mark][around(text, t.start, t.end)] = true
+		for _, n := range evidence(mark, around(text, t.start, t.end)) {
+			contexts[mark][n] = true
+		}
 	}
 	rendered := string(output)
 	for mark, known := range contexts {
-		index := indexOf(known, bothSides(mark))
+		index := indexOf(known)
 		for from := 0; ; {
 			at := strings.Index(rendered[from:], mark)
 			if at < 0 {
@@ -55,24 +58,32 @@ func neutralise(output []byte, text string, which class) []byte {
 	return result
 }
 
-// bothSides says whether templates split by a token, and so print its neighbours
-// beside their own.
-func bothSides(mark string) bool { return mark == "," || mark == ":" || isSpace([]rune(mark)[0]) }
+// evidence returns the neighbours that show a token of the output to be the input's.
+// A template that splits by a token prints the same words beside its own tokens, so
+// separators need both sides. A truncation leaves only the start of the right word.
+func evidence(mark string, n neighbours) []neighbours {
+	switch {
+	case mark[0] == ',':
+		return []neighbours{{n.left, initial(n.right)}}
+	case isBreak([]rune(mark)[0]), n.left == "", n.right == "":
+		return []neighbours{n}
+	case mark == ":":
+		return []neighbours{{left: n.left}}
+	default:
+		return []neighbours{{left: n.left}, {right: n.right}}
+	}
+}
 
 // around returns the nearest words. For a separator it looks across no white space
-// and no other token, which is what a template puts between the parts of a split.
+// and no quote, which is what a template puts between the parts of a split.
 func around(text string, start, end int) neighbours {
 	stops := "\n"
-	if mark := text[start:end]; mark == "," || isBreak([]rune(mark)[0]) {
+	if first, _ := utf8.DecodeRuneInString(text[start:]); first == ',' || isBreak(first) {
 		stops = "\n \"'"
 	}
 	left := []rune(text[max(0, start-reach-gap):start])
 	slices.Reverse(left)
-	right := text[end:min(len(text), end+reach+gap)]
-	if text[start] == ',' {
-		right = strings.TrimLeft(right, " ")
-	}
-	return neighbours{word(string(left), stops), word(right, stops)}
+	return neighbours{word(string(left), stops), word(text[end:min(len(text), end+reach+gap)], stops)}
 }
 
 // word returns the first letters and digits of a text, or "" if they are far off.
@@ -90,23 +101,13 @@ func word(text, stops string) string {
 }
 
 // index holds a token's contexts by the first letters of their words.
-type index struct {
-	byLetter map[neighbours][]neighbours
-}
+type index map[neighbours][]neighbours
 
-func indexOf(known map[neighbours]bool, both bool) index {
-	i := index{byLetter: map[neighbours][]neighbours{}}
-	add := func(n neighbours) {
-		key := neighbours{initial(n.left), initial(n.right)}
-		i.byLetter[key] = append(i.byLetter[key], n)
-	}
+func indexOf(known map[neighbours]bool) index {
+	i := index{}
 	for n := range known {
-		if both || n.left == "" || n.right == "" {
-			add(n)
-		} else {
-			add(neighbours{left: n.left})
-			add(neighbours{right: n.right})
-		}
+		key := neighbours{initial(n.left), initial(n.right)}
+		i[key] = append(i[key], n)
 	}
 	return i
 }
@@ -118,7 +119,7 @@ func initial(word string) string { return word[:min(len(word), 1)] }
 func (i index) matches(found neighbours) bool {
 	left, right := initial(found.left), initial(found.right)
 	for _, key := range []neighbours{{left, right}, {left, ""}, {"", right}, {}} {
-		if slices.ContainsFunc(i.byLetter[key], func(n neighbours) bool { return alike(n.left, found.left) && alike(n.right, found.right) }) {
+		if slices.ContainsFunc(i[key], func(n neighbours) bool { return alike(n.left, found.left) && alike(n.right, found.right) }) {
 			return true
 		}
 	}

@@ -1,8 +1,8 @@
 // Package health says whether a live child is ready, still on its way, or failed.
 //
 // A verdict depends on the object alone, never on the clock: nothing polls, so
-// it can only be expected to change when the object does. Messages leave
-// naming the object to the caller.
+// it can only be expected to change when the object does. Messages are one
+// short line, and leave naming the object to the caller.
 package health
 
 import (
@@ -43,11 +43,23 @@ type Traits struct {
 	ReadyIf string
 	// Own, if set, judges the object where no rule says when it is ready.
 	Own func() Verdict
+	// Redact, if set, hides Secret values in a message. That comes before the
+	// message is cut, since half a value would not be found.
+	Redact func(string) string
 }
 
 // Check judges an object by the first rule that matches it, or else by what is
 // known of its kind. It does not change the object. A nil *Rules has no rules.
 func (r *Rules) Check(ctx context.Context, object *unstructured.Unstructured, traits Traits) Verdict {
+	verdict := r.check(ctx, object, traits)
+	if traits.Redact != nil {
+		verdict.Message = traits.Redact(verdict.Message)
+	}
+	verdict.Message = oneLine(verdict.Message)
+	return verdict
+}
+
+func (r *Rules) check(ctx context.Context, object *unstructured.Unstructured, traits Traits) Verdict {
 	// No rule overrides these two: in both, the status describes something
 	// other than what was applied.
 	if object.GetDeletionTimestamp() != nil {
@@ -101,8 +113,18 @@ func waiting(parts ...string) Verdict { return Verdict{State: Waiting, Message: 
 
 func failed(parts ...string) Verdict { return Verdict{State: Failed, Message: message(parts)} }
 
-// message joins the parts that are not empty. Other controllers wrote some of them,
-// and they may quote a Secret, so the caller shortens it once that is hidden.
+// message joins the parts that are not empty.
 func message(parts []string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return strings.TrimSpace(part) == "" }), ": ")
+}
+
+// oneLine tidies a message that other controllers have written part of. It keeps
+// the end, where a chain of nested facades has its cause.
+func oneLine(message string) string {
+	const head, tail = 140, 220
+	runes := []rune(strings.Join(strings.Fields(message), " "))
+	if len(runes) > head+tail {
+		return string(runes[:head]) + " ... " + string(runes[len(runes)-tail:])
+	}
+	return string(runes)
 }

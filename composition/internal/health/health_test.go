@@ -70,7 +70,7 @@ func TestWithoutRules(t *testing.T) {
 		{"custom resource without conditions", widget, "Ready"},
 		{"not ready", widget + `status: {conditions: [{type: Ready, status: 'False', message: "two\nlines"}]}`, "Waiting: waiting for it to become ready: two lines"},
 		{"stalled", widget + "status: {conditions: [{type: Stalled, status: 'True', reason: NoQuota}]}", "Failed: failed: NoQuota"},
-		{"long message", widget + "status: {conditions: [{type: Stalled, status: 'True', message: " + strings.Repeat("é", 400) + "}]}", "Failed: failed: " + strings.Repeat("é", 292) + "..."},
+		{"long message", widget + "status: {conditions: [{type: Stalled, status: 'True', message: " + strings.Repeat("é", 400) + "}]}", "Failed: failed: " + strings.Repeat("é", 132) + " ... " + strings.Repeat("é", 220)},
 		{"generation behind", widget + "status: {observedGeneration: 1}", unobserved},
 		{"generation behind, as text", widget + "status: {observedGeneration: '1'}", unobserved},
 		{"generation current, as text", widget + "status: {observedGeneration: '2'}", "Ready"},

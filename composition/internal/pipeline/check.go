@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
@@ -44,10 +43,7 @@ func (p *pass) check(ctx context.Context, stage *stage, render *render, results 
 		}
 		status.AppliedCount++
 		p.noteAction(stage, object, result.Action)
-		verdict := p.health(ctx, object, result.Live)
-		// Another controller's words become one short line, once nothing in them is to be hidden.
-		verdict.Message = Shorten(strings.Join(strings.Fields(p.secrets.Text(verdict.Message)), " "), childMessageLimit)
-		switch verdict.State {
+		switch verdict := p.health(ctx, object, result.Live); verdict.State {
 		case health.Ready:
 			note(object, "Applied", nil)
 		case health.Failed:
@@ -71,7 +67,7 @@ func (p *pass) check(ctx context.Context, stage *stage, render *render, results 
 }
 
 func (p *pass) health(ctx context.Context, object *manifest.Object, live *kube.Object) health.Verdict {
-	traits := health.Traits{DeclaresConditions: object.Kind.DeclaresConditions, ReadyIf: object.Policy.ReadyIf}
+	traits := health.Traits{DeclaresConditions: object.Kind.DeclaresConditions, ReadyIf: object.Policy.ReadyIf, Redact: p.secrets.Text}
 	if p.cluster.IsFacade(object.Kind) {
 		traits.Own = func() health.Verdict { return p.cluster.FacadeHealth(object.Kind, live) }
 	}

@@ -1,0 +1,99 @@
+package tests
+
+import (
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+var _ = Describe("A Job with a TTL", func() {
+	var s *scenario
+	var migration object
+	compose := func(outcome, ttl string) {
+		manifest := strings.Replace(job("migrate", outcome), "image: busybox", `image: "app:{{ facade.spec.v }}"`, 1)
+		s.compose(stages(
+			stage("migrate", annotated(manifest, applyReplace)+"\n  ttlSecondsAfterFinished: "+ttl),
+			stage("after", configMap("after", "run: {{ values.job.migrate.metadata.uid }}", "at: '{{ values.job.migrate.status.completionTime }}'"))))
+	}
+	runs := func(since mark) int {
+		return len(only(s.requests(since)(), func(r request) bool { return r.resource == "jobs" && r.code == 201 }))
+	}
+	BeforeEach(func() {
+		s = newScenario()
+		migration = s.child("batch/v1", "Job", "migrate")
+	})
+
+	It("is not run again until its manifest changes, and later stages still read it", func() {
+		compose("succeed", "0")
+		since := markAudit()
+		s.readyFacade("web", "v: 1")
+		Eventually(migration.exists).Should(BeFalse())
+		before := s.configMap("after").yaml()
+
+		controller.restart()
+		s.readyFacade("web", "{v: 1, other: true}")
+		Expect(runs(since)).To(Equal(1))
+		Expect(s.configMap("after").yaml()).To(Equal(before))
+
+		s.readyFacade("web", "v: 2")
+		Expect(runs(since)).To(Equal(2))
+	})
+
+	It("is not run again if it finishes and expires while the controller is down", func() {
+		compose("pending", "0")
+		since := markAudit()
+		facade := s.facade("web", "v: 1")
+		Eventually(facade.ready).Should(say("WaitingForAppliedResources"))
+		controller.stop()
+		s.finishPods()
+		Eventually(migration.deleting).Should(BeTrue())
+		controller.start()
+
+		facade.waitUntilReady()
+		Eventually(migration.exists).Should(BeFalse())
+		settle()
+		Expect(runs(since)).To(Equal(1))
+	})
+
+	It("that has failed stays failed", func() {
+		compose("fail", "0")
+		since := markAudit()
+		facade := s.facade("web", "v: 1")
+		Eventually(facade.ready).Should(say("ResourceFailed"))
+		Eventually(migration.exists).Should(BeFalse())
+		settle()
+		Expect(facade.ready()).To(say("ResourceFailed"))
+		Expect(runs(since)).To(Equal(1))
+	})
+
+	It("that has failed is tried again if someone deletes it before its time", func() {
+		compose("fail", "3600")
+		facade := s.facade("web", "v: 1")
+		Eventually(facade.ready).Should(say("ResourceFailed"))
+		since := markAudit()
+		migration.delete(background)
+		Eventually(runs).WithArguments(since).Should(Equal(1))
+	})
+
+	It("can be replaced and deleted while it runs", func() {
+		compose("pending", "3600")
+		Eventually(s.facade("web", "v: 1").ready).Should(say("WaitingForAppliedResources"))
+		facade := s.facade("web", "v: 2")
+		Eventually(migration.field("spec.template.spec.containers[0].image")).Should(Equal("app:2"))
+		facade.deleteAndWait()
+		Expect(migration.exists()).To(BeFalse())
+	})
+})
+
+var _ = Describe("A Job whose apply is refused", func() {
+	It("holds the next stage back, although the old one is complete", func() {
+		s := newScenario()
+		s.compose(stages(
+			stage("migrate", strings.Replace(job("migrate", "succeed"), "busybox", `"app:{{ facade.spec.v }}"`, 1)),
+			stage("after", configMap("after", "v: v{{ facade.spec.v }}"))))
+		s.readyFacade("web", "v: 1")
+		Eventually(s.facade("web", "v: 2").ready).Should(say("FailedApplyingManifests", `stage "migrate"`, "immutable"))
+		Expect(s.configMap("after").value("data.v")).To(Equal("v1"))
+	})
+})
