@@ -14,7 +14,7 @@ func typedStage(expander, template string) string {
 	return "- name: only\n  type: " + expander + "\n  template: |\n" + indent(template, 4) + "\n"
 }
 
-func inlineChart(template string) string {
+func chartOf(template string) string {
 	return "chart: {apiVersion: v2, name: c, version: 0.1.0}\ntemplates:\n- name: c.yaml\n  template: |\n" + indent(template, 4)
 }
 
@@ -34,7 +34,7 @@ var _ = Describe("A facade's string", func() {
 	},
 		Entry("in Jinja", "jinja2", "{{ facade.spec.text }}", "{{ facade.spec.safe | tojson }}", func(text string) string { return text }),
 		Entry("in a Go template", "gotemplate", "{{ .facade.spec.text }}", "{{ .facade.spec.safe | quote }}", func(text string) string { return text }),
-		Entry("in a chart", "helm", "{{ .Values.facade.spec.text }}", "{{ .Values.facade.spec.safe | toJson }}", inlineChart),
+		Entry("in a chart", "helm", "{{ .Values.facade.spec.text }}", "{{ .Values.facade.spec.safe | toJson }}", chartOf),
 	)
 
 	It("may shape the YAML of a stage that trusts it", func() {
