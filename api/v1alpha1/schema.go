@@ -2,7 +2,7 @@ package v1alpha1
 
 import apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-// AnnotationAllowBreakingChanges, on a Composition or a Facade, lists with commas
+// AnnotationAllowBreakingChanges lists with commas, on a Composition or a Facade,
 // the paths of the fields whose change may lose data or invalidate facades.
 const AnnotationAllowBreakingChanges = "compositions.google.com/allow-breaking-changes"
 

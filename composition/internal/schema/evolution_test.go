@@ -169,7 +169,7 @@ func TestBreaksMessage(t *testing.T) {
 }
 
 func TestAllowed(t *testing.T) {
-	for text, want := range map[string]string{"": "[]", " spec.a ,, spec.b[*]\n": `[spec.a, "spec.b[*]"]`} {
+	for text, want := range map[string]string{"": "[]", "spec.a ,,\n spec.b[*]": `[spec.a, "spec.b[*]"]`} {
 		wantJSON(t, Allowed(map[string]string{v1alpha1.AnnotationAllowBreakingChanges: text}), want)
 	}
 }
