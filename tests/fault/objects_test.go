@@ -1,0 +1,216 @@
+package fault
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+)
+
+const (
+	// seedLabel gives a Composition to one seed's controller.
+	seedLabel = "example.com/seed"
+	// versionAnnotation, on a Composition, is its index in the script's versions.
+	versionAnnotation = "example.com/version"
+	holdFinalizer     = "example.com/hold"
+	memberLabel       = "applyset.kubernetes.io/part-of"
+	sourceSuffix      = "-source"
+)
+
+// resource is a kind whose history the test keeps.
+type resource struct {
+	schema.GroupVersionResource
+
+	kind string
+}
+
+var (
+	testGroup    = schema.GroupVersion{Group: "fault.example.com", Version: "v1"}
+	configMaps   = resource{schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}, "ConfigMap"}
+	gates        = resource{testGroup.WithResource("gates"), "Gate"}
+	apps         = resource{testGroup.WithResource("apps"), "App"}
+	sites        = resource{testGroup.WithResource("sites"), "Site"}
+	plans        = resource{v1alpha1.GroupVersion.WithResource("plans"), "Plan"}
+	compositions = resource{v1alpha1.GroupVersion.WithResource("compositions"), "Composition"}
+
+	facadeKinds = []resource{apps, sites}
+	resources   = []resource{configMaps, gates, apps, sites, plans, compositions}
+	// facades are all that a script may create. Their names differ across kinds.
+	facades = []key{{apps, "a"}, {apps, "b"}, {sites, "c"}}
+)
+
+func (r resource) holdsChildren() bool { return r == configMaps || r == gates }
+
+func (r resource) holdsFacades() bool { return slices.Contains(facadeKinds, r) }
+
+// content names the field that holds an object's payload.
+func (r resource) content() string {
+	if r == configMaps {
+		return "data"
+	}
+	return "spec"
+}
+
+// key names an object within a seed's part of the cluster.
+type key struct {
+	resource resource
+	name     string
+}
+
+func (k key) String() string { return k.resource.kind + "/" + k.name }
+
+func sourceOf(facade key) key { return key{configMaps, facade.name + sourceSuffix} }
+
+// object is one version of an object. Those of the history are never changed.
+type object struct {
+	*unstructured.Unstructured
+
+	key key
+}
+
+func newObject(k key) *object {
+	o := &object{&unstructured.Unstructured{}, k}
+	o.SetGroupVersionKind(k.resource.GroupVersion().WithKind(k.resource.kind))
+	o.SetName(k.name)
+	return o
+}
+
+// revision places a version among all others. The sandbox has one etcd, so
+// resource versions have one order across kinds.
+func (o *object) revision() int64 {
+	revision, _ := strconv.ParseInt(o.GetResourceVersion(), 10, 64) // the server's are numbers
+	return revision
+}
+
+func (o *object) uid() string { return string(o.GetUID()) }
+
+func (o *object) deleting() bool { return o.GetDeletionTimestamp() != nil }
+
+// decode reads a field, which the test or a CRD's validation has given its type.
+func decode[T any](o *object, path ...string) (value T) {
+	field, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...)
+	if err := json.Unmarshal(encode(field), &value); err != nil {
+		panic(fmt.Sprintf("reading %s of %s: %v", strings.Join(path, "."), o.key, err))
+	}
+	return value
+}
+
+func encode(value any) []byte {
+	encoded, _ := json.Marshal(value) // the test has only plain data
+	return encoded
+}
+
+func (o *object) set(field string, value any) {
+	var plain any
+	_ = json.Unmarshal(encode(value), &plain) // it has just been encoded
+	o.Object[field] = plain
+}
+
+func (o *object) payload() payload { return decode[payload](o, o.key.resource.content()) }
+
+// owner is the UID of the facade that an object was rendered for, if it is a child.
+func (o *object) owner() string {
+	if o == nil || !o.key.resource.holdsChildren() {
+		return ""
+	}
+	owner, _, _ := unstructured.NestedString(o.Object, o.key.resource.content(), "owner")
+	return owner
+}
+
+func (o *object) source() source {
+	if o == nil {
+		return source{}
+	}
+	data := decode[map[string]string](o, "data")
+	value, _ := strconv.Atoi(data["value"]) // the test wrote it
+	return source{value: value, extra: data["extra"] == "true"}
+}
+
+// ready returns the Ready condition if it is about this generation, else the zero one.
+func (o *object) ready() metav1.Condition {
+	ready := meta.FindStatusCondition(decode[[]metav1.Condition](o, "status", "conditions"), v1alpha1.ConditionReady)
+	if ready == nil || ready.ObservedGeneration != o.GetGeneration() {
+		return metav1.Condition{}
+	}
+	return *ready
+}
+
+func (o *object) isReady() bool { return o.ready().Status == metav1.ConditionTrue }
+
+// serves says whether a child is as wanted, and healthy.
+func (o *object) serves(wanted payload) bool {
+	return o != nil && !o.deleting() && o.payload() == wanted && (o.key.resource != gates || o.isReady())
+}
+
+// inventory returns the UID of a Plan's facade, and the objects that it lists.
+func (o *object) inventory() (facade string, listed map[key]v1alpha1.InventoryEntry) {
+	inventory := decode[v1alpha1.Inventory](o, "inventory")
+	listed = map[key]v1alpha1.InventoryEntry{}
+	for _, stage := range inventory.Stages {
+		for _, entry := range stage.Objects {
+			for _, r := range resources {
+				if r.Group == entry.Group && r.kind == entry.Kind {
+					listed[key{r, entry.Name}] = entry
+				}
+			}
+		}
+	}
+	return string(inventory.Facade.UID), listed
+}
+
+// state is a seed's part of the cluster at one moment.
+type state map[key]*object
+
+// all returns the objects that match, in a fixed order.
+func (s state) all(match func(*object) bool) []*object {
+	var found []*object
+	for _, o := range s {
+		if match(o) {
+			found = append(found, o)
+		}
+	}
+	slices.SortFunc(found, func(a, b *object) int { return strings.Compare(a.key.String(), b.key.String()) })
+	return found
+}
+
+func (s state) of(r resource) []*object {
+	return s.all(func(o *object) bool { return o.key.resource == r })
+}
+
+func (s state) children(facade string) []*object {
+	return s.all(func(o *object) bool { return o.owner() == facade })
+}
+
+// composition returns the Composition of a kind of facade, or nil.
+func (s state) composition(kind resource) *object {
+	for _, o := range s.of(compositions) {
+		if o.facadeKind() == kind {
+			return o
+		}
+	}
+	return nil
+}
+
+// facadeKind returns the kind that a Composition serves.
+func (o *object) facadeKind() resource {
+	for _, kind := range facadeKinds {
+		if decode[string](o, "spec", "inputAPIGroup") == kind.GroupResource().String() {
+			return kind
+		}
+	}
+	return resource{}
+}
+
+// modelIn returns the stages of a Composition, out of a script's versions.
+func (o *object) modelIn(versions []composition) composition {
+	index, _ := strconv.Atoi(o.GetAnnotations()[versionAnnotation]) // the test wrote it
+	return versions[index]
+}

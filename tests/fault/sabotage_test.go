@@ -1,0 +1,55 @@
+package fault
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// sabotage is a bug that is built into a scratch binary, to show that an invariant
+// can fail. The product has no switch for it, and its source is not touched.
+type sabotage struct {
+	// file is under composition/internal, and has old exactly once.
+	file, old, new string
+	caughtBy       invariant
+}
+
+var sabotages = map[string]sabotage{
+	// The Plan is stored only when the pass ends, after the applies.
+	"inventory": {"pipeline/run.go", "p.cluster.Record(ctx)", "error(nil)", inventoried},
+	// The label alone proves ownership.
+	"ownership": {"apply/owner.go", "entry plan.Entry) bool {\n\tlabelled :=", "entry plan.Entry) bool {\n\tif live.Label(plan.MemberLabel) == o.setID {\n\t\treturn true\n\t}\n\tlabelled :=", owned},
+	// A teardown starts with the first stage.
+	"order": {"pipeline/teardown.go", "slices.Backward(stages)", "slices.All(stages)", reversed},
+	// An object that has moved to a later stage is pruned.
+	"prune": {"pipeline/prune.go", "!certain || claimed[entry.Ref]", "!certain && claimed[entry.Ref]", stillWanted},
+	// Every child that exists is healthy.
+	"health": {"pipeline/check.go", "result.Live); verdict.State {", "result.Live); health.Ready {", staged},
+}
+
+// overlay writes what go build needs to build the bug in, and returns its flag.
+func overlay(name, dir string) (string, error) {
+	s, ok := sabotages[name]
+	if !ok {
+		return "", fmt.Errorf("-break=%s is unknown: use one of %s", name, strings.Join(slices.Sorted(maps.Keys(sabotages)), ", "))
+	}
+	original, err := filepath.Abs(filepath.Join("../../composition/internal", s.file))
+	if err != nil {
+		return "", err
+	}
+	text, err := os.ReadFile(original)
+	if err != nil {
+		return "", err
+	}
+	if count := strings.Count(string(text), s.old); count != 1 {
+		return "", fmt.Errorf("%s has %q %d times, not once: fit the sabotage %q to the code as it now is", s.file, s.old, count, name)
+	}
+	broken, index := filepath.Join(dir, "broken.go"), filepath.Join(dir, "overlay.json")
+	if err := os.WriteFile(broken, []byte(strings.Replace(string(text), s.old, s.new, 1)), 0o600); err != nil {
+		return "", err
+	}
+	return "-overlay=" + index, os.WriteFile(index, encode(map[string]any{"Replace": map[string]string{original: broken}}), 0o600)
+}

@@ -1,0 +1,247 @@
+package fault
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+)
+
+// scriptLength is how many random moves a script makes between its fixed start and end.
+const scriptLength = 22
+
+// script is all that one seed does. It is written before anything runs, so a step
+// cannot know what it will meet, and does nothing if its object is not there.
+type script struct {
+	steps []step
+	// versions holds each Composition that a step writes.
+	versions []composition
+}
+
+type step struct {
+	text string
+	run  func(*world) error
+	// changes is how many changes the controller may make before the next step.
+	changes int
+}
+
+// author writes a script.
+type author struct {
+	*rand.Rand
+	script
+
+	compositions map[resource]composition
+	specs        map[key]facadeSpec
+	// returns holds the moves that bring back what was deleted, lest a script run empty.
+	returns []func()
+	// serial makes names and values that were never used before.
+	serial int
+	// losesPlans chooses between deleting Plans and stripping labels. With both,
+	// nothing would be left to tell that a child is Segue's.
+	losesPlans bool
+}
+
+// moves are what a script chooses from.
+var moves = []struct {
+	weight int
+	write  func(*author)
+}{
+	{8, func(a *author) { a.editComposition(a.facade().resource) }},
+	{1, func(a *author) { a.deleteComposition(a.facade().resource) }},
+	{7, func(a *author) { a.editFacade(a.facade()) }},
+	{2, func(a *author) { a.deleteFacade(a.facade()) }},
+	{3, func(a *author) { a.editSource(a.facade(), a.IntN(4) > 0) }},
+	{3, (*author).turnGate},
+	{5, (*author).disturbChild},
+	{3, (*author).obstruct},
+	{1, (*author).loseMarks},
+	{3, (*author).crash},
+	{1, (*author).settle},
+}
+
+func writeScript(seed uint64) script {
+	a := &author{Rand: rand.New(rand.NewPCG(seed, 0)), compositions: map[resource]composition{}, specs: map[key]facadeSpec{}}
+	a.losesPlans = a.IntN(2) == 0
+	for _, kind := range facadeKinds {
+		a.editComposition(kind)
+	}
+	a.obstruct()
+	a.crash()
+	for _, facade := range facades {
+		a.editSource(facade, true)
+		a.editFacade(facade)
+	}
+
+	var bag []func(*author)
+	for _, move := range moves {
+		bag = append(bag, slices.Repeat([]func(*author){move.write}, move.weight)...)
+	}
+	for range scriptLength {
+		pick(a, bag)(a)
+		if len(a.returns) > 0 && a.IntN(2) == 0 {
+			a.returns[0]()
+			a.returns = a.returns[1:]
+		}
+	}
+
+	// Let every stage through, so that the teardown has them all to get wrong.
+	a.add("open every gate", func(w *world) error { clear(w.closed); return nil })
+	for _, facade := range facades {
+		a.editSource(facade, true)
+		a.editFacade(facade)
+	}
+	a.settle()
+	a.hold(a.child())
+	a.crash()
+	for _, facade := range facades {
+		a.deleteFacade(facade)
+	}
+	for _, kind := range facadeKinds {
+		a.deleteComposition(kind)
+	}
+	a.add("let go of every child", (*world).letGo)
+	a.settle()
+	return a.script
+}
+
+func pick[T any](a *author, from []T) T { return from[a.IntN(len(from))] }
+
+func (a *author) next() int {
+	a.serial++
+	return a.serial
+}
+
+func (a *author) add(text string, run func(*world) error) {
+	a.steps = append(a.steps, step{text: text, run: run, changes: pick(a, []int{0, 1, 3, 6, 12, 40, 40})})
+}
+
+func (a *author) facade() key { return pick(a, facades) }
+
+// child picks a slot of a facade's Composition as it now is.
+func (a *author) child() (facade key, s slot) {
+	facade = a.facade()
+	return facade, pick(a, a.compositions[facade.resource].slots())
+}
+
+func (a *author) settle() { a.add("settle", (*world).settle) }
+
+func (a *author) crash() {
+	c := crash{target: pick(a, crashTargets), skip: a.IntN(4), after: a.IntN(3) > 0, downFor: a.IntN(4)}
+	a.add(c.String(), func(w *world) error { w.faults.arm(c); return nil })
+}
+
+func (a *author) editComposition(kind resource) {
+	next := a.newComposition()
+	switch last, edited := a.compositions[kind]; {
+	case edited && a.IntN(8) == 0:
+		next = pick(a, a.versionsLike(last))
+	case edited:
+		next = a.edited(last)
+	}
+	version := len(a.versions)
+	a.compositions[kind], a.versions = next, append(a.versions, next)
+	a.add(fmt.Sprintf("compose %s, version %d: %s", kind.Resource, version, next), func(w *world) error { return w.compose(kind, version) })
+}
+
+// versionsLike returns the earlier versions that share a stage with one, for an undo.
+func (a *author) versionsLike(c composition) []composition {
+	return slices.DeleteFunc(slices.Clone(a.versions), func(other composition) bool {
+		return !slices.ContainsFunc(c, func(s stage) bool { return other.index(s.name) >= 0 })
+	})
+}
+
+func (a *author) deleteComposition(kind resource) {
+	a.returns = append(a.returns, func() { a.editComposition(kind) })
+	a.add("delete the Composition of "+kind.Resource, func(w *world) error { return w.delete(w.compositionKey(kind)) })
+}
+
+func (a *author) editFacade(facade key) {
+	spec := facadeSpec{Value: a.specs[facade].Value, With: []string{}}
+	if a.IntN(2) == 0 {
+		spec.Value = a.next()
+	}
+	for _, name := range slotNames {
+		if a.IntN(3) > 0 {
+			spec.With = append(spec.With, name)
+		}
+	}
+	a.specs[facade] = spec
+	a.add(fmt.Sprintf("put %s: %+v", facade, spec), func(w *world) error {
+		return w.put(facade, func(o *object) { o.set("spec", spec) })
+	})
+}
+
+func (a *author) deleteFacade(facade key) {
+	a.returns = append(a.returns, func() { a.editFacade(facade) })
+	a.add("delete "+facade.String(), func(w *world) error { return w.delete(facade) })
+}
+
+func (a *author) editSource(facade key, present bool) {
+	k := sourceOf(facade)
+	if !present {
+		a.returns = append(a.returns, func() { a.editSource(facade, true) })
+		a.add("delete "+k.String(), func(w *world) error { return w.delete(k) })
+		return
+	}
+	data := map[string]string{"value": fmt.Sprint(a.next()), "extra": fmt.Sprint(a.IntN(3) > 0)}
+	a.add(fmt.Sprintf("put %s: %v", k, data), func(w *world) error { return w.put(k, func(o *object) { o.set("data", data) }) })
+}
+
+func (a *author) turnGate() {
+	facade, s := a.child()
+	for tries := 0; !s.gate && tries < 10; tries++ {
+		facade, s = a.child()
+	}
+	k, closed := s.key(facade.name), a.IntN(3) > 0
+	if !closed {
+		a.add("open every gate", func(w *world) error { clear(w.closed); return nil })
+		return
+	}
+	a.add("close "+k.String(), func(w *world) error { w.closed[k] = true; return nil })
+}
+
+func (a *author) disturbChild() {
+	facade, s := a.child()
+	k := s.key(facade.name)
+	switch a.IntN(6) {
+	case 0, 1:
+		a.add("edit "+k.String(), func(w *world) error { return w.drift(k) })
+	case 2, 3:
+		a.add("delete "+k.String(), func(w *world) error { return w.delete(k) })
+	case 4:
+		a.hold(facade, s)
+	default:
+		a.add("let go of every child", (*world).letGo)
+	}
+}
+
+func (a *author) hold(facade key, s slot) {
+	k := s.key(facade.name)
+	a.add("hold "+k.String(), func(w *world) error { return w.hold(k) })
+}
+
+func (a *author) obstruct() {
+	facade, s := a.child()
+	if a.IntN(3) == 0 {
+		s = slot{name: pick(a, slotNames)} // one that may be rendered only later, or never
+	}
+	s.shared = false
+	k, copied := s.key(facade.name), a.IntN(3) > 0
+	if a.IntN(4) == 0 {
+		a.add("remove every foreign object", (*world).removeForeign)
+		return
+	}
+	a.add(fmt.Sprintf("put a foreign object in the place of %s, with copied labels: %t", k, copied), func(w *world) error {
+		return w.obstruct(facade, k, copied)
+	})
+}
+
+func (a *author) loseMarks() {
+	facade, s := a.child()
+	if a.losesPlans {
+		a.add("delete the Plan of "+facade.String(), func(w *world) error { return w.delete(planOf(facade)) })
+		return
+	}
+	s.shared = false
+	k := s.key(facade.name)
+	a.add("strip the labels of "+k.String(), func(w *world) error { return w.strip(facade, k) })
+}

@@ -1,0 +1,62 @@
+package fault
+
+import (
+	"fmt"
+	"strings"
+)
+
+const getterTemplate = `valuesFrom:
+- name: source
+  resourceRef: {kind: ConfigMap, nameSuffix: -source}
+  fieldRef: [{path: .data.value, as: value}, {path: .data.extra, as: extra}]
+`
+
+// expanders writes the model as a Composition's spec.expanders.
+func (c composition) expanders() []any {
+	expanders := make([]any, len(c))
+	for i, stage := range c {
+		expanders[i] = map[string]any{"name": stage.name, "type": "getter", "template": getterTemplate}
+		if !stage.getter {
+			expanders[i] = map[string]any{"name": stage.name, "type": "jinja2", "template": c.template(i)}
+		}
+	}
+	return expanders
+}
+
+func (c composition) template(index int) string {
+	var template strings.Builder
+	template.WriteString("# " + c[index].name + "\n")
+	for _, slot := range c.slotsOf(index) {
+		condition, text := "true", fmt.Sprint("v", slot.version)
+		switch slot.when {
+		case facadeInput:
+			condition = fmt.Sprintf("%q in facade.spec['with']", slot.name)
+		case sourceInput:
+			condition = `values.source.extra == "true"`
+		case noInput, stageInput:
+		}
+		switch slot.reads {
+		case facadeInput:
+			text += " facade {{ facade.spec.value }}"
+		case sourceInput:
+			text += " source {{ values.source.value }}"
+		case stageInput:
+			text += fmt.Sprintf(" after {{ stages['%s'] | length }}", c[index-1].name)
+		case noInput:
+		}
+		k := slot.key("{{ facade.metadata.name }}")
+		fmt.Fprintf(&template, `{%% if %s %%}
+---
+apiVersion: %s
+kind: %s
+metadata:
+  name: "%s"
+%s:
+  owner: "{{ facade.metadata.uid }}"
+  stage: %s
+  text: "%s"
+{%% endif %%}
+`, condition, k.resource.GroupVersion(), k.resource.kind, k.name, k.resource.content(), c[index].name, text)
+	}
+	return template.String()
+}

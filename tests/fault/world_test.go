@@ -1,0 +1,196 @@
+package fault
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+const (
+	// patience bounds every wait. It is twice the controller's longest backoff.
+	patience = 2 * time.Minute
+	// lull is how long a step waits for a change that is due. It outlasts a first
+	// retry and a delayed event.
+	lull = 600 * time.Millisecond
+	// silence is how long nothing may change before the cluster counts as settled.
+	silence = 300 * time.Millisecond
+	// lastName is that of the objects which mark the end of the history.
+	lastName = "end"
+)
+
+// world is one seed's namespace, Compositions and controller. Only the goroutine
+// that plays the script uses it.
+type world struct {
+	*rig
+
+	ctx       context.Context
+	namespace string
+	dir       string
+	script    script
+	journal   *journal
+	history   *history
+	faults    *faults
+
+	controllerConfig *rest.Config
+	auditFrom        int64
+	life             *life
+	// starts holds the revision at which each process of the controller started.
+	starts []int64
+
+	// ownWrites holds the revisions that the test made, and ownDeletes the UIDs that it deleted.
+	ownWrites  map[int64]bool
+	ownDeletes map[string]bool
+	closed     map[key]bool
+	// unwatched maps objects that were left without labels to the facade that they concern.
+	unwatched map[key]key
+}
+
+// play runs a seed, writes its logs to dir, and returns all that is wrong.
+func (r *rig) play(ctx context.Context, seed uint64, dir string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	w := &world{
+		rig: r, ctx: ctx, namespace: fmt.Sprintf("seed-%d-%d", seed, r.plays.Add(1)), dir: dir, script: writeScript(seed),
+		journal: &journal{}, history: &history{current: state{}},
+		ownWrites: map[int64]bool{}, ownDeletes: map[string]bool{}, closed: map[key]bool{}, unwatched: map[key]key{},
+	}
+	w.faults = &faults{seed: seed, journal: w.journal, tally: r.tally, seen: map[string]int{}}
+	if err := w.open(); err != nil {
+		return fmt.Errorf("setting the seed up: %w", err)
+	}
+	// A script that stops early still has a history, which may show why.
+	failure := errors.Join(w.perform(), w.stopController())
+	if err := w.completeHistory(); err != nil {
+		return errors.Join(failure, err)
+	}
+	changes := w.history.ordered()
+	return errors.Join(w.checkHistory(changes), w.checkAudit(changes), failure, w.saveLogs(changes))
+}
+
+func (w *world) client(r resource) dynamic.ResourceInterface {
+	if r == compositions {
+		return w.dynamic.Resource(r.GroupVersionResource)
+	}
+	return w.dynamic.Resource(r.GroupVersionResource).Namespace(w.namespace)
+}
+
+func (w *world) selector() string { return seedLabel + "=" + w.namespace }
+
+// controllerUser is who this seed's controller is in the audit log.
+func (w *world) controllerUser() string { return "segue-" + w.namespace }
+
+func (w *world) open() error {
+	audit, err := os.Stat(w.cluster.AuditLog())
+	if err != nil {
+		return err
+	}
+	w.auditFrom = audit.Size()
+	kubeconfig, err := w.cluster.KubeconfigFor(w.controllerUser(), "system:masters")
+	if err != nil {
+		return err
+	}
+	if w.controllerConfig, err = clientcmd.BuildConfigFromFlags("", kubeconfig); err != nil {
+		return err
+	}
+	namespaces := resource{schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, "Namespace"}
+	namespace := newObject(key{namespaces, w.namespace})
+	if _, err := w.dynamic.Resource(namespaces.GroupVersionResource).Create(w.ctx, namespace.Unstructured, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	for _, r := range resources {
+		selector := ""
+		if r == compositions {
+			selector = w.selector()
+		}
+		if err := w.history.follow(w.ctx, r, w.client(r), selector); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *world) perform() error {
+	for i, step := range w.script.steps {
+		if err := w.revive(false); err != nil {
+			return err
+		}
+		w.journal.printf("step %d: %s", i+1, step.text)
+		err := step.run(w)
+		if err == nil {
+			err = w.linger(step.changes)
+		}
+		if err != nil {
+			return fmt.Errorf("step %d (%s): %w", i+1, step.text, err)
+		}
+	}
+	return nil
+}
+
+// linger gives the controller time for some changes. Counting them, and not
+// seconds, keeps a script alike on a slow machine and a fast one.
+func (w *world) linger(changes int) error {
+	from, _ := w.history.progress()
+	return poll(w.ctx, 15*time.Millisecond, func() (bool, error) {
+		err := w.tend()
+		count, last := w.history.progress()
+		return count-from >= changes || time.Since(last) > lull || w.life.over() || len(w.gaps(w.history.now())) == 0, err
+	})
+}
+
+// settle turns the faults off until the cluster is as the model says, and silent.
+func (w *world) settle() error {
+	w.faults.setCalm(true)
+	defer w.faults.setCalm(false)
+	if err := w.nudge(); err != nil {
+		return err
+	}
+	var gaps []string
+	err := poll(w.ctx, 25*time.Millisecond, func() (bool, error) {
+		if err := errors.Join(w.revive(true), w.tend()); err != nil {
+			return false, err
+		}
+		gaps = w.gaps(w.history.now())
+		if _, last := w.history.progress(); len(gaps) == 0 && time.Since(last) < silence {
+			gaps = []string{"the writes do not stop"}
+		}
+		return len(gaps) == 0, nil
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return violation{converged, fmt.Sprintf("after %s without faults: %s", patience, strings.Join(gaps, "; "))}
+	}
+	w.tally.add("checks of convergence")
+	return err
+}
+
+// completeHistory writes a last object of each kind. A watch that has shown it has
+// shown all before.
+func (w *world) completeHistory() error {
+	for _, r := range resources {
+		last := newObject(key{r, lastName})
+		last.set(r.content(), map[string]any{})
+		if r == compositions {
+			last.SetName(w.namespace + "-" + lastName)
+			last.SetLabels(map[string]string{seedLabel: w.namespace})
+			last.set("spec", map[string]any{"inputAPIGroup": "none.example.com", "expanders": w.script.versions[0].expanders()})
+		}
+		last.key.name = last.GetName()
+		if err := w.create(last); err != nil {
+			return fmt.Errorf("marking the end of the history: %w", err)
+		}
+	}
+	return nil
+}
+
+func poll(ctx context.Context, interval time.Duration, done func() (bool, error)) error {
+	return wait.PollUntilContextTimeout(ctx, interval, patience, true, func(context.Context) (bool, error) { return done() })
+}

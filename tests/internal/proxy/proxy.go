@@ -1,0 +1,189 @@
+// Package proxy stands between a client and an API server, on loopback, and
+// spoils the requests and watch events that a test's rules choose.
+//
+// Its invariants:
+//   - It never changes a write or invents a success: each fault is one that a
+//     network or an overloaded server can cause.
+//   - A write that it has sent on is carried through, even if the client dies.
+//     So once Close returns, no write of any client can still take effect.
+//   - It lends its credentials only to clients that have its token.
+package proxy
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// Proxy is a running proxy.
+type Proxy struct {
+	rules     Rules
+	upstream  *url.URL
+	transport http.RoundTripper
+	server    *httptest.Server
+	token     string
+
+	// sending is held for reading while a write is with the API server.
+	sending sync.RWMutex
+	closed  bool
+}
+
+// Start starts a proxy that acts on the API server as the user of upstream.
+func Start(upstream *rest.Config, rules Rules) (*Proxy, error) {
+	upstream = rest.CopyConfig(upstream)
+	upstream.DisableCompression = true
+	p := &Proxy{rules: rules, token: rand.Text()}
+	var err error
+	if p.upstream, _, err = rest.DefaultServerUrlFor(upstream); err != nil {
+		return nil, fmt.Errorf("starting a proxy: %w", err)
+	}
+	if p.transport, err = rest.TransportFor(upstream); err != nil {
+		return nil, fmt.Errorf("starting a proxy: %w", err)
+	}
+	p.server = httptest.NewUnstartedServer(http.HandlerFunc(p.serve))
+	// With HTTP/2, as with a real server, one broken request leaves the others alone.
+	p.server.EnableHTTP2 = true
+	p.server.Config.ErrorLog = log.New(io.Discard, "", 0) // killed clients are no news
+	p.server.StartTLS()
+	return p, nil
+}
+
+// Config returns a client configuration for the proxy.
+func (p *Proxy) Config() *rest.Config {
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.server.Certificate().Raw})
+	return &rest.Config{Host: p.server.URL, BearerToken: p.token, TLSClientConfig: rest.TLSClientConfig{CAData: authority}, QPS: -1}
+}
+
+// WriteKubeconfig writes Config to a file.
+func (p *Proxy) WriteKubeconfig(path string) error {
+	const name = "proxy"
+	config := p.Config()
+	return clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	}, path)
+}
+
+// Close waits for the writes that are with the API server, and stops the proxy.
+// Rules must not call it.
+func (p *Proxy) Close() {
+	p.sending.Lock()
+	p.closed = true
+	p.sending.Unlock()
+	// No client may connect again between the two calls below.
+	_ = p.server.Listener.Close() // an error says that it is closed already
+	p.server.CloseClientConnections()
+	p.server.Close()
+}
+
+func (p *Proxy) serve(w http.ResponseWriter, in *http.Request) {
+	if in.Header.Get("Authorization") != "Bearer "+p.token {
+		refuse(w, http.StatusUnauthorized, in.Method)
+		return
+	}
+	request := describe(in)
+	var fault Fault
+	if p.rules.Request != nil {
+		fault = p.rules.Request(request)
+	}
+	if !pause(in.Context(), fault.Delay) || fault.Drop {
+		hangUp()
+	}
+	if fault.Status != 0 && !fault.LoseReply {
+		refuse(w, fault.Status, in.Method)
+		return
+	}
+
+	reply, err := p.send(in, request)
+	if err != nil {
+		hangUp()
+	}
+	defer func() { _ = reply.Body.Close() }()
+	if fault.After != nil {
+		fault.After()
+	}
+	switch {
+	case fault.LoseReply && fault.Status != 0:
+		refuse(w, fault.Status, in.Method)
+		return
+	case fault.LoseReply:
+		hangUp()
+	}
+	maps.Copy(w.Header(), reply.Header)
+	w.Header().Del("Content-Length") // a fault may change it
+	w.WriteHeader(reply.StatusCode)
+	if request.Verb == "watch" && reply.StatusCode == http.StatusOK {
+		p.stream(w, in, request, reply.Body)
+	} else if _, err := io.Copy(w, reply.Body); err != nil {
+		hangUp()
+	}
+}
+
+func (p *Proxy) send(in *http.Request, request Request) (*http.Response, error) {
+	out := in.Clone(in.Context())
+	out.RequestURI, out.Host = "", ""
+	out.URL.Scheme, out.URL.Host = p.upstream.Scheme, p.upstream.Host
+	out.Header.Del("Authorization")
+	out.Header.Del("Accept-Encoding")
+	if request.Verb == "watch" {
+		out.Header.Set("Accept", onlyJSON(in.Header.Get("Accept")))
+	}
+	if p.rules.Narrow != nil && (request.Verb == "list" || request.Verb == "watch") {
+		out.URL.RawQuery = p.rules.Narrow(request).addTo(out.URL.Query()).Encode()
+	}
+	if request.Writes() {
+		p.sending.RLock()
+		defer p.sending.RUnlock()
+		if p.closed {
+			return nil, http.ErrServerClosed
+		}
+		out = out.WithContext(context.WithoutCancel(in.Context()))
+	}
+	return p.transport.RoundTrip(out)
+}
+
+// hangUp ends a request without a reply, or in the middle of one.
+func hangUp() { panic(http.ErrAbortHandler) }
+
+// pause says whether the client is still there afterwards.
+func pause(ctx context.Context, delay time.Duration) bool {
+	if delay > 0 {
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}
+
+func refuse(w http.ResponseWriter, code int, method string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	refusal := apierrors.NewGenericServerResponse(code, method, schema.GroupResource{}, "", "refused by the proxy", 0, false)
+	_ = json.NewEncoder(w).Encode(statusOf(refusal)) // the client may have gone
+}
+
+func statusOf(err *apierrors.StatusError) metav1.Status {
+	status := err.Status()
+	status.APIVersion, status.Kind = "v1", "Status"
+	return status
+}
