@@ -26,8 +26,8 @@ var errSilent = errors.New("no answer in time")
 //
 // It admits a limited number of calls, more while they are answered quickly. The
 // others queue for as long as answers keep coming, and get limits.ErrBusy when
-// they stop. Once calls time out, all get errSilent at once, but for one probe at
-// a time. Any answer ends that.
+// they stop. Once calls time out, one at a time is let through as a probe, and
+// the others get errSilent. Any answer ends that.
 type gate struct {
 	least, most int
 	timeout     time.Duration
@@ -74,7 +74,7 @@ func (g *gate) enter(ctx context.Context, caller string) (*ticket, error) {
 	t := &ticket{gate: g, caller: caller, admitted: make(chan struct{}), arrived: time.Now()}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.hung && (g.flying > 0 || t.arrived.Before(g.nextProbe)) {
+	if g.hung && t.arrived.Before(g.nextProbe) {
 		return nil, errSilent
 	}
 	if g.flying == 0 {
@@ -90,6 +90,9 @@ func (g *gate) enter(ctx context.Context, caller string) (*ticket, error) {
 		left := g.patience(t)
 		if left <= 0 || ctx.Err() != nil {
 			g.queue = slices.DeleteFunc(g.queue, func(other *ticket) bool { return other == t })
+			if g.hung {
+				return nil, errSilent
+			}
 			return nil, limits.ErrBusy
 		}
 		g.mu.Unlock()
@@ -104,14 +107,19 @@ func (g *gate) enter(ctx context.Context, caller string) (*ticket, error) {
 }
 
 // patience is how much longer a call may queue: while the server keeps its usual
-// pace, and for half the call's time at most.
+// pace, and for half the call's time at most. A fresh probe is worth a moment's
+// wait too: facades that failed together retry together, and would all miss the
+// server's recovery.
 func (g *gate) patience(t *ticket) time.Duration {
 	silence := min(time.Since(g.lastAnswer), time.Since(g.busySince))
+	if g.hung {
+		return leastPatience - silence
+	}
 	return min(leastPatience+2*g.latency-silence, g.timeout/2-time.Since(t.arrived))
 }
 
 func (g *gate) admit() {
-	for len(g.queue) > 0 && g.flying < g.limit && !(g.hung && g.flying > 0) {
+	for len(g.queue) > 0 && (g.flying == 0 || g.flying < g.limit && !g.hung) {
 		t := g.queue[0]
 		g.queue = g.queue[1:]
 		g.flying++
