@@ -2,6 +2,7 @@ package expanders
 
 import (
 	"context"
+	"errors"
 	"net"
 	"time"
 
@@ -49,7 +50,10 @@ func Serve(ctx context.Context, listener net.Listener, expander Expander, option
 	probes.Shutdown()
 	go server.GracefulStop()
 	select {
-	case <-failed: // the server returns when it has stopped
+	case err := <-failed: // the server returns when it has stopped
+		if !errors.Is(err, grpc.ErrServerStopped) { // it had not even begun
+			return err
+		}
 	case <-time.After(stopGrace):
 		// Not awaited: it can block behind a handler that ignores its context.
 		go server.Stop()

@@ -36,7 +36,8 @@ func pass(t *testing.T, g *gate, caller string, takes time.Duration) (held time.
 type tally struct{ answered, busy, silent, held int }
 
 // crowd has the controller's 32 workers make one call for each of many facades.
-func crowd(t *testing.T, g *gate, facades int, takes time.Duration) (result tally) {
+func crowd(t *testing.T, g *gate, takes time.Duration) (result tally) {
+	const facades = 200
 	queue := make(chan string, facades)
 	for i := range facades {
 		queue <- fmt.Sprint("facade-", i)
@@ -77,7 +78,7 @@ func TestGateLetsABurstThroughToAHealthyServer(t *testing.T) {
 					_, _ = pass(t, g, "first", takes) // until it has answered, a slow server looks hung
 				}
 				start := time.Now()
-				if got := crowd(t, g, 200, takes); got.answered != 200 {
+				if got := crowd(t, g, takes); got.answered != 200 {
 					t.Errorf("got %+v, want all answered", got)
 				}
 				// Without a gate, 32 workers need 7 rounds.
@@ -92,7 +93,7 @@ func TestGateLetsABurstThroughToAHealthyServer(t *testing.T) {
 func TestGateKeepsWorkersFromAHungServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := evaluateGate()
-		crowd(t, g, 200, time.Millisecond)
+		crowd(t, g, time.Millisecond)
 		time.Sleep(time.Minute)
 		for _, step := range []struct {
 			name  string
@@ -106,7 +107,7 @@ func TestGateKeepsWorkersFromAHungServer(t *testing.T) {
 			{"whose answer lets all through again", probeGap, time.Millisecond, tally{answered: 200}},
 		} {
 			time.Sleep(step.pause)
-			if got := crowd(t, g, 200, step.takes); got != step.want {
+			if got := crowd(t, g, step.takes); got != step.want {
 				t.Fatalf("%s: got %+v, want %+v", step.name, got, step.want)
 			}
 		}
@@ -128,7 +129,7 @@ func TestGateDoesNotShutOutOthersForOneFacade(t *testing.T) {
 			}
 		})
 		synctest.Wait()
-		if got := crowd(t, g, 200, time.Millisecond); got.answered != 200 {
+		if got := crowd(t, g, time.Millisecond); got.answered != 200 {
 			t.Errorf("got %+v, want all answered", got)
 		}
 		again.Wait()
