@@ -50,14 +50,14 @@ func TestPrintedTyposAreMismatches(t *testing.T) {
 		"{% macro m(a, b) %}{{ b }}{% endmacro %}{{ m(S.x, S.imgae) }}":     image,
 		"{% macro m(a, b) %}{{ a }}{% endmacro %}{{ m(b=S.x, a=S.imgae) }}": image,
 		"{% do S.db.update(a=1) %}{{ S.imgae }}":                            image,
-		"{{ facade.metadata.nmae }}":                                        "(did you mean metadata.name?)",
+		"{{ facade.metadata.naem }}":                                        "(did you mean metadata.name?)",
 		"{{ S.ports.name }}":                                                "(spec.ports is a list)",
 		"{{ (S.db | default({})).hots }}":                                   "(did you mean spec.db.host?)",
 		"{% for p in S.prots %}{{ p.a }}{{ p.b }}{% endfor %}":              "column 25: spec.prots is not in the schema (did you mean spec.ports?)",
 		"{% for p in S.prots %}a{% endfor %}":                               "spec.prots is not",
-		"{{ S.ports[0].nmae }}":                                             name,
-		"{% for p in S.ports | d([]) %}{{ p.nmae }}{% endfor %}":            name,
-		"{{ S.ports | select | map(attribute='nmae') | join }}":             name,
+		"{{ S.ports[0].naem }}":                                             name,
+		"{% for p in S.ports | d([]) %}{{ p.naem }}{% endfor %}":            name,
+		"{{ S.ports | select | map(attribute='naem') | join }}":             name,
 		"{% for k, z in S.zones.items() %}{{ z.wieght }}{% endfor %}":       "(did you mean spec.zones[*].weight?)",
 	} {
 		if got := mismatchesOf(t, source, "webapps"); len(got) != 1 || !strings.Contains(got[0], want) {
@@ -89,7 +89,7 @@ func TestOtherUsesAreNoMismatches(t *testing.T) {
 	if got := mismatchesOf(t, "{{ values.db }}", "values"); got != nil {
 		t.Errorf("a plural that is another variable: got %q", got)
 	}
-	if got := describeTemplate(t, "{{ facade.metadata.nmae }}").Mismatches; got != nil {
+	if got := describeTemplate(t, "{{ facade.metadata.naem }}").Mismatches; got != nil {
 		t.Errorf("without a schema: got %v", got)
 	}
 }
@@ -104,7 +104,7 @@ func TestStrict(t *testing.T) {
 		"{{ '{}'.format(nothing) }}":                       "nothing is undefined",
 		"{{ [nothing] }}":                                  "nothing is undefined",
 		"{{ [] | first }}":                                 "for an empty sequence is undefined",
-		"{{ facade.spec.ports | join(attribute='nmae') }}": `the attribute "nmae" is undefined`,
+		"{{ facade.spec.ports | join(attribute='naem') }}": `the attribute "naem" is undefined`,
 
 		"{{ nothing | default('a') | upper }}{{ nothing or '' }}{{ 'b' if nothing }}{{ ('c' if nothing) | trim }}": "A",
 		"{% if nothing | length or nothing is defined %}a{% endif %}{% for x in nothing | sort %}{% endfor %}b":    "b",

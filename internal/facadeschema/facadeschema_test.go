@@ -67,10 +67,10 @@ func TestCheck(t *testing.T) {
 		"spec 0":                     "spec[*] is not in the schema (spec is an object)",
 		"spec empty a.b":             `spec.empty["a.b"] is not in the schema (spec.empty has no fields)`,
 		"spec free db sise":          "spec.free.db.sise is not in the schema (did you mean spec.free.db.size?)",
-		"spec users * nmae":          "spec.users[*].nmae is not in the schema (did you mean spec.users[*].name?)",
+		"spec users * naem":          "spec.users[*].naem is not in the schema (did you mean spec.users[*].name?)",
 		"spec users 0 max_age":       "spec.users[*].max_age is not in the schema (did you mean spec.users[*].max-age?)",
 		"spec zones * wieght":        "spec.zones[*].wieght is not in the schema (did you mean spec.zones[*].weight?)",
-		"metadata nmae":              "metadata.nmae is not in the schema (did you mean metadata.name?)",
+		"metadata naem":              "metadata.naem is not in the schema (did you mean metadata.name?)",
 		"spec pod metadata label ab": "spec.pod.metadata.label is not in the schema (did you mean spec.pod.metadata.labels?)",
 	} {
 		got := ""
@@ -85,7 +85,7 @@ func TestCheck(t *testing.T) {
 
 func TestUnknownSchemaAllowsEverything(t *testing.T) {
 	facade, err := Parse(nil)
-	if err != nil || facade.Check(steps("metadata nmae 0")...) != nil || facade.Type() != Unknown {
+	if err != nil || facade.Check(steps("metadata naem 0")...) != nil || facade.Type() != Unknown {
 		t.Errorf("got %v, %v", facade, err)
 	}
 	if _, err := Parse([]byte("[")); err == nil {
