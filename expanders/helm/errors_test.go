@@ -79,6 +79,7 @@ func TestEvaluateErrors(t *testing.T) {
 		},
 		{withFiles("", "templates/NOTES.txt", `{{ fail "bad values" }}`), "app/templates/NOTES.txt:1: bad values"},
 		{printing("", "a\n---\n\na: b\n c: hunter2"), "app/templates/out.yaml: line 7 of its output is not valid YAML: mapping values are not allowed in this context"},
+		{printing("", "a\n---\nhunter2"), "app/templates/out.yaml: line 5 of its output is not an object: it needs apiVersion, kind and metadata"},
 		{printing("", "*hunter2"), "app/templates/out.yaml: line 1 of its output is not valid YAML: unknown anchor"},
 		{printing("", "a\r--- {a: b}"), "app/templates/out.yaml: line 1 of its output is not valid YAML: a document starts in the middle of a line"},
 		{printing("values:\n  a: ${facade.spec.absent}", "a"), "line 3: values.a: ${facade.spec.absent}: facade.spec.absent is not set"},

@@ -22,9 +22,8 @@ import (
 // Document is one YAML document of a chart's output.
 type Document struct {
 	file, text string
-	// content is nil if the document is not a map, which is the engine's to report.
-	content Object
-	edited  bool
+	content    Object
+	edited     bool
 }
 
 // Object is a decoded Kubernetes object.
@@ -50,11 +49,13 @@ func Split(file, text string) ([]*Document, error) {
 		if err != nil {
 			return nil, syntaxError(file, first, err)
 		}
-		if value != nil {
-			document.content, _ = value.(map[any]any)
-			documents = append(documents, document)
+		if value == nil {
+			continue
 		}
-		if len(documents) > limits.Objects {
+		if document.content, _ = value.(map[any]any); document.content == nil {
+			return nil, fmt.Errorf("%s: line %d of its output is not an object: it needs apiVersion, kind and metadata", file, first)
+		}
+		if documents = append(documents, document); len(documents) > limits.Objects {
 			return nil, fmt.Errorf("%s renders more than the limit of %d objects a facade", file, limits.Objects)
 		}
 	}
@@ -63,10 +64,10 @@ func Split(file, text string) ([]*Document, error) {
 
 func decode(text string) (value any, err error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
-	if err := decoder.Decode(&value); err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	} else if err != nil {
+	if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
 		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
 	// An edit would lose whatever follows the first document.
 	if err := decoder.Decode(new(any)); err == nil {
