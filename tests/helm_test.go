@@ -95,6 +95,33 @@ templates:
 		Expect(s.configMap("shop-key").value("data.key")).To(Equal(key))
 	})
 
+	It("shares the objects of crds among facades, and leaves them when those go", func() {
+		s.compose("\nnamespaceMode: explicit" + helmStage(inlineChart(map[string]string{"crds": widgetCRD, "templates": chartSettings("first")})))
+		shop, blog := s.readyFacade("shop", "size: 1"), s.readyFacade("blog", "size: 1")
+		crd := object{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "widgets." + s.namespace + ".example.com"}
+		uid := crd.uid()
+		Expect(uid).NotTo(BeEmpty())
+
+		shop.deleteAndWait()
+		Expect(blog.ready()).To(beTrue())
+		blog.deleteAndWait()
+		Expect(crd.uid()).To(Equal(uid))
+		Expect(crd.deleting()).To(BeFalse())
+	})
+
+	It("shows the cluster's Capabilities, and a CRD as soon as it is installed", func() {
+		s.compose(helmStage(inlineChart(map[string]string{"templates": configMap("abilities",
+			"version: {{ .Capabilities.KubeVersion.Version }}",
+			`jobs: {{ .Capabilities.APIVersions.Has "batch/v1/Job" | quote }}`,
+			`widgets: {{ .Capabilities.APIVersions.Has "$NS.example.com/v1/Widget" | quote }}`)})))
+		s.readyFacade("shop", "size: 1")
+		Expect(s.configMap("abilities").value("data")).To(SatisfyAll(
+			HaveKeyWithValue("version", HavePrefix("v1.")), HaveKeyWithValue("jobs", "true"), HaveKeyWithValue("widgets", "false")))
+
+		s.widgetCRD()
+		Eventually(s.configMap("abilities").field("data.widgets")).Should(Equal("true"))
+	})
+
 	Context("with a source", func() {
 		var server *charttest.Server
 
