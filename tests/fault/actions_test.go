@@ -140,27 +140,10 @@ func (w *world) letGo() (err error) {
 	return err
 }
 
-// strip takes a child's labels away once the Plan has its UID, which is then the
-// only proof of ownership that Segue promises to accept.
 func (w *world) strip(facade, k key) error {
-	plan := w.history.now()[planOf(facade)]
-	if plan == nil {
-		return nil
-	}
-	_, listed := plan.inventory()
-	recorded := listed[k].UID
-	for _, stage := range decode[map[string]v1alpha1.StageStatus](plan, "status", "stages") {
-		for _, child := range stage.LastApplied {
-			if child.Kind == k.resource.kind && child.Name == k.name && child.UID != "" {
-				recorded = child.UID
-			}
-		}
-	}
 	return w.editChild(k, func(o *object) {
-		if o.GetUID() == recorded {
-			o.SetLabels(nil)
-			w.unwatched[k] = facade
-		}
+		o.SetLabels(nil)
+		w.unwatched[k] = facade
 	})
 }
 

@@ -221,16 +221,12 @@ func (r *replay) judgeFacade(before *object) {
 // judgePlan keeps the inventory of a Plan that goes: it still permits what a pass
 // in flight does, and a teardown that rebuilds it in memory.
 func (r *replay) judgePlan() {
-	facade, entries := r.change.inventory()
+	facade, listed := r.change.inventory()
 	k := r.facades[facade]
 	if k == nil || r.change.gone {
 		return
 	}
 	k.learnFromPlan(r.change.object)
-	listed := map[key]bool{}
-	for entry := range entries {
-		listed[entry] = true
-	}
 	for _, child := range r.now.children(facade) {
 		if r.inventories[facade][child.key] && !listed[child.key] {
 			r.violates(noOrphan, "drops %s, which exists, from its inventory", child.key)

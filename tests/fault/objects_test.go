@@ -151,14 +151,14 @@ func (o *object) serves(wanted payload) bool {
 }
 
 // inventory returns the UID of a Plan's facade, and the objects that it lists.
-func (o *object) inventory() (facade string, listed map[key]v1alpha1.InventoryEntry) {
+func (o *object) inventory() (facade string, listed map[key]bool) {
 	inventory := decode[v1alpha1.Inventory](o, "inventory")
-	listed = map[key]v1alpha1.InventoryEntry{}
+	listed = map[key]bool{}
 	for _, stage := range inventory.Stages {
 		for _, entry := range stage.Objects {
 			for _, r := range resources {
 				if r.Group == entry.Group && r.kind == entry.Kind {
-					listed[key{r, entry.Name}] = entry
+					listed[key{r, entry.Name}] = true
 				}
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"testing"
 )
 
 // sabotage is a bug that is built into a scratch binary, to show that an invariant
@@ -17,11 +18,13 @@ type sabotage struct {
 	caughtBy       invariant
 }
 
+const ownsHead = "owns(live *kube.Object, entry plan.Entry) bool {"
+
 var sabotages = map[string]sabotage{
 	// The Plan is stored only when the pass ends, after the applies.
 	"inventory": {"pipeline/run.go", "p.cluster.Record(ctx)", "error(nil)", inventoried},
 	// The label alone proves ownership.
-	"ownership": {"apply/owner.go", "entry plan.Entry) bool {\n\tlabelled :=", "entry plan.Entry) bool {\n\tif live.Label(plan.MemberLabel) == o.setID {\n\t\treturn true\n\t}\n\tlabelled :=", owned},
+	"ownership": {"apply/owner.go", ownsHead, ownsHead + " if live.Label(plan.MemberLabel) == o.setID { return true };", owned},
 	// A teardown starts with the first stage.
 	"order": {"pipeline/teardown.go", "slices.Backward(stages)", "slices.All(stages)", reversed},
 	// An object that has moved to a later stage is pruned.
@@ -52,4 +55,12 @@ func overlay(name, dir string) (string, error) {
 		return "", err
 	}
 	return "-overlay=" + index, os.WriteFile(index, encode(map[string]any{"Replace": map[string]string{original: broken}}), 0o600)
+}
+
+func TestSabotagesFitTheCode(t *testing.T) {
+	for name := range sabotages {
+		if _, err := overlay(name, t.TempDir()); err != nil {
+			t.Error(err)
+		}
+	}
 }

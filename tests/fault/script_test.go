@@ -36,7 +36,7 @@ type author struct {
 	// serial makes names and values that were never used before.
 	serial int
 	// losesPlans chooses between deleting Plans and stripping labels. With both,
-	// nothing would be left to tell that a child is Segue's.
+	// a child could not be found again: a Plan is rebuilt by label.
 	losesPlans bool
 }
 
