@@ -84,6 +84,19 @@ var _ = Describe("A gRPC expander", func() {
 		Eventually(s.configMap("web").field("data.config")).Should(ContainSubstring("large"))
 	})
 
+	It("cannot be made by a facade's string to render another object", func() {
+		server.answer(func(_ context.Context, _ expanders.Config, input expanders.Input) (expanders.Result, error) {
+			spec, _ := input.Facade["spec"].(map[string]any)
+			return expanders.Result{Manifests: []byte(configMap("web", "word: ") + fmt.Sprint(spec["word"]))}, nil
+		})
+		s.registerGRPC(server, "")
+		s.compose(stages(grpcStage("only", "")))
+		s.readyFacade("web", "word: one")
+		facade := s.facade("web", fmt.Sprintf("word: %q", "two\n---\n"+configMap("intruder")))
+		Eventually(facade.ready).Should(say("EvaluateStatusFailed", "spec.word"))
+		Expect(s.configMap("intruder").exists()).To(BeFalse())
+	})
+
 	It("may wait, and is asked again", func() {
 		server.reply(expanders.Result{Wait: "waiting for a lease"})
 		s.registerGRPC(server, "")
