@@ -125,7 +125,7 @@ var _ = Describe("A gRPC expander", func() {
 		composition.waitUntilReady()
 	})
 
-	DescribeTable("that fails leaves live objects, names the cause, and recovers by itself", func(spoil func(), cause string) {
+	DescribeTable("that fails leaves live objects, names the cause, and recovers by itself", func(spoil func(), reason, cause string) {
 		s.registerGRPC(server, "")
 		composition := s.compose(stages(grpcStage("only", "hello")))
 		facade := s.readyFacade("web", "word: one")
@@ -133,7 +133,7 @@ var _ = Describe("A gRPC expander", func() {
 
 		spoil()
 		s.facade("web", "word: two")
-		Eventually(facade.ready).Should(say("EvaluateStatusFailed", `stage "only"`, server.address, cause))
+		Eventually(facade.ready).Should(say(reason, `stage "only"`, strings.ReplaceAll(cause, "$ADDRESS", server.address)))
 		since := settle()
 		Expect(s.configMap("web").value("data.word")).To(Equal("one"))
 		Expect(composition.ready()).To(beTrue())
@@ -145,9 +145,10 @@ var _ = Describe("A gRPC expander", func() {
 		Expect(s.configMap("web").value("data.word")).To(Equal("two"))
 		Expect(s.configMap("web").uid()).To(Equal(uid))
 	},
-		Entry("when it is dead", func() { server.stop() }, "connection refused"),
-		Entry("when it is slow", func() { server.answer(hangUntilDeadline) }, "did not answer within the limit of 5s"),
-		Entry("when its reply is not YAML", func() { server.reply(expanders.Result{Manifests: []byte("data: [oops")}) }, "is not YAML objects: line 1"),
+		Entry("when it is dead", func() { server.stop() }, "EvaluateStatusFailed", "$ADDRESS is unavailable: connection refused"),
+		Entry("when it is slow", func() { server.answer(hangUntilDeadline) }, "EvaluateStatusFailed", "$ADDRESS did not answer within the limit of 5s"),
+		Entry("when its reply is not YAML", func() { server.reply(expanders.Result{Manifests: []byte("data: [oops")}) },
+			"FailedLoadingManifestsFromPlan", "not valid YAML"),
 	)
 
 	It("that hangs with more facades than there are workers delays no other facade", func() {

@@ -77,7 +77,7 @@ func newEngine(mgr manager.Manager) (*engine, error) {
 	}
 	e.compositionQueue = newQueue("composition", compositionWorkers, e.hub, e.reconcileComposition)
 	e.facadeKindQueue = newQueue("facadekind", 1, e.hub, e.reconcileFacadeKind)
-	e.facadeQueue = newQueue("facade", facadeWorkers, e.hub, e.reconcileFacade)
+	e.facadeQueue = newQueue("facade", facadeWorkers, e.hub, retryBadReplies(e.reconcileFacade))
 	e.expanderQueue = newQueue("expanderversion", 1, e.hub, e.reconcileExpanderVersion)
 	e.expanderQueue.items.Add(expanderVersionCRD)
 

@@ -15,9 +15,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/builtin"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/pipeline"
-	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/expanders/remote"
 )
 
@@ -104,7 +102,7 @@ func (r registration) expander(ctx context.Context, l library, version string) (
 		return none, err
 	}
 	// The whole spec counts, so that an edit can announce a new image at an old address.
-	expander := pipeline.Expander{Expander: checkedExpander{client, address}, Remote: true, Identity: kube.Digest([]any{address, r.Spec, security})}
+	expander := pipeline.Expander{Expander: checkedExpander{client}, Remote: true, Identity: kube.Digest([]any{address, r.Spec, security})}
 	if config := r.Spec.Config; config != nil {
 		expander.ConfigKind = schema.GroupVersionKind{Group: config.Group, Version: config.Version, Kind: config.Kind}
 	}
@@ -136,56 +134,4 @@ func (r registration) security(ctx context.Context, l library) (*remote.TLS, err
 		return nil, fmt.Errorf("%s has nothing for TLS: give it ca.crt, or tls.crt and tls.key, or all three", ref)
 	}
 	return security, nil
-}
-
-// checkedExpander makes a reply that is not YAML objects a temporary fault. From
-// a template it is a lasting one, which an edit mends; but a server is mended
-// where no watch can see.
-type checkedExpander struct {
-	expanders.Expander
-
-	address string
-}
-
-func (e checkedExpander) Compile(ctx context.Context, config expanders.Config) (expanders.Program, error) {
-	program, err := e.Expander.Compile(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	return checkedProgram{program, e.address}, nil
-}
-
-type checkedProgram struct {
-	expanders.Program
-
-	address string
-}
-
-func (p checkedProgram) Evaluate(ctx context.Context, input expanders.Input) (expanders.Result, error) {
-	result, err := p.Program.Evaluate(ctx, input)
-	if err != nil {
-		return result, err
-	}
-	if err := checkObjects(result.Manifests); err != nil {
-		return expanders.Result{Secrets: result.Secrets}, &expanders.Error{
-			Message: fmt.Sprintf("the reply of the expander at %s is not YAML objects: %v", p.address, err), Temporary: true,
-		}
-	}
-	return result, nil
-}
-
-// checkObjects leaves to the pipeline what is wrong with objects that are objects.
-func checkObjects(text []byte) error {
-	documents, err := manifest.Parse(text)
-	if malformed, ok := errors.AsType[*manifest.ParseError](err); ok {
-		return malformed
-	}
-	for _, document := range documents {
-		for _, object := range document.Objects {
-			if _, err := manifest.NewObject(object); errors.Is(err, manifest.ErrNoKind) {
-				return &manifest.ParseError{Line: document.ContentLine(), Message: err.Error()}
-			}
-		}
-	}
-	return nil
 }

@@ -55,18 +55,3 @@ func TestRegistrationAddresses(t *testing.T) {
 		})
 	}
 }
-
-func TestCheckObjects(t *testing.T) {
-	for text, fine := range map[string]bool{
-		"":                            true,
-		"# nothing\n---\n":            true,
-		"{apiVersion: v1, kind: Pod}": true,
-		"a: [":                        false,
-		"<html>Bad gateway</html>":    false,
-		`{"error": "out of memory"}`:  false,
-	} {
-		if err := checkObjects([]byte(text)); (err == nil) != fine {
-			t.Errorf("%q: got %v", text, err)
-		}
-	}
-}
