@@ -21,15 +21,27 @@ spec:
       metadata:
         name: {{ facade.metadata.name }}-settings
       data: {{ facade.spec.settings | default({}) | tojson }}
+      ---
+      # Applied once, so the first password stays.
+      apiVersion: v1
+      kind: Secret
+      metadata:
+        name: {{ facade.metadata.name }}-database
+        annotations:
+          compositions.google.com/apply: once
+      stringData:
+        DATABASE_PASSWORD: {{ password(32) | quote }}
 
-  # A Job cannot be edited, so each image gets its own. The one before is pruned.
+  # A Job cannot be edited, so a new image replaces it, and it runs again.
   - name: migrate
     type: jinja2
     template: |
       apiVersion: batch/v1
       kind: Job
       metadata:
-        name: {{ facade.metadata.name }}-migrate-{{ (facade.spec.image | sha256)[:8] }}
+        name: {{ facade.metadata.name }}-migrate
+        annotations:
+          compositions.google.com/apply: replace
       spec:
         backoffLimit: 2
         template:
@@ -41,6 +53,7 @@ spec:
               command: [sh, -c, echo the database is up to date]
               envFrom:
               - configMapRef: {name: {{ facade.metadata.name }}-settings}
+              - secretRef: {name: {{ facade.metadata.name }}-database}
 
   - name: serve
     type: cel
@@ -63,7 +76,7 @@ spec:
                   app: ${facade.metadata.name}
                 annotations:
                   # New settings start new Pods.
-                  settings: ${json.encode(stages.config[0].?data.orValue({}))}
+                  settings: ${json.encode(facade.spec.?settings.orValue({}))}
               spec:
                 containers:
                 - name: server
@@ -73,6 +86,8 @@ spec:
                   envFrom:
                   - configMapRef:
                       name: ${facade.metadata.name}-settings
+                  - secretRef:
+                      name: ${facade.metadata.name}-database
       - name: service
         definition:
           apiVersion: v1

@@ -68,6 +68,7 @@ func TestRefused(t *testing.T) {
 		"indented YAML":           {"a:\n  {{ s | indent(2) }}\n", "b: 1\nc: 2"},
 		"upper case":              {"a: {{ s | upper }}\n", "x\nb: y"},
 		"replaced":                {"a: {{ s | replace('_', '') }}\n", "x_\n_b_: _y"},
+		"without its spaces":      {"a: [{{ s | replace(' ', '') }}]\n", "b, c"},
 		"truncated":               {"a: [{{ s[:5] }}]\n", "abc,defgh"},
 		"truncated and extended":  {"a: [{{ s[:5] }}x]\n", "abc,defgh"},
 		"a part of a split":       {"{% for p in s.split(',') %}- {{ p }}\n{% endfor %}", "a,b: c"},

@@ -32,12 +32,13 @@ func neutralise(output []byte, text string, which class) []byte {
 		if t.class&which == 0 || t.end == len(text) && t.class == separators && text[t.start] != ',' {
 			continue // a template's own line break would pass for one at the end
 		}
-		mark := text[t.start:t.end]
-		if contexts[mark] == nil {
-			contexts[mark] = map[neighbours]bool{}
-		}
-		for _, n := range evidence(mark, around(text, t.start, t.end)) {
-			contexts[mark][n] = true
+		for _, mark := range spellings(text[t.start:t.end]) {
+			if contexts[mark] == nil {
+				contexts[mark] = map[neighbours]bool{}
+			}
+			for _, n := range evidence(mark, around(text, t.start, t.end)) {
+				contexts[mark][n] = true
+			}
 		}
 	}
 	rendered := string(output)
@@ -56,6 +57,17 @@ func neutralise(output []byte, text string, which class) []byte {
 		}
 	}
 	return result
+}
+
+// spellings returns a token as it is, and as it is left when white space is tidied.
+func spellings(mark string) []string {
+	switch {
+	case mark[0] == ',':
+		return []string{mark, ","}
+	case strings.Contains(mark, "\n"):
+		return []string{mark, strings.ReplaceAll(mark, "\r", ""), "\n"}
+	}
+	return []string{mark}
 }
 
 // evidence returns the neighbours that show a token of the output to be the input's.
