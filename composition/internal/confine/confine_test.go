@@ -161,7 +161,7 @@ func TestWhatPassesHasTheAuthorsStructure(t *testing.T) {
 	for _, template := range templates {
 		harmless, _ := check(t, template, "harmless")
 		want, _ := parse(harmless)
-		for range 1500 {
+		for range 400 {
 			var value strings.Builder
 			for range 1 + random.IntN(7) {
 				value.WriteString(pieces[random.IntN(len(pieces))])

@@ -1,0 +1,76 @@
+package tests
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+func readFile(path string) string {
+	GinkgoHelper()
+	text, err := os.ReadFile(path)
+	Expect(err).NotTo(HaveOccurred())
+	return string(text)
+}
+
+// runSample applies a sample, and returns its facade once that is Ready.
+func runSample(name string) object {
+	GinkgoHelper()
+	applyIn("default", readFile("../samples/"+name+"/composition.yaml")).waitUntilReady()
+	facade := applyIn("default", readFile("../samples/"+name+"/facade.yaml"))
+	DeferCleanup(func() { facade.deleteAndWait() })
+	facade.waitUntilReady()
+	return facade
+}
+
+var _ = Describe("The sample", func() {
+	It("list is that of the specs, here and beside their expanders'", func() {
+		compositions, err := filepath.Glob("../samples/*/composition.yaml")
+		Expect(err).NotTo(HaveOccurred())
+		var names []string
+		for _, path := range compositions {
+			names = append(names, filepath.Base(filepath.Dir(path)))
+		}
+		Expect(names).To(ConsistOf("chart", "grpc", "nested", "tenant", "webapp"))
+	})
+
+	It("webapp migrates again for a new image, and keeps its password", func() {
+		facade := runSample("webapp")
+		Expect(facade.value("status.url")).To(MatchRegexp(`^http://[\d.]+:80$`))
+		secret, migration := object{"v1", "Secret", "default", "shop-database"}, object{"batch/v1", "Job", "default", "shop-migrate"}
+		password, run := secret.value("data.DATABASE_PASSWORD"), migration.uid()
+
+		facade.patch("spec: {image: nginx:1.28-alpine}")
+		facade.waitUntilReady()
+		Expect(migration.uid()).NotTo(Equal(run))
+		Expect(secret.value("data.DATABASE_PASSWORD")).To(Equal(password))
+	})
+
+	It("tenant has a quota, and a RoleBinding for each member", func() {
+		facade := runSample("tenant")
+		Expect(facade.value("status.namespace")).To(Equal("team-payments"))
+		Expect(object{"v1", "ResourceQuota", "team-payments", "tenant"}.value(`spec.hard["requests.memory"]`)).To(Equal("16Gi"))
+		auditor := object{"rbac.authorization.k8s.io/v1", "RoleBinding", "team-payments", "view-auditor@example.com"}
+		Expect(auditor.value("roleRef.name")).To(Equal("view"))
+
+		facade.patch("spec: {members: [{name: lead@example.com}]}")
+		facade.waitUntilReady()
+		Expect(auditor.exists()).To(BeFalse())
+	})
+
+	It("nested gives the server its cache's address", func() {
+		runSample("nested")
+		Expect(object{"apps/v1", "Deployment", "default", "books"}.value("spec.template.spec.containers[0].env[0].value")).To(Equal("books-cache.default.svc:6379"))
+	})
+
+	It("in the README works", func() {
+		s := newScenario()
+		s.apply(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(readFile("../README.md"))[1]).waitUntilReady()
+		site := s.apply("{apiVersion: " + facadeAPI + ", kind: Site, metadata: {name: web}}")
+		site.waitUntilReady()
+		Expect(site.value("status.url")).To(MatchRegexp(`^http://[\d.]+:80$`))
+	})
+})
