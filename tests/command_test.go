@@ -91,6 +91,15 @@ var _ = Describe("segue controller", func() {
 		Expect(missing.output()).To(ContainSubstring("reading the kubeconfig"))
 	})
 
+	It("deletes a facade whose child it has never had the right to watch", func() {
+		s := newScenario()
+		s.compose(stages(stage("only", configMap("denied"))))
+		s.controllerAs("")
+		facade := s.facade("web", "{}")
+		Eventually(facade.ready).Should(say("Forbidden"))
+		facade.deleteAndWait()
+	})
+
 	It("names a kind that it may not watch, and watches by namespace once it may there", func() {
 		s := newScenario()
 		s.controllerAs(`{apiGroups: [""], resources: [configmaps], verbs: ["*"]}`)

@@ -240,3 +240,30 @@ var _ = Describe("Deleting a Plan", func() {
 		Expect(s.deletions(since)).To(Equal([]string{"c", "b", "a"}))
 	})
 })
+
+var _ = Describe("A deletion", func() {
+	It("keeps what a finalizer may need from its own stage", func() {
+		s := newScenario()
+		s.widgetCRD()
+		s.compose(stages(stage("only", configMap("operator"), annotated(widget("w"), "compositions.google.com/ready-if: 'true'"))))
+		facade := s.readyFacade("web", "{}")
+		s.widget("w").hold()
+		facade.delete()
+		Eventually(facade.ready).Should(say("DeletionBlocked", "Widget"))
+		Expect(s.configMap("operator").exists()).To(BeTrue())
+		s.widget("w").letGo()
+		Eventually(facade.get).Should(BeNil())
+	})
+
+	It("of the facade's CRD finishes, in reverse", func() {
+		s := newScenario()
+		s.compose(stages(stage("first", configMap("a")), stage("second", configMap("b"))))
+		s.readyFacade("web", "{}")
+		crd := object{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "", s.plural + ".facade.compositions.google.com"}
+		uid, since := crd.uid(), markAudit()
+		crd.delete()
+		Eventually(crd.uid).ShouldNot(Equal(uid))
+		Expect(s.deletions(since)).To(Equal([]string{"b", "a"}))
+		Expect(s.plan("web").exists()).To(BeFalse())
+	})
+})

@@ -126,3 +126,31 @@ var _ = Describe("Requests", func() {
 		Expect(only(quiet.requests(), request.writes)).To(BeEmpty())
 	})
 })
+
+var _ = Describe("What the server normalises or drops", func() {
+	It("causes no loop of writes", func() {
+		s := newScenario()
+		s.compose(stages(stage("only", `{apiVersion: v1, kind: LimitRange, metadata: {name: l, labels: {}}, spec: {limits: [{type: Container, max: {cpu: 1000m}, min: {} }]}}`,
+			"{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {}, binaryData: null}")))
+		s.readyFacade("web", "{}")
+		Expect(s.child("v1", "LimitRange", "l").value("spec.limits[0].max.cpu")).To(Equal("1"))
+		since := settle()
+		s.readyFacade("web", "edited: true")
+		Expect(only(s.requests(since)(), func(r request) bool { return r.resource == "limitranges" || r.resource == "configmaps" })).To(BeEmpty())
+	})
+})
+
+var _ = Describe("kubectl wait", func() {
+	It("cannot take an edited facade for Ready before its stages are", func() {
+		s := newScenario()
+		s.compose(stages(stage("only", annotated(configMap("c", "v: v{{ facade.spec.v }}"), `compositions.google.com/ready-if: self.data.v == "v1"`))))
+		s.readyFacade("web", "v: 1")
+		controller.stop()
+		facade := s.facade("web", "v: 2")
+		// kubectl believes a condition only if it describes the generation.
+		Expect(facade.ready().Current).To(BeFalse())
+		controller.start()
+		Consistently(facade.ready).ShouldNot(beTrue())
+		Eventually(facade.ready).Should(say("WaitingForAppliedResources"))
+	})
+})

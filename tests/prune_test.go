@@ -151,3 +151,27 @@ var _ = Describe("A prune", func() {
 		Expect(s.plan("web").value("inventory.stages[0].objects")).To(BeNil())
 	})
 })
+
+var _ = Describe("A prune across stages", func() {
+	It("does not happen while a getter's source is missing", func() {
+		s := newScenario()
+		source := s.apply(configMap("source", "name: fetched"))
+		s.compose(stages(getter("source", "ConfigMap", "source", ".data.name"), stage("user", configMap("{{ values.source.value }}"))))
+		facade, since := s.readyFacade("web", "{}"), markAudit()
+		source.delete()
+		Eventually(facade.ready).Should(say("EvaluateStatusWait"))
+		s.apply(configMap("source", "name: fetched"))
+		facade.waitUntilReady()
+		Expect(s.deletions(since)).To(BeEmpty())
+	})
+
+	It("deletes a Namespace after what a later stage had in it", func() {
+		s := newScenario()
+		s.compose(stages(
+			stage("space", when("facade.spec.wanted", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-inner}}")),
+			stage("content", when("facade.spec.wanted", "{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: $NS-inner}}"))) + "namespaceMode: explicit")
+		s.readyFacade("web", "wanted: true")
+		s.readyFacade("web", "wanted: false")
+		Eventually(object{"v1", "Namespace", "", s.namespace + "-inner"}.exists).Should(BeFalse())
+	})
+})

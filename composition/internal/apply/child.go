@@ -64,6 +64,9 @@ func (c child) apply(ctx context.Context) Result {
 	if err != nil {
 		return Result{Err: err}
 	}
+	if c.entry.Stage != c.stage {
+		return Result{Err: kube.Stale(errors.New("it is not in the inventory yet"))}
+	}
 	if live == nil {
 		if finished := c.standIn(); finished != nil {
 			return Result{Live: finished, Action: Unchanged}

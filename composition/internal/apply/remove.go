@@ -126,7 +126,7 @@ func (r remover) remove(ctx context.Context, removal *Removal) error {
 	}
 	for range attempts {
 		if live == nil {
-			if live, err = r.Actor().Get(ctx, kind, removal.Namespace, removal.Name); err != nil {
+			if live, err = r.read(ctx, kind, removal.Ref); err != nil {
 				return err
 			} else if live != nil {
 				r.Cache.SawChild(kind, live) // or a new list would not tell that it has gone
@@ -143,6 +143,16 @@ func (r remover) remove(ctx context.Context, removal *Removal) error {
 		live = nil
 	}
 	return err
+}
+
+// read asks the server for an object. One that the facade had no right to create
+// must not hold up its deletion for want of the right to read it.
+func (s Set) read(ctx context.Context, kind kube.Kind, ref kube.Ref) (*kube.Object, error) {
+	live, err := s.Actor().Get(ctx, kind, ref.Namespace, ref.Name)
+	if kube.LacksRight(err) {
+		return s.Client.Find(ctx, kind, ref.Namespace, ref.Name)
+	}
+	return live, err
 }
 
 // kindOf finds an entry's kind at any version, or else that the kind is removed.

@@ -73,7 +73,7 @@ func (s Set) disown(ctx context.Context, owner owner, entry plan.Entry, live *ku
 	}
 	for range attempts {
 		if live == nil {
-			if live, err = s.Actor().Get(ctx, kind, entry.Namespace, entry.Name); live == nil {
+			if live, err = s.read(ctx, kind, entry.Ref); live == nil {
 				return err
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -61,6 +62,20 @@ func (c *Client) Get(ctx context.Context, kind Kind, namespace, name string) (*O
 		return nil, nil
 	}
 	return object, err
+}
+
+// Find is Get for a client that may list, and perhaps not get.
+func (c *Client) Find(ctx context.Context, kind Kind, namespace, name string) (*Object, error) {
+	var list struct {
+		Items []map[string]any `json:"items"`
+	}
+	request := c.at(c.rest.Get(), kind, namespace).Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", name).String())
+	if err := send(ctx, request, &list); err != nil || len(list.Items) == 0 {
+		return nil, err
+	}
+	object := NewObject(list.Items[0])
+	object.SetGroupVersionKind(kind.GroupVersionKind)
+	return object, nil
 }
 
 // GetWithFields is Get for a caller that needs to know who manages which field.
@@ -150,9 +165,9 @@ func (c *Client) SetStatus(ctx context.Context, kind Kind, object *Object, statu
 
 // PatchMetadata sets fields of an object's metadata. It fails with a conflict if
 // the object has changed since it was read.
-func (c *Client) PatchMetadata(ctx context.Context, kind Kind, object *Object, fields map[string]any) (*Object, error) {
-	fields["resourceVersion"] = object.GetResourceVersion()
-	body, err := json.Marshal(map[string]any{"metadata": fields})
+func (c *Client) PatchMetadata(ctx context.Context, kind Kind, object *Object, metadata map[string]any) (*Object, error) {
+	metadata["resourceVersion"] = object.GetResourceVersion()
+	body, err := json.Marshal(map[string]any{"metadata": metadata})
 	if err != nil {
 		return nil, err
 	}

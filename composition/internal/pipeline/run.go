@@ -7,6 +7,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -153,7 +154,15 @@ func (p *pass) record(ctx context.Context, stage *stage, render *render) *Halt {
 		p.texts = append(p.texts, &stageText{stage: stage.name, render: render})
 	}
 	p.writeTexts()
-	p.Plan.Record(stage.name, render.objects)
+	// An object that cannot be watched is not applied. Its entry would only keep
+	// the facade from being deleted.
+	p.Plan.Record(stage.name, slices.DeleteFunc(slices.Clone(render.objects), func(object *manifest.Object) bool {
+		if object.Policy.Mode == manifest.Shared || p.Plan.Entry(object.Ref).Stage != "" {
+			return false
+		}
+		_, err := p.cluster.Child(ctx, object.Kind, object.Namespace, object.Name)
+		return err != nil && !errors.Is(err, kube.ErrStale)
+	}))
 	if err := p.cluster.Record(ctx); err != nil {
 		return Failure(v1alpha1.ReasonApplyFailed, err)
 	}

@@ -1,0 +1,161 @@
+package tests
+
+import (
+	"net/http"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/segue-project/segue/tests/internal/proxy"
+)
+
+// throughProxy runs the controller behind a proxy for the rest of the spec.
+func throughProxy(rules proxy.Rules) *process {
+	GinkgoHelper()
+	controller.stop()
+	kubeconfig, err := cluster.KubeconfigFor(controllerUser, "system:masters")
+	Expect(err).NotTo(HaveOccurred())
+	upstream, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	Expect(err).NotTo(HaveOccurred())
+	between, err := proxy.Start(upstream, rules)
+	Expect(err).NotTo(HaveOccurred())
+	path := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
+	Expect(between.WriteKubeconfig(path)).To(Succeed())
+
+	behind := newController(path)
+	DeferCleanup(func() {
+		behind.stop()
+		between.Close()
+	})
+	behind.start()
+	return behind
+}
+
+// lagging delays the events of the resources that it names, while on is set.
+func lagging(on *atomic.Bool, delay time.Duration, resources ...string) proxy.Rules {
+	return proxy.Rules{Event: func(watch proxy.Request) proxy.EventFault {
+		for _, resource := range resources {
+			if on.Load() && watch.Resource == resource {
+				return proxy.EventFault{Delay: delay}
+			}
+		}
+		return proxy.EventFault{}
+	}}
+}
+
+var _ = Describe("On a bad network", func() {
+	var s *scenario
+	var faulty atomic.Bool
+	BeforeEach(func() {
+		s = newScenario()
+		faulty.Store(false)
+	})
+
+	It("a cache that lags behind a create makes no duplicate and shows no error", func() {
+		s.compose(stages(stage("first", configMap("a")), stage("second", configMap("b", "of: {{ values.configmap.a.metadata.uid }}"))))
+		faulty.Store(true)
+		throughProxy(lagging(&faulty, 2*time.Second, "configmaps", "plans"))
+		since := markAudit()
+		facade := s.readyFacade("web", "{}")
+		s.readyFacade("web", "edited: true")
+		Expect(only(s.requests(since)(), func(r request) bool { return r.code >= 400 })).To(BeEmpty())
+		Expect(only(s.requests(since)(), func(r request) bool { return r.resource == "configmaps" })).To(HaveLen(2))
+		Eventually(facade.events()).Should(HaveEach(HavePrefix("ProcessedAllStages")))
+	})
+
+	It("an old Composition beside a new facade prunes nothing", func() {
+		s.compose(stages(stage("only", when("facade.spec.old", configMap("database")))))
+		s.readyFacade("web", "old: true")
+		uid := s.configMap("database").uid()
+		throughProxy(lagging(&faulty, 2*time.Second, "compositions"))
+		settle()
+
+		faulty.Store(true)
+		s.submit(stages(stage("only", when("facade.spec.old or facade.spec.new", configMap("database")))))
+		s.readyFacade("web", "new: true")
+		Expect(s.configMap("database").uid()).To(Equal(uid))
+	})
+
+	It("a server that is away, throttles or expires watches loses no event", func() {
+		s.compose(stages(stage("only", configMap("steady", "a: b"), configMap("v{{ facade.spec.v }}"))))
+		s.readyFacade("web", "v: 1")
+		var count atomic.Int32
+		throughProxy(proxy.Rules{
+			Request: func(proxy.Request) proxy.Fault {
+				if !faulty.Load() {
+					return proxy.Fault{}
+				}
+				return []proxy.Fault{{Drop: true}, {Status: http.StatusTooManyRequests}, {Status: http.StatusServiceUnavailable}}[count.Add(1)%3]
+			},
+			Event: func(proxy.Request) proxy.EventFault { return proxy.EventFault{Expire: faulty.Load()} },
+		})
+		settle()
+
+		faulty.Store(true)
+		s.configMap("steady").delete()
+		facade := s.facade("web", "v: 2")
+		Eventually(count.Load).Should(BeNumerically(">", 5))
+		faulty.Store(false)
+
+		facade.waitUntilReady()
+		Eventually(s.configMap("steady").exists).Should(BeTrue())
+		Expect(s.configMap("v1").exists()).To(BeFalse())
+	})
+
+	It("a kind whose list hangs delays no other facade", func() {
+		s.compose(stages(stage("only", when("facade.spec.stuck", "{apiVersion: v1, kind: LimitRange, metadata: {name: {{ facade.metadata.name }} }}"), configMap("{{ facade.metadata.name }}"))))
+		faulty.Store(true)
+		throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			if r.Resource == "limitranges" {
+				return proxy.Fault{Delay: time.Hour}
+			}
+			return proxy.Fault{}
+		}})
+		for i := range 40 { // more than there are workers
+			s.facade("stuck-"+string(rune('a'+i/26))+string(rune('a'+i%26)), "stuck: true")
+		}
+		s.readyFacade("free", "{}")
+	})
+
+	It("a failure of discovery does not count a child as gone", func() {
+		s.compose(stages(stage("only", "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: held}}")))
+		facade := s.readyFacade("web", "{}")
+		faulty.Store(true)
+		throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			if faulty.Load() && r.Resource == "/apis/coordination.k8s.io/v1" {
+				return proxy.Fault{Status: http.StatusServiceUnavailable}
+			}
+			return proxy.Fault{}
+		}})
+		facade.delete()
+		Eventually(facade.ready).Should(say("DeletionBlocked", "discovering"))
+
+		faulty.Store(false)
+		Eventually(facade.get).Should(BeNil())
+		Expect(s.child("coordination.k8s.io/v1", "Lease", "held").exists()).To(BeFalse())
+	})
+
+	It("a controller that is killed after a create, whose child then loses its labels, leaves no orphan", func() {
+		s.compose(stages(stage("only", configMap("v{{ facade.spec.v }}"))))
+		created := make(chan struct{})
+		behind := throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			if r.Writes() && r.Name == "v1" && !faulty.Swap(true) {
+				return proxy.Fault{LoseReply: true, After: func() { close(created) }}
+			}
+			return proxy.Fault{Drop: faulty.Load()}
+		}})
+		s.facade("web", "v: 1")
+		Eventually(created).Should(BeClosed())
+		behind.kill()
+		s.configMap("v1").patch("metadata: {labels: null}")
+		facade := s.facade("web", "v: 2")
+		controller.start()
+
+		facade.waitUntilReady()
+		Expect(s.configMap("v1").exists()).To(BeFalse())
+	})
+})
