@@ -11,10 +11,11 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/registration"
 )
 
 var (
-	expanderVersionKind = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("ExpanderVersion"), Resource: "expanderversions", Namespaced: true}
+	expanderVersionKind = registration.Kind
 	// expanderVersionCRD is also the subject of the pass that keeps the kind
 	// watched. The kind has no store, because its CRD may be absent.
 	expanderVersionCRD = kube.CRDs.Ref("", expanderVersionKind.GroupVersionResource().GroupResource().String())
@@ -51,11 +52,11 @@ func (e *engine) reconcileExpanderVersion(ctx context.Context, t *turn) error {
 		t.Leave()
 		return nil
 	}
-	registered, err := newRegistration(live)
+	registered, err := registration.New(live)
 	if err != nil {
 		return err
 	}
-	state, versions, err := registered.judge(ctx, library{t})
+	state, versions, err := judgeRegistration(ctx, registered, library{t})
 	if err != nil {
 		return err
 	}
@@ -83,20 +84,20 @@ func (e *engine) reconcileExpanderVersion(ctx context.Context, t *turn) error {
 	return nil
 }
 
-// judge returns the state of a registration and its addresses. It calls no expander.
-func (r registration) judge(ctx context.Context, l library) (*verdict, map[string]string, error) {
-	versions, err := r.addresses()
-	if err == nil && r.shadowed() {
+// judgeRegistration returns the state of a registration and its addresses. It calls no expander.
+func judgeRegistration(ctx context.Context, r registration.Registration, l library) (*verdict, map[string]string, error) {
+	versions, err := r.Addresses()
+	if err == nil && r.Shadowed() {
 		return &verdict{ready: true, reason: v1alpha1.ReasonBuiltIn, message: fmt.Sprintf(
-			"the built-in %s expander is used: delete this object, or set spec.endpoint to replace that", r.stageType())}, versions, nil
+			"the built-in %s expander is used: delete this object, or set spec.endpoint to replace that", r.StageType())}, versions, nil
 	}
 	if err == nil {
-		_, err = r.expander(ctx, l, latest)
+		_, err = r.Expander(ctx, l, registration.Latest)
 	}
 	if errors.Is(err, kube.ErrStale) {
 		return nil, nil, err
 	} else if err != nil {
 		return wrong(v1alpha1.ReasonValidationFailed, err.Error()), versions, nil
 	}
-	return &verdict{ready: true, reason: v1alpha1.ReasonRegistered, message: fmt.Sprintf("stages of type %s go to %s", r.stageType(), versions[latest])}, versions, nil
+	return &verdict{ready: true, reason: v1alpha1.ReasonRegistered, message: fmt.Sprintf("stages of type %s go to %s", r.StageType(), versions[registration.Latest])}, versions, nil
 }

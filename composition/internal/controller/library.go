@@ -6,10 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/builtin"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/registration"
 )
 
 // library finds what a Composition refers to in the cluster, and follows it.
@@ -19,31 +18,18 @@ type library struct {
 
 // Expander implements pipeline.Library.
 func (l library) Expander(ctx context.Context, name, version string) (pipeline.Expander, error) {
-	ref := expanderVersionKind.Ref(v1alpha1.SystemNamespace, registrationPrefix+name)
+	ref := registration.Ref(name)
 	live, err := readExpanderVersion(ctx, l.turn, ref.Namespace, ref.Name)
 	if err != nil {
 		// Not the built-in one: it may have been replaced, and would render something else.
 		l.turn.retry = true
 		return pipeline.Expander{}, fmt.Errorf("looking for %s: %w", ref, err)
 	}
-	if live == nil {
-		if _, err := builtin.Expander(name, latest); err != nil {
-			return pipeline.Expander{}, fmt.Errorf("%w, or create the %s", err, ref)
-		}
-		return builtin.Expander(name, version)
+	expander, err := registration.Choose(ctx, l, live, name, version)
+	if expander.Remote {
+		expander.Expander = checkedExpander{expander.Expander}
 	}
-	registered, err := newRegistration(live)
-	if err != nil {
-		return pipeline.Expander{}, fmt.Errorf("%s: %w", ref, err)
-	}
-	if registered.shadowed() {
-		return builtin.Expander(name, version)
-	}
-	expander, err := registered.expander(ctx, l, version)
-	if err != nil {
-		return expander, fmt.Errorf("%s: %w", ref, err)
-	}
-	return expander, nil
+	return expander, err
 }
 
 // Object implements pipeline.Library.

@@ -17,6 +17,9 @@ type Kind struct {
 	Namespaced bool
 	// DeclaresConditions says that the kind's CRD has status.conditions.
 	DeclaresConditions bool
+	// Assumed says that there is no cluster or CRD to ask. Whatever Namespaced
+	// says, an object that names a namespace is then taken to have one.
+	Assumed bool
 }
 
 // Kinds that every cluster serves, and that Segue treats specially.

@@ -71,7 +71,11 @@ func (p *pass) health(ctx context.Context, object *manifest.Object, live *kube.O
 	if p.cluster.IsFacade(object.Kind) {
 		traits.Own = func() health.Verdict { return p.cluster.FacadeHealth(object.Kind, live) }
 	}
-	return p.rules.Check(ctx, live.Unstructured, traits)
+	verdict := p.rules.Check(ctx, live.Unstructured, traits)
+	if p.Rehearsal != nil {
+		return p.Rehearsal.Health(object, verdict)
+	}
+	return verdict
 }
 
 // noticeReasons holds the actions that are worth an event.

@@ -45,6 +45,8 @@ type Validation struct {
 	Faults []string
 	// Warnings lists what looks wrong and does not stop the Composition.
 	Warnings []string
+	// Findings tells again, one by one, what Faults and Warnings say of stages.
+	Findings []Finding
 	// Retry says that a stage could not be checked, and may pass another time.
 	Retry bool
 }
@@ -76,6 +78,7 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 		}
 		// Compositions written for KCC Compositions print fields that their CRDs lack.
 		lenient := spec.InputAPIGroup != "" && !declared.Strict
+		result.note(i, compiled, err, lenient)
 		if !result.judge(declared.Name, compiled, err, lenient) {
 			continue
 		}

@@ -118,7 +118,7 @@ func (p *pass) call(ctx context.Context, stage *stage, input expanders.Input) (r
 		}
 	}
 	if wanted && err == nil {
-		if result, err = stage.program.Evaluate(ctx, input); err != nil {
+		if result, err = p.expander(stage).Evaluate(ctx, input); err != nil {
 			err = stage.locate(err)
 		}
 	}

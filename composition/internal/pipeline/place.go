@@ -26,6 +26,7 @@ func (p *pass) place(ctx context.Context, render *render) *Halt {
 		} else if err != nil {
 			return Failure(v1alpha1.ReasonApplyFailed, err)
 		}
+		kind.Namespaced = kind.Namespaced || kind.Assumed && object.Namespace != ""
 		if err := object.Place(kind, p.mode, p.Facade.GetNamespace()); err != nil {
 			return fault(v1alpha1.ReasonApplyFailed, err)
 		}

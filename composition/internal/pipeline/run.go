@@ -60,6 +60,8 @@ type Input struct {
 	Context *kube.Object
 	// Plan is the facade's Plan, which the pass changes.
 	Plan *plan.Draft
+	// Rehearsal is nil where there is a cluster.
+	Rehearsal Rehearsal
 }
 
 // pass is one run of a Program over one facade.

@@ -1,4 +1,4 @@
-package controller
+package registration
 
 import (
 	"strings"
@@ -43,9 +43,9 @@ func TestRegistrationAddresses(t *testing.T) {
 			if c.object != "" {
 				meta.Namespace, meta.Name, _ = strings.Cut(c.object, "/")
 			}
-			got, err := registration{&v1alpha1.ExpanderVersion{
+			got, err := Registration{&v1alpha1.ExpanderVersion{
 				ObjectMeta: meta, Spec: v1alpha1.ExpanderVersionSpec{Type: v1alpha1.ExpanderTypeGRPC, Endpoint: c.endpoint, ValidVersions: c.versions},
-			}}.addresses()
+			}}.Addresses()
 			if diff := cmp.Diff(c.want, got); diff != "" {
 				t.Error(diff)
 			}
