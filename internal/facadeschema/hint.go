@@ -19,7 +19,7 @@ func (f Field) hint(key string) string {
 	if len(names) == 0 {
 		return f.name() + " has no fields"
 	}
-	if name, found := nearest(key, names); found {
+	if name, found := Nearest(key, names); found {
 		return "did you mean " + join(f.path, name) + "?"
 	}
 	// A level may have been left out, as in facade.image.
@@ -50,9 +50,9 @@ func (f Field) describe() string {
 	}
 }
 
-// nearest returns the first of the names that differ least from key, if they
+// Nearest returns the first of the names that differ least from key, if they
 // differ in no more than a third of their letters or one begins the other.
-func nearest(key string, names []string) (string, bool) {
+func Nearest(key string, names []string) (string, bool) {
 	best := slices.MinFunc(names, func(a, b string) int { return distance(key, a) - distance(key, b) })
 	if distance(key, best) <= max(1, max(len(key), len(best))/3) {
 		return best, true

@@ -2,7 +2,8 @@
 //
 // Values mean what they mean to kubectl, and integers are int64. Every object
 // and every error knows its file and line. Nothing in a file is dropped
-// silently: a repeated key or text after an object is an error.
+// silently that could be an object: a repeated key or text after an object is an
+// error.
 package files
 
 import (
@@ -27,6 +28,8 @@ type Document struct {
 	Object *unstructured.Unstructured
 	File   string
 	Line   int
+	// Source finds the object's fields in the file.
+	Source Source
 }
 
 // Position returns "file:line", for the start of a message.
@@ -34,8 +37,9 @@ func (d Document) Position() string { return fmt.Sprintf("%s:%d", d.File, d.Line
 
 // Read returns the objects of each path, in order. A path is a file, "-" for
 // stdin, or a directory, which stands for the visible YAML and JSON files
-// directly in it. The error covers every file that has a fault. Some files may
-// be empty, but not all: that is what a failed export leaves.
+// directly in it, less what other tools keep there. The error covers every file
+// that has a fault. Some files may be empty, but not all: that is what a failed
+// export leaves.
 func Read(stdin io.Reader, paths ...string) ([]Document, error) {
 	var documents []Document
 	var errs []error
@@ -43,7 +47,7 @@ func Read(stdin io.Reader, paths ...string) ([]Document, error) {
 		names, err := expand(path)
 		errs = append(errs, err)
 		for _, name := range names {
-			read, err := readFile(stdin, name)
+			read, err := readFile(stdin, name, name != path)
 			documents, errs = append(documents, read...), append(errs, err)
 		}
 	}
@@ -82,7 +86,7 @@ func filesIn(dir string) ([]string, error) {
 	return names, nil
 }
 
-func readFile(stdin io.Reader, name string) ([]Document, error) {
+func readFile(stdin io.Reader, name string, found bool) ([]Document, error) {
 	var content []byte
 	var err error
 	if name == "-" {
@@ -94,7 +98,7 @@ func readFile(stdin io.Reader, name string) ([]Document, error) {
 	if err != nil {
 		return nil, unreadable(name, err)
 	}
-	return Parse(name, content)
+	return parse(name, content, found)
 }
 
 func unreadable(name string, err error) error {
@@ -106,12 +110,74 @@ func unreadable(name string, err error) error {
 
 // Parse returns the objects in the content of the file with the given name.
 func Parse(name string, content []byte) ([]Document, error) {
-	documents, f := parse(content)
-	if f != nil {
-		return nil, fmt.Errorf("%s:%d: %s", name, f.line, f.message)
+	return parse(name, content, false)
+}
+
+// parse leaves out what is plainly no Kubernetes object, if the file is one that
+// was found and not named.
+func parse(name string, content []byte, found bool) ([]Document, error) {
+	text, f := decodeText(content)
+	var values []value
+	if f == nil {
+		values, f = parseValues(text)
 	}
-	for i := range documents {
-		documents[i].File = name
+	if f != nil && found && !mayHoldObjects(content) {
+		return nil, nil
+	} else if f != nil {
+		return nil, f.in(name)
+	}
+	var documents []Document
+	source := &file{name, strings.Split(text, "\n")}
+	for _, v := range values {
+		if found && foreign(v.data) {
+			continue
+		}
+		objects, f := v.objects(source)
+		if f != nil {
+			return nil, f.in(name)
+		}
+		documents = append(documents, objects...)
+	}
+	return documents, nil
+}
+
+// Value is one document of a file, which need not be a Kubernetes object.
+type Value struct {
+	Data   any
+	Source Source
+}
+
+// ReadValues returns the documents of one file.
+func ReadValues(name string) ([]Value, error) {
+	content, err := os.ReadFile(name)
+	if err != nil {
+		return nil, unreadable(name, err)
+	}
+	text, f := decodeText(content)
+	if f != nil {
+		return nil, f.in(name)
+	}
+	parsed, f := parseValues(text)
+	if f != nil {
+		return nil, f.in(name)
+	}
+	source := &file{name, strings.Split(text, "\n")}
+	values := make([]Value, len(parsed))
+	for i, v := range parsed {
+		values[i] = Value{v.data, v.source(source)}
+	}
+	return values, nil
+}
+
+// Objects returns the object that a value is, or those that it lists.
+func (v Value) Objects() ([]Document, error) {
+	parsed := value{data: v.Data, line: v.Source.start, node: resolved(v.Source.node)}
+	if parsed.node != nil {
+		parsed.line = parsed.node.Line + v.Source.lineShift
+	}
+	documents, f := parsed.objects(v.Source.file)
+	if f != nil {
+		return nil, f.in(v.Source.file.name)
 	}
 	return documents, nil
 }
@@ -122,22 +188,4 @@ type fault struct {
 	message string
 }
 
-func parse(content []byte) ([]Document, *fault) {
-	text, f := decodeText(content)
-	if f != nil {
-		return nil, f
-	}
-	values, f := parseValues(text)
-	if f != nil {
-		return nil, f
-	}
-	var documents []Document
-	for _, v := range values {
-		objects, f := v.objects()
-		if f != nil {
-			return nil, f
-		}
-		documents = append(documents, objects...)
-	}
-	return documents, nil
-}
+func (f *fault) in(name string) error { return fmt.Errorf("%s:%d: %s", name, f.line, f.message) }

@@ -17,31 +17,31 @@ type value struct {
 }
 
 // objects returns the object that the value is, or those that it lists.
-func (v value) objects() ([]Document, *fault) {
+func (v value) objects(in *file) ([]Document, *fault) {
 	switch data := v.data.(type) {
 	case []any:
-		return v.items(data)
+		return v.items(in, data)
 	case map[string]any:
 		kind, _ := data["kind"].(string)
 		items, isSlice := data["items"].([]any)
 		if isSlice && strings.HasSuffix(kind, "List") || kind == "List" && data["items"] == nil {
-			return v.field("items").items(items)
+			return v.field("items").items(in, items)
 		}
 		if f := v.checkIdentity(data); f != nil {
 			return nil, f
 		}
-		return []Document{{Object: &unstructured.Unstructured{Object: data}, Line: v.line}}, nil
+		return []Document{{Object: &unstructured.Unstructured{Object: data}, File: in.name, Line: v.line, Source: v.source(in)}}, nil
 	default:
 		return nil, &fault{v.line, `expected a Kubernetes object, with "apiVersion: ..." and "kind: ..."`}
 	}
 }
 
-func (v value) items(items []any) ([]Document, *fault) {
+func (v value) items(in *file, items []any) ([]Document, *fault) {
 	var documents []Document
 	for i, data := range items {
 		item := v.child(i)
 		item.data = data
-		objects, f := item.objects()
+		objects, f := item.objects(in)
 		if f != nil {
 			return nil, f
 		}

@@ -48,11 +48,16 @@ func newValidator(props *apiextensionsv1.JSONSchemaProps, isRoot bool) (*validat
 // faults says why the server would refuse an object that has its defaults. A rule
 // about changes sees an update that changes nothing.
 func (v *validator) faults(object map[string]any) field.ErrorList {
+	return v.faultsAfter(object, object)
+}
+
+// faultsAfter judges an object that replaces old, which is nil if it is new.
+func (v *validator) faultsAfter(old any, object map[string]any) field.ErrorList {
 	faults := validation.ValidateCustomResource(nil, object, v.openAPI)
 	faults = append(faults, listtype.ValidateListSetsAndMaps(nil, v.structural, object)...)
 	if v.rules != nil && !slices.ContainsFunc(faults, stopsRules) {
 		// The cost budget bounds the time.
-		broken, _ := v.rules.Validate(context.Background(), nil, v.structural, object, object, celconfig.RuntimeCELCostBudget)
+		broken, _ := v.rules.Validate(context.Background(), nil, v.structural, object, old, celconfig.RuntimeCELCostBudget)
 		faults = append(faults, broken...)
 	}
 	return faults

@@ -1,0 +1,179 @@
+package files
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/segue-project/segue/internal/fieldpath"
+)
+
+// Place is a position in a user's file. Line and Column count from 1.
+type Place struct {
+	File         string
+	Line, Column int
+	// Text is the whole line.
+	Text string
+}
+
+// String returns "file:line:column", for the start of a message.
+func (p Place) String() string { return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column) }
+
+// file is the decoded text of a file.
+type file struct {
+	name  string
+	lines []string
+}
+
+// Source finds the parts of a value in the file that it was read from. The zero
+// Source has no place.
+type Source struct {
+	file *file
+	// node is nil if only the start is known. key is the key that it stands under.
+	node, key *yaml.Node
+	// start is the line of the value, and the shifts turn a node's position into the file's.
+	start, lineShift, columnShift int
+}
+
+func (v value) source(f *file) Source {
+	source := Source{file: f, node: v.node, start: v.line}
+	if v.node != nil {
+		source.lineShift = v.line - v.node.Line
+	}
+	return source
+}
+
+// Place returns where the value is, or its key if it has one.
+func (s Source) Place() Place {
+	switch {
+	case s.key != nil:
+		return s.place(s.key.Line+s.lineShift, s.key.Column+s.columnShift)
+	case s.node != nil:
+		return s.place(s.node.Line+s.lineShift, s.node.Column+s.columnShift)
+	default:
+		return s.place(s.start, 1)
+	}
+}
+
+func (s Source) place(line, column int) Place {
+	if s.file == nil {
+		return Place{}
+	}
+	line = min(max(line, 1), len(s.file.lines))
+	return Place{File: s.file.name, Line: line, Column: column, Text: s.file.lines[line-1]}
+}
+
+// At returns the part at a path, or else the nearest one above it that is written out.
+func (s Source) At(path fieldpath.Path) Source {
+	for _, step := range path {
+		key, node := below(s.node, step)
+		if node == nil {
+			break
+		}
+		s.key, s.node = key, node
+	}
+	return s
+}
+
+// Field is At for a path of keys.
+func (s Source) Field(keys ...string) Source {
+	var path fieldpath.Path
+	for _, key := range keys {
+		path = path.Key(key)
+	}
+	return s.At(path)
+}
+
+// Item is At for one item of a list.
+func (s Source) Item(index int) Source { return s.At(fieldpath.Path{}.Index(index)) }
+
+func resolved(node *yaml.Node) *yaml.Node {
+	if node != nil && node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func below(node *yaml.Node, step fieldpath.Step) (key, value *yaml.Node) {
+	switch node = resolved(node); {
+	case node == nil:
+	case step.InList && node.Kind == yaml.SequenceNode && step.Index < len(node.Content):
+		return nil, node.Content[step.Index]
+	case !step.InList && node.Kind == yaml.MappingNode:
+		var merged []*yaml.Node
+		for i := 0; i < len(node.Content); i += 2 {
+			switch key, value := node.Content[i], node.Content[i+1]; {
+			case key.Value == step.Key:
+				return key, value
+			case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+				merged = value.Content
+			case key.Tag == "!!merge":
+				merged = []*yaml.Node{value}
+			}
+		}
+		for _, other := range merged {
+			if key, value := below(other, step); value != nil {
+				return key, value
+			}
+		}
+	}
+	return nil, nil
+}
+
+// Text returns the value if it is a string.
+func (s Source) Text() string {
+	if node := resolved(s.node); node != nil && node.Kind == yaml.ScalarNode {
+		return node.Value
+	}
+	return ""
+}
+
+// InText returns the place of a line and column of the value, which is a string.
+// Column 0 stands for the line's first word. It fails where the file spells that
+// line in another way, as with escapes or folding.
+func (s Source) InText(line, column int) (Place, bool) {
+	node, lines := resolved(s.node), strings.Split(s.Text(), "\n")
+	if node == nil || line < 1 || line > len(lines) {
+		return Place{}, false
+	}
+	text := lines[line-1]
+	if column == 0 {
+		column = 1 + len(text) - len(strings.TrimLeft(text, " "))
+	}
+	place := s.place(node.Line+s.lineShift, 0)
+	skipped := 0
+	if node.Style&yaml.LiteralStyle != 0 {
+		place = s.place(place.Line+line, 0)
+		skipped = len(place.Text) - len(text)
+		if !strings.HasSuffix(place.Text, text) {
+			return Place{}, false
+		}
+	} else {
+		runes := []rune(place.Text)
+		skipped = len(string(runes[:min(node.Column+s.columnShift-1, len(runes))]))
+		if text == "" || strings.Count(place.Text[skipped:], text) != 1 {
+			return Place{}, false
+		}
+		skipped += strings.Index(place.Text[skipped:], text)
+	}
+	place.Column = utf8.RuneCountInString(place.Text[:skipped]) + column
+	return place, true
+}
+
+// Inner returns the YAML that the value holds as a literal block of text. Of any
+// other value it returns the value itself, which has no parts.
+func (s Source) Inner() Source {
+	var root yaml.Node
+	node := resolved(s.node)
+	if node == nil || node.Style&yaml.LiteralStyle == 0 || yaml.Unmarshal([]byte(node.Value), &root) != nil || len(root.Content) == 0 {
+		return s
+	}
+	inner := root.Content[0]
+	first, ok := s.InText(inner.Line, inner.Column)
+	if !ok {
+		return s
+	}
+	return Source{file: s.file, node: inner, lineShift: first.Line - inner.Line, columnShift: first.Column - inner.Column}
+}
