@@ -18,6 +18,7 @@ import (
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/fieldpath/specdoc"
+	"github.com/segue-project/segue/internal/inspect"
 )
 
 // New returns the cel expander.
@@ -61,6 +62,14 @@ func (expander) Compile(ctx context.Context, config expanders.Config) (expanders
 	}
 	compiled.about.Reads = expr.MergeReads(reads)
 	return compiled, nil
+}
+
+// Inspect implements inspect.Program.
+func (p *program) Inspect() (report inspect.Report) {
+	for _, r := range p.resources {
+		report.Unknown = append(report.Unknown, r.mismatches(expr.UnknownVariables())...)
+	}
+	return report
 }
 
 // resource is one compiled entry of spec.resources.

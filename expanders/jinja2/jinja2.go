@@ -38,7 +38,7 @@ func (expander) Compile(_ context.Context, config expanders.Config) (expanders.P
 	if description.Mismatches, err = mismatches(template, config); err != nil {
 		return nil, err
 	}
-	return &program{code: code, resource: config.Resource, strict: config.Strict, description: description}, nil
+	return &program{template: template, code: code, resource: config.Resource, strict: config.Strict, description: description}, nil
 }
 
 func templateOf(config expanders.Config) (string, error) {
@@ -61,6 +61,7 @@ func templateOf(config expanders.Config) (string, error) {
 }
 
 type program struct {
+	template    *syntax.Template
 	code        *eval.Program
 	resource    string
 	strict      bool

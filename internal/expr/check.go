@@ -30,6 +30,13 @@ type checker struct {
 
 // check leaves the Field and Source of its errors to the caller.
 func (p *program) check(scope Scope) (shape, []*Error) {
+	if scope.onlyUnknown {
+		var unknown []*Error
+		for _, name := range p.unknown {
+			unknown = append(unknown, &Error{Err: p.env.unknownVariable(name)})
+		}
+		return shape{}, unknown
+	}
 	root := p.checked.NativeRep().Expr()
 	c := &checker{program: p, testsTypes: findCall(root, overloads.TypeConvertType) != nil}
 	result := c.visit(root, scope)

@@ -30,6 +30,8 @@ type program struct {
 	reads  [][]string
 	// random says that the expression calls password().
 	random bool
+	// unknown holds the variables that the Env lacks.
+	unknown []string
 }
 
 // compile leaves the Field and Source of its error to the caller.
@@ -40,6 +42,7 @@ func (e *Env) compile(source string) (*program, *Error) {
 	env := e.cel
 	checked, issues := env.Compile(source)
 	unknown := e.unknownVariables(source, issues)
+	var putOff []string
 	if len(unknown) > 0 && e.lenient {
 		extended, err := e.With(unknown...)
 		if err != nil {
@@ -47,14 +50,14 @@ func (e *Env) compile(source string) (*program, *Error) {
 		}
 		env = extended.cel
 		checked, issues = env.Compile(source)
-		unknown = nil
+		putOff, unknown = unknown, nil
 	}
 	if issues.Err() != nil {
 		return nil, e.describeIssue(issues.Errors()[0], unknown)
 	}
 
 	root := checked.NativeRep().Expr()
-	p := &program{env: e, checked: checked, reads: readsOf(root)}
+	p := &program{env: e, checked: checked, reads: readsOf(root), unknown: putOff}
 	if call := findCall(root, passwordName); call != nil {
 		if !e.passwords {
 			return nil, p.errorAt(call, errNoPasswords)

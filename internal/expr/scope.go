@@ -12,7 +12,13 @@ import (
 // The zero Scope knows nothing.
 type Scope struct {
 	variables map[string]shape
+	// onlyUnknown asks for unknown variables in place of mismatches.
+	onlyUnknown bool
 }
+
+// UnknownVariables returns a Scope whose only mismatches are the variables that
+// would be an error to evaluate.
+func UnknownVariables() Scope { return Scope{onlyUnknown: true} }
 
 // StageScope returns the Scope of a StageEnv. schema is as in expanders.Config,
 // and may be empty.
@@ -22,14 +28,14 @@ func StageScope(resource string, schema []byte) (Scope, error) {
 	if !slices.Contains([]string{contextVar, valuesVar, fetchedVar, stagesVar}, resource) {
 		variables[resource] = shapeOf(facade)
 	}
-	return Scope{variables}, err
+	return Scope{variables: variables}, err
 }
 
 func (s Scope) with(name string, value shape) Scope {
 	variables := make(map[string]shape, len(s.variables)+1)
 	maps.Copy(variables, s.variables)
 	variables[name] = value
-	return Scope{variables}
+	return Scope{variables, s.onlyUnknown}
 }
 
 // Loop returns the Scope inside a loop over in, and the mismatches of in. as

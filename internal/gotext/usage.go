@@ -4,11 +4,13 @@ import (
 	"maps"
 	"slices"
 	"text/template/parse"
+
+	"github.com/segue-project/segue/internal/inspect"
 )
 
 // Any is the step of a path that stands for an item of a list, or for a key
 // that is known only when the template runs.
-const Any = "\x00"
+const Any = inspect.Any
 
 // Usage is what templates may do with their data.
 type Usage struct {
@@ -59,6 +61,15 @@ func Analyze(sources ...*Source) Usage {
 	usage.changed = w.changed
 	usage.Prints = slices.DeleteFunc(w.prints, func(p Print) bool { return usage.MaySet(p.Path) })
 	return usage
+}
+
+// Places returns Prints, and then Reads, which have no Source.
+func (u Usage) Places() []Print {
+	places := slices.Clone(u.Prints)
+	for _, path := range u.Reads {
+		places = append(places, Print{Path: path})
+	}
+	return places
 }
 
 // MaySet says that the templates may put a value at the path themselves.

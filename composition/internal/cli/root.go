@@ -34,6 +34,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
+	root.AddCommand(newInitCommand(), newRenderCommand(), newValidateCommand(), newTestCommand())
 	root.AddCommand(newControllerCommand(), newSandboxCommand())
 	return root
 }

@@ -23,6 +23,9 @@ const stdinName = "<stdin>"
 
 var extensions = []string{".yaml", ".yml", ".json"}
 
+// ErrNoObject says that files were read, and none has an object.
+var ErrNoObject = errors.New("found no object")
+
 // Document is one object, and where it starts.
 type Document struct {
 	Object *unstructured.Unstructured
@@ -55,7 +58,7 @@ func Read(stdin io.Reader, paths ...string) ([]Document, error) {
 		return nil, err
 	}
 	if len(documents) == 0 && len(paths) > 0 {
-		return nil, fmt.Errorf("found no object in %s: there are only comments or empty documents", strings.Join(paths, ", "))
+		return nil, fmt.Errorf("%w in %s: there are only comments or empty documents", ErrNoObject, strings.Join(paths, ", "))
 	}
 	return documents, nil
 }
@@ -147,15 +150,24 @@ type Value struct {
 	Source Source
 }
 
-// ReadValues returns the documents of one file.
-func ReadValues(name string) ([]Value, error) {
+// ReadText returns a file as UTF-8 with "\n" between lines, however it was saved.
+func ReadText(name string) (string, error) {
 	content, err := os.ReadFile(name)
 	if err != nil {
-		return nil, unreadable(name, err)
+		return "", unreadable(name, err)
 	}
 	text, f := decodeText(content)
 	if f != nil {
-		return nil, f.in(name)
+		return "", f.in(name)
+	}
+	return text, nil
+}
+
+// ReadValues returns the documents of one file.
+func ReadValues(name string) ([]Value, error) {
+	text, err := ReadText(name)
+	if err != nil {
+		return nil, err
 	}
 	parsed, f := parseValues(text)
 	if f != nil {

@@ -140,7 +140,11 @@ func (p *Project) addFacadeKind(document files.Document) error {
 func (p *Project) Expander(ctx context.Context, name, version string) (pipeline.Expander, error) {
 	ref := registration.Ref(name)
 	live, _ := p.Object(ctx, registration.Kind.GroupVersionKind, ref.Namespace, ref.Name)
-	return registration.Choose(ctx, p, live, name, version)
+	expander, err := registration.Choose(ctx, p, live, name, version)
+	if err == nil {
+		expander.Expander = remembering{expander.Expander}
+	}
+	return expander, err
 }
 
 // Object implements pipeline.Library. An object that names no namespace is found

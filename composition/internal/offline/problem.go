@@ -19,6 +19,9 @@ type Problem struct {
 	Warning bool
 	// Missing says that the files are in order, but only a cluster has a value.
 	Missing bool
+
+	// refused says that a rendered object does not fit its kind.
+	refused bool
 }
 
 func faultAt(source files.Source, format string, args ...any) Problem {

@@ -27,6 +27,9 @@ func (w *walker) root(name string) Path {
 func (w *walker) pathOf(expr syntax.Expr) Path {
 	switch e := expr.(type) {
 	case *syntax.Name:
+		if w.reporting && e.Binding.Origin == syntax.Free && e.Binding.Assignments == 0 {
+			w.report.Free = append(w.report.Free, e)
+		}
 		return w.pathOfVariable(e.Binding)
 	case *syntax.Attr:
 		return w.pathOf(e.X).then(Step{Name: e.Name, Pos: e.Pos})

@@ -119,6 +119,9 @@ type Report struct {
 	Uses []Use
 	// Extended lists the dicts and lists to which the template may add.
 	Extended []Path
+	// Free lists the places that name a variable which the template never sets. A
+	// place may be there twice.
+	Free []*syntax.Name
 	// Random says that the template may call something that gives random results.
 	Random bool
 }

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/segue-project/segue/composition/internal/files"
+	"github.com/segue-project/segue/composition/internal/offline"
+)
+
+// projectFlags are the flags that render and validate share.
+type projectFlags struct {
+	paths, observed []string
+	namespace       string
+}
+
+func (f *projectFlags) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "YAML or JSON `FILE` to read, a directory of them, or - for standard input; may be repeated")
+	flags.StringArrayVar(&f.observed, "observed", nil, "`FILE` or directory of objects as a cluster has them, for getters and later stages; may be repeated")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "`NAMESPACE` of a facade that names none (default \"default\")")
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		stdin := slices.DeleteFunc(slices.Concat(f.paths, f.observed), func(path string) bool { return path != "-" })
+		switch {
+		case len(args) > 0:
+			return fmt.Errorf("unexpected argument %q: put -f before each file", args[0])
+		case len(f.paths) == 0:
+			return fmt.Errorf("there are no files: name them with -f, as in %s -f composition.yaml -f facade.yaml", cmd.CommandPath())
+		case len(stdin) > 1:
+			return errors.New("standard input can be read only once: name - for one flag")
+		}
+		return nil
+	}
+}
+
+// load reads and compiles the files. It gives up when the command is interrupted,
+// since a read of stdin may never end.
+func (f *projectFlags) load(cmd *cobra.Command) (*offline.Project, offline.Options, offline.Problems, error) {
+	var documents, observed []files.Document
+	done := make(chan error, 1)
+	go func() {
+		var err, observedErr error
+		documents, err = files.Read(cmd.InOrStdin(), f.paths...)
+		// A cluster may well have nothing yet.
+		if observed, observedErr = files.Read(cmd.InOrStdin(), f.observed...); errors.Is(observedErr, files.ErrNoObject) {
+			observedErr = nil
+		}
+		done <- errors.Join(err, observedErr)
+	}()
+	var err error
+	select {
+	case err = <-done:
+	case <-cmd.Context().Done():
+		err = context.Cause(cmd.Context())
+	}
+	if err != nil {
+		return nil, offline.Options{}, nil, err
+	}
+	project, problems := offline.Load(documents)
+	if len(project.Compositions) == 0 && !problems.Failed() {
+		return nil, offline.Options{}, nil, errors.New("the files have no Composition: add its file with -f")
+	}
+	problems = append(problems, project.Compile(cmd.Context())...)
+	return project, offline.Options{Namespace: f.namespace, Observed: observed, ObservedIn: "a file for --observed"}, problems, nil
+}
+
+// reportProblems prints the problems, and returns an error if one is a fault.
+func reportProblems(ctx context.Context, w io.Writer, problems offline.Problems) (err error) {
+	problems = problems.Sorted()
+	if len(problems) > 0 && ctx.Err() == nil {
+		fmt.Fprintln(w, problems)
+	}
+	if faults := len(problems.Faults()); faults > 0 {
+		err = fmt.Errorf("found %s", counted(faults, "error"))
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

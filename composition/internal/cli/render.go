@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/segue-project/segue/composition/internal/offline"
+)
+
+func newRenderCommand() *cobra.Command {
+	var flags projectFlags
+	var format string
+	cmd := &cobra.Command{
+		Use:   "render -f FILE... [--observed FILE] [-o yaml|json]",
+		Short: "Print the objects that facades expand to, without a cluster",
+		Long: `Print the objects that the facades in the files expand to, without a cluster.
+
+The files hold Compositions and facades, and any configurations, CRDs and
+Contexts that they need. Other objects are ignored. Facades get their defaults
+and are checked as the API server would check them.
+
+A rendered object stands in for the applied one, and counts as healthy. A stage
+that needs more, such as a status, says so; --observed supplies it. The stages
+before that one are printed all the same, and the exit code is 1.
+
+The values of Secrets are printed.`,
+		Example: `  # Render every facade in a directory
+  segue render -f website
+
+  # Supply what a getter or a later stage reads from the cluster
+  kubectl get service shop -o yaml > live.yaml
+  segue render -f composition.yaml -f facade.yaml --observed live.yaml
+
+  # List the names
+  segue render -f website -o json | jq -r '.items[].metadata.name'`,
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if format != "yaml" && format != "json" {
+				return fmt.Errorf("there is no output format %q: use yaml or json", format)
+			}
+			return runRender(cmd, &flags, format)
+		},
+	}
+	flags.addTo(cmd)
+	cmd.Flags().StringVarP(&format, "output", "o", "yaml", "`FORMAT`: yaml for a document each, or json for one List")
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"yaml", "json"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	return cmd
+}
+
+func runRender(cmd *cobra.Command, flags *projectFlags, format string) error {
+	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
+	project, options, problems, err := flags.load(cmd)
+	if err != nil {
+		return err
+	} else if problems.Failed() {
+		return reportProblems(ctx, stderr, problems)
+	}
+	facades, ignored := project.Facades()
+	if problems = append(problems, ignored...); len(facades) == 0 {
+		return errors.Join(reportProblems(ctx, stderr, problems), errors.New("the files have no facade of a Composition's kind: add one's file with -f"))
+	}
+
+	options.Lenient = true
+	var renderings []*offline.Rendering
+	for _, facade := range facades {
+		rendering, found := project.Render(ctx, facade, options)
+		if problems = append(problems, found...); rendering == nil {
+			continue
+		}
+		renderings = append(renderings, rendering)
+		for _, message := range rendering.Unready {
+			problems = append(problems, offline.Problem{Warning: true, Message: "the controller would not go past the observed " + message})
+		}
+	}
+	if len(renderings) > 0 && ctx.Err() == nil {
+		if err := printRenderings(cmd.OutOrStdout(), renderings, format); err != nil {
+			return err
+		}
+	}
+	return reportProblems(ctx, stderr, problems)
+}
+
+func printRenderings(w io.Writer, renderings []*offline.Rendering, format string) error {
+	items := []map[string]any{}
+	for _, rendering := range renderings {
+		if format == "json" {
+			items = append(items, rendering.Objects()...)
+		} else if _, err := w.Write(rendering.YAML()); err != nil {
+			return err
+		}
+	}
+	if format != "json" {
+		return nil
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
+}

@@ -1,0 +1,38 @@
+package jinja2
+
+import (
+	"slices"
+
+	"github.com/segue-project/segue/expanders/jinja2/internal/builtin"
+	"github.com/segue-project/segue/expanders/jinja2/internal/syntax"
+	"github.com/segue-project/segue/expanders/jinja2/internal/usage"
+	"github.com/segue-project/segue/internal/inspect"
+)
+
+// Inspect implements inspect.Program.
+func (p *program) Inspect() (report inspect.Report) {
+	variables := []string{"facade", "context", "values", "stages", p.resource}
+	found := usage.Walk(p.template, variables...)
+	for _, use := range found.Uses {
+		path := make([]string, len(use.Path))
+		for i, step := range use.Path {
+			if path[i] = step.Name; step.Kind != usage.Key {
+				path[i] = inspect.Any
+			}
+		}
+		if slices.Index(variables, path[0]) == len(variables)-1 {
+			path[0] = "facade"
+		}
+		report.Uses = append(report.Uses, path)
+	}
+	for _, name := range found.Free {
+		variable := name.Binding.Name
+		_, global := builtin.Global(variable)
+		// A block finds the variables of the top level by name.
+		set := slices.ContainsFunc(p.template.Body.Bindings, func(b *syntax.Binding) bool { return b.Name == variable && b.Assignments > 0 })
+		if !global && !set && variable != "self" && !slices.Contains(variables, variable) {
+			report.Unknown = append(report.Unknown, *p.template.ErrorAt(name.Pos, inspect.UnknownVariable(variable, variables)))
+		}
+	}
+	return report
+}

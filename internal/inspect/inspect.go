@@ -1,0 +1,37 @@
+// Package inspect lets the built-in expanders tell an author's tools more about a
+// template than the controller needs. What they tell is a hint: it may be
+// incomplete, and nothing that is applied or pruned depends on it.
+package inspect
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/facadeschema"
+)
+
+// Any is the step of a path to any item of a list, or to a key that is computed.
+const Any = "\x00"
+
+// Program is a compiled stage that can be inspected.
+type Program interface {
+	Inspect() Report
+}
+
+// Report is what a template names.
+type Report struct {
+	// Uses lists paths that start with facade, values or stages, in a language that
+	// lets a missing value pass.
+	Uses [][]string
+	// Unknown lists the variables that no render has.
+	Unknown []expanders.Error
+}
+
+// UnknownVariable words the message for a name that is not among the variables.
+func UnknownVariable(name string, variables []string) string {
+	if meant, found := facadeschema.Nearest(name, variables); found {
+		return fmt.Sprintf("unknown variable %q (did you mean %s?)", name, meant)
+	}
+	return fmt.Sprintf("unknown variable %q; the variables are %s", name, strings.Join(variables, ", "))
+}
