@@ -9,14 +9,16 @@ PROTOC_GEN_GO_GRPC_VERSION := v1.6.2
 PROTO_TOOLS := bin/proto-$(BUF_VERSION)-$(PROTOC_GEN_GO_VERSION)-$(PROTOC_GEN_GO_GRPC_VERSION)
 
 # For one package. The end-to-end specs are the longest.
-TEST_TIMEOUT ?= 30m
+TEST_TIMEOUT ?= 45m
 PACKAGES ?= ./...
+SEEDS ?= 200
+FIRST_SEED ?= 1
 
 # Turns each package name that go build -v prints into a dot, and passes the rest on.
 DOTS := { while IFS= read -r line; do case "$$line" in *[\ :]*) echo "$$line";; *) printf .;; esac; done; echo; }
 
 .DEFAULT_GOAL := help
-.PHONY: help build generate proto lint sandbox-binaries test demo
+.PHONY: help build generate proto lint sandbox-binaries test soak demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -42,6 +44,9 @@ sandbox-binaries: ## Fetch or build the sandbox's control plane, once
 
 test: sandbox-binaries ## Run the unit tests and the end-to-end specs
 	go test -timeout $(TEST_TIMEOUT) $(PACKAGES)
+
+soak: sandbox-binaries ## Run the fault test on many seeds
+	go test -v -count=1 -timeout 2h ./tests/fault -run TestSeeds -seeds=$(SEEDS) -first-seed=$(FIRST_SEED)
 
 demo: build ## Show a facade's life, from creation to deletion, in a sandbox
 	go run ./samples/demo bin/segue

@@ -15,8 +15,12 @@ func init() { register(&Composition{}, &CompositionList{}) }
 // +kubebuilder:printcolumn:name="Serves",type=string,JSONPath=`.status.crd`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.spec.version`
 // +kubebuilder:printcolumn:name="Facades",type=integer,JSONPath=`.status.facades.total`
+// +kubebuilder:printcolumn:name="Updated",type=integer,JSONPath=`.status.facades.updated`
 // +kubebuilder:printcolumn:name="Failed",type=integer,JSONPath=`.status.facades.failed`
+// +kubebuilder:printcolumn:name="Rollout",type=string,JSONPath=`.status.rollout.phase`
+// +kubebuilder:printcolumn:name="Revision",type=string,priority=1,JSONPath=`.status.currentRevision`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Composition struct {
@@ -44,6 +48,18 @@ type CompositionList struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.schema) || (has(self.inputAPIGroup) && size(self.inputAPIGroup) > 0)",message="set schema to define the facade kind, or inputAPIGroup to name its CRD"
 type CompositionSpec struct {
+	Content   `json:",inline"`
+	Operation `json:",inline"`
+}
+
+// Content holds the fields of a Composition that make up a revision.
+type Content struct {
+	// Version is a semantic version, by which facades can select a revision. Once
+	// a revision has it, no other content may.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:Pattern=`^v?(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$`
+	Version string `json:"version,omitempty"`
 	// Description says what the API is for.
 	// +optional
 	Description string `json:"description,omitempty"`
@@ -75,8 +91,11 @@ type CompositionSpec struct {
 	// value, with ${...} CEL expressions in its strings.
 	// +optional
 	Outputs map[string]apiextensionsv1.JSON `json:"outputs,omitempty"`
-
-	Operation `json:",inline"`
+	// OwnerReferences has the children in a Plan's namespace name it as their
+	// owner, for tools that draw trees. The garbage collector can then delete
+	// them, whatever Segue's order and policies.
+	// +optional
+	OwnerReferences bool `json:"ownerReferences,omitempty"`
 }
 
 // NamespaceMode says where children go.
@@ -170,7 +189,8 @@ type CompositionStatus struct {
 	// Generation is the generation of the spec that this status describes.
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
-	// Conditions are Ready and, while there is a fault, Error.
+	// Conditions are Ready, Error while there is a fault, and RolledOut if the spec
+	// has a rollout.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -184,6 +204,12 @@ type CompositionStatus struct {
 	// Facades counts those objects.
 	// +optional
 	Facades *FacadeCounts `json:"facades,omitempty"`
+	// CurrentRevision names the revision of the last valid spec.
+	// +optional
+	CurrentRevision string `json:"currentRevision,omitempty"`
+	// Rollout says how far that revision has come, if the spec has a rollout.
+	// +optional
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
 }
 
 // StageValidation is the result of validating one stage.
@@ -217,7 +243,7 @@ type FacadeCounts struct {
 	Total int32 `json:"total"`
 	// Ready counts those that are Ready.
 	Ready int32 `json:"ready"`
-	// Updated counts those that are Ready on the Composition's current generation.
+	// Updated counts those that are Ready on the current revision.
 	Updated int32 `json:"updated"`
 	// Failed counts those that are stalled by an error.
 	Failed int32 `json:"failed"`

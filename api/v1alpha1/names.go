@@ -43,6 +43,16 @@ const (
 	// AnnotationPaused, on a facade and with the value "true", stops all applying
 	// and pruning for it.
 	AnnotationPaused = "compositions.google.com/paused"
+	// AnnotationRevision, on a facade, names the revision to stay on.
+	AnnotationRevision = "compositions.google.com/revision"
+	// AnnotationVersion, on a facade, is a constraint on the version to follow.
+	AnnotationVersion = "compositions.google.com/version"
+	// AnnotationAllowDowngrade, on a facade and with the value "true", lets that
+	// constraint select a version below the installed one.
+	AnnotationAllowDowngrade = "compositions.google.com/allow-downgrade"
+	// AnnotationResume, on a Composition, takes a halted or rolled-back rollout up
+	// again each time that it gets a new value.
+	AnnotationResume = "compositions.google.com/resume"
 )
 
 // Condition types.
@@ -57,6 +67,9 @@ const (
 	ConditionWaiting = "Waiting"
 	// ConditionError is on a Plan, Composition or Facade only while it has a fault.
 	ConditionError = "Error"
+	// ConditionRolledOut is on a Composition that has a rollout, and True once that
+	// is complete.
+	ConditionRolledOut = "RolledOut"
 )
 
 // Reasons of the conditions of a facade and its Plan.
@@ -85,6 +98,11 @@ const (
 	ReasonCompositionUnavailable = "CompositionUnavailable"
 	// ReasonPaused means that the facade or its Composition is paused.
 	ReasonPaused = "Paused"
+	// ReasonWaitingForApproval means that a stage's changes need an Approval.
+	ReasonWaitingForApproval = "WaitingForApproval"
+	// ReasonRevisionUnavailable means that a facade's annotations select no revision
+	// that it may move to.
+	ReasonRevisionUnavailable = "RevisionUnavailable"
 	// ReasonDeletionBlocked means that a deleted facade still has children.
 	ReasonDeletionBlocked = "DeletionBlocked"
 )
@@ -101,6 +119,10 @@ const (
 	ReasonValidationFailed = "ValidationFailed"
 	// ReasonValidationWarning means that a stage is usable, but does not fit the schema.
 	ReasonValidationWarning = "ValidationWarning"
+	// ReasonVersionReused means that another revision has the spec's version.
+	ReasonVersionReused = "VersionReused"
+	// ReasonCreateRevisionFailed means that a valid spec cannot be stored as a revision.
+	ReasonCreateRevisionFailed = "CreateRevisionFailed"
 	// ReasonMissingFacadeCRD means that inputAPIGroup names no CRD.
 	ReasonMissingFacadeCRD = "MissingFacadeCRD"
 	// ReasonDuplicateForGVK means that another Composition serves the kind.

@@ -1,8 +1,8 @@
 package v1alpha1
 
 // Operation holds the fields of a Composition that say how its facades are run,
-// not what they render. A change to one holds for every facade at once, even
-// while the stages are not valid.
+// not what they render. A change to one makes no revision, and holds for every
+// facade at once, even while the stages are not valid.
 type Operation struct {
 	// Adoption says what becomes of a rendered object that exists already. With
 	// Never, the default, it is left untouched. With IfUnowned it becomes a child,
@@ -13,11 +13,6 @@ type Operation struct {
 	// Delete, the default, they are deleted. With Orphan they stay, released.
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
-	// OwnerReferences has the children in a Plan's namespace name it as their
-	// owner, for tools that draw trees. The garbage collector can then delete
-	// them, whatever Segue's order and policies.
-	// +optional
-	OwnerReferences bool `json:"ownerReferences,omitempty"`
 	// ServiceAccount is the account whose rights apply to children and to what
 	// getters read. Without it, Segue's own do.
 	// +optional
@@ -25,6 +20,18 @@ type Operation struct {
 	// Paused stops all applying and pruning. Deletion still works.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
+	// Approval says which changes to children wait for an Approval: with Never, the
+	// default, none; with Destructive, prunes and replacements; with Always, all.
+	// +optional
+	Approval ApprovalPolicy `json:"approval,omitempty"`
+	// RevisionHistoryLimit is how many revisions are kept beside the current one,
+	// 10 by default. Older ones go unless a facade runs or selects them.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
+	// Rollout moves facades to a new revision in waves. Without it, all move at once.
+	// +optional
+	Rollout *Rollout `json:"rollout,omitempty"`
 }
 
 // Adoption says what becomes of a rendered object that exists already.

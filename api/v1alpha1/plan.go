@@ -17,6 +17,7 @@ func init() { register(&Plan{}, &PlanList{}) }
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Stage",type=string,JSONPath=`.status.stage`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Revision",type=string,priority=1,JSONPath=`.status.installedRevision`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Plan struct {
@@ -29,6 +30,12 @@ type Plan struct {
 	// Inventory holds all that deletion needs.
 	// +optional
 	Inventory *Inventory `json:"inventory,omitempty"`
+	// Revision is the revision that the facade is on, or on its way to.
+	// +optional
+	Revision *PlanRevision `json:"revision,omitempty"`
+	// Approved is what Approvals have let through.
+	// +optional
+	Approved *PlanApproval `json:"approved,omitempty"`
 	// Status is what the last pass observed.
 	// +optional
 	Status PlanStatus `json:"status,omitzero"`
@@ -159,7 +166,8 @@ type PlanStatus struct {
 	// InputGeneration is the generation of the facade that the pass read.
 	// +optional
 	InputGeneration int64 `json:"inputGeneration,omitempty"`
-	// CompositionGeneration is the generation of the Composition that it ran.
+	// CompositionGeneration is the generation at which the revision that it ran
+	// became the Composition's current one.
 	// +optional
 	CompositionGeneration int64 `json:"compositionGeneration,omitempty"`
 	// CompositionUID is the UID of that Composition.
@@ -177,6 +185,22 @@ type PlanStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// DesiredRevision names the revision that the pass ran.
+	// +optional
+	DesiredRevision string `json:"desiredRevision,omitempty"`
+	// InstalledRevision names the last one on which every stage was healthy.
+	// +optional
+	InstalledRevision string `json:"installedRevision,omitempty"`
+	// UnreadySince is when the facade last stopped being Ready, began a move, or
+	// went on after a pause or an approval. A rollout's deadline counts from it.
+	// +optional
+	UnreadySince *metav1.MicroTime `json:"unreadySince,omitempty"`
+	// Transient says that the Error may pass by itself, as when a request has failed.
+	// +optional
+	Transient bool `json:"transient,omitempty"`
+	// PendingApproval is the changes that wait for an Approval.
+	// +optional
+	PendingApproval *PendingApproval `json:"pendingApproval,omitempty"`
 	// Stage is the stage at which the pass or the deletion stopped.
 	// +optional
 	Stage string `json:"stage,omitempty"`

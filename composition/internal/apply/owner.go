@@ -48,7 +48,9 @@ type Set struct {
 	Confirm func(context.Context) error
 	// Operation gives the policies for applying. Those for deleting are the Plan's.
 	Operation v1alpha1.Operation
-	Repairs   *Repairs
+	// OwnerReferences has children name the Plan as their owner.
+	OwnerReferences bool
+	Repairs         *Repairs
 }
 
 // Actor returns the client that acts for the facade.
@@ -84,7 +86,7 @@ func ownerOf(facade v1alpha1.FacadeReference, planName string) owner {
 func (s Set) owner() owner {
 	o := ownerOf(s.Plan.Facade, s.Plan.Name)
 	o.takenOver = s.Plan.TakenOver
-	if s.Operation.OwnerReferences {
+	if s.OwnerReferences {
 		o.planUID = s.Plan.UID
 	}
 	return o
@@ -104,10 +106,15 @@ func (o owner) owns(live *kube.Object, entry plan.Entry) bool {
 	case live.AppliedFields(o.manager) != "":
 		return labelled || named && set == ""
 	default:
-		// A restore loses the field managers. No copy under another name has this digest.
-		restored := entry.UID == "" && named && strings.HasPrefix(live.Annotation(v1alpha1.AnnotationDigest), identity(live.Ref()))
-		return labelled && (entry.Restored || restored)
+		return labelled && entry.Restored
 	}
+}
+
+// restored says whether an object is a copy of a child under the child's own kind and
+// name. That is all that a restore leaves, since it drops the field managers.
+func (o owner) restored(live *kube.Object) bool {
+	return live.Label(plan.MemberLabel) == o.setID && live.Annotation(v1alpha1.AnnotationOwner) == o.name &&
+		strings.HasPrefix(live.Annotation(v1alpha1.AnnotationDigest), identity(live.Ref()))
 }
 
 // ConflictError says that a rendered object exists and is not the facade's.

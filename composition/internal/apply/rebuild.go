@@ -25,7 +25,7 @@ func Rebuild(ctx context.Context, client *kube.Client, facade v1alpha1.FacadeRef
 	var children []*kube.Object
 	visit := func(object *kube.Object) bool {
 		for _, name := range names {
-			if ownerOf(facade, name).owns(object, plan.Entry{}) {
+			if owner := ownerOf(facade, name); owner.owns(object, plan.Entry{}) || owner.restored(object) {
 				draft.Name = name
 				children = append(children, object)
 			}

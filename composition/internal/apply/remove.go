@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -175,6 +176,11 @@ func (s Set) kindOf(ctx context.Context, entry plan.Entry) (kind kube.Kind, remo
 func (r remover) dispose(ctx context.Context, kind kube.Kind, live *kube.Object, removal *Removal) (err error) {
 	if removal.Why, err = r.reasonToRelease(ctx, kind, live); err != nil {
 		return err
+	}
+	if r.how == Prune && removal.Why == "" && !live.Deleting() {
+		if err := r.permit(v1alpha1.ChangeDelete, live); err != nil {
+			return err
+		}
 	}
 	if !live.Deleting() {
 		if err := r.confirm(); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -43,6 +44,9 @@ func (c child) replace(ctx context.Context, live *kube.Object, refusal error) Re
 	}
 	if err := c.Actor().CheckCreate(ctx, c.object.Kind, c.object.Namespace, c.content); err != nil {
 		return Result{Err: fmt.Errorf("it is not replaced, since the new one would be refused: %w", err)}
+	}
+	if err := c.permit(v1alpha1.ChangeReplace, live); err != nil {
+		return Result{Err: err}
 	}
 	if err := c.Confirm(ctx); err != nil {
 		return Result{Err: err}

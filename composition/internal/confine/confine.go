@@ -116,8 +116,9 @@ func (c *check) judge(ctx context.Context, s suspect) error {
 	if onlySeparators {
 		which = separators
 	}
-	// A template that decodes escapes makes characters that cannot be traced.
-	escapes := !onlySeparators && strings.Contains(s.text, `\`)
+	// A template that decodes escapes, or runs the string through tpl, makes
+	// characters that cannot be traced.
+	escapes := !onlySeparators && (strings.Contains(s.text, `\`) || strings.Contains(s.text, "{{"))
 	if escapes || !c.sameShape(neutralise(c.output, s.text, which)) {
 		return &Refusal{Field: s.field.String()}
 	}

@@ -5,15 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/revision"
+	"github.com/segue-project/segue/composition/internal/rollout"
 	"github.com/segue-project/segue/composition/internal/schema"
 )
 
@@ -31,7 +35,14 @@ type compositionPass struct {
 	rival string
 	// served is nil while the kind is not served.
 	served  *served
+	api     pipeline.API
 	facades []*kube.Object
+	// compiledNow holds the revisions that this pass has seen to.
+	compiledNow map[string]*compiled
+	// fleet is nil unless the facades are known.
+	fleet []member
+	// rollout is nil unless the spec has a valid one.
+	rollout *rollout.Result
 }
 
 func (e *engine) reconcileComposition(ctx context.Context, t *turn) error {
@@ -40,10 +51,15 @@ func (e *engine) reconcileComposition(ctx context.Context, t *turn) error {
 		e.registry.forget(t.ref.Name)
 		t.Resume()
 		t.Leave()
-		return nil
+		return e.letDeletedRevisionsGo(ctx, t.ref.Name)
 	}
-	p := &compositionPass{engine: e, turn: t, composition: composition, crdName: schema.CRDName(composition.Spec), memo: e.registry.memo(composition.Name)}
-	for _, step := range []func(context.Context) error{p.stayWithFacades, p.claim, p.compile, p.defineKind, p.serve, p.holdOrRelease, p.report} {
+	p := &compositionPass{
+		engine: e, turn: t, composition: composition, crdName: schema.CRDName(composition.Spec),
+		memo: e.registry.memo(composition.Name), compiledNow: map[string]*compiled{},
+	}
+	for _, step := range []func(context.Context) error{
+		p.stayWithFacades, p.claim, p.compile, p.defineKind, p.serve, p.advance, p.wakeFacades, p.trimHistory, p.holdOrRelease, p.report,
+	} {
 		if err := step(ctx); err != nil || released(p.composition) {
 			return err
 		}
@@ -121,29 +137,36 @@ func (p *compositionPass) setFinalizer(ctx context.Context, wanted bool) error {
 	return nil
 }
 
-func (p *compositionPass) compile(ctx context.Context) error {
-	api, err := p.api(ctx)
+func (p *compositionPass) compile(ctx context.Context) (err error) {
+	if p.api, err = p.readAPI(ctx); err != nil {
+		return err
+	}
+	definition, err := pipeline.Resolve(ctx, library{p.turn}, p.composition.Spec, p.api)
 	if err != nil {
 		return err
 	}
-	definition, err := pipeline.Resolve(ctx, library{p.turn}, p.composition.Spec, api)
-	if err != nil {
-		return err
+	memo, catalog := p.memo, p.catalog()
+	if digest := definition.Digest() + p.crdName; digest != memo.digest || memo.validation.Retry {
+		spec := v1alpha1.CompositionRevisionSpec{Composition: p.composition.Name, CRD: p.crdName, Content: p.composition.Spec.Content, Resolved: definition.Resolved(nil)}
+		if like := catalog.Like(spec); like != nil {
+			definition.Pin(like.Spec.Resolved)
+		}
+		memo.program, memo.validation = pipeline.Compile(ctx, definition)
+		spec.Resolved = definition.Resolved(memo.program)
+		memo.revision = &v1alpha1.CompositionRevision{ObjectMeta: metav1.ObjectMeta{Name: revision.Name(spec)}, Spec: spec}
+		memo.digest, memo.expanders = digest, definition.Expanders()
 	}
-	if digest := definition.Digest(); digest != p.memo.digest || p.memo.validation.Retry {
-		p.memo.program, p.memo.validation = pipeline.Compile(ctx, definition)
-		p.memo.digest = digest
+	p.retry = p.retry || memo.validation.Retry
+	if p.problem == nil && memo.program == nil {
+		p.problem = wrong(v1alpha1.ReasonValidationFailed, strings.Join(memo.validation.Faults, "; "))
 	}
-	p.retry = p.retry || p.memo.validation.Retry
-	if p.problem == nil && p.memo.program == nil {
-		p.problem = wrong(v1alpha1.ReasonValidationFailed, strings.Join(p.memo.validation.Faults, "; "))
-	}
+	p.checkVersion(catalog)
 	return nil
 }
 
-// api returns the kind that the stages are checked against: the one that the
+// readAPI returns the kind that the stages are checked against: the one that the
 // Composition defines, or else the live one. Later steps report a bad or missing CRD.
-func (p *compositionPass) api(ctx context.Context) (pipeline.API, error) {
+func (p *compositionPass) readAPI(ctx context.Context) (pipeline.API, error) {
 	var api pipeline.API
 	api.Resource, _, _ = strings.Cut(p.crdName, ".")
 	if schema.Defines(p.composition.Spec) {
@@ -182,7 +205,7 @@ func (p *compositionPass) defineKind(ctx context.Context) error {
 }
 
 // serve starts, updates or stops the serving of the kind. While the Composition
-// is not valid, its facades stay on the program that last was.
+// is not valid, its facades stay on their revisions.
 func (p *compositionPass) serve(ctx context.Context) error {
 	if p.rival != "" {
 		return nil
@@ -204,25 +227,22 @@ func (p *compositionPass) serve(ctx context.Context) error {
 		return err
 	}
 
-	previous := p.registry.byKind(kind.GroupKind())
+	if err := p.storeRevision(ctx); err != nil {
+		return err
+	}
+	p.api.ClusterScoped = !kind.Namespaced
 	p.served = &served{
 		composition: p.composition.Name, uid: p.composition.UID, kind: kind, shape: p.memo.shape,
-		operation: p.composition.Spec.Operation, seen: p.composition.Generation, basis: p.Basis(),
+		operation: p.composition.Spec.Operation, seen: p.composition.Generation,
 	}
-	if p.problem == nil {
-		p.served.program, p.served.generation = p.memo.program, p.composition.Generation
-	} else if previous != nil && previous.uid == p.composition.UID {
-		p.served.program, p.served.generation = previous.program, previous.generation
+	if err := p.offer(ctx, slices.Collect(maps.Keys(p.memo.programs))); err != nil {
+		return err
 	}
-	p.publish(p.served)
 
 	// A watch that has yet to fill will wake each facade by itself.
 	var err error
-	p.facades, err = p.All(ctx, kind)
-	if !p.served.same(previous) {
-		for _, facade := range p.facades {
-			p.facadeQueue.reader(facade.Ref()).Wake()
-		}
+	if p.facades, err = p.All(ctx, kind); err == nil {
+		p.muster()
 	}
 	return p.blocked(err)
 }
@@ -230,7 +250,9 @@ func (p *compositionPass) serve(ctx context.Context) error {
 // publish hands the facades' passes what they are served with, or nil, and lets
 // them go on if a write of the CRD had stopped them.
 func (p *compositionPass) publish(next *served) {
-	p.registry.set(p.composition.Name, next)
+	if p.registry.set(p.composition.Name, next); next == nil {
+		p.memo.announced = nil
+	}
 	p.Resume()
 }
 
@@ -279,6 +301,9 @@ func (p *compositionPass) holdOrRelease(ctx context.Context) error {
 		if !empty {
 			return kube.ErrStale // the cache may never show it
 		}
+	}
+	if err := p.removeAllRevisions(ctx); err != nil {
+		return err
 	}
 	return p.setFinalizer(ctx, false)
 }

@@ -3,6 +3,8 @@ package controller
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -18,7 +20,7 @@ func (p *compositionPass) report(ctx context.Context) error {
 	state, previous := p.problem, p.composition.Status
 	if state == nil {
 		state = &verdict{ready: true, reason: v1alpha1.ReasonServing, message: "serving " + p.crdName}
-		if warnings := p.memo.validation.Warnings; len(warnings) > 0 {
+		if warnings := slices.Concat(p.memo.validation.Warnings, p.revisionFaults()); len(warnings) > 0 {
 			state.message += "; warning: " + strings.Join(warnings, "; ")
 		}
 	}
@@ -39,9 +41,13 @@ func (p *compositionPass) report(ctx context.Context) error {
 	if p.rival == "" {
 		next.Status.CRD = p.crdName
 	}
-	if p.served != nil {
-		next.Status.Facades = p.count()
+	if current := p.catalog().Current(); current != nil && p.rival == "" {
+		next.Status.CurrentRevision = current.Name
 	}
+	if p.fleet != nil {
+		next.Status.Facades = p.count(next.Status.CurrentRevision)
+	}
+	p.describeRollout(&next.Status)
 	if equality.Semantic.DeepEqual(next.Status, previous) {
 		return nil
 	}
@@ -51,24 +57,54 @@ func (p *compositionPass) report(ctx context.Context) error {
 	if state.isNews(previous.Conditions) {
 		p.events.record(next, state.notice())
 	}
+	if now, before := next.Status.Rollout, previous.Rollout; now != nil && before != nil &&
+		(now.Phase != before.Phase || now.Wave != before.Wave || next.Status.CurrentRevision != previous.CurrentRevision) {
+		failed := now.Phase == v1alpha1.RolloutHalted || now.Phase == v1alpha1.RolloutRolledBack
+		p.events.record(next, pipeline.Notice{Warning: failed, Reason: "Rollout" + string(now.Phase), Message: p.rollout.Message})
+	}
 	return nil
 }
 
+// revisionFaults lists the revisions in use that no longer compile.
+func (p *compositionPass) revisionFaults() (faults []string) {
+	for _, name := range slices.Sorted(maps.Keys(p.memo.programs)) {
+		if fault := p.memo.programs[name].fault; fault != "" {
+			faults = append(faults, fmt.Sprintf("the revision %s: %s", name, fault))
+		}
+	}
+	return faults
+}
+
+func (p *compositionPass) describeRollout(status *v1alpha1.CompositionStatus) {
+	if p.rollout == nil {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionRolledOut)
+		return
+	}
+	status.Rollout = p.rollout.Status.DeepCopy()
+	phase := p.rollout.Status.Phase
+	state := verdict{reason: string(phase), message: p.rollout.Message}
+	if p.problem != nil && phase == v1alpha1.RolloutComplete {
+		// Whoever waits for the spec to be rolled out must not take the last one for it.
+		state = verdict{reason: p.problem.reason, message: "the spec has made no revision; " + state.message}
+	}
+	meta.SetStatusCondition(&status.Conditions,
+		state.condition(v1alpha1.ConditionRolledOut, p.problem == nil && phase == v1alpha1.RolloutComplete, p.composition.Generation, ownMessageLimit))
+}
+
 // count goes by the Plans, since a facade's CRD may keep no status.
-func (p *compositionPass) count() *v1alpha1.FacadeCounts {
+func (p *compositionPass) count(current string) *v1alpha1.FacadeCounts {
 	counts := &v1alpha1.FacadeCounts{}
-	for _, facade := range p.facades {
+	for _, m := range p.fleet {
 		counts.Total++
-		stored := planOf(facade.Ref(), p.served.kind.Resource, p.plans.Get)
-		if stored == nil || !plan.Describes(stored, facade) {
+		if m.plan == nil || !plan.Describes(m.plan, m.facade) {
 			continue
 		}
-		if meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionError) {
+		if meta.IsStatusConditionTrue(m.plan.Status.Conditions, v1alpha1.ConditionError) {
 			counts.Failed++
 		}
-		if meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionReady) {
+		if meta.IsStatusConditionTrue(m.plan.Status.Conditions, v1alpha1.ConditionReady) {
 			counts.Ready++
-			if stored.Status.CompositionUID == p.composition.UID && stored.Status.CompositionGeneration == p.composition.Generation {
+			if m.plan.Status.InstalledRevision == current {
 				counts.Updated++
 			}
 		}

@@ -30,6 +30,8 @@ const compositionWorkers = 16
 var (
 	compositionKind = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Composition"), Resource: "compositions"}
 	facadeKind      = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Facade"), Resource: "facades", Namespaced: true}
+	revisionKind    = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("CompositionRevision"), Resource: "compositionrevisions"}
+	approvalKind    = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Approval"), Resource: "approvals", Namespaced: true}
 	contextKind     = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Context"), Resource: "contexts", Namespaced: true}
 )
 
@@ -44,6 +46,10 @@ type engine struct {
 	compositions *store[*v1alpha1.Composition]
 	facadeKinds  *store[*v1alpha1.Facade]
 	plans        *store[*v1alpha1.Plan]
+	revisions    *store[*v1alpha1.CompositionRevision]
+	approvals    *store[*v1alpha1.Approval]
+	// up is when the engine began to work.
+	up time.Time
 
 	compositionQueue, facadeKindQueue, facadeQueue, expanderQueue *queue
 
@@ -77,7 +83,7 @@ func newEngine(mgr manager.Manager) (*engine, error) {
 	}
 	e.compositionQueue = newQueue("composition", compositionWorkers, e.hub, e.reconcileComposition)
 	e.facadeKindQueue = newQueue("facadekind", 1, e.hub, e.reconcileFacadeKind)
-	e.facadeQueue = newQueue("facade", facadeWorkers, e.hub, retryBadReplies(e.reconcileFacade))
+	e.facadeQueue = newQueue("facade", facadeWorkers, e.hub, e.reconcileFacade)
 	e.expanderQueue = newQueue("expanderversion", 1, e.hub, e.reconcileExpanderVersion)
 	e.expanderQueue.items.Add(expanderVersionCRD)
 
@@ -94,6 +100,17 @@ func newEngine(mgr manager.Manager) (*engine, error) {
 		}
 		e.plurals.Store(facade.GroupKind(), resource)
 		return []watch.Reader{e.facadeQueue.reader(facade)}
+	})
+	e.revisions = newStore(e, revisionKind, func(r *v1alpha1.CompositionRevision) []watch.Reader {
+		return []watch.Reader{e.compositionQueue.reader(compositionKind.Ref("", r.Spec.Composition))}
+	})
+	e.approvals = newStore(e, approvalKind, func(a *v1alpha1.Approval) []watch.Reader {
+		if stored := e.plans.Get(a.Namespace, a.Spec.Plan); stored != nil {
+			if facade, _, ok := plan.FacadeOf(stored); ok {
+				return []watch.Reader{e.facadeQueue.reader(facade)}
+			}
+		}
+		return nil // the Plan's next pass finds it
 	})
 	return e, nil
 }
@@ -124,14 +141,21 @@ func (e *engine) Start(ctx context.Context) error {
 	if err := e.requireCRDs(ctx); err != nil {
 		return err
 	}
-	go e.compositions.Run(ctx)
-	go e.facadeKinds.Run(ctx)
-	go e.plans.Run(ctx)
-	for _, ready := range []func(context.Context) error{e.hub.Start, e.compositions.WaitUntilFilled, e.facadeKinds.WaitUntilFilled, e.plans.WaitUntilFilled} {
+	caches := []interface {
+		Run(context.Context)
+		WaitUntilFilled(context.Context) error
+	}{e.compositions, e.facadeKinds, e.plans, e.revisions, e.approvals}
+	waits := []func(context.Context) error{e.hub.Start}
+	for _, cache := range caches {
+		go cache.Run(ctx)
+		waits = append(waits, cache.WaitUntilFilled)
+	}
+	for _, ready := range waits {
 		if ready(ctx) != nil {
 			return nil //nolint:nilerr // they fail only when the controller is stopping
 		}
 	}
+	e.up = time.Now()
 	log.FromContext(ctx).Info("Segue is running")
 
 	group, ctx := errgroup.WithContext(ctx)
@@ -145,7 +169,7 @@ func (e *engine) Start(ctx context.Context) error {
 func (e *engine) requireCRDs(ctx context.Context) error {
 	var cause error
 	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 15*time.Second, true, func(poll context.Context) (bool, error) {
-		for _, kind := range []kube.Kind{compositionKind, facadeKind, contextKind, plan.Kind} {
+		for _, kind := range []kube.Kind{compositionKind, facadeKind, contextKind, plan.Kind, revisionKind, approvalKind} {
 			if err := e.kube.Visit(poll, kind, "", v1alpha1.LabelFacadeCRD, func(*kube.Object) bool { return false }); err != nil {
 				if poll.Err() == nil {
 					cause = fmt.Errorf("cannot list %s: %w", kind.GroupVersionResource().GroupResource(), err)

@@ -5,15 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/revision"
 )
 
 // contextName is the name of the Context that a namespace's facades see.
@@ -31,6 +30,13 @@ type facadePass struct {
 	facade *kube.Object
 	stored *v1alpha1.Plan
 	draft  *plan.Draft
+
+	// standing is where the facade was, and choice where the pass takes it.
+	standing revision.Standing
+	choice   revision.Choice
+	// ran says that the pass has run the chosen revision, and installed that all its
+	// stages were healthy.
+	ran, installed bool
 }
 
 func (e *engine) reconcileFacade(ctx context.Context, t *turn) error {
@@ -50,7 +56,7 @@ func (e *engine) reconcileFacade(ctx context.Context, t *turn) error {
 		return p.settleAbandoned(ctx)
 	case p.facade.Deleting():
 		return p.delete(ctx)
-	case p.served == nil || p.served.program == nil:
+	case p.served == nil || p.served.catalog.Current() == nil:
 		return p.reportUnavailable(ctx)
 	default:
 		return p.converge(ctx)
@@ -77,54 +83,6 @@ func (p *facadePass) load(ctx context.Context) (err error) {
 		return p.readPlanLive(ctx)
 	}
 	return nil
-}
-
-// converge takes a live facade through its stages.
-func (p *facadePass) converge(ctx context.Context) error {
-	input := pipeline.Input{Facade: p.facade}
-	proceed, err := p.openPlan(ctx)
-	if err == nil && proceed && p.ref.Namespace != "" {
-		input.Context, err = p.Whole(ctx, contextKind, p.ref.Namespace, contextName)
-	}
-	if err != nil {
-		return p.report(ctx, pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonApplyFailed, err)})
-	} else if !proceed {
-		return nil
-	}
-
-	input.Plan = p.draft
-	outcome := pipeline.Outcome{Halt: p.pause()}
-	if outcome.Halt == nil {
-		outcome = p.served.program.Run(ctx, liveCluster{p, p.children()}, input)
-	}
-	if outcome.Halt == nil {
-		p.Trim()
-	}
-	if outcome.Halt == nil || !outcome.Halt.Stale {
-		if err := p.record(ctx); err != nil {
-			outcome.Halt = pipeline.Failure(v1alpha1.ReasonApplyFailed, err)
-		}
-	}
-	return p.report(ctx, outcome)
-}
-
-// pause returns the halt of a facade that is paused, or nil.
-func (p *facadePass) pause() *pipeline.Halt {
-	halt := &pipeline.Halt{Reason: v1alpha1.ReasonPaused, Waiting: true}
-	value, annotated := p.facade.GetAnnotations()[v1alpha1.AnnotationPaused]
-	paused, err := strconv.ParseBool(value)
-	switch {
-	case annotated && err != nil && value != "":
-		// Whoever misspells the value wants nothing touched.
-		halt.Message = fmt.Sprintf(`paused, since the annotation %s is %q: write "true" or "false"`, v1alpha1.AnnotationPaused, pipeline.Shorten(value, 40))
-	case paused:
-		halt.Message = fmt.Sprintf("paused: remove the annotation %s to go on", v1alpha1.AnnotationPaused)
-	case p.served.operation.Paused:
-		halt.Message = fmt.Sprintf("paused, with all facades of the Composition %s", p.served.composition)
-	default:
-		return nil
-	}
-	return halt
 }
 
 func (p *facadePass) children() apply.Set {

@@ -41,10 +41,13 @@ func (p *facadePass) writeFacadeStatus(ctx context.Context, state *verdict, from
 	}
 	status["observedGeneration"] = p.facade.GetGeneration()
 	status["conditions"] = facadeConditions(p.facade, state)
-	status["composition"] = map[string]any{}
-	if from.Stage != "" {
-		status["composition"] = map[string]any{"stage": from.Stage}
+	progress := map[string]any{"stage": from.Stage, "desiredRevision": from.DesiredRevision, "installedRevision": from.InstalledRevision}
+	if earlier, _ := current["composition"].(map[string]any); from.DesiredRevision == "" {
+		// This is the only record of a facade's revision while its Plan is lost.
+		progress["desiredRevision"], progress["installedRevision"] = earlier["desiredRevision"], earlier["installedRevision"]
 	}
+	maps.DeleteFunc(progress, func(_ string, value any) bool { return value == "" || value == nil })
+	status["composition"] = progress
 	if p.served != nil {
 		status = p.served.shape.Stored(status)
 	}

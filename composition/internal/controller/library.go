@@ -25,11 +25,7 @@ func (l library) Expander(ctx context.Context, name, version string) (pipeline.E
 		l.turn.retry = true
 		return pipeline.Expander{}, fmt.Errorf("looking for %s: %w", ref, err)
 	}
-	expander, err := registration.Choose(ctx, l, live, name, version)
-	if expander.Remote {
-		expander.Expander = checkedExpander{expander.Expander}
-	}
-	return expander, err
+	return registration.Choose(ctx, l, live, name, version)
 }
 
 // Object implements pipeline.Library.

@@ -12,6 +12,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/revision"
 )
 
 // planOf finds a facade's Plan among the names that it may have.
@@ -78,7 +79,7 @@ func (p *facadePass) openDraft(ctx context.Context, terms *plan.Terms) (err erro
 		p.draft.UID = p.stored.UID
 	case p.stored != nil:
 		p.draft = plan.Open(p.stored)
-		p.draft.Bind(p.reference(), p.held())
+		p.draft.Bind(p.reference(), p.held() || plan.FromBackup(p.stored))
 	case p.held():
 		if err := p.confirmFacade(ctx); err != nil {
 			return err
@@ -86,8 +87,11 @@ func (p *facadePass) openDraft(ctx context.Context, terms *plan.Terms) (err erro
 		if p.draft, err = apply.Rebuild(ctx, p.kube, p.reference(), names); err != nil {
 			return err
 		}
-		if p.served != nil && p.served.program != nil {
-			p.draft.Declare(p.served.program.Stages())
+		if p.served != nil {
+			// The times of creation tell the order only to the second.
+			if r := p.served.catalog.Choose(revision.StandingOf(p.facade, nil)).Revision; r != nil {
+				p.draft.Declare(revision.Stages(r))
+			}
 		}
 		p.events.record(p.facade.Unstructured, pipeline.Notice{Warning: true, Reason: "PlanRebuilt", Message: "The Plan was lost, and is rebuilt from the labels of the children"})
 	default:

@@ -10,6 +10,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/revision"
 	"github.com/segue-project/segue/composition/internal/schema"
 	"github.com/segue-project/segue/composition/internal/watch"
 )
@@ -21,12 +22,11 @@ type served struct {
 	uid         types.UID
 	kind        kube.Kind
 	shape       *schema.Shape
-	// program is the Composition as it last was valid, at generation. It is nil
-	// if this process has never seen it valid.
-	program    *pipeline.Program
-	generation int64
 	// operation is from the Composition as it is now, valid or not.
 	operation v1alpha1.Operation
+	catalog   *revision.Catalog
+	// programs holds the revisions that facades need, by name.
+	programs map[string]*compiled
 
 	// seen and basis are the generation and the other objects that all this was
 	// derived from.
@@ -34,10 +34,24 @@ type served struct {
 	basis watch.Basis
 }
 
-// same says whether a facade's pass would do the same with both.
-func (s *served) same(other *served) bool {
-	return other != nil && s.uid == other.uid && s.kind == other.kind && s.shape == other.shape &&
-		s.program == other.program && s.generation == other.generation && reflect.DeepEqual(s.operation, other.operation)
+// compiled is a revision that has been compiled, or has failed to. It never changes.
+type compiled struct {
+	// program is nil if the revision has never compiled in this process.
+	program *pipeline.Program
+	// fault says why the last try failed, and retry that another may succeed.
+	fault string
+	retry bool
+	// expanders identifies the expanders of that try.
+	expanders string
+}
+
+// sameTerms says whether a facade that stays on its revision has nothing new to do.
+func (s *served) sameTerms(other *served) bool {
+	terms := func(operation v1alpha1.Operation) v1alpha1.Operation {
+		operation.Rollout, operation.RevisionHistoryLimit = nil, nil
+		return operation
+	}
+	return other != nil && s.uid == other.uid && s.kind == other.kind && s.shape == other.shape && reflect.DeepEqual(terms(s.operation), terms(other.operation))
 }
 
 // registry holds what the Compositions' passes prepare for those of the facades.
@@ -53,6 +67,14 @@ type memo struct {
 	digest     string
 	program    *pipeline.Program
 	validation pipeline.Validation
+	// revision is the one that the program is of, and expanders identifies its expanders.
+	revision  *v1alpha1.CompositionRevision
+	expanders string
+	programs  map[string]*compiled
+	// unsure says that a write which failed may have changed a revision.
+	unsure bool
+	// announced is what the facades were last woken for.
+	announced *served
 
 	crdVersion string
 	shape      *schema.Shape

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -98,9 +100,11 @@ func (p *facadePass) planStatus(previous v1alpha1.PlanStatus, outcome pipeline.O
 	if outcome.Halt != nil {
 		status.Stage = outcome.Halt.Stage
 	}
+	p.trackProgress(&status, previous, outcome.Halt)
 	if p.draft == nil {
 		return status
 	}
+	status.PendingApproval = outcome.Approval
 
 	if state.reason != v1alpha1.ReasonPaused {
 		status.PendingPrune = outcome.Pending
@@ -117,7 +121,7 @@ func (p *facadePass) planStatus(previous v1alpha1.PlanStatus, outcome pipeline.O
 		}
 	}
 	if outcome.Outputs != nil {
-		status.CompositionUID, status.CompositionGeneration = p.served.uid, p.served.generation
+		status.CompositionUID, status.CompositionGeneration = p.served.uid, p.choice.Revision.Rollout.Generation
 		status.Outputs = map[string]apiextensionsv1.JSON{}
 		for _, name := range outcome.Undecided {
 			if last, ok := previous.Outputs[name]; ok {
@@ -133,6 +137,23 @@ func (p *facadePass) planStatus(previous v1alpha1.PlanStatus, outcome pipeline.O
 	return status
 }
 
+// trackProgress derives what a rollout reads from a Plan's status.
+func (p *facadePass) trackProgress(status *v1alpha1.PlanStatus, previous v1alpha1.PlanStatus, halt *pipeline.Halt) {
+	if p.ran {
+		status.DesiredRevision, status.InstalledRevision = p.choice.Name(), p.standing.Installed
+	}
+	if p.installed {
+		status.InstalledRevision = p.choice.Name()
+	}
+	status.Transient = halt != nil && halt.Transient
+	switch {
+	case halt == nil || suspends(halt.Reason):
+		status.UnreadySince = nil
+	case status.UnreadySince == nil, status.DesiredRevision != previous.DesiredRevision:
+		status.UnreadySince = new(metav1.NewMicroTime(time.Now().Truncate(time.Microsecond)))
+	}
+}
+
 func (p *facadePass) writePlanStatus(ctx context.Context, status v1alpha1.PlanStatus, news bool, state *verdict) error {
 	if p.stored == nil || equality.Semantic.DeepEqual(status, p.stored.Status) {
 		return nil
@@ -141,6 +162,9 @@ func (p *facadePass) writePlanStatus(ctx context.Context, status v1alpha1.PlanSt
 	next := &v1alpha1.Plan{ObjectMeta: *p.stored.ObjectMeta.DeepCopy(), Status: *status.DeepCopy()}
 	if err := p.plans.updateStatus(ctx, p.turn, next); err != nil {
 		return err
+	}
+	if from := p.stored.Status.InstalledRevision; from != "" && from != status.InstalledRevision {
+		p.events.record(p.subject(), pipeline.Notice{Reason: "RevisionInstalled", Message: fmt.Sprintf("Moved from the revision %s to %s", from, status.InstalledRevision)})
 	}
 	p.stored = next
 	p.recount(p.ref.GroupKind())

@@ -34,6 +34,8 @@ type Client struct {
 	rest rest.Interface
 	// user is who the requests about objects impersonate, if anyone.
 	user string
+	// dryRun says that Apply stores nothing.
+	dryRun bool
 }
 
 // NewClient returns a client for a cluster.
@@ -49,8 +51,11 @@ func NewClient(config *rest.Config, httpClient *http.Client) (*Client, error) {
 
 // As returns a client that has the rights of a ServiceAccount, and no others.
 func (c *Client) As(namespace, account string) *Client {
-	return &Client{rest: c.rest, user: serviceaccount.MakeUsername(namespace, account)}
+	return &Client{rest: c.rest, user: serviceaccount.MakeUsername(namespace, account), dryRun: c.dryRun}
 }
+
+// DryRun returns a client whose Apply gives the result, and stores nothing.
+func (c *Client) DryRun() *Client { return &Client{rest: c.rest, user: c.user, dryRun: true} }
 
 // User names whom the client impersonates. It is empty for Segue itself.
 func (c *Client) User() string { return c.user }
@@ -123,8 +128,12 @@ func (c *Client) Apply(ctx context.Context, kind Kind, namespace, name, manager 
 	if err != nil {
 		return nil, err
 	}
-	return sendForObject(ctx, c.at(c.rest.Patch(types.ApplyPatchType), kind, namespace).Name(name).
-		Param("fieldManager", manager).Param("force", "true").Param("fieldValidation", metav1.FieldValidationStrict).Body(body))
+	request := c.at(c.rest.Patch(types.ApplyPatchType), kind, namespace).Name(name).
+		Param("fieldManager", manager).Param("force", "true").Param("fieldValidation", metav1.FieldValidationStrict)
+	if c.dryRun {
+		request.Param("dryRun", metav1.DryRunAll)
+	}
+	return sendForObject(ctx, request.Body(body))
 }
 
 // CheckCreate asks whether the server would create an object if its name were

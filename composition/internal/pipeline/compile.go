@@ -12,6 +12,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/health"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/rollout"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/limits"
@@ -86,6 +87,11 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 	}
 	if program.rules, err = health.Compile(spec.Readiness); err != nil {
 		result.Faults = append(result.Faults, err.Error())
+	}
+	if spec.Rollout != nil {
+		if _, err := rollout.Compile(*spec.Rollout); err != nil {
+			result.Faults = append(result.Faults, err.Error())
+		}
 	}
 	var faults []string
 	program.outputs, faults = compileOutputs(env, scope, spec.Outputs)

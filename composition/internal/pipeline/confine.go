@@ -24,7 +24,7 @@ func (p *pass) checkConfined(ctx context.Context, stage *stage, scope scope, fir
 		reads = stage.about.Reads
 	}
 	var err error
-	inLane(ctx, stage, func(ctx context.Context) {
+	inLane(ctx, stage, func(ctx context.Context) bool {
 		err = confine.Check(ctx, p.variables(scope), reads, first.raw, func(ctx context.Context, input expanders.Input) ([]byte, error) {
 			probe, failure := p.evaluate(ctx, stage, input)
 			switch {
@@ -36,6 +36,7 @@ func (p *pass) checkConfined(ctx context.Context, stage *stage, scope scope, fir
 			}
 			return nil, ctx.Err() // an input that the stage refuses renders nothing
 		})
+		return !errors.Is(err, limits.ErrBusy)
 	})
 	_, refused := errors.AsType[*confine.Refusal](err)
 	switch {

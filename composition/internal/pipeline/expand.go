@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"time"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -21,6 +22,7 @@ func (p *pass) expand(ctx context.Context, stage *stage) (*render, *Halt) {
 		if refusal := p.checkConfined(ctx, stage, p.scope, render); refusal != nil {
 			return nil, refusal
 		}
+		halt.Retry = stage.remote // the expander may be mended
 		// The message points into this text, so the Plan shows it.
 		if len(render.generated) == 0 || !p.Plan.HasText(stage.name) {
 			p.texts = append(p.texts, &stageText{stage: stage.name, render: render})
@@ -41,7 +43,13 @@ func (p *pass) expand(ctx context.Context, stage *stage) (*render, *Halt) {
 	for _, secret := range render.fetchedSecrets {
 		p.upstream.Learn(secret)
 	}
-	return render, p.vet(ctx, stage, p.scope, render)
+	if halt := p.vet(ctx, stage, p.scope, render); halt != nil {
+		return nil, halt
+	}
+	for _, object := range render.objects {
+		p.wanted[object.Ref] = claim{stage.name, object.Policy.Mode == manifest.Shared}
+	}
+	return render, nil
 }
 
 // vet makes the checks that take further renders. They are spared a render that
@@ -61,10 +69,11 @@ func (p *pass) vet(ctx context.Context, stage *stage, scope scope, render *rende
 // render evaluates a stage and prepares its objects. With a halt it may return
 // what it has, for the text.
 func (p *pass) render(ctx context.Context, stage *stage, scope scope) (render *render, halt *Halt) {
-	inLane(ctx, stage, func(ctx context.Context) {
+	inLane(ctx, stage, func(ctx context.Context) bool {
 		if render, halt = p.evaluate(ctx, stage, p.variables(scope)); halt == nil {
 			halt = render.parse(&p.secrets)
 		}
+		return halt == nil || !halt.Stale
 	})
 	if halt != nil {
 		return render, halt
@@ -91,7 +100,11 @@ func (p *pass) evaluate(ctx context.Context, stage *stage, input expanders.Input
 		return nil, Failure(v1alpha1.ReasonEvaluateFailed, kube.Stale(err))
 	case reader.err != nil:
 		return nil, Failure(v1alpha1.ReasonEvaluateFailed, reader.err)
-	case temporary(err), errors.Is(err, errTooSlow): // a busy machine can be the cause
+	case errors.Is(err, errTooSlow):
+		halt := Failure(v1alpha1.ReasonEvaluateFailed, err)
+		halt.RetryIn = slowRetry
+		return nil, halt
+	case temporary(err):
 		return nil, Failure(v1alpha1.ReasonEvaluateFailed, err)
 	case err != nil:
 		return nil, fault(v1alpha1.ReasonEvaluateFailed, err)
@@ -104,6 +117,10 @@ func (p *pass) evaluate(ctx context.Context, stage *stage, input expanders.Input
 	}
 	return &render{raw: result.Manifests, values: result.Values, fetchedSecrets: reader.secrets, generated: result.Secrets}, nil
 }
+
+// slowRetry is when a render that ran out of time is tried again. A busy machine can
+// be the cause, but each try may hold up the other slow ones.
+const slowRetry = time.Minute
 
 var errTooSlow = fmt.Errorf("the limit of %s a render is exceeded", limits.RenderTime)
 

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"time"
@@ -14,6 +15,8 @@ import (
 var (
 	fastLane = make(chan struct{}, min(max(runtime.GOMAXPROCS(0), 2), 4))
 	slowLane = make(chan struct{}, 1)
+	// slowQueue bounds those that wait for the slow lane, since each holds a worker.
+	slowQueue = make(chan struct{}, 8)
 )
 
 // fastTime is how long a render may hold a place in the fast lane.
@@ -22,12 +25,35 @@ const fastTime = 500 * time.Millisecond
 var errNoLane = fmt.Errorf("%w: this render is slow, and waits for other slow ones", limits.ErrBusy)
 
 // inLane runs a stage's work when there is room. If that turns out to be slow while
-// another slow one runs, its context ends with limits.ErrBusy.
-func inLane(ctx context.Context, stage *stage, work func(context.Context)) {
+// another slow one runs, its context ends with limits.ErrBusy, and it is run again in
+// its turn. The work says whether it came to an end by itself.
+func inLane(ctx context.Context, stage *stage, work func(context.Context) (done bool)) {
 	if stage.remote || stage.about.ValuesOnly {
 		work(ctx) // it waits for others more than it works
 		return
 	}
+	if !inFastLane(ctx, work) {
+		inSlowLane(ctx, work)
+	}
+}
+
+func inSlowLane(ctx context.Context, work func(context.Context) bool) {
+	select {
+	case slowQueue <- struct{}{}:
+		defer func() { <-slowQueue }()
+	default:
+		return
+	}
+	select {
+	case slowLane <- struct{}{}:
+		defer func() { <-slowLane }()
+		work(ctx)
+	case <-ctx.Done():
+	}
+}
+
+// inFastLane returns false if the work was turned out.
+func inFastLane(ctx context.Context, work func(context.Context) bool) bool {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	lane := fastLane
@@ -49,5 +75,5 @@ func inLane(ctx context.Context, stage *stage, work func(context.Context)) {
 		}
 		<-lane
 	}()
-	work(ctx)
+	return work(ctx) || !errors.Is(context.Cause(ctx), errNoLane)
 }

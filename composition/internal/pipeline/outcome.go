@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -22,6 +24,8 @@ type Outcome struct {
 	Pruned []v1alpha1.ChildStatus
 	// Pending lists those that have left their stage and are still there.
 	Pending []v1alpha1.ChildStatus
+	// Approval is the changes that wait for one, or nil.
+	Approval *v1alpha1.PendingApproval
 	// Outputs holds the outputs that have a value, and Undecided names those that
 	// keep the one they had.
 	Outputs   map[string]any
@@ -52,6 +56,8 @@ type Halt struct {
 	Waiting bool
 	// Retry says that no watch will show when the cause has passed.
 	Retry bool
+	// Transient says that the cause is an accident, not a verdict on what was rendered.
+	Transient bool
 	// RetryIn, if set, is when to try again. Otherwise retries back off.
 	RetryIn time.Duration
 	// Stale says that the pass read something out of date. It is not worth
@@ -70,8 +76,9 @@ func (h *Halt) String() string {
 // Failure is the halt for a request that failed.
 func Failure(reason string, err error) *Halt {
 	halt := &Halt{Reason: reason, Message: err.Error(), Retry: true, Stale: errors.Is(err, kube.ErrStale)}
+	halt.Transient = !kube.Refused(err) || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err)
 	if conflict, ok := errors.AsType[*apply.ConflictError](err); ok {
-		halt.Reason, halt.Retry = v1alpha1.ReasonOwnershipConflict, !conflict.Watched
+		halt.Reason, halt.Retry, halt.Transient = v1alpha1.ReasonOwnershipConflict, !conflict.Watched, false
 	}
 	if contested, ok := errors.AsType[*apply.ContestedError](err); ok {
 		halt.Reason, halt.RetryIn = v1alpha1.ReasonOwnershipConflict, contested.Wait
@@ -80,7 +87,7 @@ func Failure(reason string, err error) *Halt {
 		halt.Reason = v1alpha1.ReasonForbidden
 	}
 	if kube.IsUnknownKind(err) {
-		halt.Retry = false
+		halt.Retry, halt.Transient = false, false
 	}
 	return halt
 }
@@ -110,7 +117,7 @@ func merge(halts []*Halt) *Halt {
 			merged, messages = new(*halt), nil
 		}
 		if halt.Waiting == merged.Waiting {
-			messages = append(messages, halt.Message)
+			messages, merged.Transient = append(messages, halt.Message), merged.Transient && halt.Transient
 		}
 	}
 	if merged == nil {
@@ -144,6 +151,9 @@ func (o *Outcome) redact(secrets *manifest.Secrets) {
 		for i := range children {
 			children[i].Status = Shorten(secrets.Text(children[i].Status), childMessageLimit)
 		}
+	}
+	if o.Approval != nil {
+		o.Approval.Manifest = secrets.Text(o.Approval.Manifest)
 	}
 	for name, value := range o.Outputs {
 		o.Outputs[name] = secrets.Value(value)

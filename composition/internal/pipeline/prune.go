@@ -19,6 +19,22 @@ import (
 // The objects of stages that the Composition no longer has go after the last, and
 // so do Namespaces and CRDs, which may hold what a later stage has yet to prune.
 func (p *pass) prune(ctx context.Context, index int) *Halt {
+	leftovers := p.withoutAliases(p.leftovers(ctx, index, index+1))
+	if halt := p.approvePrune(ctx, p.stages[index].name, leftovers); halt != nil {
+		return halt
+	}
+	if halt := p.remove(ctx, leftovers); halt != nil {
+		return halt
+	}
+	if index == len(p.stages)-1 {
+		p.Plan.DropUndeclared()
+	}
+	return nil
+}
+
+// leftovers returns what is certain to be pruned after a stage. The scope has the
+// values of the stages before from.
+func (p *pass) leftovers(ctx context.Context, index, from int) []plan.Entry {
 	last := index == len(p.stages)-1
 	passed := p.Program.Stages()[:index+1]
 	leftovers := p.Plan.Entries(func(entry plan.Entry) bool {
@@ -27,16 +43,10 @@ func (p *pass) prune(ctx context.Context, index int) *Halt {
 		return !wanted && !tried && (last || slices.Contains(passed, entry.Stage) && !manifest.RankOf(entry.Ref).HoldsObjects())
 	})
 	if len(leftovers) > 0 && !last {
-		claimed, certain := p.lookAhead(ctx, index+1, p.scope)
+		claimed, certain := p.lookAhead(ctx, from, p.scope)
 		leftovers = slices.DeleteFunc(leftovers, func(entry plan.Entry) bool { return !certain || claimed[entry.Ref] })
 	}
-	if halt := p.remove(ctx, p.withoutAliases(leftovers)); halt != nil {
-		return halt
-	}
-	if last {
-		p.Plan.DropUndeclared()
-	}
-	return nil
+	return leftovers
 }
 
 // withoutAliases forgets the entries that are a wanted object under another name.

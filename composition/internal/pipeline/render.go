@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"sync"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/health"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/internal/limits"
 )
 
 // render is what one stage expanded to.
@@ -33,7 +36,17 @@ type unplaced struct {
 	err error
 }
 
+// Large renders are parsed one at a time. A parse cannot be interrupted, and may take
+// some hundred times the memory of its text.
+const largeRender = 256 << 10
+
+var parsingLarge sync.Mutex
+
 func (r *render) parse(secrets *manifest.Secrets) *Halt {
+	if len(r.raw) > largeRender {
+		parsingLarge.Lock()
+		defer parsingLarge.Unlock()
+	}
 	var err error
 	if r.documents, err = manifest.Parse(r.raw); manifest.PastLimit(err) {
 		r.tooLarge = true
@@ -67,6 +80,9 @@ func (r *render) parse(secrets *manifest.Secrets) *Halt {
 
 // text returns the render for the Plan.
 func (r *render) text(secrets *manifest.Secrets) v1alpha1.StageText {
+	if len(r.raw) > limits.DocumentBytes || r.tooLarge {
+		return plan.TooLarge
+	}
 	if r.documents == nil && len(r.raw) > 0 {
 		if bytes.Contains(r.raw, []byte("Secret")) || !secrets.Empty() {
 			return v1alpha1.StageText{Omitted: "The text is left out, because it cannot be parsed and may hold a Secret's value."}

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -66,15 +68,75 @@ type resolvedStage struct {
 // Resolve looks up the expanders and configurations of a Composition's stages.
 // What it cannot find, Compile reports.
 func Resolve(ctx context.Context, library Library, spec v1alpha1.CompositionSpec, api API) (*Definition, error) {
+	return resolve(ctx, library, spec, api, nil)
+}
+
+// ResolveRevision is Resolve with the configurations and digests that a revision
+// holds. It leaves the schema out: the revision was checked against its own.
+func ResolveRevision(ctx context.Context, library Library, revision v1alpha1.CompositionRevisionSpec, api API) (*Definition, error) {
+	api.Schema = nil
+	definition, err := resolve(ctx, library, v1alpha1.CompositionSpec{Content: revision.Content}, api, revision.Resolved)
+	if err == nil {
+		definition.Pin(revision.Resolved)
+	}
+	return definition, err
+}
+
+func resolve(ctx context.Context, library Library, spec v1alpha1.CompositionSpec, api API, stored []v1alpha1.ResolvedStage) (*Definition, error) {
 	definition := &Definition{Spec: spec, API: api, stages: make([]resolvedStage, len(spec.Expanders))}
 	for i, stage := range spec.Expanders {
 		resolved := &definition.stages[i]
 		resolved.config = expanders.Config{Resource: api.Resource, Schema: api.Schema, Strict: stage.Strict, Reader: configReader{library}}
+		if configuration := storedFor(stored, stage.Name).Configuration; configuration != nil {
+			resolved.config.Object = configuration.Raw
+		}
 		if resolved.err = resolved.resolve(ctx, library, stage); errors.Is(resolved.err, kube.ErrStale) {
 			return nil, resolved.err
 		}
 	}
 	return definition, nil
+}
+
+func storedFor(stored []v1alpha1.ResolvedStage, stage string) v1alpha1.ResolvedStage {
+	if i := slices.IndexFunc(stored, func(s v1alpha1.ResolvedStage) bool { return s.Name == stage }); i >= 0 {
+		return stored[i]
+	}
+	return v1alpha1.ResolvedStage{}
+}
+
+// Pin has each stage fetch what it fetched for a revision.
+func (d *Definition) Pin(stored []v1alpha1.ResolvedStage) {
+	for i, stage := range d.Spec.Expanders {
+		d.stages[i].config.Pin = storedFor(stored, stage.Name).Digest
+	}
+}
+
+// Resolved returns what the stages refer to, for a revision. The digests come from
+// the compiled program, and are left out if that is nil.
+func (d *Definition) Resolved(program *Program) []v1alpha1.ResolvedStage {
+	var all []v1alpha1.ResolvedStage
+	for i, stage := range d.Spec.Expanders {
+		resolved := v1alpha1.ResolvedStage{Name: stage.Name}
+		if object := d.stages[i].config.Object; object != nil {
+			resolved.Configuration = &apiextensionsv1.JSON{Raw: object}
+		}
+		if program != nil {
+			resolved.Digest = program.stages[i].about.Pin
+		}
+		if resolved.Configuration != nil || resolved.Digest != "" {
+			all = append(all, resolved)
+		}
+	}
+	return all
+}
+
+// Expanders identifies the definition's expanders, which are no part of a revision.
+func (d *Definition) Expanders() string {
+	var parts []string
+	for _, stage := range d.stages {
+		parts = append(parts, stage.expander.Identity, fmt.Sprint(stage.err))
+	}
+	return kube.Digest(parts)
 }
 
 func (r *resolvedStage) resolve(ctx context.Context, library Library, stage v1alpha1.Stage) (err error) {
@@ -95,6 +157,10 @@ func (r *resolvedStage) resolve(ctx context.Context, library Library, stage v1al
 		return fmt.Errorf("the expander %s has no configuration kind: use template in place of configref", stageType)
 	}
 	ref := kube.Ref{Kind: kind.Kind, Namespace: cmp.Or(stage.ConfigRef.Namespace, v1alpha1.SystemNamespace), Name: stage.ConfigRef.Name}
+	if r.config.Object != nil {
+		r.source = ref.String()
+		return nil
+	}
 	object, err := library.Object(ctx, kind, ref.Namespace, ref.Name)
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", ref, err)

@@ -60,6 +60,8 @@ type Input struct {
 	Context *kube.Object
 	// Plan is the facade's Plan, which the pass changes.
 	Plan *plan.Draft
+	// Gate is nil if no change needs approval.
+	Gate *Gate
 	// Rehearsal is nil where there is a cluster.
 	Rehearsal Rehearsal
 }
@@ -98,6 +100,9 @@ func (p *Program) Run(ctx context.Context, cluster Cluster, input Input) Outcome
 	}
 	input.Plan.Declare(p.Stages())
 	pass.learnOwnSecrets(ctx)
+	if input.Gate != nil {
+		input.Plan.ExpireApproved(input.Gate.Basis)
+	}
 	for i, stage := range p.stages {
 		if pass.Halt = pass.runStage(ctx, i); pass.Halt != nil {
 			pass.Halt.Stage = stage.name
@@ -108,6 +113,9 @@ func (p *Program) Run(ctx context.Context, cluster Cluster, input Input) Outcome
 		pass.Halt = halt
 	}
 	pass.notePending()
+	if pass.Halt == nil && len(pass.Pending) == 0 {
+		input.Plan.ExpireApproved("")
+	}
 	pass.writeTexts()
 	pass.redact(&pass.secrets)
 	return pass.Outcome
@@ -119,6 +127,9 @@ func (p *pass) runStage(ctx context.Context, index int) *Halt {
 	stage := p.stages[index]
 	render, halt := p.expand(ctx, stage)
 	if halt != nil {
+		return halt
+	}
+	if halt := p.approveStage(ctx, index, render); halt != nil {
 		return halt
 	}
 	if halt := p.record(ctx, stage, render); halt != nil {
@@ -148,9 +159,6 @@ func (p *pass) passOn(stage *stage, render *render, results []apply.Result) {
 // record stores a stage's objects before any of them is applied, so that no crash
 // can leave one that the Plan does not know.
 func (p *pass) record(ctx context.Context, stage *stage, render *render) *Halt {
-	for _, object := range render.objects {
-		p.wanted[object.Ref] = claim{stage.name, object.Policy.Mode == manifest.Shared}
-	}
 	// What is made once may differ in every render, which is no reason to write.
 	if stage.about.Repeatable || !slices.ContainsFunc(render.objects, madeOnce) || !p.Plan.HasText(stage.name) || p.changes(ctx, stage, render) {
 		p.texts = append(p.texts, &stageText{stage: stage.name, render: render})

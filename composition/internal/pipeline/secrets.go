@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"sync"
 
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
@@ -49,24 +50,29 @@ func (p *pass) learnApplied(render *render, object *manifest.Object, live *kube.
 	}
 }
 
-// fingerprint gives each Job with a TTL a digest that no guess at a Secret's value
-// can be tested against. A digest that changed would run the Job again, so it
+// fingerprinter returns digests of a render's objects that no guess at a Secret's
+// value can be tested against. A digest that changed would run a Job again, so it
 // hides only what every pass knows by this stage.
+func (p *pass) fingerprinter(render *render) func(*manifest.Object) string {
+	secrets := sync.OnceValue(func() *manifest.Secrets {
+		secrets := p.upstream.Clone()
+		for _, object := range render.objects {
+			secrets.Learn(object.Content)
+		}
+		for _, value := range render.generated {
+			secrets.Add(value)
+		}
+		return secrets
+	})
+	return func(object *manifest.Object) string { return kube.Digest(secrets().Value(object.Content)) }
+}
+
+// fingerprint gives each Job with a TTL its digest.
 func (p *pass) fingerprint(render *render) {
-	var secrets *manifest.Secrets
-	for _, job := range render.objects {
-		if _, expires := job.TTL(); !expires {
-			continue
+	digest := p.fingerprinter(render)
+	for _, object := range render.objects {
+		if _, expires := object.TTL(); expires {
+			object.Fingerprint = digest(object)
 		}
-		if secrets == nil {
-			secrets = p.upstream.Clone()
-			for _, object := range render.objects {
-				secrets.Learn(object.Content)
-			}
-			for _, value := range render.generated {
-				secrets.Add(value)
-			}
-		}
-		job.Fingerprint = kube.Digest(secrets.Value(job.Content))
 	}
 }

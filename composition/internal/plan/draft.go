@@ -17,6 +17,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -70,10 +71,14 @@ type Draft struct {
 	// before the inventory is first stored.
 	TakenOver bool
 
-	terms   Terms
-	order   []string
-	entries map[kube.Ref]*Entry
-	texts   map[string]v1alpha1.StageText
+	// Revision is stored with the next write, and at the end of the pass at the latest.
+	Revision v1alpha1.PlanRevision
+
+	terms    Terms
+	approved v1alpha1.PlanApproval
+	order    []string
+	entries  map[kube.Ref]*Entry
+	texts    map[string]v1alpha1.StageText
 	// declared lists the Composition's stages, or is nil if it is not known.
 	declared []string
 	// changed says that the inventory differs from the stored one in more than UIDs.
@@ -93,6 +98,7 @@ func Open(stored *v1alpha1.Plan) *Draft {
 	if account := stored.Inventory.ServiceAccount; account != nil {
 		d.terms.Account = *account
 	}
+	d.Revision, d.approved = ptr.Deref(stored.Revision, d.Revision), ptr.Deref(stored.Approved, d.approved)
 	maps.Copy(d.texts, stored.Spec.Stages)
 	for _, stage := range stored.Inventory.Stages {
 		d.order = append(d.order, stage.Name)
@@ -273,6 +279,9 @@ func (d *Draft) DropUndeclared() {
 
 // SetText records what a stage rendered. It must hold no Secret's value.
 func (d *Draft) SetText(stage string, text v1alpha1.StageText) { d.texts[stage] = text }
+
+// Text returns what is recorded of a stage's render.
+func (d *Draft) Text(stage string) v1alpha1.StageText { return d.texts[stage] }
 
 // HasText says whether anything is recorded of a stage's render.
 func (d *Draft) HasText(stage string) bool {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -96,4 +97,12 @@ func Reference(ref kube.Ref, version string) v1alpha1.ObjectReference {
 // Describes says whether a Plan's status is about a facade as it now is.
 func Describes(stored *v1alpha1.Plan, facade *kube.Object) bool {
 	return stored.Inventory != nil && stored.Inventory.Facade.UID == facade.GetUID() && stored.Status.InputGeneration == facade.GetGeneration()
+}
+
+// FromBackup says whether a Plan with an inventory shows that it has been restored:
+// its status is not its own, though it has lost its owner or has known children.
+func FromBackup(stored *v1alpha1.Plan) bool {
+	return stored.Status.PlanUID != stored.UID && (!OwnedByFacade(stored) || slices.ContainsFunc(stored.Inventory.Stages, func(stage v1alpha1.InventoryStage) bool {
+		return slices.ContainsFunc(stage.Objects, func(entry v1alpha1.InventoryEntry) bool { return entry.UID != "" })
+	}))
 }

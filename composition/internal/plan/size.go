@@ -16,9 +16,10 @@ const (
 	statusBytes = 220
 	// escapedBytes is the most that JSON makes of one byte.
 	escapedBytes = 6
-
-	tooLarge = "The text is left out, because the Plan would be too large to store. It is applied all the same."
 )
+
+// TooLarge stands in for a text that a Plan has no room for.
+var TooLarge = v1alpha1.StageText{Omitted: "The text is left out, because the Plan would be too large to store."}
 
 // sizes estimates the inventory, and the list of the same objects in the status.
 func (d *Draft) sizes() (inventory, status int) {
@@ -30,7 +31,7 @@ func (d *Draft) sizes() (inventory, status int) {
 		}
 		status += names + statusBytes
 	}
-	return inventory, status
+	return inventory + len(d.approved.Changes)*statusBytes, status
 }
 
 // fitTexts leaves out the largest texts until the Plan can be stored.
@@ -56,7 +57,7 @@ func (d *Draft) fitTexts() {
 		if room >= 0 {
 			return
 		}
-		d.texts[name] = v1alpha1.StageText{Omitted: tooLarge}
+		d.texts[name] = TooLarge
 		room += sizes[name]
 	}
 }
@@ -67,6 +68,9 @@ func (d *Draft) fitTexts() {
 func (d *Draft) FitStatus(status *v1alpha1.PlanStatus) {
 	inventory, _ := d.sizes()
 	room := maxBytes - inventory - jsonSize(d.texts)
+	if status.PendingApproval != nil && jsonSize(status) > room {
+		status.PendingApproval.Manifest = ""
+	}
 	for _, shorten := range []func([]v1alpha1.ChildStatus) []v1alpha1.ChildStatus{withoutMessages, firstFew} {
 		if jsonSize(status) <= room {
 			return

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	applyset "sigs.k8s.io/kubebuilder-declarative-pattern/applylib/forked/github.com/kubernetes/kubectl/pkg/cmd/apply"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -27,7 +28,8 @@ func (d *Draft) Revise(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan {
 	d.fitTexts()
 	attached := slices.Contains(stored.Finalizers, v1alpha1.Finalizer) && OwnedByFacade(stored)
 	listed := d.declared == nil || stored.Annotations[v1alpha1.AnnotationStages] == strings.Join(d.declared, ",")
-	if !d.changed && stored.Inventory != nil && maps.Equal(d.texts, stored.Spec.Stages) && listed && (attached || !attach) {
+	placed := d.Revision == ptr.Deref(stored.Revision, v1alpha1.PlanRevision{})
+	if !d.changed && stored.Inventory != nil && placed && maps.Equal(d.texts, stored.Spec.Stages) && listed && (attached || !attach) {
 		return nil
 	}
 
@@ -35,6 +37,12 @@ func (d *Draft) Revise(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan {
 		ObjectMeta: *stored.ObjectMeta.DeepCopy(),
 		Spec:       v1alpha1.PlanSpec{Stages: maps.Clone(d.texts)},
 		Inventory:  d.inventory(),
+	}
+	if d.Revision.Desired != "" {
+		next.Revision = new(d.Revision)
+	}
+	if d.approved.Count > 0 {
+		next.Approved = d.approved.DeepCopy()
 	}
 	d.describeSet(next)
 	if d.declared != nil {

@@ -26,7 +26,11 @@ func statusSchema(path string, declared *apiextensionsv1.JSON, types customTypes
 		"observedGeneration": generation,
 		"composition": {
 			Type: "object", Description: "How far the Composition has come.", XPreserveUnknownFields: new(true),
-			Properties: props{"stage": text("The stage that waits or has failed.")},
+			Properties: props{
+				"stage":             text("The stage that waits or has failed."),
+				"desiredRevision":   text("The revision that the facade is on, or on its way to."),
+				"installedRevision": text("The last revision on which every stage was healthy."),
+			},
 		},
 		"conditions": {
 			Type: "array", Description: "Ready, Reconciling and Stalled.",

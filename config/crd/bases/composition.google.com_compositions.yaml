@@ -24,12 +24,25 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .spec.version
+      name: Version
+      type: string
     - jsonPath: .status.facades.total
       name: Facades
+      type: integer
+    - jsonPath: .status.facades.updated
+      name: Updated
       type: integer
     - jsonPath: .status.facades.failed
       name: Failed
       type: integer
+    - jsonPath: .status.rollout.phase
+      name: Rollout
+      type: string
+    - jsonPath: .status.currentRevision
+      name: Revision
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -71,6 +84,15 @@ spec:
                 enum:
                 - Never
                 - IfUnowned
+                type: string
+              approval:
+                description: |-
+                  Approval says which changes to children wait for an Approval: with Never, the
+                  default, none; with Destructive, prunes and replacements; with Always, all.
+                enum:
+                - Never
+                - Destructive
+                - Always
                 type: string
               deletionPolicy:
                 description: |-
@@ -230,6 +252,130 @@ spec:
                     rule: has(self.readyIf) || has(self.failedIf)
                 type: array
                 x-kubernetes-list-type: atomic
+              revisionHistoryLimit:
+                description: |-
+                  RevisionHistoryLimit is how many revisions are kept beside the current one,
+                  10 by default. Older ones go unless a facade runs or selects them.
+                format: int32
+                minimum: 0
+                type: integer
+              rollout:
+                description: Rollout moves facades to a new revision in waves. Without
+                  it, all move at once.
+                properties:
+                  maxFailures:
+                    description: MaxFailures is how many facades may fail without
+                      stopping the rollout.
+                    format: int32
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                  maxInProgress:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      MaxInProgress is how many facades may be on their way at a time: a number, or
+                      a percentage of those that follow the rollout, rounded up. The default is 100%.
+                    pattern: ^(100|[1-9][0-9]?)%$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: maxInProgress must be at least 1
+                      rule: type(self) != int || self > 0
+                  onFailure:
+                    description: |-
+                      OnFailure says what happens beyond maxFailures. With Halt, the default, no
+                      more facades move. With Rollback, those that have moved return.
+                    enum:
+                    - Halt
+                    - Rollback
+                    type: string
+                  paused:
+                    description: Paused lets no more facades move. All keep running
+                      on their revisions.
+                    type: boolean
+                  progressDeadline:
+                    description: |-
+                      ProgressDeadline is how long a facade may take to become Ready before it
+                      counts as a failure, 10m by default.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h)){1,2}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: progressDeadline must be more than zero
+                      rule: duration(self) > duration('0s')
+                  waves:
+                    description: |-
+                      Waves go one after the other. A facade is in the first that selects it. All
+                      the others are in a last wave, named rest.
+                    items:
+                      description: Wave is a group of facades that moves before the
+                        next.
+                      properties:
+                        name:
+                          description: Name identifies the wave in status.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        selector:
+                          description: Selector selects facades by their labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        soak:
+                          description: Soak is how long the wave must stay Ready before
+                            the next begins.
+                          pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h)){1,2}$
+                          type: string
+                      required:
+                      - name
+                      - selector
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               schema:
                 description: Schema defines the facade kind. Segue makes a CRD from
                   it.
@@ -392,6 +538,13 @@ spec:
                 required:
                 - name
                 type: object
+              version:
+                description: |-
+                  Version is a semantic version, by which facades can select a revision. Once
+                  a revision has it, no other content may.
+                maxLength: 128
+                pattern: ^v?(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$
+                type: string
             required:
             - expanders
             type: object
@@ -405,7 +558,9 @@ spec:
               facades fare.
             properties:
               conditions:
-                description: Conditions are Ready and, while there is a fault, Error.
+                description: |-
+                  Conditions are Ready, Error while there is a fault, and RolledOut if the spec
+                  has a rollout.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -467,6 +622,10 @@ spec:
               crd:
                 description: CRD names the CRD whose objects this Composition serves.
                 type: string
+              currentRevision:
+                description: CurrentRevision names the revision of the last valid
+                  spec.
+                type: string
               facades:
                 description: Facades counts those objects.
                 properties:
@@ -483,8 +642,8 @@ spec:
                     format: int32
                     type: integer
                   updated:
-                    description: Updated counts those that are Ready on the Composition's
-                      current generation.
+                    description: Updated counts those that are Ready on the current
+                      revision.
                     format: int32
                     type: integer
                 required:
@@ -498,6 +657,83 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              rollout:
+                description: Rollout says how far that revision has come, if the spec
+                  has a rollout.
+                properties:
+                  failures:
+                    description: Failures lists the first facades that have failed.
+                    items:
+                      description: FacadeFailure is a facade that has failed on a
+                        revision.
+                      properties:
+                        message:
+                          description: Message is the cause. Only the first few failures
+                            have one.
+                          type: string
+                        name:
+                          description: Name is the facade's name.
+                          type: string
+                        namespace:
+                          description: Namespace is empty for a cluster-scoped facade.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  phase:
+                    description: Phase is Progressing, Soaking, Paused, Halted, RolledBack
+                      or Complete.
+                    type: string
+                  wave:
+                    description: Wave names the wave that the rollout is at, until
+                      it is complete.
+                    type: string
+                  waves:
+                    description: |-
+                      Waves counts the facades of each wave. Those that are paused or select
+                      another revision are in none.
+                    items:
+                      description: WaveStatus counts the facades of one wave.
+                      properties:
+                        excused:
+                          description: Excused counts those that are not Ready, and
+                            were not before they moved.
+                          format: int32
+                          type: integer
+                        failed:
+                          description: Failed counts those that have failed.
+                          format: int32
+                          type: integer
+                        inProgress:
+                          description: InProgress counts those on their way.
+                          format: int32
+                          type: integer
+                        name:
+                          description: Name is the wave's name.
+                          type: string
+                        total:
+                          description: Total counts them all.
+                          format: int32
+                          type: integer
+                        updated:
+                          description: Updated counts those that have moved.
+                          format: int32
+                          type: integer
+                      required:
+                      - excused
+                      - failed
+                      - inProgress
+                      - name
+                      - total
+                      - updated
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - phase
+                type: object
               stages:
                 additionalProperties:
                   description: StageValidation is the result of validating one stage.

@@ -26,6 +26,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.installedRevision
+      name: Revision
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -47,6 +51,60 @@ spec:
               may reject unrecognized values.
               More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
             type: string
+          approved:
+            description: Approved is what Approvals have let through.
+            properties:
+              basis:
+                description: |-
+                  Basis identifies the facade's generation and the revision that the changes
+                  were approved for.
+                type: string
+              changes:
+                description: Changes lists what is approved, until the facade is Ready
+                  or the basis changes.
+                items:
+                  description: Change is one thing that is to be done to an object.
+                  properties:
+                    action:
+                      description: Action is Create, Adopt, Update, Replace or Delete.
+                      type: string
+                    digest:
+                      description: |-
+                        Digest identifies the manifest, without Secret values. For a Delete it is the
+                        object's UID.
+                      type: string
+                    group:
+                      description: Group is the API group, empty for the core group.
+                      type: string
+                    kind:
+                      description: Kind is the kind.
+                      type: string
+                    name:
+                      description: Name is the name.
+                      type: string
+                    namespace:
+                      description: Namespace is empty for a cluster-scoped object.
+                      type: string
+                    version:
+                      description: Version is the API version.
+                      type: string
+                  required:
+                  - action
+                  - kind
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              count:
+                description: Count counts the Approvals that have been used.
+                format: int64
+                type: integer
+              digest:
+                description: Digest is that of the last one.
+                type: string
+            required:
+            - count
+            - digest
+            type: object
           inventory:
             description: Inventory holds all that deletion needs.
             properties:
@@ -194,6 +252,29 @@ spec:
             type: string
           metadata:
             type: object
+          revision:
+            description: Revision is the revision that the facade is on, or on its
+              way to.
+            properties:
+              desired:
+                description: Desired names the revision.
+                type: string
+              from:
+                description: From names the one that was installed when the move began.
+                type: string
+              sequence:
+                description: Sequence is that of the rollout which admitted the facade,
+                  if one did.
+                format: int64
+                type: integer
+              wasUnready:
+                description: |-
+                  WasUnready says that the facade was not Ready before it left that revision,
+                  so a failure is not held against the new one.
+                type: boolean
+            required:
+            - desired
+            type: object
           spec:
             description: Spec holds what each stage rendered.
             properties:
@@ -220,8 +301,9 @@ spec:
             description: Status is what the last pass observed.
             properties:
               compositionGeneration:
-                description: CompositionGeneration is the generation of the Composition
-                  that it ran.
+                description: |-
+                  CompositionGeneration is the generation at which the revision that it ran
+                  became the Composition's current one.
                 format: int64
                 type: integer
               compositionUID:
@@ -288,6 +370,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              desiredRevision:
+                description: DesiredRevision names the revision that the pass ran.
+                type: string
               generation:
                 description: Generation is the generation of the Plan that this status
                   describes.
@@ -298,6 +383,10 @@ spec:
                   the pass read.
                 format: int64
                 type: integer
+              installedRevision:
+                description: InstalledRevision names the last one on which every stage
+                  was healthy.
+                type: string
               lastPruned:
                 description: LastPruned lists the children that the last prune deleted
                   or released.
@@ -344,6 +433,62 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 description: Outputs holds the last value of each of the Composition's
                   outputs.
+                type: object
+              pendingApproval:
+                description: PendingApproval is the changes that wait for an Approval.
+                properties:
+                  changes:
+                    description: Changes lists what needs approval.
+                    items:
+                      description: Change is one thing that is to be done to an object.
+                      properties:
+                        action:
+                          description: Action is Create, Adopt, Update, Replace or
+                            Delete.
+                          type: string
+                        digest:
+                          description: |-
+                            Digest identifies the manifest, without Secret values. For a Delete it is the
+                            object's UID.
+                          type: string
+                        group:
+                          description: Group is the API group, empty for the core
+                            group.
+                          type: string
+                        kind:
+                          description: Kind is the kind.
+                          type: string
+                        name:
+                          description: Name is the name.
+                          type: string
+                        namespace:
+                          description: Namespace is empty for a cluster-scoped object.
+                          type: string
+                        version:
+                          description: Version is the API version.
+                          type: string
+                      required:
+                      - action
+                      - kind
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  digest:
+                    description: Digest is what an Approval has to name. No digest
+                      comes twice.
+                    type: string
+                  manifest:
+                    description: |-
+                      Manifest is what the stage now renders, to compare with the Plan's spec. It is
+                      left out if it is large.
+                    type: string
+                  stage:
+                    description: Stage is the stage that waits.
+                    type: string
+                required:
+                - changes
+                - digest
+                - stage
                 type: object
               pendingPrune:
                 description: PendingPrune lists the children that left their stage
@@ -451,6 +596,16 @@ spec:
                 description: Stages holds what was observed when each stage was last
                   reached, by name.
                 type: object
+              transient:
+                description: Transient says that the Error may pass by itself, as
+                  when a request has failed.
+                type: boolean
+              unreadySince:
+                description: |-
+                  UnreadySince is when the facade last stopped being Ready, began a move, or
+                  went on after a pause or an approval. A rollout's deadline counts from it.
+                format: date-time
+                type: string
             type: object
         type: object
     served: true

@@ -1,0 +1,131 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+func init() { register(&Approval{}, &ApprovalList{}) }
+
+// Approval lets the changes that a Plan of its namespace waits with go through,
+// once. Whoever may create one may approve.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Plan",type=string,JSONPath=`.spec.plan`
+// +kubebuilder:printcolumn:name="Digest",type=string,JSONPath=`.spec.digest`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Approval struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec names the changes.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="an Approval is immutable: create another"
+	Spec ApprovalSpec `json:"spec"`
+	// Status says what has become of the Approval.
+	// +optional
+	Status ApprovalStatus `json:"status,omitzero"`
+}
+
+// ApprovalList is a list of Approvals.
+//
+// +kubebuilder:object:root=true
+type ApprovalList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Approval `json:"items"`
+}
+
+// ApprovalSpec names the changes that are approved.
+type ApprovalSpec struct {
+	// Plan is the name of the Plan.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Plan string `json:"plan"`
+	// Digest is the Plan's status.pendingApproval.digest.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=128
+	Digest string `json:"digest"`
+}
+
+// ApprovalStatus says what has become of an Approval.
+type ApprovalStatus struct {
+	// Phase is Used, or NoMatch if the Plan waits with no changes of that digest.
+	// +optional
+	Phase ApprovalPhase `json:"phase,omitempty"`
+}
+
+// ApprovalPhase is what has become of an Approval.
+type ApprovalPhase string
+
+// The phases of an Approval.
+const (
+	ApprovalUsed    ApprovalPhase = "Used"
+	ApprovalNoMatch ApprovalPhase = "NoMatch"
+)
+
+// ApprovalPolicy says which changes wait for an Approval.
+//
+// +kubebuilder:validation:Enum=Never;Destructive;Always
+type ApprovalPolicy string
+
+// The approval policies.
+const (
+	ApprovalNever       ApprovalPolicy = "Never"
+	ApprovalDestructive ApprovalPolicy = "Destructive"
+	ApprovalAlways      ApprovalPolicy = "Always"
+)
+
+// Change is one thing that is to be done to an object.
+type Change struct {
+	ObjectReference `json:",inline"`
+
+	// Action is Create, Adopt, Update, Replace or Delete.
+	Action ChangeAction `json:"action"`
+	// Digest identifies the manifest, without Secret values. For a Delete it is the
+	// object's UID.
+	// +optional
+	Digest string `json:"digest,omitempty"`
+}
+
+// ChangeAction is what a Change does.
+type ChangeAction string
+
+// The actions of a Change.
+const (
+	ChangeCreate  ChangeAction = "Create"
+	ChangeAdopt   ChangeAction = "Adopt"
+	ChangeUpdate  ChangeAction = "Update"
+	ChangeReplace ChangeAction = "Replace"
+	ChangeDelete  ChangeAction = "Delete"
+)
+
+// PendingApproval is the changes that a stage waits with.
+type PendingApproval struct {
+	// Stage is the stage that waits.
+	Stage string `json:"stage"`
+	// Digest is what an Approval has to name. No digest comes twice.
+	Digest string `json:"digest"`
+	// Changes lists what needs approval.
+	// +listType=atomic
+	Changes []Change `json:"changes"`
+	// Manifest is what the stage now renders, to compare with the Plan's spec. It is
+	// left out if it is large.
+	// +optional
+	Manifest string `json:"manifest,omitempty"`
+}
+
+// PlanApproval is what has been approved for a facade.
+type PlanApproval struct {
+	// Count counts the Approvals that have been used.
+	Count int64 `json:"count"`
+	// Digest is that of the last one.
+	Digest string `json:"digest"`
+	// Basis identifies the facade's generation and the revision that the changes
+	// were approved for.
+	// +optional
+	Basis string `json:"basis,omitempty"`
+	// Changes lists what is approved, until the facade is Ready or the basis changes.
+	// +optional
+	// +listType=atomic
+	Changes []Change `json:"changes,omitempty"`
+}

@@ -1,0 +1,116 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/revision"
+)
+
+// converge takes a live facade through the stages of its revision.
+func (p *facadePass) converge(ctx context.Context) error {
+	proceed, err := p.openPlan(ctx)
+	if err != nil {
+		return p.report(ctx, pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonApplyFailed, err)})
+	} else if !proceed {
+		return nil
+	}
+	p.standing = revision.StandingOf(p.facade, p.stored)
+	p.choice = p.served.catalog.Choose(p.standing)
+	p.draft.Revision = p.standing.Move
+
+	var outcome pipeline.Outcome
+	switch compiled := p.served.programs[p.choice.Name()]; {
+	case pauseOf(p.facade) != "":
+		outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonPaused, Waiting: true, Message: pauseOf(p.facade)}
+	case p.served.operation.Paused:
+		outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonPaused, Waiting: true, Message: "paused, with all facades of the Composition " + p.served.composition}
+	case p.choice.Revision == nil:
+		outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonRevisionUnavailable, Message: p.choice.Problem.Error()}
+	case compiled == nil:
+		p.compositionQueue.reader(compositionKind.Ref("", p.served.composition)).Wake()
+		return kube.ErrStale // until that has compiled the revision
+	case compiled.program == nil:
+		if p.stored != nil && plan.Describes(p.stored, p.facade) && p.stored.Status.DesiredRevision == p.choice.Name() {
+			return nil // its spec has been acted on, and the Composition's status has the fault
+		}
+		outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonCompositionUnavailable, Message: fmt.Sprintf("the revision %s cannot be used: %s", p.choice.Name(), compiled.fault)}
+	default:
+		outcome = p.run(ctx, compiled.program)
+	}
+
+	if outcome.Halt == nil || !outcome.Halt.Stale {
+		if err := p.record(ctx); err != nil {
+			outcome.Halt = pipeline.Failure(v1alpha1.ReasonApplyFailed, err)
+			p.ran, p.installed = false, false
+		}
+	}
+	if err := p.report(ctx, outcome); err != nil {
+		return err
+	}
+	return p.answerApprovals(ctx)
+}
+
+func (p *facadePass) run(ctx context.Context, program *pipeline.Program) pipeline.Outcome {
+	input := pipeline.Input{Facade: p.facade, Plan: p.draft}
+	if p.ref.Namespace != "" {
+		var err error
+		if input.Context, err = p.Whole(ctx, contextKind, p.ref.Namespace, contextName); err != nil {
+			return pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonApplyFailed, err)}
+		}
+	}
+	p.draft.Revision = p.standing.MoveTo(p.choice, p.wasHealthy())
+	children := p.children()
+	children.OwnerReferences = p.choice.Revision.Spec.OwnerReferences
+	input.Gate = p.gate(children)
+
+	outcome := program.Run(ctx, liveCluster{p, children}, input)
+	if p.ran, p.installed = true, outcome.Halt == nil; p.installed {
+		p.Trim()
+	}
+	if problem := p.choice.Problem; problem != nil && (outcome.Halt == nil || !outcome.Halt.Stale) {
+		halt := cmp.Or(outcome.Halt, &pipeline.Halt{Message: "all its stages are healthy"})
+		halt.Message = fmt.Sprintf("%v; the facade stays on the revision %s: %s", problem, p.choice.Name(), halt.String())
+		halt.Reason, halt.Waiting, halt.Stage = v1alpha1.ReasonRevisionUnavailable, false, ""
+		outcome.Halt = halt
+	}
+	return outcome
+}
+
+// wasHealthy says whether nothing is known to be wrong with the facade's stages.
+func (p *facadePass) wasHealthy() bool {
+	if p.stored == nil {
+		return false
+	}
+	ready := meta.FindStatusCondition(p.stored.Status.Conditions, v1alpha1.ConditionReady)
+	return ready != nil && (ready.Status == metav1.ConditionTrue || p.standing.Installed != "" && (p.stored.Status.Transient || suspends(ready.Reason)))
+}
+
+// suspends says whether a facade that has this reason waits for a person, not for
+// its children.
+func suspends(reason string) bool {
+	return reason == v1alpha1.ReasonPaused || reason == v1alpha1.ReasonWaitingForApproval || reason == v1alpha1.ReasonRevisionUnavailable
+}
+
+// pauseOf says why a facade is paused by its own annotation, or is empty.
+func pauseOf(facade *kube.Object) string {
+	value := facade.Annotation(v1alpha1.AnnotationPaused)
+	paused, err := strconv.ParseBool(value)
+	switch {
+	case err != nil && value != "":
+		// Whoever misspells the value wants nothing touched.
+		return fmt.Sprintf(`paused, since the annotation %s is %q: write "true" or "false"`, v1alpha1.AnnotationPaused, pipeline.Shorten(value, 40))
+	case paused:
+		return fmt.Sprintf("paused: remove the annotation %s to go on", v1alpha1.AnnotationPaused)
+	}
+	return ""
+}

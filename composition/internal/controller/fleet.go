@@ -1,0 +1,126 @@
+package controller
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/revision"
+	"github.com/segue-project/segue/composition/internal/rollout"
+)
+
+// member is a facade as its Composition sees it.
+type member struct {
+	facade *kube.Object
+	// plan is nil until the facade's first pass.
+	plan     *v1alpha1.Plan
+	standing revision.Standing
+	choice   revision.Choice
+}
+
+func (p *compositionPass) memberOf(facade *kube.Object) member {
+	m := member{facade: facade, plan: planOf(facade.Ref(), p.served.kind.Resource, p.plans.Get)}
+	m.standing = revision.StandingOf(facade, m.plan)
+	m.choice = p.served.catalog.Choose(m.standing)
+	return m
+}
+
+func (p *compositionPass) muster() {
+	p.fleet = make([]member, len(p.facades))
+	for i, facade := range p.facades {
+		p.fleet[i] = p.memberOf(facade)
+	}
+}
+
+func (p *compositionPass) moment() rollout.Moment {
+	return rollout.Moment{Now: time.Now(), Up: p.up, Paused: p.composition.Spec.Paused, Resume: p.composition.Annotations[v1alpha1.AnnotationResume]}
+}
+
+// advance takes the rollout a step further. What it decides is stored before any
+// facade hears of it, by a write that fails if the revision has changed.
+func (p *compositionPass) advance(ctx context.Context) error {
+	if p.fleet == nil {
+		return nil
+	}
+	for i, r := range p.served.catalog.All() {
+		state := r.Rollout
+		if i == 0 {
+			state = p.step(r)
+		} else if !rollout.Over(state.Phase) {
+			state = rollout.End(state, v1alpha1.RolloutSuperseded)
+		}
+		if equality.Semantic.DeepEqual(state, r.Rollout) {
+			continue
+		}
+		next := r.DeepCopy()
+		next.Rollout = state
+		if err := p.revisions.update(ctx, p.turn, next); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *compositionPass) step(current *v1alpha1.CompositionRevision) v1alpha1.RolloutState {
+	spec := p.composition.Spec.Rollout
+	if spec == nil {
+		return rollout.End(current.Rollout, v1alpha1.RolloutComplete)
+	}
+	policy, err := rollout.Compile(*spec)
+	if err != nil {
+		return current.Rollout // the Composition's status has the fault, and nothing moves
+	}
+	var followers []rollout.Facade
+	for _, m := range p.fleet {
+		if m.choice.Follows && m.plan != nil && !m.facade.Deleting() && pauseOf(m.facade) == "" {
+			followers = append(followers, rollout.Facade{FacadeName: m.standing.FacadeName, Labels: m.facade.GetLabels(), Plan: m.plan})
+		}
+	}
+	p.rollout = new(policy.Advance(current, followers, p.moment()))
+	p.after = p.rollout.After
+	return p.rollout.State
+}
+
+// wakeFacades publishes the revisions that the facades now choose, and wakes those
+// for which anything has changed.
+func (p *compositionPass) wakeFacades(ctx context.Context) error {
+	if p.fleet == nil {
+		return nil
+	}
+	catalog, needed := p.catalog(), map[string]bool{}
+	for i := range p.fleet {
+		m := &p.fleet[i]
+		m.choice = catalog.Choose(m.standing)
+		needed[m.choice.Name()] = true
+	}
+	if err := p.offer(ctx, slices.Collect(maps.Keys(needed))); err != nil {
+		return err
+	}
+	before, now := p.memo.announced, p.served
+	p.memo.announced = now
+	all := !now.sameTerms(before)
+	if !all && now.catalog.Same(before.catalog) && maps.Equal(now.programs, before.programs) {
+		return nil
+	}
+	for _, m := range p.fleet {
+		if all || concerns(m, before, now) {
+			p.facadeQueue.reader(m.facade.Ref()).Wake()
+		}
+	}
+	return nil
+}
+
+// concerns says whether a change to the revisions gives a facade anything to do.
+// One whose choice has changed is woken even if its Plan agrees: a pass may be under way.
+func concerns(m member, before, now *served) bool {
+	earlier, choice := before.catalog.Choose(m.standing), now.catalog.Choose(m.standing)
+	name := choice.Name()
+	return earlier.Name() != name || earlier.Sequence != choice.Sequence || earlier.Problem != nil || choice.Problem != nil ||
+		now.programs[name] != before.programs[name] || m.plan == nil || !plan.Describes(m.plan, m.facade) || m.plan.Status.DesiredRevision != name
+}

@@ -1,0 +1,30 @@
+package revision
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+)
+
+// StandingOf reads where a facade is from its Plan. If that is nil or has been
+// rebuilt, the facade's own status tells.
+func StandingOf(facade *kube.Object, stored *v1alpha1.Plan) Standing {
+	s := Standing{FacadeName: v1alpha1.FacadeName{Namespace: facade.GetNamespace(), Name: facade.GetName()}, Annotations: map[string]string{}}
+	for _, key := range []string{v1alpha1.AnnotationRevision, v1alpha1.AnnotationVersion, v1alpha1.AnnotationAllowDowngrade} {
+		if value := facade.Annotation(key); value != "" {
+			s.Annotations[key] = value
+		}
+	}
+	if stored == nil || stored.Revision == nil {
+		s.Move.Desired, _, _ = unstructured.NestedString(facade.Object, "status", "composition", "desiredRevision")
+		s.Installed, _, _ = unstructured.NestedString(facade.Object, "status", "composition", "installedRevision")
+		s.Move.From = s.Installed
+		return s
+	}
+	s.Move, s.Installed = *stored.Revision, stored.Revision.From
+	if stored.Status.DesiredRevision == s.Move.Desired && stored.Status.InstalledRevision != "" {
+		s.Installed = stored.Status.InstalledRevision
+	}
+	return s
+}

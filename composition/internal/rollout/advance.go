@@ -1,0 +1,280 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+)
+
+const (
+	// shown is how many failures have a message.
+	shown = 5
+	// The lists of a revision are bounded, so that it can be stored.
+	mostAdmitted = 500
+	mostFailures = 1001
+	// catchUp is how long Plans may take to be current after a start of the
+	// controller. Until then no deadline passes and no soak ends.
+	catchUp = time.Minute
+)
+
+// Moment is the circumstances of one step.
+type Moment struct {
+	Now time.Time
+	// Up is when the controller began to work.
+	Up time.Time
+	// Paused says that the whole Composition is.
+	Paused bool
+	// Resume is the value of the Composition's resume annotation.
+	Resume string
+}
+
+// Result is the outcome of a step.
+type Result struct {
+	// State is to be stored before any facade acts on it.
+	State   v1alpha1.RolloutState
+	Status  v1alpha1.RolloutStatus
+	Message string
+	// After, if set, is when a deadline or a soak ends.
+	After time.Duration
+}
+
+// Begin returns the state in which a revision becomes the current one.
+func Begin(earlier v1alpha1.RolloutState, sequence, generation int64, at Moment) v1alpha1.RolloutState {
+	return v1alpha1.RolloutState{
+		Sequence: sequence, Generation: generation, Phase: v1alpha1.RolloutProgressing,
+		Completed: earlier.Completed, Started: stamp(at.Now), Resumed: at.Resume,
+	}
+}
+
+// End returns the state of a rollout that is complete or superseded.
+func End(state v1alpha1.RolloutState, phase v1alpha1.RolloutPhase) v1alpha1.RolloutState {
+	state.Phase, state.Admitted, state.SoakingSince, state.WavesDone = phase, nil, nil, nil
+	if phase == v1alpha1.RolloutComplete {
+		state.Completed = state.Sequence
+	}
+	return state
+}
+
+// Over says whether nothing more happens in a phase by itself.
+func Over(phase v1alpha1.RolloutPhase) bool {
+	return phase == v1alpha1.RolloutComplete || phase == v1alpha1.RolloutRolledBack || phase == v1alpha1.RolloutSuperseded
+}
+
+// stamp rounds a time as the API server does.
+func stamp(t time.Time) metav1.MicroTime { return metav1.NewMicroTime(t.Truncate(time.Microsecond)) }
+
+// step is one call of Advance.
+type step struct {
+	*Policy
+	Moment
+
+	revision   string
+	state      v1alpha1.RolloutState
+	admittedAt map[v1alpha1.FacadeName]time.Time
+	hasFailed  map[v1alpha1.FacadeName]bool
+
+	counts []v1alpha1.WaveStatus
+	// waiting holds the facades of each wave that are still to be admitted, and
+	// touched says that the rollout has moved any of the wave's.
+	waiting [][]Facade
+	touched []bool
+	after   time.Duration
+}
+
+// Advance takes the rollout of the current revision as far as it can go now.
+func (p *Policy) Advance(current *v1alpha1.CompositionRevision, fleet []Facade, at Moment) Result {
+	s := &step{Policy: p, Moment: at, revision: current.Name, state: *current.Rollout.DeepCopy()}
+	s.resume()
+	s.observe(fleet)
+	if !Over(s.state.Phase) {
+		s.decide(len(fleet))
+	}
+	result := Result{State: s.state, Message: s.message(), Status: v1alpha1.RolloutStatus{
+		Phase: s.state.Phase, Waves: s.counts, Failures: s.state.Failures[:min(len(s.state.Failures), shown)],
+	}}
+	if s.state.Phase != v1alpha1.RolloutComplete {
+		result.Status.Wave = s.waves[s.wave()].name
+	}
+	if !Over(s.state.Phase) {
+		result.After = s.after
+	}
+	return result
+}
+
+func (s *step) resume() {
+	switch {
+	case s.state.Phase == v1alpha1.RolloutSuperseded: // the one that followed has been deleted
+		s.state = Begin(s.state, s.state.Sequence+1, s.state.Generation, s.Moment)
+	case s.Resume == s.state.Resumed || s.state.Phase == v1alpha1.RolloutComplete:
+	case s.Resume == "": // taking the annotation away asks for nothing
+		s.state.Resumed = ""
+	case s.state.Phase == v1alpha1.RolloutRolledBack:
+		s.state = Begin(s.state, s.state.Sequence+1, s.state.Generation, s.Moment)
+	default:
+		s.state.Resumed, s.state.Started, s.state.Failures = s.Resume, stamp(s.Now), nil
+	}
+}
+
+// observe counts the fleet, and brings the lists of the state up to date.
+func (s *step) observe(fleet []Facade) {
+	s.admittedAt, s.hasFailed = map[v1alpha1.FacadeName]time.Time{}, map[v1alpha1.FacadeName]bool{}
+	for _, admission := range s.state.Admitted {
+		s.admittedAt[admission.FacadeName] = admission.Since.Time
+	}
+	for _, failure := range s.state.Failures {
+		s.hasFailed[failure.FacadeName] = true
+	}
+	s.waiting, s.touched = make([][]Facade, len(s.waves)), make([]bool, len(s.waves))
+	for _, w := range s.waves {
+		s.counts = append(s.counts, v1alpha1.WaveStatus{Name: w.name})
+	}
+
+	fleet = slices.SortedFunc(slices.Values(fleet), func(a, b Facade) int {
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+	})
+	unmoved := map[v1alpha1.FacadeName]bool{}
+	for _, facade := range fleet {
+		w, move := s.waveOf(facade), facade.Plan.Revision
+		progress, cause := s.judge(facade)
+		if progress == pending && s.hasFailed[facade.FacadeName] && s.state.Phase == v1alpha1.RolloutRolledBack {
+			progress = failed
+		}
+		unmoved[facade.FacadeName] = move == nil || move.Desired != s.revision
+		s.touched[w] = s.touched[w] || move != nil && move.Desired == s.revision && move.Sequence == s.state.Sequence
+		s.count(w, facade, progress)
+		if !Over(s.state.Phase) {
+			s.noteFailure(facade.FacadeName, progress, cause)
+		}
+	}
+	s.state.Admitted = slices.DeleteFunc(s.state.Admitted, func(a v1alpha1.Admission) bool { return !unmoved[a.FacadeName] })
+}
+
+func (s *step) count(wave int, facade Facade, progress progress) {
+	counts := &s.counts[wave]
+	counts.Total++
+	switch progress {
+	case pending:
+		s.waiting[wave] = append(s.waiting[wave], facade)
+	case admitted, moving:
+		counts.InProgress++
+	case updated:
+		counts.Updated++
+	case failed:
+		counts.Failed++
+	case excused:
+		counts.Excused++
+	}
+}
+
+func (s *step) noteFailure(name v1alpha1.FacadeName, progress progress, cause string) {
+	switch failures := s.state.Failures; {
+	case progress == updated && s.hasFailed[name]:
+		s.state.Failures = slices.DeleteFunc(failures, func(f v1alpha1.FacadeFailure) bool { return f.FacadeName == name })
+	case progress == failed && len(failures) < mostFailures:
+		at := slices.IndexFunc(failures, func(f v1alpha1.FacadeFailure) bool { return f.FacadeName == name })
+		if at < 0 {
+			at, failures = len(failures), append(failures, v1alpha1.FacadeFailure{FacadeName: name})
+		}
+		if at < shown {
+			failures[at].Message = cmp.Or(failures[at].Message, cause)
+		}
+		s.state.Failures = failures
+	}
+}
+
+// wave returns the first wave that is not done.
+func (s *step) wave() int {
+	return slices.IndexFunc(s.waves, func(w wave) bool { return w.name == lastWave || !slices.Contains(s.state.WavesDone, w.name) })
+}
+
+func (s *step) decide(total int) {
+	tooMany := len(s.state.Failures) > int(s.spec.MaxFailures)
+	switch {
+	case s.Paused, s.spec.Paused && !tooMany:
+		s.state.Phase, s.state.SoakingSince = v1alpha1.RolloutPaused, nil
+	case tooMany && s.spec.OnFailure == v1alpha1.OnFailureRollback:
+		s.state.Phase, s.state.SoakingSince, s.state.Admitted = v1alpha1.RolloutRolledBack, nil, nil
+	case tooMany:
+		s.state.Phase, s.state.SoakingSince = v1alpha1.RolloutHalted, nil
+	default:
+		s.proceed(total)
+	}
+}
+
+// proceed passes the waves that have soaked, and admits facades of the first that has not.
+func (s *step) proceed(total int) {
+	inProgress := 0
+	for _, counts := range s.counts {
+		inProgress += int(counts.InProgress)
+	}
+	for {
+		at := s.wave()
+		// An earlier wave may have got new facades.
+		if waiting := slices.Concat(s.waiting[:at+1]...); inProgress > 0 || len(waiting) > 0 {
+			s.state.Phase, s.state.SoakingSince = v1alpha1.RolloutProgressing, nil
+			s.admit(waiting, s.maxInProgress(total)-inProgress)
+			return
+		}
+		w := s.waves[at]
+		if w.name == lastWave {
+			s.state = End(s.state, v1alpha1.RolloutComplete)
+			return
+		}
+		if s.touched[at] && w.soak > 0 {
+			s.state.Phase, s.state.SoakingSince = v1alpha1.RolloutSoaking, cmp.Or(s.state.SoakingSince, new(stamp(s.Now)))
+			if !s.elapsed(s.state.SoakingSince.Time, w.soak) {
+				return
+			}
+		}
+		s.state.WavesDone, s.state.SoakingSince = append(s.state.WavesDone, w.name), nil
+	}
+}
+
+func (s *step) admit(waiting []Facade, room int) {
+	for _, facade := range waiting[:max(0, min(len(waiting), room, mostAdmitted-len(s.state.Admitted)))] {
+		s.state.Admitted = append(s.state.Admitted, v1alpha1.Admission{FacadeName: facade.FacadeName, Since: stamp(s.Now)})
+		s.counts[s.waveOf(facade)].InProgress++
+		s.elapsed(s.Now, s.deadline)
+	}
+}
+
+// elapsed says whether a period has ended, and otherwise asks for a step when it does.
+func (s *step) elapsed(since time.Time, period time.Duration) bool {
+	left := max(since.Add(period).Sub(s.Now), s.Up.Add(min(period, catchUp)).Sub(s.Now))
+	if left > 0 && (s.after == 0 || left < s.after) {
+		s.after = left
+	}
+	return left <= 0
+}
+
+func (s *step) message() string {
+	w := s.waves[s.wave()]
+	switch s.state.Phase {
+	case v1alpha1.RolloutComplete:
+		return fmt.Sprintf("the revision %s is rolled out", s.revision)
+	case v1alpha1.RolloutSoaking:
+		return fmt.Sprintf("wave %q has the revision %s, and soaks for %s", w.name, s.revision, w.soak)
+	case v1alpha1.RolloutPaused:
+		return fmt.Sprintf("the rollout of %s is paused at wave %q", s.revision, w.name)
+	case v1alpha1.RolloutHalted, v1alpha1.RolloutRolledBack:
+		verb := "halted"
+		if s.state.Phase == v1alpha1.RolloutRolledBack {
+			verb = "rolled back"
+		}
+		message := fmt.Sprintf("the rollout of %s is %s at wave %q: %d failed, and maxFailures is %d", s.revision, verb, w.name, len(s.state.Failures), s.spec.MaxFailures)
+		if len(s.state.Failures) > 0 {
+			first := s.state.Failures[0]
+			message += fmt.Sprintf("; %s: %s", path.Join(first.Namespace, first.Name), first.Message)
+		}
+		return message
+	default:
+		return fmt.Sprintf("wave %q is moving to the revision %s", w.name, s.revision)
+	}
+}

@@ -1,0 +1,223 @@
+package tests
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+)
+
+const canaryWave = "waves: [{name: canary, selector: {matchLabels: {ring: canary}}, soak: 1s}]"
+
+// fleetOf creates facades, of which the first are canaries, and waits for them all.
+func (s *scenario) fleetOf(size, canaries int) (names []string) {
+	GinkgoHelper()
+	for i := range size {
+		ring := "rest"
+		if i < canaries {
+			ring = "canary"
+		}
+		// The canaries sort last, so that no order by name passes for a wave.
+		names = append(names, fmt.Sprintf("app-%02d", size-i))
+		s.apply(fmt.Sprintf("{apiVersion: %s, kind: $KIND, metadata: {name: %s, labels: {ring: %s}}, spec: {}}", facadeAPI, names[i], ring))
+	}
+	Eventually(s.composition().field("status.facades.updated"), "3m").Should(BeEquivalentTo(size))
+	return names
+}
+
+// on returns a function that lists the facades whose desired revision is this one.
+func (s *scenario) on(revision string) func() []string {
+	return func() (names []string) {
+		var plans v1alpha1.PlanList
+		Expect(kube.List(ctx, &plans, client.InNamespace(s.namespace))).To(Succeed())
+		for _, plan := range plans.Items {
+			if plan.Revision != nil && plan.Revision.Desired == revision {
+				names = append(names, plan.Inventory.Facade.Name)
+			}
+		}
+		return names
+	}
+}
+
+// watchMoves follows every change to the scenario's Plans. It returns the most that
+// were on their way at one time, and all that have ever been on a revision.
+func (s *scenario) watchMoves() (most *atomic.Int32, ever func(revision string) []string) {
+	GinkgoHelper()
+	watcher, err := dynamic.NewForConfigOrDie(cluster.Config()).Resource(v1alpha1.GroupVersion.WithResource("plans")).Namespace(s.namespace).Watch(ctx, metav1.ListOptions{})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(watcher.Stop)
+	most = &atomic.Int32{}
+	var seen sync.Map
+	go func() {
+		moving := map[string]bool{}
+		for event := range watcher.ResultChan() {
+			plan, ok := event.Object.(*unstructured.Unstructured)
+			if !ok {
+				continue
+			}
+			name := strings.TrimPrefix(plan.GetName(), s.plural+"-")
+			desired, _, _ := unstructured.NestedString(plan.Object, "revision", "desired")
+			installed, _, _ := unstructured.NestedString(plan.Object, "status", "installedRevision")
+			seen.Store([2]string{desired, name}, true)
+			if delete(moving, name); desired != installed {
+				moving[name] = true
+			}
+			most.Store(max(most.Load(), int32(len(moving))))
+		}
+	}()
+	return most, func(revision string) (names []string) {
+		for key := range seen.Range {
+			if pair, _ := key.([2]string); pair[0] == revision {
+				names = append(names, pair[1])
+			}
+		}
+		return names
+	}
+}
+
+var _ = DescribeTable("A rollout to 50 facades", func(interrupt func()) {
+	s := newScenario()
+	rolledOut := s.composition().condition("RolledOut")
+	release := func(version, outcome, deadline, onFailure string) string {
+		pod := strings.NewReplacer("  name: web\n", "  name: {{ facade.metadata.name }}\n", "{app: web}}", "{app: {{ facade.metadata.name }} } }", "nginx", "nginx:"+version).Replace(inheritedDeployment)
+		if outcome != "" {
+			pod = strings.Replace(pod, "metadata: {labels:", "metadata: {annotations: {sandbox.compositions.google.com/outcome: "+outcome+"}, labels:", 1)
+		}
+		s.compose(stages(stage("serve", pod)) + fmt.Sprintf("rollout: {%s, maxInProgress: 20%%, progressDeadline: %s, onFailure: %s}", canaryWave, deadline, onFailure))
+		return s.currentRevision()
+	}
+	first := release("1", "", "10m", "Halt")
+	names := s.fleetOf(50, 5)
+	most, ever := s.watchMoves()
+
+	By("halting at the canaries, whose Pods never become ready")
+	bad := release("2", "pending", "3s", "Halt")
+	Eventually(s.on(bad)).ShouldNot(BeEmpty())
+	interrupt()
+	Eventually(rolledOut).Should(say("Halted", `wave "canary"`, "not Ready within 3s", "Deployment "+s.namespace+"/app-"))
+	Eventually(s.composition().field("status.rollout.waves[0].failed")).Should(BeEquivalentTo(5))
+	Expect(s.composition().value("status.rollout.failures")).To(HaveLen(5))
+	Expect(s.child("apps/v1", "Deployment", names[5]).value("spec.template.spec.containers[0].image")).To(Equal("nginx:1"))
+
+	By("rolling them back")
+	release("2", "pending", "3s", "Rollback")
+	Eventually(rolledOut).Should(say("RolledBack"))
+	interrupt()
+	Eventually(s.on(first)).Should(HaveLen(50))
+	Eventually(s.composition().field("status.facades.ready")).Should(BeEquivalentTo(50))
+	Expect(ever(bad)).To(ConsistOf(names[:5]))
+
+	By("taking a good revision to all, a few at a time")
+	good := release("3", "", "10m", "Rollback")
+	Eventually(func() int { return len(s.on(good)()) }, "3m").Should(BeNumerically(">", 12))
+	interrupt()
+	Eventually(rolledOut, "5m").Should(beTrue())
+	Expect(s.composition().value("status.facades.updated")).To(BeEquivalentTo(50))
+	Expect(most.Load()).To(BeNumerically("<=", 10))
+},
+	Entry("halts, rolls back and completes", func() {}),
+	Entry("does the same with the controller killed on the way", func() {
+		controller.kill()
+		controller.start()
+	}),
+)
+
+var _ = Describe("In the middle of a rollout", func() {
+	var s *scenario
+	var names []string
+	var first string
+	var rolledOut func() condition
+	// A facade is healthy on a version once its ConfigMap, or the version, says ok.
+	release := func(version, rollout string) string {
+		s.compose(stages(stage("only", annotated(configMap("{{ facade.metadata.name }}", "v: "+version), `compositions.google.com/ready-if: 'self.data.v.startsWith("ok") || has(self.data.ok)'`))) +
+			`readiness: [{group: "", kind: ConfigMap, failedIf: has(self.data.broken)}]` + "\nrollout: {" + canaryWave + ", " + rollout + "}")
+		return s.currentRevision()
+	}
+	facade := func(i int) object { return s.child(facadeAPI, s.kind, names[i]) }
+	BeforeEach(func() {
+		s = newScenario()
+		rolledOut = s.composition().condition("RolledOut")
+		first = release("ok1", "")
+		names = s.fleetOf(4, 1)
+	})
+
+	It("a new facade starts on the revision that completed, and the others keep being repaired", func() {
+		second := release("slow", "")
+		Eventually(s.on(second)).Should(ConsistOf(names[0]))
+		Expect(s.readyFacade("late", "{}").value("status.composition.installedRevision")).To(Equal(first))
+		s.configMap(names[1]).delete()
+		Eventually(s.versionOf(names[1])).Should(Equal("ok1"))
+	})
+
+	It("a newer revision takes over, and an earlier failure excuses nothing", func() {
+		second := release("bad2", "progressDeadline: 1s")
+		Eventually(rolledOut).Should(say("Halted", second))
+		third := release("bad3", "progressDeadline: 1s")
+		Eventually(rolledOut).Should(say("Halted", third))
+		Expect(s.on(first)()).To(ConsistOf(names[1:]))
+		Expect(object{segueAPI, "CompositionRevision", "", second}.value("rollout.phase")).To(Equal("Superseded"))
+
+		release("ok4", "")
+		Eventually(rolledOut).Should(beTrue())
+	})
+
+	It("a paused or deleted facade holds nothing up, and the paused one moves when it goes on", func() {
+		facade(1).annotate("paused", "'true'")
+		Eventually(facade(1).ready).Should(say("Paused"))
+		second := release("slow", "maxInProgress: 1")
+		Eventually(s.on(second)).Should(ConsistOf(names[0]))
+		facade(0).deleteAndWait()
+		for _, name := range []string{names[3], names[2]} {
+			Eventually(s.versionOf(name)).Should(Equal("slow"))
+			s.configMap(name).patch("data: {ok: now}")
+		}
+		Eventually(rolledOut).Should(beTrue())
+		Expect(s.versionOf(names[1])()).To(Equal("ok1"))
+		facade(1).annotate("paused", "null")
+		Eventually(s.versionOf(names[1])).Should(Equal("slow"))
+	})
+
+	It("taking a failed canary out of the way does not lift the halt, but resuming does", func() {
+		second := release("ok2", "paused: true")
+		s.composition().patch("spec: {rollout: {paused: false, waves: [{name: canary, selector: {matchLabels: {ring: canary}}, soak: 1h}]}}")
+		Eventually(rolledOut).Should(say("Soaking"))
+		s.configMap(names[0]).patch("data: {broken: during the soak}")
+		Eventually(rolledOut).Should(say("Halted", names[0], "has(self.data.broken)"))
+
+		facade(0).deleteAndWait()
+		settle()
+		Expect(rolledOut()).To(say("Halted"))
+		Expect(s.on(second)()).To(BeEmpty())
+		s.composition().annotate("resume", "once")
+		Eventually(rolledOut).Should(beTrue())
+	})
+
+	It("a facade that was not Ready before is no failure", func() {
+		s.configMap(names[0]).patch("data: {broken: long ago}")
+		Eventually(facade(0).ready).Should(say("ResourceFailed"))
+		release("ok2", "")
+		Eventually(rolledOut).Should(beTrue())
+		Expect(s.composition().value("status.rollout.waves[0].excused")).To(BeEquivalentTo(1))
+	})
+
+	It("a pause or a bad selector lets nobody move", func() {
+		second := release("ok2", "paused: true")
+		Eventually(rolledOut).Should(say("Paused"))
+		s.composition().patch("spec: {rollout: {paused: false, waves: [{name: canary, selector: {matchExpressions: [{key: ring, operator: Among}]}}]}}")
+		Eventually(s.composition().ready).Should(say("ValidationFailed", "rollout.waves[0].selector", "Among"))
+		Consistently(s.on(second)).Should(BeEmpty())
+		Expect(facade(0).ready()).To(beTrue())
+
+		release("ok2", "paused: false")
+		Eventually(rolledOut).Should(beTrue())
+	})
+})
