@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
 func init() { register(&Approval{}, &ApprovalList{}) }
 
@@ -118,8 +121,8 @@ type PendingApproval struct {
 type PlanApproval struct {
 	// Count counts the Approvals that have been used.
 	Count int64 `json:"count"`
-	// Digest is that of the last one.
-	Digest string `json:"digest"`
+	// Last is the UID of the last one.
+	Last types.UID `json:"last"`
 	// Basis identifies the facade's generation and the revision that the changes
 	// were approved for.
 	// +optional

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/pipeline"
@@ -20,8 +22,13 @@ func (p *facadePass) gate(children apply.Set) *pipeline.Gate {
 	return &pipeline.Gate{
 		Always: policy == v1alpha1.ApprovalAlways, Previewer: children,
 		Basis: fmt.Sprintf("%s/%d", p.choice.Name(), p.facade.GetGeneration()),
-		Approves: func(digest string) bool {
-			return slices.ContainsFunc(p.unusedApprovals(), func(a *v1alpha1.Approval) bool { return a.Spec.Digest == digest })
+		Find: func(digest string) types.UID {
+			for _, approval := range p.unusedApprovals() {
+				if approval.Spec.Digest == digest {
+					return approval.UID
+				}
+			}
+			return ""
 		},
 	}
 }
@@ -39,7 +46,7 @@ func (p *facadePass) answerApprovals(ctx context.Context) error {
 	}
 	for _, approval := range p.unusedApprovals() {
 		phase := v1alpha1.ApprovalNoMatch
-		if p.stored.Approved != nil && p.stored.Approved.Digest == approval.Spec.Digest {
+		if p.stored.Approved != nil && p.stored.Approved.Last == approval.UID {
 			phase = v1alpha1.ApprovalUsed
 		} else if pending := p.stored.Status.PendingApproval; pending != nil && pending.Digest == approval.Spec.Digest {
 			continue // it has come during this pass, and brings another

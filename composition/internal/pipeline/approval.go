@@ -24,8 +24,8 @@ type Gate struct {
 	Always bool
 	// Basis changes when what has been approved is no longer what was asked for.
 	Basis string
-	// Approves says whether there is an Approval with a digest.
-	Approves func(digest string) bool
+	// Find returns the UID of an Approval with a digest, or "".
+	Find func(digest string) types.UID
 	Previewer
 }
 
@@ -110,12 +110,13 @@ func (p *pass) approve(ctx context.Context, stage string, changes []v1alpha1.Cha
 		return nil
 	}
 	digest := p.Plan.ApprovalDigest(p.Gate.Basis, changes)
-	if !p.Gate.Approves(digest) {
+	by := p.Gate.Find(digest)
+	if by == "" {
 		p.Approval = &v1alpha1.PendingApproval{Stage: stage, Digest: digest, Changes: changes}
 		return waiting(v1alpha1.ReasonWaitingForApproval, fmt.Sprintf(
 			"waiting for an Approval of the Plan %s with the digest %s, to %s", p.Plan.Name, digest, describeChanges(changes)))
 	}
-	p.Plan.Approve(p.Gate.Basis, changes)
+	p.Plan.Approve(by, p.Gate.Basis, changes)
 	if err := p.cluster.Record(ctx); err != nil {
 		return Failure(v1alpha1.ReasonApplyFailed, err)
 	}

@@ -3,6 +3,8 @@ package plan
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
@@ -15,9 +17,9 @@ func (d *Draft) ApprovalDigest(basis string, changes []v1alpha1.Change) string {
 
 // Approve records changes as approved. They stay so over the passes that it takes
 // to make them.
-func (d *Draft) Approve(basis string, changes []v1alpha1.Change) {
+func (d *Draft) Approve(by types.UID, basis string, changes []v1alpha1.Change) {
 	d.approved = v1alpha1.PlanApproval{
-		Count: d.approved.Count + 1, Digest: d.ApprovalDigest(basis, changes), Basis: basis,
+		Count: d.approved.Count + 1, Last: by, Basis: basis,
 		Changes: slices.Concat(d.approved.Changes, changes),
 	}
 	d.changed = true

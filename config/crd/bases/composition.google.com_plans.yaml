@@ -98,12 +98,12 @@ spec:
                 description: Count counts the Approvals that have been used.
                 format: int64
                 type: integer
-              digest:
-                description: Digest is that of the last one.
+              last:
+                description: Last is the UID of the last one.
                 type: string
             required:
             - count
-            - digest
+            - last
             type: object
           inventory:
             description: Inventory holds all that deletion needs.
