@@ -15,13 +15,19 @@ import (
 func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	root := newRootCommand()
+	return execute(ctx, newRootCommand(), args)
+}
+
+func execute(ctx context.Context, root *cobra.Command, args []string) (code int) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			cmd, _, _ := root.Find(args) // gives the root if it finds no other
+			code = report(ctx, root.ErrOrStderr(), cmd, fmt.Errorf("internal error: %v; please report it, with the command and the output of segue version", fault))
+		}
+	}()
 	root.SetArgs(args)
-	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "segue:", err)
-		return 1
-	}
-	return 0
+	cmd, err := root.ExecuteContextC(ctx)
+	return report(ctx, root.ErrOrStderr(), cmd, err)
 }
 
 func newRootCommand() *cobra.Command {
