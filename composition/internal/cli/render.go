@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -61,7 +62,7 @@ func runRender(cmd *cobra.Command, flags *projectFlags, format string) error {
 	}
 	facades, ignored := project.Facades()
 	if problems = append(problems, ignored...); len(facades) == 0 {
-		return errors.Join(reportProblems(ctx, stderr, problems), errors.New("the files have no facade of a Composition's kind: add one's file with -f"))
+		return cmp.Or(reportProblems(ctx, stderr, problems), errors.New("the files have no facade of a Composition's kind: add one's file with -f"))
 	}
 
 	options.Lenient = true

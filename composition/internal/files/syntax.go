@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +20,7 @@ var (
 	documentMarker = regexp.MustCompile(`(?m)^(%YAML .*\n)?(---|\.\.\.)([ \t]|$)`)
 	jsonStart      = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
 	codeFence      = regexp.MustCompile("(?m)^```")
+	tabIndent      = regexp.MustCompile(`^ *\t`)
 	yamlError      = regexp.MustCompile(`line (\d+): (.*)`)
 	lineReference  = regexp.MustCompile(`at line \d+`)
 )
@@ -56,14 +58,19 @@ func parseJSON(text string) ([]value, *fault) {
 		if err != nil {
 			return nil, &fault{v.line + jsonErrorLine(text[start:]) - 1, "invalid JSON: " + err.Error()}
 		}
-		repeated, err := kjson.UnmarshalStrict(raw, &v.data, kjson.DisallowDuplicateFields)
-		if err = errors.Join(append(repeated, err)...); err != nil {
-			return nil, &fault{v.line, "invalid JSON: " + err.Error()}
-		}
-		// Nearly all JSON is YAML, whose parser gives the lines of list items.
+		// Nearly all JSON is YAML, whose parser gives the lines of its parts.
 		var root yaml.Node
 		if yaml.Unmarshal(raw, &root) == nil {
 			v.node = root.Content[0]
+		}
+		repeated, err := kjson.UnmarshalStrict(raw, &v.data, kjson.DisallowDuplicateFields)
+		if len(repeated) > 0 && v.node != nil {
+			if again := root.Decode(new(any)); again != nil {
+				v.line = yamlFault(again, string(raw), v.line-1).line
+			}
+		}
+		if err = errors.Join(append(repeated, err)...); err != nil {
+			return nil, &fault{v.line, "invalid JSON: " + err.Error()}
 		}
 		values = append(values, v)
 	}
@@ -151,6 +158,10 @@ func yamlFault(err error, text string, linesBefore int) *fault {
 		problem, remedy = "a map stands where a key should", `quote a value that starts with "{{"`
 	case strings.Contains(problem, "tab character"), strings.Contains(problem, "cannot start any token"):
 		remedy = "indent with spaces, not tabs, and quote a value that starts with a symbol"
+		// The parser names the line of the value before the tab.
+		if lines := strings.Split(text, "\n"); strings.Contains(problem, "tab character") && line <= len(lines) {
+			line += max(slices.IndexFunc(lines[line-1:], tabIndent.MatchString), 0)
+		}
 	case strings.Contains(problem, "mapping values are not allowed"):
 		remedy = `check the indentation, and quote a value that contains ": "`
 	}

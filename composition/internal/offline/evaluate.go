@@ -79,15 +79,15 @@ func (r *rehearsal) Program(stage string, program expanders.Program) expanders.P
 	if !ok || r.evaluations[stage] != nil {
 		return program
 	}
-	r.sought, r.unknownKind = nil, nil
-	return watched{r, stage, compiled}
+	r.sought, r.unknownKind, r.unfound = nil, nil, ""
+	return watched{r, r.composition.stageSource(r.composition.stageIndex(stage)), compiled}
 }
 
 // watched is a stage's program at its own evaluation.
 type watched struct {
 	*rehearsal
 
-	stage   string
+	source  stageSource
 	program *stageProgram
 }
 
@@ -96,10 +96,16 @@ type watched struct {
 // that it may read and the input lacks is put in, to see whether anything changes.
 func (w watched) Evaluate(ctx context.Context, input expanders.Input) (expanders.Result, error) {
 	e := &evaluation{}
-	w.evaluations[w.stage] = e
+	w.evaluations[w.source.name] = e
 	e.result, e.err = w.program.Evaluate(ctx, input)
+	w.learnKinds(e.result.Manifests, w.source.stage)
+	if w.unfound != "" && e.err == nil && e.result.Wait == "" {
+		problem := warningAt(w.source.stage, "stage %q: no %s is known without a cluster, so the stage does without it", w.source.name, w.unfound)
+		problem.Missing, problem.Remedy = true, w.anyRemedy()
+		w.report(problem)
+	}
 	if missing, ok := errors.AsType[*expr.MissingError](e.err); ok {
-		e.lack = w.lackAt(input, missing.Path)
+		e.lack = w.lackAt(input, missing.Path, e.err.Error())
 	} else if e.result.Wait == "" {
 		w.probe(ctx, input, e)
 	}
@@ -120,7 +126,6 @@ func (w watched) probe(ctx context.Context, input expanders.Input, e *evaluation
 	if blank == nil && len(uses) > 0 {
 		blank = w.program.firstBlank(ctx, input)
 	}
-	source := w.composition.stageSource(w.composition.stageIndex(w.stage))
 	for _, l := range lacks[:min(len(lacks), mostProbes)] {
 		filled := l.fill(input)
 		if ctx.Err() != nil {
@@ -134,15 +139,15 @@ func (w watched) probe(ctx context.Context, input expanders.Input, e *evaluation
 			e.err, e.lack = blank, &l
 			return
 		case e.err == nil && l.object != nil:
-			problem := warningAt(source.stage, "stage %q: %s, so the stage does without it", w.stage, l)
+			problem := warningAt(w.source.stage, "stage %q: %s, so the stage does without it", w.source.name, l)
 			problem.Missing, problem.Remedy = true, w.remedy(l.object, l.field)
 			w.report(problem)
 		}
 	}
 	// The path may be one that only a render can follow, or a typo.
 	if e.err == nil && blank != nil && !aboutFacade(blank, w.composition.kind.Resource) {
-		problem := source.problem(blank)
-		problem.Message = fmt.Sprintf("stage %q prints nothing for a value that is missing", w.stage)
+		problem := w.source.problem(blank)
+		problem.Message = fmt.Sprintf("stage %q prints nothing for a value that is missing", w.source.name)
 		problem.Warning, problem.Remedy = true, w.anyRemedy()
 		w.report(problem)
 	}

@@ -1,7 +1,6 @@
 package offline
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -90,15 +89,22 @@ func (r *rehearsal) newLack(input expanders.Input, path fieldpath.Path, present 
 }
 
 // lackAt returns the lack at a path that ends in its first missing step, or nil.
-func (r *rehearsal) lackAt(input expanders.Input, text string) *lack {
+// The message quotes the expression, where the path may go on.
+func (r *rehearsal) lackAt(input expanders.Input, text, message string) *lack {
 	path, err := fieldpath.Parse(text)
 	if err != nil || len(path) == 0 {
 		return nil
 	}
+	present := len(path) - 1
+	if match := regexp.MustCompile(regexp.QuoteMeta(text) + `(\.\w+\b|\[\d\])+[^(]`).FindString(message); match != "" {
+		if whole, err := fieldpath.Parse(match[:len(match)-1]); err == nil {
+			path = whole
+		}
+	}
 	if _, known := variablesOf(input)[path[0].Key]; !known {
 		path[0].Key = map[string]string{"fetched": "values", r.composition.kind.Resource: "facade"}[path[0].Key]
 	}
-	return r.newLack(input, path, len(path)-1)
+	return r.newLack(input, path, present)
 }
 
 // fill returns an input that has a value at the path.
@@ -151,9 +157,9 @@ func (w *world) remedy(object *kube.Object, field fieldpath.Path) string {
 		fields = fmt.Sprintf("metadata: {name: %s, %s", object.GetName(), value[1:])
 	}
 	// A getter need not name a version.
-	apiVersion := strings.TrimSuffix(object.GetAPIVersion(), "/")
-	if gvk := object.GroupVersionKind(); gvk.Version == "" {
-		apiVersion = cmp.Or(gvk.Group, apiVersion) + "/v1"
+	apiVersion := object.GetAPIVersion()
+	if strings.HasSuffix(apiVersion, "/") {
+		apiVersion += "v1"
 	}
 	return fmt.Sprintf("Put the object in %s, as kubectl get -o yaml prints it or as short as this:\n    {apiVersion: %s, kind: %s, %s}",
 		w.ObservedIn, apiVersion, object.GetKind(), fields)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -29,6 +30,8 @@ type rehearsal struct {
 	// sought and unknownKind are the last object and kind that the stage asked for.
 	sought      *kube.Object
 	unknownKind *kube.UnknownKindError
+	// unfound names what the stage asked for in vain, with no observed state to ask.
+	unfound string
 	// explained says that the cause of the halt is among the problems.
 	explained bool
 }
@@ -55,7 +58,20 @@ func (r *rehearsal) Fetch(_ context.Context, kind kube.Kind, namespace, name str
 	if ref == r.facade.Ref() {
 		return r.facade, nil
 	}
-	return r.find(ref), nil
+	object := r.find(ref)
+	if object == nil && len(r.Observed) == 0 {
+		r.unfound = ref.String()
+	}
+	return object, nil
+}
+
+// Select implements pipeline.Cluster.
+func (r *rehearsal) Select(_ context.Context, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
+	objects := r.matching(kind, namespace, selector)
+	if len(objects) == 0 && len(r.Observed) == 0 {
+		r.unfound = fmt.Sprintf("%s with the labels %q", kind.Kind, selector)
+	}
+	return objects, nil
 }
 
 // Child implements pipeline.Cluster. Every pass is a facade's first.
@@ -123,7 +139,6 @@ func (r *rehearsal) apply(ctx context.Context, source stageSource, stage *Stage,
 			Warning: r.Lenient && nested == nil, refused: true,
 		})
 	}
-	r.learnKind(content, source.stage)
 
 	observed := r.observed(object.Ref)
 	switch {

@@ -42,14 +42,18 @@ func (p *Project) Facades() (facades []files.Document, problems Problems) {
 			continue
 		}
 		var served []string
+		misspelt := false
 		for _, c := range p.Compositions {
 			if c.kind.Version != "" && (c.kind.Group == gvk.Group || c.kind.Kind == gvk.Kind) {
 				served = append(served, c.kind.Kind+" in "+c.kind.GroupVersion().String())
+				misspelt = misspelt || c.kind.Group == gvk.Group && strings.EqualFold(c.kind.Kind, strings.Trim(gvk.Kind, " ."))
 			}
 		}
 		if kind, err := p.kinds.find(gvk); len(served) > 0 && (err != nil || kind.Assumed) {
-			problems = append(problems, warningAt(document.Source.Field("kind"),
-				"%s is ignored, since no Composition in the files serves its kind: they serve %s", title(document.Object), strings.Join(served, ", ")))
+			problem := faultAt(document.Source.Field("kind"), "no Composition in the files serves the kind %q in %s: they serve %s",
+				gvk.Kind, gvk.GroupVersion(), strings.Join(served, ", "))
+			problem.Warning = !misspelt // it may be another Composition's
+			problems = append(problems, problem)
 		}
 	}
 	return facades, problems

@@ -22,7 +22,7 @@ import (
 
 // Validate checks all that the files of a compiled Project allow. That a value is
 // known only to a cluster is a warning here.
-func (p *Project) Validate(ctx context.Context, options Options) (rendered int, problems Problems) {
+func (p *Project) Validate(ctx context.Context, options Options) (facadeCount int, problems Problems) {
 	facades, problems := p.Facades()
 	tried := map[*Composition]bool{}
 	for _, document := range facades {
@@ -36,8 +36,15 @@ func (p *Project) Validate(ctx context.Context, options Options) (rendered int, 
 		if c.program == nil {
 			continue
 		}
-		if problems = append(problems, c.unknownNames()...); !tried[c] {
+		if !tried[c] {
 			problems = append(problems, c.tryExample(ctx, options)...)
+		}
+		rendered := problems
+		for _, unknown := range c.unknownNames() {
+			// A render may have tripped over it already.
+			if !slices.ContainsFunc(rendered, func(other Problem) bool { return other.Place == unknown.Place && !other.Missing }) {
+				problems = append(problems, unknown)
+			}
 		}
 	}
 	for i, problem := range problems {

@@ -1,18 +1,18 @@
 package offline
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/component-base/version"
 
 	"github.com/segue-project/segue/composition/internal/files"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
 )
 
 // world stands in for the cluster of one facade and those nested in it.
@@ -49,6 +49,20 @@ func (w *world) learnKind(object map[string]any, source files.Source) {
 	}
 }
 
+// learnKinds takes note of the CRDs in a render, before its other objects are given
+// a namespace. The controller would wait for them.
+func (w *world) learnKinds(text []byte, source files.Source) {
+	if !bytes.Contains(text, []byte(kube.CRDs.Kind)) {
+		return
+	}
+	documents, _ := manifest.Parse(text) // the pipeline reports a fault
+	for _, document := range documents {
+		for _, object := range document.Objects {
+			w.learnKind(object, source)
+		}
+	}
+}
+
 func address(content map[string]any) uintptr { return reflect.ValueOf(content).Pointer() }
 
 // observed returns a copy of the observed state of an object, or nil.
@@ -74,8 +88,8 @@ func refIn(kind kube.Kind, namespace, name string) kube.Ref {
 	return kind.Ref(namespace, name)
 }
 
-// Select implements pipeline.Cluster.
-func (w *world) Select(_ context.Context, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
+// matching is find for a selector. The objects are sorted by name.
+func (w *world) matching(kind kube.Kind, namespace string, selector labels.Selector) []*kube.Object {
 	names := map[string]bool{}
 	for ref := range w.applied {
 		names[ref.Name] = true
@@ -89,7 +103,7 @@ func (w *world) Select(_ context.Context, kind kube.Kind, namespace string, sele
 			selected = append(selected, object)
 		}
 	}
-	return selected, nil
+	return selected
 }
 
 // Version implements expanders.Cluster with the Kubernetes whose kinds are built in.
@@ -112,14 +126,10 @@ func (w *world) APIs(context.Context) ([]string, error) {
 	}
 	var apis []string
 	for _, gvk := range served {
-		apis = append(apis, gvk.GroupVersion().String(), apiName(gvk))
+		apis = append(apis, gvk.GroupVersion().String(), gvk.GroupVersion().String()+"/"+gvk.Kind)
 	}
 	slices.Sort(apis)
 	return slices.Compact(apis), nil
-}
-
-func apiName(gvk schema.GroupVersionKind) string {
-	return strings.Join([]string{gvk.GroupVersion().String(), gvk.Kind}, "/")
 }
 
 // IsFacade implements pipeline.Cluster.
