@@ -129,7 +129,7 @@ func (w watched) probe(ctx context.Context, input expanders.Input, e *evaluation
 	for _, l := range lacks[:min(len(lacks), mostProbes)] {
 		filled := l.fill(input)
 		if ctx.Err() != nil {
-			return
+			break
 		}
 		if result, err := w.program.Evaluate(ctx, filled); sameError(err, e.err) && sameResult(result, e.result, about.Repeatable) {
 			continue
