@@ -52,7 +52,7 @@ func (s *scenario) on(revision string) func() []string {
 // were on their way at one time, and all that have ever been on a revision.
 func (s *scenario) watchMoves() (most *atomic.Int32, ever func(revision string) []string) {
 	GinkgoHelper()
-	watcher, err := dynamic.NewForConfigOrDie(cluster.Config()).Resource(v1alpha1.GroupVersion.WithResource("plans")).Namespace(s.namespace).Watch(ctx, metav1.ListOptions{})
+	watcher, err := dynamic.NewForConfigOrDie(cluster.Config()).Resource(v1alpha1.GroupVersion.WithResource("plans")).Namespace(s.namespace).Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(watcher.Stop)
 	most = &atomic.Int32{}
@@ -122,6 +122,7 @@ var _ = DescribeTable("A rollout to 50 facades", func(interrupt func()) {
 	interrupt()
 	Eventually(rolledOut, "5m").Should(beTrue())
 	Expect(s.composition().value("status.facades.updated")).To(BeEquivalentTo(50))
+	Expect(ever(good)).To(HaveLen(50), "the watch has seen it all")
 	Expect(most.Load()).To(BeNumerically("<=", 10))
 },
 	Entry("halts, rolls back and completes", func() {}),
