@@ -1,0 +1,137 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+)
+
+func newObject(t *testing.T, text string) (*Object, error) {
+	t.Helper()
+	return NewObject(objectsOf(mustParse(t, text))[0])
+}
+
+const secretWith = "apiVersion: v1\nkind: Secret\nmetadata: "
+
+// annotated writes $P for the prefix of Segue's annotations.
+func annotated(annotations string) string {
+	return secretWith + "{name: a, annotations: {" + strings.ReplaceAll(annotations, "$P", "compositions.google.com") + "}}"
+}
+
+func TestNewObjectRefuses(t *testing.T) {
+	for text, want := range map[string]string{
+		"kind: Secret":                                           "needs an apiVersion",
+		"{apiVersion: 'v1?x', kind: Secret}":                     "needs an apiVersion",
+		"{apiVersion: ../v1, kind: Secret}":                      "needs an apiVersion",
+		secretWith + "{generateName: a}":                         "no metadata.name",
+		secretWith + "{name: 7}":                                 "metadata.name is 7, which is not a string",
+		secretWith + "{name: a/b}":                               `metadata.name "a/b"`,
+		secretWith + "{name: a, namespace: ..}":                  `metadata.namespace ".."`,
+		secretWith + "{name: a, labels: {b: true}}":              `metadata.labels["b"] is not a string`,
+		secretWith + "{name: a}\nstringData: {pin: 1234}":        `Secret a: stringData["pin"] is not a string`,
+		annotated("$P/on-delete: Keep"):                          "write keep",
+		annotated("$P/on-delete: "):                              "write keep",
+		annotated("$P/apply: never"):                             "write once, shared or replace",
+		annotated("$P/ignore-fields: kind"):                      "cannot be ignored",
+		annotated("$P/ignore-fields: metadata.labels"):           "cannot be ignored",
+		annotated("$P/ignore-fields: 'a['"):                      "the annotation " + v1alpha1.AnnotationIgnoreFields,
+		annotated(`$P/ignore-fields: 'metadata.labels["$P/a"]'`): "cannot be ignored",
+	} {
+		if _, err := newObject(t, text); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestPolicy(t *testing.T) {
+	for annotations, want := range map[string]string{
+		"":                                   `"" false [] ""`,
+		"$P/apply: once, $P/on-delete: keep": `"once" true [] ""`,
+		"helm.sh/resource-policy: ' Keep'":   `"" true [] ""`,
+		"helm.sh/resource-policy: delete":    `"" false [] ""`,
+		"$P/ready-if: ' true '":              `"" false [] "true"`,
+		"$P/ignore-fields: 'stringData.a, metadata.labels.b'": `"" false [data.a metadata.labels.b] ""`,
+	} {
+		object, err := newObject(t, annotated(annotations))
+		if err != nil {
+			t.Fatal(err)
+		}
+		p := object.Policy
+		if got := fmt.Sprintf("%q %t %v %q", p.Mode, p.Keep, p.Ignored, p.ReadyIf); got != want {
+			t.Errorf("%s: got %s, want %s", annotations, got, want)
+		}
+		if Kept(kube.NewObject(object.Content)) != p.Keep || Kept(kube.NewObject(object.Bare().Content)) != p.Keep {
+			t.Errorf("%s: the live object and its manifest disagree on keeping it", annotations)
+		}
+	}
+}
+
+func TestAMisspeltKeepOnALiveObjectCounts(t *testing.T) {
+	if !Kept(kube.NewObject(objectsOf(mustParse(t, annotated("$P/on-delete: kep")))[0])) {
+		t.Error("it would be deleted")
+	}
+}
+
+func TestContentIsWhatTheServerWouldStore(t *testing.T) {
+	const text = secretWith + "{name: a, uid: u, resourceVersion: '1'}\ndata: {a: eA==, b: eA==}\nstringData: {b: z, c: }"
+	decoded := objectsOf(mustParse(t, text))
+	object, err := NewObject(decoded[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := fields{"apiVersion": "v1", "kind": "Secret", "metadata": fields{"name": "a"}, "data": fields{"a": "eA==", "b": "eg==", "c": ""}}
+	if diff := cmp.Diff(want, object.Content); diff != "" {
+		t.Error(diff)
+	}
+	if diff := cmp.Diff(objectsOf(mustParse(t, text)), decoded); diff != "" {
+		t.Errorf("the document has changed: %s", diff)
+	}
+}
+
+func TestPlace(t *testing.T) {
+	const explicit = v1alpha1.NamespaceModeExplicit
+	for name, test := range map[string]struct {
+		kind                       kube.Kind
+		mode                       v1alpha1.NamespaceMode
+		written, home, want, fault string
+	}{
+		"inherited, whatever it says":  {kind: kube.Secrets, written: "other", home: "home", want: "home"},
+		"explicit":                     {kind: kube.Secrets, mode: explicit, written: "other", home: "home", want: "other"},
+		"explicit, and not written":    {kind: kube.Secrets, mode: explicit, home: "home", want: "home"},
+		"cluster-scoped":               {kind: kube.Namespaces, mode: explicit, written: "other", home: "home"},
+		"cluster-scoped and inherited": {kind: kube.Namespaces, home: "home", fault: "set the Composition's namespaceMode"},
+		"nowhere":                      {kind: kube.Secrets, mode: explicit, fault: "needs a metadata.namespace"},
+	} {
+		object, err := newObject(t, secretWith+"{name: a, namespace: "+test.written+"}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = object.Place(test.kind, test.mode, test.home)
+		if (err == nil) != (test.fault == "") || !strings.Contains(fmt.Sprint(err), test.fault) {
+			t.Errorf("%s: got %v, want %q", name, err, test.fault)
+		}
+		if sent := kube.NewObject(object.Content).GetNamespace(); object.Namespace != test.want || sent != test.want {
+			t.Errorf("%s: it is in %q and sent to %q, want %q", name, object.Namespace, sent, test.want)
+		}
+	}
+}
+
+func TestKindsThatOthersNeedGoFirst(t *testing.T) {
+	want := []kube.Ref{
+		{Kind: "Namespace"}, kube.CRDs.Ref("", ""), {Kind: "ResourceQuota"}, {Kind: "ServiceAccount"}, {Kind: "Secret"}, {Kind: "ConfigMap"},
+		{Kind: "PersistentVolumeClaim"}, {Group: rbac, Kind: "Role"}, {Group: rbac, Kind: "RoleBinding"}, {Kind: "Service"},
+		{Group: "apps", Kind: "Deployment", Name: "a"}, {Group: "apps", Kind: "Deployment", Name: "b"},
+		{Group: "example.com", Kind: "Namespace"}, {Group: admission, Kind: "ValidatingWebhookConfiguration"},
+	}
+	got := slices.Clone(want)
+	slices.Reverse(got)
+	if slices.SortFunc(got, Compare); !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
