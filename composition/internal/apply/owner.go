@@ -51,6 +51,9 @@ type Set struct {
 	// OwnerReferences has children name the Plan as their owner.
 	OwnerReferences bool
 	Repairs         *Repairs
+
+	// rehearsed says that nothing is stored.
+	rehearsed bool
 }
 
 // Actor returns the client that acts for the facade.

@@ -51,6 +51,9 @@ func (c child) replace(ctx context.Context, live *kube.Object, refusal error) Re
 	if err := c.Confirm(ctx); err != nil {
 		return Result{Err: err}
 	}
+	if c.rehearsed {
+		return Result{Live: live, Action: Replaced} // the old one is still in the way
+	}
 	if live, err = remover.delete(ctx, c.object.Kind, live); err != nil {
 		return Result{Err: err}
 	}

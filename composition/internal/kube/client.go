@@ -34,7 +34,7 @@ type Client struct {
 	rest rest.Interface
 	// user is who the requests about objects impersonate, if anyone.
 	user string
-	// dryRun says that Apply stores nothing.
+	// dryRun says that Apply, PatchMetadata and Delete store nothing.
 	dryRun bool
 }
 
@@ -54,7 +54,8 @@ func (c *Client) As(namespace, account string) *Client {
 	return &Client{rest: c.rest, user: serviceaccount.MakeUsername(namespace, account), dryRun: c.dryRun}
 }
 
-// DryRun returns a client whose Apply gives the result, and stores nothing.
+// DryRun returns a client whose Apply, PatchMetadata and Delete give the result, and
+// store nothing. Only Apply asks the server.
 func (c *Client) DryRun() *Client { return &Client{rest: c.rest, user: c.user, dryRun: true} }
 
 // User names whom the client impersonates. It is empty for Segue itself.
@@ -175,6 +176,9 @@ func (c *Client) SetStatus(ctx context.Context, kind Kind, object *Object, statu
 // PatchMetadata sets fields of an object's metadata. It fails with a conflict if
 // the object has changed since it was read.
 func (c *Client) PatchMetadata(ctx context.Context, kind Kind, object *Object, metadata map[string]any) (*Object, error) {
+	if c.dryRun {
+		return object.patched(metadata)
+	}
 	metadata["resourceVersion"] = object.GetResourceVersion()
 	body, err := json.Marshal(map[string]any{"metadata": metadata})
 	if err != nil {
@@ -213,6 +217,9 @@ func (c *Client) RemoveFinalizer(ctx context.Context, kind Kind, object metav1.O
 // returns what is left of it while finalizers or a grace period hold it, or nil
 // once it is gone.
 func (c *Client) Delete(ctx context.Context, kind Kind, object *Object, propagation metav1.DeletionPropagation) (*Object, error) {
+	if c.dryRun {
+		return nil, nil
+	}
 	body, err := json.Marshal(metav1.DeleteOptions{
 		TypeMeta:          metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "DeleteOptions"},
 		Preconditions:     &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())},

@@ -44,3 +44,6 @@ func (v *Validation) note(index int, compiled *stage, err error, lenient bool) {
 
 // Compiled returns the program of the stage at an index.
 func (p *Program) Compiled(index int) expanders.Program { return p.stages[index].program }
+
+// Describe returns what the stage at an index promises, with its condition's reads.
+func (p *Program) Describe(index int) expanders.Description { return p.stages[index].about }

@@ -1,0 +1,94 @@
+package kube
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+)
+
+// ListWhole returns the objects that match a label selector. An empty namespace means all.
+func (c *Client) ListWhole(ctx context.Context, kind Kind, namespace, selector string) ([]*Object, error) {
+	var objects []*Object
+	for token := ""; ; {
+		var page struct {
+			Metadata metav1.ListMeta  `json:"metadata"`
+			Items    []map[string]any `json:"items"`
+		}
+		request := c.at(c.rest.Get(), kind, namespace).Param("labelSelector", selector).Param("limit", pageSize).Param("continue", token)
+		if err := send(ctx, request, &page); err != nil {
+			return nil, err
+		}
+		for _, item := range page.Items {
+			object := NewObject(item)
+			object.SetGroupVersionKind(kind.GroupVersionKind)
+			objects = append(objects, object)
+		}
+		if token = page.Metadata.Continue; token == "" {
+			return objects, nil
+		}
+	}
+}
+
+// CheckUpdate returns what the server would store if an object had other content,
+// labels and annotations. It stores nothing, and needs only the right to patch.
+func (c *Client) CheckUpdate(ctx context.Context, kind Kind, live *Object, content map[string]any) (*Object, error) {
+	var operations []operation
+	set := func(at string, from, to map[string]any, keys []string) {
+		for _, key := range keys {
+			if to[key] != nil {
+				operations = append(operations, operation{Op: "add", Path: at + key, Value: to[key]})
+			} else if from[key] != nil {
+				operations = append(operations, operation{Op: "remove", Path: at + key})
+			}
+		}
+	}
+	fields := maps.Clone(live.Object)
+	maps.Copy(fields, content)
+	delete(fields, "metadata")
+	delete(fields, "status")
+	set("/", live.Object, content, slices.Sorted(maps.Keys(fields)))
+	from, _ := live.Object["metadata"].(map[string]any)
+	to, _ := content["metadata"].(map[string]any)
+	set("/metadata/", from, to, []string{"labels", "annotations"})
+	body, err := json.Marshal(operations)
+	if err != nil {
+		return nil, err
+	}
+	return sendForObject(ctx, c.at(c.rest.Patch(types.JSONPatchType), kind, live.GetNamespace()).Name(live.GetName()).
+		Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).Body(body))
+}
+
+// patched is what PatchMetadata would return.
+func (o *Object) patched(metadata map[string]any) (*Object, error) {
+	var patch map[string]any
+	encoded, err := json.Marshal(map[string]any{"metadata": metadata})
+	if err == nil {
+		err = json.Unmarshal(encoded, &patch)
+	}
+	object := NewObject(Merge(o.Object, patch))
+	object.Managers = o.Managers
+	return object, err
+}
+
+// Merge applies a JSON merge patch. It changes neither argument, and the result
+// shares with base what the patch does not name.
+func Merge(base, patch map[string]any) map[string]any {
+	merged := make(map[string]any, len(base)+len(patch))
+	maps.Copy(merged, base)
+	for key, value := range patch {
+		switch value := value.(type) {
+		case nil:
+			delete(merged, key)
+		case map[string]any:
+			inner, _ := merged[key].(map[string]any)
+			merged[key] = Merge(inner, value)
+		default:
+			merged[key] = value
+		}
+	}
+	return merged
+}
