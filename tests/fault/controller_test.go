@@ -84,7 +84,7 @@ func (w *world) narrow(request proxy.Request) proxy.Selectors {
 	case request.Resource == compositions.Resource:
 		return proxy.Selectors{Label: w.selector()}
 	case request.Resource == "compositionrevisions":
-		return proxy.Selectors{Field: "spec.composition=" + w.namespace}
+		return proxy.Selectors{NamePrefix: w.namespace + "-"}
 	case slices.ContainsFunc(resources, func(r resource) bool { return r.Resource == request.Resource }):
 		return proxy.Selectors{Field: "metadata.namespace=" + w.namespace}
 	}

@@ -21,11 +21,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -113,7 +116,11 @@ func (p *Proxy) serve(w http.ResponseWriter, in *http.Request) {
 		return
 	}
 
-	reply, err := p.send(in, request)
+	var selectors Selectors
+	if p.rules.Narrow != nil && (request.Verb == "list" || request.Verb == "watch") {
+		selectors = p.rules.Narrow(request)
+	}
+	reply, err := p.send(in, request, selectors)
 	if err != nil {
 		hangUp()
 	}
@@ -131,25 +138,43 @@ func (p *Proxy) serve(w http.ResponseWriter, in *http.Request) {
 	maps.Copy(w.Header(), reply.Header)
 	w.Header().Del("Content-Length") // a fault may change it
 	w.WriteHeader(reply.StatusCode)
-	if request.Verb == "watch" && reply.StatusCode == http.StatusOK {
-		p.stream(w, in, request, reply.Body)
-	} else if _, err := io.Copy(w, reply.Body); err != nil {
+	switch ok := reply.StatusCode == http.StatusOK; {
+	case ok && request.Verb == "watch":
+		p.stream(w, in, request, selectors.NamePrefix, reply.Body)
+	case ok && selectors.NamePrefix != "":
+		err = copyList(w, reply.Body, selectors.NamePrefix)
+	default:
+		_, err = io.Copy(w, reply.Body)
+	}
+	if err != nil {
 		hangUp()
 	}
 }
 
-func (p *Proxy) send(in *http.Request, request Request) (*http.Response, error) {
+// copyList passes on the items whose names have a prefix.
+func copyList(to io.Writer, from io.Reader, prefix string) error {
+	text, err := io.ReadAll(from)
+	if err != nil {
+		return err
+	}
+	var list unstructured.UnstructuredList
+	if err := list.UnmarshalJSON(text); err != nil {
+		return err
+	}
+	list.Items = slices.DeleteFunc(list.Items, func(item unstructured.Unstructured) bool { return !strings.HasPrefix(item.GetName(), prefix) })
+	return json.NewEncoder(to).Encode(&list)
+}
+
+func (p *Proxy) send(in *http.Request, request Request, selectors Selectors) (*http.Response, error) {
 	out := in.Clone(in.Context())
 	out.RequestURI, out.Host = "", ""
 	out.URL.Scheme, out.URL.Host = p.upstream.Scheme, p.upstream.Host
 	out.Header.Del("Authorization")
 	out.Header.Del("Accept-Encoding")
-	if request.Verb == "watch" {
+	if request.Verb == "watch" || selectors.NamePrefix != "" {
 		out.Header.Set("Accept", onlyJSON(in.Header.Get("Accept")))
 	}
-	if p.rules.Narrow != nil && (request.Verb == "list" || request.Verb == "watch") {
-		out.URL.RawQuery = p.rules.Narrow(request).addTo(out.URL.Query()).Encode()
-	}
+	out.URL.RawQuery = selectors.addTo(out.URL.Query()).Encode()
 	if request.Writes() {
 		p.sending.RLock()
 		defer p.sending.RUnlock()

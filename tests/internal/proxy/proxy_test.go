@@ -127,6 +127,34 @@ func TestNarrowAddsToTheSelectors(t *testing.T) {
 	}
 }
 
+func TestNarrowHidesOtherNames(t *testing.T) {
+	const other = `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"ba"}}`
+	p := start(t, Rules{Narrow: func(Request) Selectors { return Selectors{NamePrefix: "a"} }}, func(w http.ResponseWriter, r *http.Request) {
+		format := `{"apiVersion":"v1","kind":"ConfigMapList","metadata":{"resourceVersion":"7"},"items":[%s,%s]}`
+		if r.URL.Query().Has("watch") {
+			format = `{"type":"ADDED","object":%s}` + "\n" + `{"type":"ADDED","object":%s}` + "\n"
+		}
+		fmt.Fprintf(w, format, other, fmt.Sprintf(configMap, ""))
+	})
+	list, err := configMaps(p.Config()).List(t.Context(), metav1.ListOptions{})
+	if err != nil || len(list.Items) != 1 || list.Items[0].GetName() != "a" || list.GetResourceVersion() != "7" {
+		t.Errorf("the list is %v, %v; want only a, at version 7", list, err)
+	}
+	watcher, err := configMaps(p.Config()).Watch(t.Context(), metav1.ListOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var names []string
+	for event := range watcher.ResultChan() {
+		if object, ok := event.Object.(metav1.Object); ok {
+			names = append(names, object.GetName())
+		}
+	}
+	if !slices.Equal(names, []string{"a"}) {
+		t.Errorf("the watch shows %v, want only a", names)
+	}
+}
+
 func TestAClientNeedsTheToken(t *testing.T) {
 	config := start(t, Rules{}, func(http.ResponseWriter, *http.Request) { t.Error("the request is sent on") }).Config()
 	config.BearerToken = ""

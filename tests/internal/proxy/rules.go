@@ -65,9 +65,12 @@ type EventFault struct {
 	Expire bool
 }
 
-// Selectors are added to those of a request. Either may be empty.
+// Selectors are added to those of a request. Any may be empty.
 type Selectors struct {
 	Label, Field string
+	// NamePrefix is for objects that no selector can pick. The proxy applies it to the
+	// reply, so a page may come out short.
+	NamePrefix string
 }
 
 func (s Selectors) addTo(query url.Values) url.Values {

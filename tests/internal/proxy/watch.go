@@ -22,7 +22,7 @@ func onlyJSON(accept string) string {
 }
 
 // stream passes a watch on, event by event.
-func (p *Proxy) stream(w http.ResponseWriter, in *http.Request, request Request, events io.Reader) {
+func (p *Proxy) stream(w http.ResponseWriter, in *http.Request, request Request, namePrefix string, events io.Reader) {
 	listing := in.URL.Query().Get("sendInitialEvents") == "true"
 	for lines := bufio.NewReader(events); http.NewResponseController(w).Flush() == nil; {
 		line, err := lines.ReadBytes('\n')
@@ -32,7 +32,10 @@ func (p *Proxy) stream(w http.ResponseWriter, in *http.Request, request Request,
 		var event struct {
 			Type   watch.EventType
 			Object struct {
-				Metadata struct{ Annotations map[string]string }
+				Metadata struct {
+					Name        string
+					Annotations map[string]string
+				}
 			}
 		}
 		if err != nil || json.Unmarshal(line, &event) != nil {
@@ -42,7 +45,10 @@ func (p *Proxy) stream(w http.ResponseWriter, in *http.Request, request Request,
 		switch {
 		case event.Type == watch.Bookmark:
 			listing = listing && event.Object.Metadata.Annotations[metav1.InitialEventsAnnotationKey] != "true"
-		case event.Type != watch.Error && !listing && p.rules.Event != nil:
+		case event.Type == watch.Error:
+		case !strings.HasPrefix(event.Object.Metadata.Name, namePrefix):
+			continue
+		case !listing && p.rules.Event != nil:
 			fault = p.rules.Event(request)
 		}
 		if !pause(in.Context(), fault.Delay) || fault.Cut {
