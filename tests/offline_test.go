@@ -189,7 +189,8 @@ var _ = Describe("Without a cluster,", func() {
 			"\n---\n{apiVersion: "+facadeAPI+", kind: All, metadata: {name: all}}", "-f", "-")
 		Expect(rendered).To(And(HaveLen(len(manifests)), Not(BeEmpty())))
 		for _, u := range rendered {
-			Expect(u.GetNamespace() != "").To(Equal(namespaced[u.GetName()]), u.GetKind())
+			hasNamespace := u.GetNamespace() != ""
+			Expect(hasNamespace).To(Equal(namespaced[u.GetName()]), u.GetKind())
 		}
 	})
 })

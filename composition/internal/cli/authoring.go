@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/segue-project/segue/composition/internal/files"
 	"github.com/segue-project/segue/composition/internal/offline"
+	"github.com/segue-project/segue/composition/internal/terminal"
 )
 
 // projectFlags are the flags that render and validate share.
@@ -71,15 +71,18 @@ func (f *projectFlags) load(cmd *cobra.Command) (*offline.Project, offline.Optio
 }
 
 // reportProblems prints the problems, and returns an error if one is a fault.
-func reportProblems(ctx context.Context, w io.Writer, problems offline.Problems) (err error) {
+func reportProblems(ctx context.Context, w io.Writer, problems offline.Problems) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx) // that may be the cause of them all
+	}
 	problems = problems.Sorted()
-	if len(problems) > 0 && ctx.Err() == nil {
-		fmt.Fprintln(w, problems)
+	for _, problem := range problems {
+		fmt.Fprintln(w, problem.Styled(terminal.StyleOf(w)))
 	}
 	if faults := len(problems.Faults()); faults > 0 {
-		err = fmt.Errorf("found %s", counted(faults, "error"))
+		return fmt.Errorf("found %s", counted(faults, "error"))
 	}
-	return cmp.Or(context.Cause(ctx), err)
+	return nil
 }
 
 func counted(n int, noun string) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/segue-project/segue/composition/internal/cases"
+	"github.com/segue-project/segue/composition/internal/terminal"
 )
 
 func newTestCommand() *cobra.Command {
@@ -95,9 +96,10 @@ func runCases(ctx context.Context, runner *cases.Runner, paths []string, junit s
 }
 
 func printResult(w io.Writer, result cases.Result) {
-	verdict, details := "ok  ", slices.Concat(result.Failures, result.Warnings)
+	style := terminal.StyleOf(w)
+	verdict, details := style.Green("ok  "), slices.Concat(result.Failures, result.Warnings)
 	if len(result.Failures) > 0 {
-		verdict = "FAIL"
+		verdict = style.Red("FAIL")
 	}
 	if result.Updated != "" {
 		details = append(details, "wrote "+result.Updated)

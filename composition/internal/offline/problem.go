@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/segue-project/segue/composition/internal/files"
+	"github.com/segue-project/segue/composition/internal/terminal"
 )
 
 // Problem is a fault or a warning, and where in the user's files it lies.
@@ -34,16 +35,19 @@ func warningAt(source files.Source, format string, args ...any) Problem {
 
 // String returns the problem as compilers print one: the place and the message,
 // then the line with a caret below it.
-func (p Problem) String() string {
-	text := "error: " + p.Message
+func (p Problem) String() string { return p.Styled(terminal.Style{}) }
+
+// Styled is String in colour.
+func (p Problem) Styled(style terminal.Style) string {
+	text := style.Red("error:")
 	if p.Warning {
-		text = "warning: " + p.Message
+		text = style.Yellow("warning:")
 	}
-	if p.Place.File != "" {
-		text = p.Place.String() + ": " + text + excerpt(p.Place)
+	if text += " " + terminal.Harmless(p.Message); p.Place.File != "" {
+		text = style.Bold(p.Place.String()+":") + " " + text + excerpt(p.Place)
 	}
 	if p.Remedy != "" {
-		text += "\n  " + p.Remedy
+		text += "\n  " + terminal.Harmless(p.Remedy)
 	}
 	return text
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/files"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/registration"
 	"github.com/segue-project/segue/composition/internal/schema"
 	"github.com/segue-project/segue/internal/expr"
@@ -24,12 +25,13 @@ import (
 // known only to a cluster is a warning here.
 func (p *Project) Validate(ctx context.Context, options Options) (facadeCount int, problems Problems) {
 	facades, problems := p.Facades()
-	tried := map[*Composition]bool{}
+	tried, claimed := map[*Composition]bool{}, map[kube.Ref]kube.Ref{}
 	for _, document := range facades {
 		rendering, found := p.Render(ctx, document, options)
 		tried[p.serving(document.Object.GroupVersionKind().GroupKind())] = true
 		if problems = append(problems, found...); rendering != nil {
 			rendering.visit(func(of *Rendering, _ *Stage) { tried[p.serving(of.Facade.Ref().GroupKind())] = true })
+			problems = append(problems, claim(claimed, rendering, document.Source)...)
 		}
 	}
 	for _, c := range p.Compositions {
@@ -53,6 +55,23 @@ func (p *Project) Validate(ctx context.Context, options Options) (facadeCount in
 		}
 	}
 	return len(facades), append(problems, p.checkUnused(ctx)...)
+}
+
+// claim notes which facade renders each object, and warns where two do. The files
+// may be meant for different clusters.
+func claim(claimed map[kube.Ref]kube.Ref, rendering *Rendering, source files.Source) (problems Problems) {
+	rendering.visit(func(of *Rendering, stage *Stage) {
+		for _, content := range stage.Objects {
+			object := kube.NewObject(content)
+			if first, taken := claimed[object.Ref()]; !taken {
+				claimed[object.Ref()] = of.Facade.Ref()
+			} else if first != of.Facade.Ref() && object.Annotation(v1alpha1.AnnotationApply) != string(manifest.Shared) {
+				problems = append(problems, warningAt(source,
+					"%s: stage %q: %s is also rendered by %s: give each its own name, or apply it as shared", of.Facade.Ref(), stage.Name, object.Ref(), first))
+			}
+		}
+	})
+	return problems
 }
 
 // checkUnused judges what the controller does even if no Composition refers to it.
