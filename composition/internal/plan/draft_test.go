@@ -1,0 +1,163 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
+)
+
+var shop = kube.Ref{Group: "example.com", Kind: "WebApp", Namespace: "team", Name: "shop"}
+
+func facadeWith(uid types.UID) v1alpha1.FacadeReference {
+	return v1alpha1.FacadeReference{ObjectReference: Reference(shop, "v1"), Resource: "webapps", UID: uid}
+}
+
+func secret(name string) kube.Ref { return kube.Secrets.Ref("team", name) }
+
+func rendered(names ...string) (objects []*manifest.Object) {
+	for _, name := range names {
+		objects = append(objects, &manifest.Object{Ref: secret(name), Kind: kube.Secrets})
+	}
+	return objects
+}
+
+// storedPlan has a in the stage "one" and b in "two". Only its status knows a's UID.
+func storedPlan() *v1alpha1.Plan {
+	d := New("webapps-shop", facadeWith("facade"))
+	d.Declare([]string{"one", "two"})
+	d.Record("one", rendered("a"))
+	d.Record("two", rendered("b"))
+	d.Saw(secret("b"), "uid-b", "")
+	d.SetText("two", v1alpha1.StageText{Manifest: "b"})
+	stored := d.Revise(nil, true)
+	stored.UID, stored.Status.PlanUID = "plan", "plan"
+	stored.Status.Stages = map[string]v1alpha1.StageStatus{
+		"one": {LastApplied: []v1alpha1.ChildStatus{{ObjectReference: Reference(secret("a"), "v1"), UID: "uid-a", Fields: "fields"}}},
+	}
+	return stored
+}
+
+// outline writes an inventory, with a ? after what name and label suffice to recognise.
+func outline(stored *v1alpha1.Plan) string {
+	if stored == nil {
+		return "no write"
+	}
+	var stages []string
+	for _, stage := range stored.Inventory.Stages {
+		var objects []string
+		for _, object := range stage.Objects {
+			objects = append(objects, object.Name+"="+string(object.UID)+map[bool]string{true: "?"}[object.Restored])
+		}
+		stages = append(stages, fmt.Sprint(stage.Name, objects))
+	}
+	return strings.Join(stages, " ")
+}
+
+func TestWhatAnEditStores(t *testing.T) {
+	const both = "one[a=uid-a] two[b=uid-b]"
+	shared := rendered("c")
+	shared[0].Policy.Mode = manifest.Shared
+	for name, test := range map[string]struct {
+		edit func(*Draft)
+		want string
+	}{
+		"the same render":           {func(d *Draft) { d.Declare([]string{"one", "two"}); d.Record("one", rendered("a")) }, "no write"},
+		"the same facade":           {func(d *Draft) { d.Bind(facadeWith("facade"), true) }, "no write"},
+		"a new UID alone":           {func(d *Draft) { d.Saw(secret("a"), "other", "") }, "no write"},
+		"a shared object":           {func(d *Draft) { d.Record("two", shared) }, "no write"},
+		"a new object":              {func(d *Draft) { d.Record("two", rendered("c")) }, "one[a=uid-a] two[b=uid-b c=]"},
+		"a leftover keeps its UID":  {func(d *Draft) { d.Record("one", nil) }, both},
+		"a handover":                {func(d *Draft) { d.Record("two", rendered("a", "b")) }, "one[] two[a=uid-a b=uid-b]"},
+		"a new text":                {func(d *Draft) { d.SetText("one", v1alpha1.StageText{Manifest: "a"}) }, both},
+		"new terms":                 {func(d *Draft) { d.SetTerms(Terms{DeletionPolicy: v1alpha1.DeletionPolicyOrphan}) }, both},
+		"a new revision":            {func(d *Draft) { d.Revision.Desired = "next" }, both},
+		"another order":             {func(d *Draft) { d.Declare([]string{"two", "one"}) }, "two[b=uid-b] one[a=uid-a]"},
+		"a removed stage stays put": {func(d *Draft) { d.Declare([]string{"one", "new"}); d.Record("new", nil); d.DropUndeclared() }, both + " new[]"},
+		"until it is empty":         {func(d *Draft) { d.Declare([]string{"one"}); d.Forget(secret("b")); d.DropUndeclared() }, "one[a=uid-a]"},
+		"a facade made again":       {func(d *Draft) { d.Bind(facadeWith("other"), false) }, "one[a=] two[b=]"},
+		"a restore counts once":     {func(d *Draft) { d.Bind(facadeWith("other"), true); d.Saw(secret("a"), "new", "") }, "one[a=new] two[b=?]"},
+	} {
+		stored := storedPlan()
+		d := Open(stored)
+		test.edit(d)
+		next := d.Revise(stored, true)
+		if got := outline(next); got != test.want {
+			t.Errorf("%s: got %s, want %s", name, got, test.want)
+		}
+		if next != nil && Open(next).Revise(next, true) != nil {
+			t.Errorf("%s: the next pass writes again", name)
+		}
+	}
+}
+
+func TestAnotherPlansStatusProvesNothing(t *testing.T) {
+	stored := storedPlan()
+	if entry := Open(stored).Entry(secret("a")); entry.UID != "uid-a" || entry.Fields != "fields" || FromBackup(stored) {
+		t.Errorf("its own status gives %+v", entry)
+	}
+	stored.UID = "restored"
+	if entry := Open(stored).Entry(secret("a")); entry.UID != "" || entry.Fields != "" || !FromBackup(stored) {
+		t.Errorf("a restored status gives %+v", entry)
+	}
+}
+
+func TestTheSignOfAnOrphaningDeleteStays(t *testing.T) {
+	for _, attach := range []bool{false, true} {
+		stored := storedPlan()
+		stored.OwnerReferences = nil
+		d := Open(stored)
+		d.Forget(secret("b"))
+		if owned := OwnedByFacade(d.Revise(stored, attach)); owned != attach {
+			t.Errorf("with attach = %t, owned = %t", attach, owned)
+		}
+	}
+}
+
+func TestAnApprovalIsUsedOnce(t *testing.T) {
+	changes := []v1alpha1.Change{{ObjectReference: Reference(secret("a"), "v1"), Action: v1alpha1.ChangeDelete}}
+	d := Open(storedPlan())
+	first := d.ApprovalDigest("basis", changes)
+	if first == d.ApprovalDigest("other", changes) || first == d.ApprovalDigest("basis", nil) || first == New(d.Name, facadeWith("other")).ApprovalDigest("basis", changes) {
+		t.Error("the digest does not cover the basis, the changes and the facade")
+	}
+	d.Approve("approval", "basis", changes)
+	d = Open(d.Revise(storedPlan(), true))
+	if d.ExpireApproved("basis"); len(d.Approved(secret("a"))) != 1 || len(d.Approved(secret("b"))) != 0 {
+		t.Error("the stored Plan does not hold just the approved change")
+	}
+	d.ExpireApproved("other")
+	if d = Open(d.Revise(storedPlan(), true)); len(d.Approved(secret("a"))) != 0 || d.ApprovalDigest("basis", changes) == first {
+		t.Error("the Approval can be used again")
+	}
+}
+
+func TestTheLargestTextIsLeftOut(t *testing.T) {
+	stored := storedPlan()
+	for pass, wantWrite := range []bool{true, false} {
+		d := Open(stored)
+		d.SetText("one", v1alpha1.StageText{Manifest: strings.Repeat("<", maxBytes/escapedBytes)})
+		next := d.Revise(stored, true)
+		if (next != nil) != wantWrite || d.Text("one") != TooLarge || d.Text("two").Manifest != "b" {
+			t.Fatalf("pass %d: %s, and the texts are %.80v", pass, outline(next), d.texts)
+		}
+		stored = next
+	}
+}
+
+func TestALargeStatusLosesItsMessagesFirst(t *testing.T) {
+	children := make([]v1alpha1.ChildStatus, 2000)
+	for i := range children {
+		children[i] = v1alpha1.ChildStatus{UID: "uid", Status: strings.Repeat("x", 1000)}
+	}
+	status := v1alpha1.PlanStatus{Stages: map[string]v1alpha1.StageStatus{"one": {LastApplied: children}}}
+	Open(storedPlan()).FitStatus(&status)
+	if kept := status.Stages["one"].LastApplied; jsonSize(status) > maxBytes || len(kept) != len(children) || children[0].Status == "" {
+		t.Errorf("%d bytes hold %d children", jsonSize(status), len(kept))
+	}
+}

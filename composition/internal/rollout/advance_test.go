@@ -1,0 +1,176 @@
+package rollout
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/yaml"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+)
+
+const canaryWave = "waves: [{name: c, selector: {matchLabels: {ring: c}}, soak: 5m}]\n"
+
+// world is a fleet that moves from the revision "old" to "new". The first letter of a
+// facade's name is its ring.
+type world struct {
+	Moment
+
+	policy  *Policy
+	current v1alpha1.CompositionRevision
+	plans   map[string]*v1alpha1.Plan
+}
+
+func compile(t *testing.T, text string) (*Policy, error) {
+	t.Helper()
+	var spec v1alpha1.Rollout
+	if err := yaml.UnmarshalStrict([]byte(text), &spec); err != nil {
+		t.Fatal(err)
+	}
+	return Compile(spec)
+}
+
+func newWorld(t *testing.T, spec string, facades ...string) *world {
+	t.Helper()
+	policy, err := compile(t, spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := &world{policy: policy, Moment: Moment{Now: time.Unix(1e9, 0)}, plans: map[string]*v1alpha1.Plan{}}
+	w.current.Name, w.current.Rollout = "new", Begin(v1alpha1.RolloutState{}, 2, 2, w.Moment)
+	for _, name := range facades {
+		w.plans[name] = &v1alpha1.Plan{Revision: &v1alpha1.PlanRevision{Desired: "old"}}
+	}
+	return w
+}
+
+func (w *world) advance() Result {
+	var fleet []Facade
+	for name, plan := range w.plans {
+		fleet = append(fleet, Facade{FacadeName: v1alpha1.FacadeName{Name: name}, Labels: labels.Set{"ring": name[:1]}, Plan: plan})
+	}
+	result := w.policy.Advance(&w.current, fleet, w.Moment)
+	w.current.Rollout = result.State
+	return result
+}
+
+// pass writes what a facade's pass on the new revision would, if it ended in a state.
+func (w *world) pass(name, state string) {
+	plan := w.plans[name]
+	if plan.Revision.Desired != "new" {
+		plan.Revision = &v1alpha1.PlanRevision{Desired: "new", From: "old", Sequence: w.current.Rollout.Sequence, WasUnready: plan.Revision.WasUnready}
+		plan.Status.InstalledRevision = "old"
+	}
+	ready, status := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, Message: state}, &plan.Status
+	status.DesiredRevision, status.Transient, status.Conditions = "new", state == "stumbles", nil
+	if status.UnreadySince == nil {
+		status.UnreadySince = new(stamp(w.Now))
+	}
+	switch state {
+	case "ready":
+		ready.Status, status.UnreadySince, status.InstalledRevision = metav1.ConditionTrue, nil, "new"
+	case "asks":
+		ready.Reason, status.UnreadySince = v1alpha1.ReasonWaitingForApproval, nil
+	case "fails", "stumbles":
+		status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionError, Status: metav1.ConditionTrue}}
+	}
+	status.Conditions = append(status.Conditions, ready)
+}
+
+// happen takes an event: a time that passes, a word, or facade:state.
+func (w *world) happen(event string) {
+	name, state, _ := strings.Cut(event, ":")
+	period, err := time.ParseDuration(event)
+	switch {
+	case err == nil:
+		w.Now = w.Now.Add(period)
+	case event == "restart":
+		w.Up = w.Now
+	case event == "pause":
+		w.Paused = !w.Paused
+	case event == "resume":
+		w.Resume += "+"
+	case state == "sick":
+		w.plans[name].Revision.WasUnready = true
+	case state == "gone":
+		delete(w.plans, name)
+	case state == "returns":
+		w.plans[name] = &v1alpha1.Plan{Revision: &v1alpha1.PlanRevision{Desired: "old"}}
+	default:
+		w.pass(name, state)
+	}
+}
+
+func TestAdvance(t *testing.T) {
+	const (
+		up       = "c1:ready c2:ready, "
+		rollback = "onFailure: Rollback"
+	)
+	// A step follows each comma. The outcome is the phase, the wave, who is admitted,
+	// who has failed, and when to look again.
+	for name, test := range map[string]struct{ spec, events, want string }{
+		"the canaries go first":             {"", "", "Progressing c [c1 c2] [] 10m0s"},
+		"a share is rounded up":             {"maxInProgress: 21%", "", "Progressing c [c1 c2] [] 10m0s"},
+		"one at a time":                     {"maxInProgress: 1", "c1:waits, 1m", "Progressing c [] [] 9m0s"},
+		"then the next":                     {"maxInProgress: 1", "c1:ready", "Progressing c [c2] [] 10m0s"},
+		"a soak":                            {"", up + "4m", "Soaking c [] [] 1m0s"},
+		"the rest follows it":               {"maxInProgress: 2", up + "5m", "Progressing rest [r1 r2] [] 10m0s"},
+		"a relapse starts the soak anew":    {"", up + "4m c1:waits, c1:ready, 4m", "Soaking c [] [] 1m0s"},
+		"so does a pause":                   {"", up + "pause, 1h, pause", "Soaking c [] [] 5m0s"},
+		"a restart lets Plans catch up":     {"", up + "1h restart", "Soaking c [] [] 1m0s"},
+		"also before a deadline":            {"", "c1:ready c2:waits, 1h restart", "Progressing c [] [] 1m0s"},
+		"the end":                           {"", up + "5m, r1:ready r2:ready r3:ready", "Complete  [] [] 0s"},
+		"a late canary is taken along":      {"maxInProgress: 2", up + "5m, c3:returns r1:ready", "Progressing rest [r2 c3] [] 10m0s"},
+		"paused":                            {"paused: true", "1h", "Paused c [] [] 0s"},
+		"an error halts":                    {"", "c1:ready c2:fails", "Halted c [] [c2:fails] 0s"},
+		"an accident does not":              {"", "c1:ready c2:stumbles", "Progressing c [] [] 10m0s"},
+		"the deadline does":                 {"", "c1:ready c2:waits, 10m", "Halted c [] [c2:not Ready within 10m0s: waits] 0s"},
+		"also for one that never begins":    {"", "c1:ready, 10m", "Halted c [c2] [c2:it has not begun to move within 10m0s] 0s"},
+		"an Approval has no deadline":       {"", "c1:ready c2:asks, 1h", "Progressing c [] [] 0s"},
+		"a failure that is allowed":         {"maxFailures: 1", "c1:ready c2:fails", "Soaking c [] [c2:fails] 5m0s"},
+		"one that was sick before":          {"", "c2:sick c1:ready c2:fails", "Soaking c [] [] 5m0s"},
+		"a cure lifts the halt":             {"", "c1:ready c2:fails, c2:ready", "Soaking c [] [] 5m0s"},
+		"a deletion does not":               {"", "c1:ready c2:fails, c2:gone, 1h", "Halted c [] [c2:fails] 0s"},
+		"a resumption gives more time":      {"", "c1:ready c2:waits, 10m, resume", "Progressing c [] [] 10m0s"},
+		"and excuses no error":              {"", "c1:ready c2:fails, resume", "Halted c [] [c2:fails] 0s"},
+		"a rollback withdraws admissions":   {rollback, "c1:fails", "RolledBack c [] [c1:fails] 0s"},
+		"a cure does not undo it":           {rollback, "c1:fails, c1:ready, 1h", "RolledBack c [] [c1:fails] 0s"},
+		"a resumption starts from the top":  {rollback, up + "5m, r1:fails, c1:returns c2:returns r1:returns, resume", "Progressing c [c1 c2] [] 10m0s"},
+		"a paused Composition is not moved": {rollback, "pause c1:ready c2:fails", "Paused c [] [c2:fails] 0s"},
+	} {
+		w := newWorld(t, canaryWave+test.spec, "c1", "c2", "r1", "r2", "r3")
+		result := w.advance()
+		for events := range strings.SplitSeq(test.events, ",") {
+			for event := range strings.FieldsSeq(events) {
+				w.happen(event)
+			}
+			result = w.advance()
+		}
+		var admitted, failures []string
+		for _, admission := range result.State.Admitted {
+			admitted = append(admitted, admission.Name)
+		}
+		for _, failure := range result.Status.Failures {
+			failures = append(failures, failure.Name+":"+failure.Message)
+		}
+		if got := fmt.Sprintf("%s %s %v %v %s", result.Status.Phase, result.Status.Wave, admitted, failures, result.After); got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestCompileRefuses(t *testing.T) {
+	for spec, want := range map[string]string{
+		"waves: [{name: rest}]":         `rollout.waves[0].name: "rest" is taken`,
+		"waves: [{name: a}, {name: a}]": `rollout.waves[1].name: "a" is taken`,
+		"waves: [{name: a, selector: {matchExpressions: [{key: a, operator: Is}]}}]": "rollout.waves[0].selector: ",
+	} {
+		if _, err := compile(t, spec); !strings.HasPrefix(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", spec, err, want)
+		}
+	}
+}
