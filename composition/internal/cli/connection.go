@@ -35,6 +35,7 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 // addNamespaceTo adds -n.
 func (f *clusterFlags) addNamespaceTo(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "`NAMESPACE` to look in; by default the context's")
+	completeFlag(cmd, "namespace", f.completeNamespace)
 }
 
 // addAllNamespacesTo adds -A, which wins over -n as it does in kubectl.

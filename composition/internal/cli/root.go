@@ -15,7 +15,8 @@ import (
 func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	return execute(ctx, newRootCommand(), args)
+	root := newRootCommand()
+	return execute(ctx, root, calledAs(root, os.Args[0], args))
 }
 
 func execute(ctx context.Context, root *cobra.Command, args []string) (code int) {
@@ -32,8 +33,15 @@ func execute(ctx context.Context, root *cobra.Command, args []string) (code int)
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "segue",
-		Short:         "Segue expands small Kubernetes APIs into the objects that implement them, stage by stage",
+		Use:   "segue",
+		Short: "Segue expands small Kubernetes APIs into the objects that implement them, stage by stage",
+		Example: `  # Write a first Composition, and run it on a throwaway control plane
+  segue init website
+  segue sandbox -f website
+
+  # See how the facades of a cluster fare
+  segue status -A`,
+		Version:       versionText(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -42,5 +50,8 @@ func newRootCommand() *cobra.Command {
 	})
 	root.AddCommand(newInitCommand(), newRenderCommand(), newValidateCommand(), newTestCommand())
 	root.AddCommand(newControllerCommand(), newSandboxCommand())
+	root.AddCommand(newStatusCommand(), newVersionCommand())
+	root.SetVersionTemplate("segue {{.Version}}\n")
+	addCompletionCommand(root)
 	return root
 }

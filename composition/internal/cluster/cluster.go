@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,6 +32,9 @@ type Cluster struct {
 	Namespace string
 
 	discovery *discovery.DiscoveryClient
+	metadata  metadata.Interface
+	// follower is nil outside Until.
+	follower *follower
 }
 
 // New prepares the clients. It makes no request.
@@ -51,6 +55,9 @@ func New(config *rest.Config, namespace string) (*Cluster, error) {
 		return nil, err
 	}
 	if c.Kube, err = kube.NewClient(config, httpClient); err != nil {
+		return nil, err
+	}
+	if c.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, err
 	}
 	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, httpClient)

@@ -20,6 +20,8 @@ type Kind struct {
 	kube.Kind
 	// Facade says that a Composition serves the kind, or that Segue made its CRD.
 	Facade bool
+	// Generated says that Segue made its CRD, so its objects keep a status.
+	Generated bool
 	// aliases are the singular and the short names.
 	aliases []string
 }
@@ -56,7 +58,8 @@ func (c *Cluster) Kinds(ctx context.Context) (Kinds, error) {
 				Kind:    kube.Kind{GroupVersionKind: version.WithKind(resource.Kind), Resource: resource.Name, Namespaced: resource.Namespaced},
 				aliases: append([]string{resource.SingularName}, resource.ShortNames...),
 			}
-			kind.Facade = served[kind.FullName()] || slices.Contains(resource.Categories, "facades")
+			kind.Generated = slices.Contains(resource.Categories, "facades")
+			kind.Facade = kind.Generated || served[kind.FullName()]
 			kinds = append(kinds, kind)
 		}
 	}
@@ -67,6 +70,14 @@ func (c *Cluster) Kinds(ctx context.Context) (Kinds, error) {
 // Facades returns the kinds of facades.
 func (ks Kinds) Facades() Kinds {
 	return slices.DeleteFunc(slices.Clone(ks), func(k Kind) bool { return !k.Facade })
+}
+
+// Find returns the kind with a group and a name.
+func (ks Kinds) Find(kind schema.GroupKind) (Kind, bool) {
+	if i := slices.IndexFunc(ks, func(k Kind) bool { return k.GroupKind() == kind }); i >= 0 {
+		return ks[i], true
+	}
+	return Kind{}, false
 }
 
 // Resolve finds the kind that a user means by a kind, a plural, a singular or a

@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/cluster"
+	"github.com/segue-project/segue/composition/internal/terminal"
+	"github.com/segue-project/segue/composition/internal/tree"
+)
+
+type statusCommand struct {
+	connection clusterFlags
+	watch      watchFlags
+	format     string
+}
+
+func newStatusCommand() *cobra.Command {
+	var s statusCommand
+	cmd := &cobra.Command{
+		Use:   "status [KIND[/NAME]] [--watch] [-o json|mermaid]",
+		Short: "Show a facade's stages and objects, and what blocks it",
+		Long: `Show a facade's stages, objects and nested facades as a tree, with their health,
+and the one thing that blocks it. Without a name, list facades in a table.
+
+KIND is a kind, a plural, a short name or plural.group. Secret values never show.`,
+		Example: `  segue status webapp/shop
+
+  # Wait until it is Ready, or gone
+  segue status webapp/shop --watch --timeout 5m
+
+  # List the facades of every kind and namespace
+  segue status -A
+
+  # Print only what blocks
+  segue status webapp/shop -o json | jq -r .blocker.message`,
+		DisableFlagsInUseLine: true,
+		Args: func(_ *cobra.Command, args []string) error {
+			if !slices.Contains([]string{"", "json", "mermaid"}, s.format) {
+				return fmt.Errorf("there is no output format %q: use json or mermaid", s.format)
+			}
+			var name string
+			if len(args) > 0 {
+				var err error
+				if _, name, err = cluster.SplitTarget(args); err != nil {
+					return err
+				}
+			}
+			switch {
+			case name != "" && s.connection.allNamespaces:
+				return errors.New("a name cannot be looked up in every namespace: give one with -n, or leave the name out")
+			case name == "" && s.format == "mermaid":
+				return errors.New("-o mermaid draws one facade: name it as KIND/NAME")
+			}
+			return nil
+		},
+		ValidArgsFunction: s.connection.completeFacade,
+		RunE:              s.connection.run(s.run),
+	}
+	s.connection.addTo(cmd)
+	s.connection.addNamespaceTo(cmd)
+	s.connection.addAllNamespacesTo(cmd)
+	s.watch.addTo(cmd, "the facade is Ready or gone; in a table, until all are")
+	cmd.Flags().StringVarP(&s.format, "output", "o", "", "`FORMAT`: json, or mermaid for a flowchart")
+	completeFlag(cmd, "output", cobra.FixedCompletions([]string{"json", "mermaid"}, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func (s *statusCommand) run(cmd *cobra.Command, c *cluster.Cluster, args []string) error {
+	kinds, err := c.Kinds(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if len(args) == 0 {
+		return s.list(cmd, c, kinds.Facades())
+	}
+	kind, name, err := facadeTarget(cmd.Context(), c, kinds, args)
+	if err != nil {
+		return err
+	} else if name == "" {
+		return s.list(cmd, c, cluster.Kinds{kind})
+	}
+
+	reader, screen, style, seen := tree.NewReader(kinds), s.screen(cmd), terminal.StyleOf(cmd.OutOrStdout()), false
+	return s.watch.follow(cmd.Context(), c, func(ctx context.Context, c *cluster.Cluster) (bool, error) {
+		facade, err := reader.Read(ctx, c, kind, c.Namespace, name)
+		if err != nil {
+			return false, err
+		} else if facade.State == tree.Gone && !seen {
+			return false, noSuchFacade(cmd, kind, c.Namespace, name)
+		}
+		seen = true
+		switch s.format {
+		case "json":
+			screen.Draw(indentedJSON(facade))
+		case "mermaid":
+			screen.Draw(facade.Mermaid())
+		default:
+			screen.Draw(facade.Text(style) + approvalHint(cmd, facade.Blocker))
+		}
+		return facade.State == tree.Ready || facade.State == tree.Gone, nil
+	})
+}
+
+func (s *statusCommand) list(cmd *cobra.Command, c *cluster.Cluster, kinds cluster.Kinds) error {
+	screen, style := s.screen(cmd), terminal.StyleOf(cmd.OutOrStdout())
+	return s.watch.follow(cmd.Context(), c, func(ctx context.Context, c *cluster.Cluster) (bool, error) {
+		facades, err := tree.List(ctx, c, kinds, c.Namespace)
+		switch {
+		case err != nil:
+			return false, err
+		case s.format == "json":
+			screen.Draw(indentedJSON(map[string]any{"items": facades}))
+		case len(facades) > 0:
+			screen.Draw(tree.Table(facades, c.Namespace == "", time.Now(), style))
+		case c.Namespace == "":
+			screen.Draw("")
+			fmt.Fprintln(cmd.ErrOrStderr(), "There are no facades.")
+		default:
+			screen.Draw("")
+			fmt.Fprintf(cmd.ErrOrStderr(), "There are no facades in the namespace %s. Use -A to look in all.\n", c.Namespace)
+		}
+		return !slices.ContainsFunc(facades, func(f *tree.Facade) bool { return f.State != tree.Ready }), nil
+	})
+}
+
+// screen redraws only what is meant for a person.
+func (s *statusCommand) screen(cmd *cobra.Command) *terminal.Screen {
+	if s.format != "" {
+		return terminal.NewScreen(struct{ io.Writer }{cmd.OutOrStdout()})
+	}
+	return terminal.NewScreen(cmd.OutOrStdout())
+}
+
+// facadeTarget reads KIND or KIND/NAME from the arguments.
+func facadeTarget(ctx context.Context, c *cluster.Cluster, kinds cluster.Kinds, args []string) (cluster.Kind, string, error) {
+	word, name, err := cluster.SplitTarget(args)
+	if err != nil {
+		return cluster.Kind{}, "", err
+	}
+	kind, err := kinds.Resolve(word)
+	if err != nil || kind.Facade {
+		return kind, name, err
+	}
+	// Whoever may not list Compositions cannot tell, and is believed.
+	if _, err := c.Compositions(ctx); err != nil {
+		return kind, name, nil //nolint:nilerr // see above
+	}
+	if kind.Kind == cluster.CompositionKind {
+		return kind, "", errors.New("a Composition is not a facade: use rollout status for one")
+	}
+	return kind, "", fmt.Errorf("no Composition serves %s, so they are not facades: run status with no argument to list those", kind.FullName())
+}
+
+func noSuchFacade(cmd *cobra.Command, kind cluster.Kind, namespace, name string) error {
+	return fmt.Errorf("there is no %s: %s status %s -A lists those there are", kind.Ref(namespace, name), cmd.Root().DisplayName(), kind.Resource)
+}
+
+func approvalHint(cmd *cobra.Command, blocker *tree.Blocker) string {
+	if blocker == nil || blocker.Reason != v1alpha1.ReasonWaitingForApproval {
+		return ""
+	}
+	hint := fmt.Sprintf("To review and approve: %s approve %s/%s", cmd.Root().DisplayName(), strings.ToLower(blocker.Facade.Kind), blocker.Facade.Name)
+	if blocker.Facade.Namespace != "" {
+		hint += " -n " + blocker.Facade.Namespace
+	}
+	return hint + "\n"
+}
+
+func indentedJSON(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(value) // our own types always encode
+	return text.String()
+}

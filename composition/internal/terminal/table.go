@@ -1,0 +1,28 @@
+package terminal
+
+import "strings"
+
+// Table aligns rows of cells, which may be coloured.
+func Table(rows [][]string) string {
+	var widths []int
+	for _, row := range rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], Width(cell))
+		}
+	}
+	var text strings.Builder
+	for _, row := range rows {
+		var line string
+		for i, cell := range row {
+			line += cell + strings.Repeat(" ", widths[i]-Width(cell)+2)
+		}
+		text.WriteString(strings.TrimRight(line, " ") + "\n")
+	}
+	return text.String()
+}
+
+// Line makes one harmless line of a message that others wrote.
+func Line(message string) string { return Harmless(strings.Join(strings.Fields(message), " ")) }
