@@ -134,10 +134,12 @@ var _ = Describe("The demo", func() {
 
 		Eventually(session, "5m").Should(gexec.Exit(0))
 		order := []string{"config", "migrate", "serve", "locate", "publish"}
+		Expect(session.Out).To(gbytes.Say(`(?s)\$ segue status webapp/shop.*?WebApp default/shop  Ready`))
 		for _, name := range order {
-			Expect(session.Out).To(gbytes.Say("ok +stage " + name))
+			Expect(session.Out).To(gbytes.Say("stage " + name + "  Healthy"))
 		}
-		Expect(session.Out).To(gbytes.Say(`status.url http://\d`))
+		Expect(session.Out).To(gbytes.Say(`url: "http://\d`))
+		Expect(session.Err).NotTo(gbytes.Say("Ctrl-C"))
 		Expect(session.Out).To(gbytes.Say("Deleted PodDisruptionBudget"))
 		for i := range order {
 			Expect(session.Out).To(gbytes.Say("Deleting objects for stage " + order[len(order)-1-i]))

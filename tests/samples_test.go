@@ -34,7 +34,7 @@ var _ = Describe("The sample", func() {
 		for _, path := range compositions {
 			names = append(names, filepath.Base(filepath.Dir(path)))
 		}
-		Expect(names).To(ConsistOf("chart", "grpc", "nested", "tenant", "webapp"))
+		Expect(names).To(ConsistOf("chart", "grpc", "nested", "rollout", "tenant", "webapp"))
 	})
 
 	It("webapp migrates again for a new image, and keeps its password", func() {

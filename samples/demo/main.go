@@ -34,7 +34,7 @@ func run() (err error) {
 		heading("Stopping the sandbox")
 		err = errors.Join(err, cluster.stop())
 	}()
-	return tour(ctx, cluster.kubeconfig, "samples/webapp/facade.yaml")
+	return tour(ctx, os.Args[1], cluster.kubeconfig, "samples/webapp/facade.yaml")
 }
 
 func heading(text string) { fmt.Printf("\n== %s\n", text) }

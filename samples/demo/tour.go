@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,13 +24,15 @@ import (
 
 // guide acts on one facade, and tells what Segue makes of it.
 type guide struct {
+	segue, kubeconfig string
+
 	client client.Client
 	facade *unstructured.Unstructured
 	// told holds the lines that are printed already.
 	told map[string]bool
 }
 
-func tour(ctx context.Context, kubeconfig, facadeFile string) error {
+func tour(ctx context.Context, segue, kubeconfig, facadeFile string) error {
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
 		return err
@@ -38,7 +42,7 @@ func tour(ctx context.Context, kubeconfig, facadeFile string) error {
 	if err := (&runtime.SchemeBuilder{v1alpha1.AddToScheme, corev1.AddToScheme}).AddToScheme(scheme); err != nil {
 		return err
 	}
-	g := &guide{facade: &unstructured.Unstructured{}, told: map[string]bool{}}
+	g := &guide{segue: segue, kubeconfig: kubeconfig, facade: &unstructured.Unstructured{}, told: map[string]bool{}}
 	if g.client, err = client.New(config, client.Options{Scheme: scheme}); err != nil {
 		return err
 	}
@@ -80,7 +84,13 @@ func (g *guide) edit(ctx context.Context) error {
 	if err := g.client.Patch(ctx, g.facade, patch); err != nil {
 		return err
 	}
-	return g.followUntilReady(ctx)
+	if err := g.followUntilReady(ctx); err != nil {
+		return err
+	}
+	return until(ctx, "the prune", func(ctx context.Context) (bool, error) {
+		seen, err := g.tellEvents(ctx, "Pruned")
+		return seen > 0, err
+	})
 }
 
 func (g *guide) delete(ctx context.Context) error {
@@ -104,53 +114,19 @@ func (g *guide) delete(ctx context.Context) error {
 }
 
 func (g *guide) followUntilReady(ctx context.Context) error {
-	generation := g.facade.GetGeneration()
-	err := until(ctx, "the facade to be Ready", func(ctx context.Context) (bool, error) {
-		plan, err := g.plan(ctx)
-		if err != nil || plan.Status.InputGeneration != generation {
-			return false, client.IgnoreNotFound(err)
-		}
-		g.tellStages(plan)
-		if err := g.client.Get(ctx, client.ObjectKeyFromObject(g.facade), g.facade); err != nil {
-			return false, err
-		}
-		_, hasURL, _ := unstructured.NestedString(g.facade.Object, "status", "url")
-		return hasURL && meta.IsStatusConditionTrue(plan.Status.Conditions, v1alpha1.ConditionReady) && len(plan.Status.PendingPrune) == 0, nil
-	})
-	if err != nil {
-		return err
+	args := []string{"status", "webapp/" + g.facade.GetName(), "--watch", "--timeout", "2m"}
+	fmt.Println("$ segue", strings.Join(args, " "))
+	status := exec.CommandContext(ctx, g.segue, append(args, "--kubeconfig", g.kubeconfig)...)
+	status.Stdout, status.Stderr = os.Stdout, os.Stderr
+	if err := status.Run(); err != nil {
+		return fmt.Errorf("running segue status: %w", err)
 	}
-	if _, err := g.tellEvents(ctx, "Pruned"); err != nil {
-		return err
-	}
-	url, _, _ := unstructured.NestedString(g.facade.Object, "status", "url")
-	fmt.Println("   Ready, with status.url", url)
 	return nil
 }
 
 func (g *guide) plan(ctx context.Context) (*v1alpha1.Plan, error) {
 	plan := &v1alpha1.Plan{}
 	return plan, g.client.Get(ctx, client.ObjectKey{Namespace: g.facade.GetNamespace(), Name: "webapps-" + g.facade.GetName()}, plan)
-}
-
-// tellStages prints each stage that the last pass got through, and the one it stopped at.
-func (g *guide) tellStages(plan *v1alpha1.Plan) {
-	for _, stage := range plan.Inventory.Stages {
-		key := fmt.Sprint(plan.Status.InputGeneration, stage.Name)
-		if stage.Name == plan.Status.Stage {
-			ready := meta.FindStatusCondition(plan.Status.Conditions, v1alpha1.ConditionReady)
-			g.tell(key+"waits", "   ... "+ready.Message)
-			return
-		}
-		line := fmt.Sprintf("   ok  stage %-8s", stage.Name)
-		for _, child := range plan.Status.Stages[stage.Name].LastApplied {
-			line += fmt.Sprintf(" %s/%s", child.Kind, child.Name)
-		}
-		if values := plan.Spec.Stages[stage.Name].Values; values != "" {
-			line += " " + values
-		}
-		g.tell(key, line)
-	}
 }
 
 // tellEvents prints the facade's events of one reason, and counts them.

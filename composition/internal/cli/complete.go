@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/segue-project/segue/composition/internal/cluster"
+	"github.com/segue-project/segue/composition/internal/fleet"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -52,6 +53,20 @@ func (f *clusterFlags) completeComposition(cmd *cobra.Command, args []string, ty
 	}
 	return f.complete(cmd, typed, func(ctx context.Context, c *cluster.Cluster) []string {
 		return namesOf(ctx, c, cluster.CompositionKind, "")
+	})
+}
+
+func (f *clusterFlags) completeRevision(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return f.complete(cmd, typed, func(ctx context.Context, c *cluster.Cluster) (names []string) {
+		if len(args) == 0 {
+			return nil
+		}
+		if found, err := fleet.Read(ctx, c, compositionName(args)); err == nil {
+			for _, r := range found.Catalog.All() {
+				names = append(names, r.Name)
+			}
+		}
+		return names
 	})
 }
 

@@ -50,7 +50,7 @@ func newRootCommand() *cobra.Command {
 	})
 	root.AddCommand(newInitCommand(), newRenderCommand(), newValidateCommand(), newTestCommand())
 	root.AddCommand(newControllerCommand(), newSandboxCommand())
-	root.AddCommand(newStatusCommand(), newVersionCommand())
+	root.AddCommand(newStatusCommand(), newRolloutCommand(), newApproveCommand(), newVersionCommand())
 	root.SetVersionTemplate("segue {{.Version}}\n")
 	addCompletionCommand(root)
 	return root

@@ -1,0 +1,7 @@
+files:
+- ../composition.yaml
+
+cases:
+- name: renders the sample
+  facade: ../facade.yaml
+  golden: staging.golden.yaml
