@@ -87,5 +87,12 @@ var _ = Describe("Approval", func() {
 		s.configMap("c").delete()
 		Eventually(s.configMap("c").exists).Should(BeTrue())
 		Eventually(s.facade("web", "v: 3").ready).Should(say("WaitingForApproval", "update ConfigMap"))
+
+		By("and deleting the child is no way round it")
+		s.configMap("c").hold()
+		s.configMap("c").delete()
+		settle()
+		s.configMap("c").letGo()
+		Eventually(facade.ready).Should(say("WaitingForApproval", "create ConfigMap"))
 	})
 })

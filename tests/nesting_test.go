@@ -40,6 +40,18 @@ var _ = Describe("A nested facade", func() {
 		Expect(deepest.exists()).To(BeFalse())
 	})
 
+	It("that is told to select another version holds the next stage until it has moved", func() {
+		inner, outer := newScenario(), newScenario()
+		inner.compose(stages(stage("only")) + "version: 1.0.0")
+		inner.compose(stages(stage("only", job("gate", "pending"))) + "version: 2.0.0")
+		outer.compose(stages(
+			stage("inner", "{apiVersion: "+facadeAPI+", kind: "+inner.kind+", metadata: {name: main, annotations: {compositions.google.com/version: '{{ facade.spec.v }}'}}}"),
+			stage("after", configMap("after", "v: v{{ facade.spec.v }}"))))
+		outer.readyFacade("web", "v: 1")
+		Eventually(outer.facade("web", "v: 2").ready).Should(say("WaitingForAppliedResources", "Job"))
+		Expect(outer.configMap("after").value("data.v")).To(Equal("v1"))
+	})
+
 	It("cannot be its own child", func() {
 		s := newScenario()
 		s.compose(stages(stage("again", "{apiVersion: "+facadeAPI+", kind: $KIND, metadata: {name: web}}")) + "adoption: IfUnowned")

@@ -60,6 +60,14 @@ var _ = Describe("Adoption", func() {
 		Expect(old.exists()).To(BeFalse())
 	})
 
+	It("takes a released child that is applied once back, with its content", func() {
+		s.compose(adopting("compositions.google.com/apply: once, " + keepChild))
+		s.readyFacade("web", "extra: true").deleteAndWait()
+		s.readyFacade("web", "extra: false")
+		Expect(s.configMap("old").value("data")).To(Equal(map[string]any{"kept": "new", "extra": "same"}))
+		Expect(s.configMap("old").value(memberLabel)).NotTo(BeNil())
+	})
+
 	It("takes nothing from a controller or from another facade", func() {
 		boss := s.apply(configMap("boss"))
 		old := s.apply(configMap("old"))
@@ -185,6 +193,13 @@ var _ = Describe("A shared object", func() {
 		first.deleteAndWait()
 		second.deleteAndWait()
 		Expect(s.configMap("common").value("data.by")).To(Equal("someone"))
+	})
+
+	It("keeps its Namespace from being deleted", func() {
+		s.compose(stages(stage("only", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-inner}}",
+			"{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: $NS-inner, annotations: {"+applyShared+"}}}")) + "namespaceMode: explicit")
+		s.readyFacade("web", "{}").deleteAndWait()
+		Expect(object{"v1", "ConfigMap", s.namespace + "-inner", "c"}.exists()).To(BeTrue())
 	})
 
 	It("that was a child is released", func() {

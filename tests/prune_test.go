@@ -165,6 +165,14 @@ var _ = Describe("A prune across stages", func() {
 		Expect(s.deletions(since)).To(BeEmpty())
 	})
 
+	It("does not happen when objects run together for want of a separator", func() {
+		s := newScenario()
+		s.compose(stages(stage("only", "{% for name in facade.spec.names %}\n"+configMap("{{ name }}")+"\n{% endfor %}")))
+		s.readyFacade("web", "names: [a]")
+		Eventually(s.facade("web", "names: [a, b]").ready).Should(say("FailedLoadingManifestsFromPlan", "kind is given twice", "---"))
+		Expect(s.configMap("a").exists()).To(BeTrue())
+	})
+
 	It("deletes a Namespace after what a later stage had in it", func() {
 		s := newScenario()
 		s.compose(stages(

@@ -118,6 +118,22 @@ var _ = Describe("A revision", func() {
 		Expect(s.configMap("moved").uid()).To(Equal(uid))
 	})
 
+	It("whose field has left the schema prunes nothing", func() {
+		s.compose(stages(stage("only", configMap("steady", "a: b"), when("facade.spec.old", configMap("database")))) + "schema: {kind: $KIND, spec: {old: boolean}}")
+		facade := s.readyFacade("web", "old: true")
+		facade.annotate("revision", s.currentRevision())
+		s.composition().annotate("allow-breaking-changes", "spec.old")
+		settle()
+		s.compose(stages(stage("only", configMap("steady", "a: b"), configMap("database"))) + "schema: {kind: $KIND, spec: {new: boolean}}")
+		Eventually(facade.ready).Should(say("CompositionUnavailable", "spec.old", "delete ConfigMap"))
+		uid := s.configMap("database").uid()
+		Expect(uid).NotTo(BeEmpty())
+
+		facade.annotate("revision", "null")
+		facade.waitUntilReady()
+		Expect(s.configMap("database").uid()).To(Equal(uid))
+	})
+
 	It("refuses other content under its version, and nothing running changes", func() {
 		first := s.publish("1.0.0", "")
 		s.readyFacade("web", "{}")

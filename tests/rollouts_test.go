@@ -202,6 +202,28 @@ var _ = Describe("In the middle of a rollout", func() {
 		Eventually(rolledOut).Should(beTrue())
 	})
 
+	It("a canary that came early, or is paused on its way, still has to prove the revision", func() {
+		second := release("slow", "paused: true")
+		facade(0).annotate("revision", second)
+		Eventually(s.on(second)).Should(ConsistOf(names[0]))
+		facade(0).annotate("revision", "null")
+		settle()
+		release("slow", "paused: false")
+		Consistently(s.on(second), "2s").Should(ConsistOf(names[0]))
+
+		facade(0).annotate("paused", "'true'")
+		Eventually(rolledOut).Should(say("Progressing", names[0], "Paused"))
+		Consistently(s.on(second), "2s").Should(ConsistOf(names[0]))
+	})
+
+	It("an invalid edit that drops the rollout does not ship the halted revision", func() {
+		second := release("bad", "progressDeadline: 1s")
+		Eventually(rolledOut).Should(say("Halted"))
+		Eventually(s.submit(stages(stage("only", "{{ broken"))).ready).Should(say("ValidationFailed"))
+		settle()
+		Expect(s.on(second)()).To(ConsistOf(names[0]))
+	})
+
 	It("a facade that was not Ready before is no failure", func() {
 		s.configMap(names[0]).patch("data: {broken: long ago}")
 		Eventually(facade(0).ready).Should(say("ResourceFailed"))

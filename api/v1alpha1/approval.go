@@ -122,7 +122,12 @@ type PlanApproval struct {
 	// Count counts the Approvals that have been used.
 	Count int64 `json:"count"`
 	// Last is the UID of the last one.
-	Last types.UID `json:"last"`
+	// +optional
+	Last types.UID `json:"last,omitempty"`
+	// Settled is the last basis on which every stage was healthy. A child that is
+	// deleted under it is restored without approval.
+	// +optional
+	Settled string `json:"settled,omitempty"`
 	// Basis identifies the facade's generation and the revision that the changes
 	// were approved for.
 	// +optional

@@ -34,6 +34,11 @@ func (c child) adopt(ctx context.Context, live *kube.Object) Result {
 	cloneField(cloneField(content, "metadata"), "annotations")[v1alpha1.AnnotationDigest] = adopting
 	var err error
 	once := c.object.Policy.Mode == manifest.Once
+	if once && live.AppliedFields(c.owner.manager) != "" {
+		// It was released, and an apply would remove the fields that Segue still manages.
+		live, err = c.patch(ctx, live, c.missingMarks(live))
+		return Result{Live: live, Action: Adopted, Err: err}
+	}
 	if once {
 		content, _ = c.owner.mark(c.object.Bare(), c.stage)
 	} else if content, err = c.leaveIgnored(ctx, live, content); err != nil {

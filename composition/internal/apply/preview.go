@@ -17,7 +17,7 @@ import (
 // Created, Recreated, Adopted, Updated or Replaced. For all else, a repair or a
 // conflict too, it says Unchanged. It writes nothing.
 func (s Set) Preview(ctx context.Context, stage string, object *manifest.Object) (Action, error) {
-	if s.Current(ctx, stage, object) != nil {
+	if live := s.Current(ctx, stage, object); live != nil && !live.Deleting() {
 		return Unchanged, nil
 	}
 	c := s.child(s.owner(), stage, object)
@@ -36,9 +36,9 @@ func (s Set) Preview(ctx context.Context, stage string, object *manifest.Object)
 			return Adopted, nil
 		}
 		return Unchanged, nil
-	case object.Policy.Mode == manifest.Once, live.Deleting():
+	case object.Policy.Mode == manifest.Once:
 		return Unchanged, nil
-	case object.Policy.Mode == manifest.Replace:
+	case object.Policy.Mode == manifest.Replace && !live.Deleting():
 		if replaces, err := c.wouldReplace(ctx, live); replaces || err != nil {
 			return Replaced, err
 		}

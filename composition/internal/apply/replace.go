@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,12 +20,15 @@ var immutableWordings = []string{
 	"cannot be updated", "updates to statefulset spec", "updates to parameters", "updates to provisioner", "oldself",
 }
 
+// quoted matches the names and values in a message, which may hold any word.
+var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
 // immutable says whether an update was refused for changing an immutable field.
 func immutable(err error) bool {
-	if !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !apierrors.IsForbidden(err) || invalidField(err, "metadata.uid") {
+	if !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !apierrors.IsForbidden(err) || kube.LacksRight(err) || invalidField(err, "metadata.uid") {
 		return false
 	}
-	message := strings.ToLower(err.Error())
+	message := strings.ToLower(quoted.ReplaceAllString(err.Error(), ""))
 	return slices.ContainsFunc(immutableWordings, func(wording string) bool { return strings.Contains(message, wording) })
 }
 

@@ -62,6 +62,10 @@ func (r remover) mustStay(object *kube.Object) string {
 		return ""
 	case manifest.Kept(object):
 		return "asks to be kept"
+	case shared(object):
+		return "is shared"
+	case object.Ref().GroupKind() == plan.Kind.GroupKind() && object.Ref() != r.owner.plan:
+		return "is another facade's Plan"
 	case set != "" && set != r.owner.setID && (applied || len(object.GetOwnerReferences()) == 0 && object.Annotation(v1alpha1.AnnotationOwner) != ""):
 		return "belongs to another Plan"
 	case entry.Stage != "" && !r.leaving[entry.Ref] && r.owner.owns(object, entry):

@@ -11,9 +11,11 @@ package confine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/segue-project/segue/expanders"
@@ -48,6 +50,10 @@ func Check(ctx context.Context, input expanders.Input, reads [][]string, output 
 	defer cancel()
 	c := &check{input: input, reads: reads, output: output, render: render, masks: map[string]string{}}
 	err := c.clear(ctx, suspects)
+	if err == nil && c.inexact {
+		// Those that were split or compared have been judged, and are not masked whole.
+		err = c.judgeVerbatim(ctx, slices.DeleteFunc(suspects, func(s suspect) bool { return c.masks[s.value] != s.masked(everything) }))
+	}
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -61,8 +67,10 @@ type check struct {
 	render Render
 	// masks holds the replacements that are known to leave the shape as it is.
 	masks map[string]string
-	// shape is that of output, once it has been needed.
-	shape *shape
+	// form is that of output, once it has been needed.
+	form *form
+	// inexact says that a render has passed on its outline alone.
+	inexact bool
 }
 
 // clear masks the suspects, or else halves them until one is left to judge.
@@ -100,10 +108,33 @@ func (c *check) sameShape(text []byte) bool {
 	if bytes.Equal(text, c.output) {
 		return true
 	}
-	if c.shape == nil {
-		c.shape = new(shapeOf(c.output))
+	if c.form == nil {
+		c.form = new(formOf(c.output))
 	}
-	return shapeOf(text) == *c.shape
+	other := formOf(text)
+	same := c.form.resembles(other)
+	c.inexact = c.inexact || same && other.exact != c.form.exact
+	return same
+}
+
+// judgeVerbatim masks each string where it stands in the output as it came. That
+// changes no letter, so the scalars can be compared.
+func (c *check) judgeVerbatim(ctx context.Context, suspects []suspect) error {
+	if len(suspects) == 0 || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	masked := slices.Clone(c.output)
+	for _, s := range suspects {
+		maskVerbatim(masked, c.output, s.text, everything)
+	}
+	switch half := len(suspects) / 2; {
+	case c.sameShape(masked):
+		return nil
+	case half == 0:
+		return &Refusal{Field: suspects[0].field.String()}
+	default:
+		return cmp.Or(c.judgeVerbatim(ctx, suspects[:half]), c.judgeVerbatim(ctx, suspects[half:]))
+	}
 }
 
 // judge decides on a string whose characters matter to the shape, one way or another.

@@ -24,9 +24,7 @@ type neighbours struct{ left, right string }
 // that the template has consumed, by splitting there, is not found.
 func neutralise(output []byte, text string, which class) []byte {
 	result := slices.Clone(output)
-	if len(skeleton(text)) > 0 {
-		result = bytes.ReplaceAll(result, []byte(text), []byte(mask(text, which)))
-	}
+	maskVerbatim(result, output, text, which)
 	contexts := map[string]map[neighbours]bool{}
 	for _, t := range tokens(text) {
 		if t.class&which == 0 || t.end == len(text) && t.class == separators && text[t.start] != ',' {
@@ -57,6 +55,37 @@ func neutralise(output []byte, text string, which class) []byte {
 		}
 	}
 	return result
+}
+
+// maskVerbatim masks, in a copy of the output, a string wherever the output has it
+// whole, in any case of ASCII letters.
+func maskVerbatim(result, output []byte, text string, which class) {
+	if len(skeleton(text)) == 0 {
+		return // the template's own punctuation would pass for it
+	}
+	haystack, needle, masked := lowerASCII(output), lowerASCII([]byte(text)), mask(text, which)
+	for from := 0; ; from += len(needle) {
+		at := bytes.Index(haystack[from:], needle)
+		if at < 0 {
+			return
+		}
+		from += at
+		for i := range len(masked) {
+			if masked[i] != text[i] {
+				result[from+i] = filler
+			}
+		}
+	}
+}
+
+func lowerASCII(text []byte) []byte {
+	lower := slices.Clone(text)
+	for i, char := range lower {
+		if 'A' <= char && char <= 'Z' {
+			lower[i] = char - 'A' + 'a'
+		}
+	}
+	return lower
 }
 
 // spellings returns a token as it is, and as it is left when white space is tidied.

@@ -12,7 +12,6 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
-	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/revision"
 )
 
@@ -40,12 +39,12 @@ func (p *facadePass) converge(ctx context.Context) error {
 		p.compositionQueue.reader(compositionKind.Ref("", p.served.composition)).Wake()
 		return kube.ErrStale // until that has compiled the revision
 	case compiled.program == nil:
-		if p.stored != nil && plan.Describes(p.stored, p.facade) && p.stored.Status.DesiredRevision == p.choice.Name() {
-			return nil // its spec has been acted on, and the Composition's status has the fault
+		outcome.Halt = &pipeline.Halt{
+			Reason: v1alpha1.ReasonCompositionUnavailable, Transient: compiled.retry,
+			Message: fmt.Sprintf("the revision %s cannot be used: %s", p.choice.Name(), compiled.fault),
 		}
-		outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonCompositionUnavailable, Message: fmt.Sprintf("the revision %s cannot be used: %s", p.choice.Name(), compiled.fault)}
 	default:
-		outcome = p.run(ctx, compiled.program)
+		outcome = p.run(ctx, compiled)
 	}
 
 	if outcome.Halt == nil || !outcome.Halt.Stale {
@@ -60,7 +59,7 @@ func (p *facadePass) converge(ctx context.Context) error {
 	return p.answerApprovals(ctx)
 }
 
-func (p *facadePass) run(ctx context.Context, program *pipeline.Program) pipeline.Outcome {
+func (p *facadePass) run(ctx context.Context, compiled *compiled) pipeline.Outcome {
 	input := pipeline.Input{Facade: p.facade, Plan: p.draft}
 	if p.ref.Namespace != "" {
 		var err error
@@ -71,9 +70,13 @@ func (p *facadePass) run(ctx context.Context, program *pipeline.Program) pipelin
 	p.draft.Revision = p.standing.MoveTo(p.choice, p.wasHealthy())
 	children := p.children()
 	children.OwnerReferences = p.choice.Revision.Spec.OwnerReferences
-	input.Gate = p.gate(children)
+	if input.Gate = p.gate(children); compiled.lacking != "" {
+		children.Operation.Approval = v1alpha1.ApprovalAlways
+		input.Gate = &pipeline.Gate{Always: true, Previewer: children, Closed: fmt.Sprintf(
+			"the revision %s changes nothing, since the schema no longer has its field %s: move the facade to a newer revision", p.choice.Name(), compiled.lacking)}
+	}
 
-	outcome := program.Run(ctx, liveCluster{p, children}, input)
+	outcome := compiled.program.Run(ctx, liveCluster{p, children}, input)
 	if p.ran, p.installed = true, outcome.Halt == nil; p.installed {
 		p.Trim()
 	}
@@ -98,7 +101,8 @@ func (p *facadePass) wasHealthy() bool {
 // suspends says whether a facade that has this reason waits for a person, not for
 // its children.
 func suspends(reason string) bool {
-	return reason == v1alpha1.ReasonPaused || reason == v1alpha1.ReasonWaitingForApproval || reason == v1alpha1.ReasonRevisionUnavailable
+	return reason == v1alpha1.ReasonPaused || reason == v1alpha1.ReasonWaitingForApproval ||
+		reason == v1alpha1.ReasonRevisionUnavailable || reason == v1alpha1.ReasonCompositionUnavailable
 }
 
 // pauseOf says why a facade is paused by its own annotation, or is empty.

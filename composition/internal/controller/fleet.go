@@ -69,7 +69,9 @@ func (p *compositionPass) advance(ctx context.Context) error {
 
 func (p *compositionPass) step(current *v1alpha1.CompositionRevision) v1alpha1.RolloutState {
 	spec := p.composition.Spec.Rollout
-	if spec == nil {
+	if spec == nil && p.problem != nil {
+		return current.Rollout // an edit that makes no revision is no consent to this one
+	} else if spec == nil {
 		return rollout.End(current.Rollout, v1alpha1.RolloutComplete)
 	}
 	policy, err := rollout.Compile(*spec)
@@ -78,7 +80,10 @@ func (p *compositionPass) step(current *v1alpha1.CompositionRevision) v1alpha1.R
 	}
 	var followers []rollout.Facade
 	for _, m := range p.fleet {
-		if m.choice.Follows && m.plan != nil && !m.facade.Deleting() && pauseOf(m.facade) == "" {
+		// A new facade starts elsewhere. A paused one is passed over, unless it has
+		// moved: pausing a canary that looks bad must not let the rest go.
+		known := m.plan != nil || slices.Contains(m.facade.GetFinalizers(), v1alpha1.Finalizer)
+		if m.choice.Follows && known && !m.facade.Deleting() && (pauseOf(m.facade) == "" || m.standing.Move.Desired == current.Name) {
 			followers = append(followers, rollout.Facade{FacadeName: m.standing.FacadeName, Labels: m.facade.GetLabels(), Plan: m.plan})
 		}
 	}

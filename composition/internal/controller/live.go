@@ -11,6 +11,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/health"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/revision"
 )
 
 // liveCluster is the pipeline's Cluster for the controller.
@@ -43,6 +44,8 @@ func (c liveCluster) FacadeHealth(kind kube.Kind, live *kube.Object) health.Verd
 	switch ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady); {
 	case ready == nil:
 		return health.Verdict{State: health.Waiting, Message: "waiting for its Composition to expand it"}
+	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady) && !c.onItsRevision(kind, live, stored):
+		return health.Verdict{State: health.Waiting, Message: "waiting for it to move to its revision"}
 	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady):
 		return c.nestedOutputs(kind, live)
 	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionError):
@@ -50,6 +53,16 @@ func (c liveCluster) FacadeHealth(kind kube.Kind, live *kube.Object) health.Verd
 	default:
 		return health.Verdict{State: health.Waiting, Message: ready.Message}
 	}
+}
+
+// onItsRevision tells what the generation does not: an annotation can select another.
+func (c liveCluster) onItsRevision(kind kube.Kind, live *kube.Object, stored *v1alpha1.Plan) bool {
+	served := c.registry.byKind(kind.GroupKind())
+	if served == nil || served.catalog.Current() == nil {
+		return true
+	}
+	choice := served.catalog.Choose(revision.StandingOf(live, stored))
+	return choice.Problem == nil && choice.Name() == stored.Status.InstalledRevision
 }
 
 // nestedOutputs waits for a nested facade's own status, which is written after its

@@ -43,6 +43,9 @@ type compiled struct {
 	retry bool
 	// expanders identifies the expanders of that try.
 	expanders string
+	// lacking is a field that the revision has and that shape has not, or empty.
+	lacking string
+	shape   *schema.Shape
 }
 
 // sameTerms says whether a facade that stays on its revision has nothing new to do.

@@ -131,16 +131,20 @@ func (p *compositionPass) compileRevision(ctx context.Context, r *v1alpha1.Compo
 	}
 	switch {
 	case earlier != nil && earlier.expanders == next.expanders && !earlier.retry:
-		next = earlier
+		*next = *earlier
 	case !fromSpec:
 		var validation pipeline.Validation
 		next.program, validation = pipeline.Compile(ctx, definition)
 		next.fault, next.retry = strings.Join(validation.Faults, "; "), validation.Retry
 		if next.program == nil && earlier != nil {
-			if next.program = earlier.program; *next == *earlier {
-				next = earlier
-			}
+			next.program = earlier.program
 		}
+	}
+	if next.shape != p.served.shape {
+		next.shape, next.lacking = p.served.shape, p.served.shape.Lacks(r.Spec.Content)
+	}
+	if earlier != nil && *next == *earlier {
+		next = earlier
 	}
 	p.compiledNow[r.Name] = next
 	return next, nil

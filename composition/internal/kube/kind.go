@@ -53,6 +53,8 @@ type UnknownKindError struct {
 	Kind schema.GroupVersionKind
 	// Served lists the versions at which the cluster does serve it.
 	Served []string
+	// Defined says that the kind has a CRD, and so may have objects.
+	Defined bool
 }
 
 func (e *UnknownKindError) Error() string {

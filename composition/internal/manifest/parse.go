@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -102,6 +103,9 @@ func split(text string) []Document {
 
 // decode takes the values that it makes from a budget.
 func (d *Document) decode(budget *int) error {
+	if d.repeatsKind() {
+		return &ParseError{Line: d.ContentLine(), Message: "kind is given twice, so all but the last object would be lost: put a line of --- between objects"}
+	}
 	decoder := yaml.NewDecoder(strings.NewReader(d.Source))
 	for {
 		var raw any
@@ -122,6 +126,23 @@ func (d *Document) decode(budget *int) error {
 	}
 }
 
+// repeatsKind finds objects that have run together. YAML lets the last of two equal
+// keys win, and charts rely on that further down.
+func (d *Document) repeatsKind() bool {
+	indents, suspect := map[int]bool{}, false
+	for line := range strings.Lines(d.Source) {
+		if rest := strings.TrimLeft(line, ` "'`); strings.HasPrefix(rest, "kind") {
+			indent := len(line) - len(strings.TrimLeft(line, " "))
+			suspect, indents[indent] = suspect || indents[indent], true
+		}
+	}
+	var top yaml.MapSlice
+	if !suspect || yaml.Unmarshal([]byte(d.Source), &top) != nil { // decoding reports the fault
+		return false
+	}
+	return len(slices.DeleteFunc(top, func(item yaml.MapItem) bool { return item.Key != "kind" })) > 1
+}
+
 func (d *Document) add(value any) error {
 	if value == nil {
 		return nil
@@ -137,6 +158,9 @@ func (d *Document) add(value any) error {
 			d.Objects = append(d.Objects, object)
 		}
 		return nil
+	}
+	if !hasItems && object["items"] != nil {
+		return errors.New("the items of this List are not a list: begin each with a dash")
 	}
 	for _, item := range items {
 		if err := d.add(item); err != nil {

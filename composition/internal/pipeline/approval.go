@@ -22,6 +22,8 @@ const shownManifestBytes = 256 << 10
 type Gate struct {
 	// Always says that every change needs approval, not only the destructive ones.
 	Always bool
+	// Closed, if set, says why no change can be approved at all.
+	Closed string
 	// Basis changes when what has been approved is no longer what was asked for.
 	Basis string
 	// Find returns the UID of an Approval with a digest, or "".
@@ -59,7 +61,8 @@ func (p *pass) approveStage(ctx context.Context, index int, render *render) *Hal
 		if err != nil {
 			return Failure(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot tell what applying %s would do: %w", object.Ref, err))
 		}
-		restores := action == apply.Recreated && text == p.Plan.Text(stage.name) && text.Omitted == ""
+		restores := action == apply.Recreated && text == p.Plan.Text(stage.name) && text.Omitted == "" &&
+			(p.Gate.Closed != "" || p.Plan.SettledOn(p.Gate.Basis))
 		if action == apply.Unchanged || restores || !p.Gate.Always && action != apply.Replaced {
 			continue
 		}
@@ -108,6 +111,9 @@ func (p *pass) deletes(ctx context.Context, leftovers []plan.Entry) ([]v1alpha1.
 func (p *pass) approve(ctx context.Context, stage string, changes []v1alpha1.Change) *Halt {
 	if changes = slices.DeleteFunc(changes, p.approved); len(changes) == 0 {
 		return nil
+	}
+	if p.Gate.Closed != "" {
+		return fault(v1alpha1.ReasonCompositionUnavailable, fmt.Errorf("%s; it would %s", p.Gate.Closed, describeChanges(changes)))
 	}
 	digest := p.Plan.ApprovalDigest(p.Gate.Basis, changes)
 	by := p.Gate.Find(digest)

@@ -43,8 +43,11 @@ func (r *reader) Read(ctx context.Context, query expanders.Query) ([]map[string]
 func (r *reader) read(ctx context.Context, query expanders.Query) ([]*kube.Object, error) {
 	cluster := r.pass.cluster
 	kind, err := cluster.Kind(ctx, schema.GroupVersionKind{Group: query.Group, Version: query.Version, Kind: query.Kind})
+	unknown, isUnknown := errors.AsType[*kube.UnknownKindError](err)
 	switch {
-	case kube.IsUnknownKind(err) && !servedAtAll(err):
+	case isUnknown && len(unknown.Served) == 0 && unknown.Defined:
+		return nil, kube.Stale(errors.New("its CRD serves no version, so its objects cannot be read"))
+	case isUnknown && len(unknown.Served) == 0:
 		return nil, nil
 	case err != nil:
 		return nil, err

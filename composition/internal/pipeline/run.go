@@ -116,6 +116,9 @@ func (p *Program) Run(ctx context.Context, cluster Cluster, input Input) Outcome
 	if pass.Halt == nil && len(pass.Pending) == 0 {
 		input.Plan.ExpireApproved("")
 	}
+	if pass.Halt == nil && input.Gate != nil && input.Gate.Always {
+		input.Plan.Settle(input.Gate.Basis)
+	}
 	pass.writeTexts()
 	pass.redact(&pass.secrets)
 	return pass.Outcome

@@ -19,7 +19,7 @@ func (d *Draft) ApprovalDigest(basis string, changes []v1alpha1.Change) string {
 // to make them.
 func (d *Draft) Approve(by types.UID, basis string, changes []v1alpha1.Change) {
 	d.approved = v1alpha1.PlanApproval{
-		Count: d.approved.Count + 1, Last: by, Basis: basis,
+		Count: d.approved.Count + 1, Last: by, Basis: basis, Settled: d.approved.Settled,
 		Changes: slices.Concat(d.approved.Changes, changes),
 	}
 	d.changed = true
@@ -42,3 +42,13 @@ func (d *Draft) Approved(ref kube.Ref) []v1alpha1.Change {
 	}
 	return changes
 }
+
+// Settle records that all that a basis renders is applied, so that restoring a
+// child under it needs no approval.
+func (d *Draft) Settle(basis string) {
+	d.changed = d.changed || d.approved.Settled != basis
+	d.approved.Settled = basis
+}
+
+// SettledOn says whether this is the basis that was last settled.
+func (d *Draft) SettledOn(basis string) bool { return d.approved.Settled == basis }

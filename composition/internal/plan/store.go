@@ -41,7 +41,7 @@ func (d *Draft) Revise(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan {
 	if d.Revision.Desired != "" {
 		next.Revision = new(d.Revision)
 	}
-	if d.approved.Count > 0 {
+	if d.approved.Count > 0 || d.approved.Settled != "" {
 		next.Approved = d.approved.DeepCopy()
 	}
 	d.describeSet(next)

@@ -67,7 +67,7 @@ func (c *Catalog) Choose(s Standing) Choice {
 	switch {
 	case choice.Problem != nil:
 		choice.Revision = present
-	case choice.Follows && (!c.gated || current.Rollout.Phase == v1alpha1.RolloutComplete):
+	case choice.Follows && current.Rollout.Phase == v1alpha1.RolloutComplete:
 		choice.Revision = current
 	case choice.Follows && c.admitted[s.FacadeName]:
 		choice.Revision, choice.Sequence = current, current.Rollout.Sequence
@@ -82,10 +82,17 @@ func (c *Catalog) Choose(s Standing) Choice {
 // returns it to. It is nil for a new facade.
 func (c *Catalog) present(s Standing) *v1alpha1.CompositionRevision {
 	r := c.Get(s.Move.Desired)
-	if r != nil && r.Rollout.Phase == v1alpha1.RolloutRolledBack && r.Rollout.Sequence == s.Move.Sequence {
-		return cmp.Or(c.Get(s.Move.From), c.Stable())
+	if r == nil || r.Rollout.Phase != v1alpha1.RolloutRolledBack {
+		return r
 	}
-	return r
+	selects := s.Annotations[v1alpha1.AnnotationRevision] != "" || s.Annotations[v1alpha1.AnnotationVersion] != ""
+	if s.Move.Sequence <= r.Rollout.Completed && (selects || r.Rollout.Completed > 0) {
+		return r // no unfinished rollout has brought it here
+	}
+	if from := c.Get(s.Move.From); from != nil && from != r {
+		return from
+	}
+	return c.Stable()
 }
 
 // byVersion takes the highest match among the revisions that have proved themselves.
@@ -113,7 +120,7 @@ func (c *Catalog) byVersion(s Standing, present *v1alpha1.CompositionRevision, t
 }
 
 func (c *Catalog) proven(r *v1alpha1.CompositionRevision) bool {
-	return r.Rollout.Phase != v1alpha1.RolloutRolledBack && (r.Rollout.Completed > 0 || !c.gated && r == c.Current())
+	return r.Rollout.Phase != v1alpha1.RolloutRolledBack && r.Rollout.Completed > 0
 }
 
 // versioned returns the revisions that have a version, the highest first.

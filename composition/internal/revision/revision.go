@@ -39,14 +39,12 @@ func Name(spec v1alpha1.CompositionRevisionSpec) string {
 type Catalog struct {
 	// revisions has the current one first.
 	revisions []*v1alpha1.CompositionRevision
-	// gated says that the Composition has a rollout.
-	gated    bool
-	admitted map[v1alpha1.FacadeName]bool
+	admitted  map[v1alpha1.FacadeName]bool
 }
 
 // NewCatalog picks a Composition's revisions for a CRD out of any.
 func NewCatalog(composition *v1alpha1.Composition, crd string, all []*v1alpha1.CompositionRevision) *Catalog {
-	c := &Catalog{gated: composition.Spec.Rollout != nil, admitted: map[v1alpha1.FacadeName]bool{}}
+	c := &Catalog{admitted: map[v1alpha1.FacadeName]bool{}}
 	for _, r := range all {
 		if r.Spec.Composition == composition.Name && r.Spec.CRD == crd {
 			c.revisions = append(c.revisions, r)
@@ -68,7 +66,7 @@ func (c *Catalog) All() []*v1alpha1.CompositionRevision { return c.revisions }
 
 // Same says whether two catalogs are of the same stored objects.
 func (c *Catalog) Same(other *Catalog) bool {
-	return c.gated == other.gated && slices.Equal(c.revisions, other.revisions)
+	return slices.Equal(c.revisions, other.revisions)
 }
 
 // Get returns a revision, or nil.
@@ -90,8 +88,8 @@ func (c *Catalog) Current() *v1alpha1.CompositionRevision {
 // Stable returns the revision that new facades start on: the last to have completed
 // its rollout.
 func (c *Catalog) Stable() *v1alpha1.CompositionRevision {
-	if !c.gated || len(c.revisions) == 0 {
-		return c.Current()
+	if len(c.revisions) == 0 {
+		return nil
 	}
 	return slices.MaxFunc(c.revisions, func(a, b *v1alpha1.CompositionRevision) int {
 		return cmp.Compare(a.Rollout.Completed, b.Rollout.Completed)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -86,6 +87,8 @@ type step struct {
 	waiting [][]Facade
 	touched []bool
 	after   time.Duration
+	// heldBy tells of the first facade on its way that waits for a person.
+	heldBy string
 }
 
 // Advance takes the rollout of the current revision as far as it can go now.
@@ -141,16 +144,16 @@ func (s *step) observe(fleet []Facade) {
 	})
 	unmoved := map[v1alpha1.FacadeName]bool{}
 	for _, facade := range fleet {
-		w, move := s.waveOf(facade), facade.Plan.Revision
+		w := s.waveOf(facade)
+		moved, counted := s.moved(facade)
 		progress, cause := s.judge(facade)
 		if progress == pending && s.hasFailed[facade.FacadeName] && s.state.Phase == v1alpha1.RolloutRolledBack {
 			progress = failed
 		}
-		unmoved[facade.FacadeName] = move == nil || move.Desired != s.revision
-		s.touched[w] = s.touched[w] || move != nil && move.Desired == s.revision && move.Sequence == s.state.Sequence
+		unmoved[facade.FacadeName], s.touched[w] = !moved, s.touched[w] || counted
 		s.count(w, facade, progress)
 		if !Over(s.state.Phase) {
-			s.noteFailure(facade.FacadeName, progress, cause)
+			s.noteFailure(facade, progress, cause)
 		}
 	}
 	s.state.Admitted = slices.DeleteFunc(s.state.Admitted, func(a v1alpha1.Admission) bool { return !unmoved[a.FacadeName] })
@@ -173,9 +176,10 @@ func (s *step) count(wave int, facade Facade, progress progress) {
 	}
 }
 
-func (s *step) noteFailure(name v1alpha1.FacadeName, progress progress, cause string) {
+func (s *step) noteFailure(facade Facade, progress progress, cause string) {
+	name, ready := facade.FacadeName, facade.Plan != nil && meta.IsStatusConditionTrue(facade.Plan.Status.Conditions, v1alpha1.ConditionReady)
 	switch failures := s.state.Failures; {
-	case progress == updated && s.hasFailed[name]:
+	case progress == updated && s.hasFailed[name] && ready:
 		s.state.Failures = slices.DeleteFunc(failures, func(f v1alpha1.FacadeFailure) bool { return f.FacadeName == name })
 	case progress == failed && len(failures) < mostFailures:
 		at := slices.IndexFunc(failures, func(f v1alpha1.FacadeFailure) bool { return f.FacadeName == name })
@@ -204,6 +208,9 @@ func (s *step) decide(total int) {
 	case tooMany:
 		s.state.Phase, s.state.SoakingSince = v1alpha1.RolloutHalted, nil
 	default:
+		if s.state.Phase == v1alpha1.RolloutPaused {
+			s.state.Started = stamp(s.Now)
+		}
 		s.proceed(total)
 	}
 }
@@ -227,7 +234,7 @@ func (s *step) proceed(total int) {
 			s.state = End(s.state, v1alpha1.RolloutComplete)
 			return
 		}
-		if s.touched[at] && w.soak > 0 {
+		if (s.touched[at] || s.state.SoakingSince != nil) && w.soak > 0 {
 			s.state.Phase, s.state.SoakingSince = v1alpha1.RolloutSoaking, cmp.Or(s.state.SoakingSince, new(stamp(s.Now)))
 			if !s.elapsed(s.state.SoakingSince.Time, w.soak) {
 				return
@@ -275,6 +282,10 @@ func (s *step) message() string {
 		}
 		return message
 	default:
-		return fmt.Sprintf("wave %q is moving to the revision %s", w.name, s.revision)
+		message := fmt.Sprintf("wave %q is moving to the revision %s", w.name, s.revision)
+		if s.heldBy != "" {
+			message += "; it waits for " + s.heldBy
+		}
+		return message
 	}
 }

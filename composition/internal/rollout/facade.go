@@ -1,7 +1,9 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
+	"path"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -11,13 +13,23 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 )
 
-// Facade is one that is to have the revision, and is neither paused nor being deleted.
+// Facade is one that is to have the revision, and is not being deleted.
 type Facade struct {
 	v1alpha1.FacadeName
 
 	Labels labels.Set
-	// Plan is never nil.
+	// Plan is nil while it is lost.
 	Plan *v1alpha1.Plan
+}
+
+// moved says whether a facade is on the revision, or on its way, and counted whether
+// that has to prove the revision. It need not if the facade was there already when
+// the revision last completed.
+func (s *step) moved(facade Facade) (moved, counted bool) {
+	if facade.Plan == nil || facade.Plan.Revision == nil || facade.Plan.Revision.Desired != s.revision {
+		return false, false
+	}
+	return true, s.state.Completed == 0 || facade.Plan.Revision.Sequence > s.state.Completed
 }
 
 // progress is how far one facade has come.
@@ -35,8 +47,12 @@ const (
 
 // judge returns a facade's progress, and the cause of a failure.
 func (s *step) judge(facade Facade) (progress, string) {
+	if facade.Plan == nil {
+		return moving, "" // for all that is known
+	}
 	move, status := facade.Plan.Revision, facade.Plan.Status
-	if move == nil || move.Desired != s.revision {
+	moved, counted := s.moved(facade)
+	if !moved {
 		since, ok := s.admittedAt[facade.FacadeName]
 		switch {
 		case !ok:
@@ -51,9 +67,14 @@ func (s *step) judge(facade Facade) (progress, string) {
 	described := ready != nil && status.DesiredRevision == s.revision
 	var cause string
 	switch {
-	case move.Sequence != s.state.Sequence: // it came here by other means
+	case !counted:
 		return updated, ""
-	case !described, ready.Reason == v1alpha1.ReasonWaitingForApproval, ready.Reason == v1alpha1.ReasonPaused:
+	case !described:
+		return moving, ""
+	case ready.Reason == v1alpha1.ReasonPaused && status.InstalledRevision == s.revision:
+		return updated, ""
+	case ready.Reason == v1alpha1.ReasonWaitingForApproval, ready.Reason == v1alpha1.ReasonPaused:
+		s.heldBy = cmp.Or(s.heldBy, fmt.Sprintf("%s (%s)", path.Join(facade.Namespace, facade.Name), ready.Reason))
 		return moving, ""
 	case ready.Status == metav1.ConditionTrue:
 		return updated, ""
@@ -66,7 +87,7 @@ func (s *step) judge(facade Facade) (progress, string) {
 	default:
 		return moving, ""
 	}
-	if move.WasUnready {
+	if move.WasUnready && status.InstalledRevision != s.revision {
 		return excused, ""
 	}
 	return failed, cause
@@ -74,6 +95,9 @@ func (s *step) judge(facade Facade) (progress, string) {
 
 // overdue says whether the deadline has passed for something that began at a time.
 func (s *step) overdue(since time.Time) bool {
+	if s.Paused || s.state.Phase == v1alpha1.RolloutPaused {
+		return false // the time starts again when the rollout goes on
+	}
 	if s.state.Started.After(since) {
 		since = s.state.Started.Time
 	}

@@ -3,6 +3,7 @@ package schema
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -111,4 +113,27 @@ func (s *Shape) KeepsConditions() bool {
 	}
 	ready, _ := kept[0].(map[string]any)
 	return ready["type"] == "Ready" && ready["status"] == "True"
+}
+
+// Lacks names a field of the spec that a revision was written for and that facades
+// can no longer hold, or is empty. The revision would take the field for unset.
+func (s *Shape) Lacks(content v1alpha1.Content) string {
+	spec := v1alpha1.CompositionSpec{Content: content}
+	if !Defines(spec) || s.root == nil {
+		return ""
+	}
+	crd, err := ForComposition(spec)
+	if err != nil {
+		return ""
+	}
+	_, root, err := structuralOf(crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
+	if err != nil {
+		return ""
+	}
+	for _, path := range slices.Sorted(maps.Keys(diffOf(root, s.root).breaks)) {
+		if strings.HasPrefix(path, "spec") {
+			return path
+		}
+	}
+	return ""
 }

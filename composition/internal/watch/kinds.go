@@ -106,7 +106,9 @@ func (k *kinds) find(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kin
 	if err != nil {
 		return kube.Kind{}, err
 	}
-	unknown := &kube.UnknownKindError{Kind: gvk}
+	k.mu.Lock()
+	unknown := &kube.UnknownKindError{Kind: gvk, Defined: k.custom[gvk.GroupKind()] != nil}
+	k.mu.Unlock()
 	for _, kind := range served {
 		if gvk.Version == "" || gvk.Version == kind.Version {
 			return kind, nil

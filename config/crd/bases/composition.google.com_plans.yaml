@@ -101,9 +101,13 @@ spec:
               last:
                 description: Last is the UID of the last one.
                 type: string
+              settled:
+                description: |-
+                  Settled is the last basis on which every stage was healthy. A child that is
+                  deleted under it is restored without approval.
+                type: string
             required:
             - count
-            - last
             type: object
           inventory:
             description: Inventory holds all that deletion needs.
