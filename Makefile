@@ -13,12 +13,13 @@ TEST_TIMEOUT ?= 45m
 PACKAGES ?= ./...
 SEEDS ?= 200
 FIRST_SEED ?= 1
+FUZZ_TIME ?= 5m
 
 # Turns each package name that go build -v prints into a dot, and passes the rest on.
 DOTS := { while IFS= read -r line; do case "$$line" in *[\ :]*) echo "$$line";; *) printf .;; esac; done; echo; }
 
 .DEFAULT_GOAL := help
-.PHONY: help build generate proto lint sandbox-binaries test soak demo
+.PHONY: help build generate proto lint sandbox-binaries test soak fuzz demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -47,6 +48,11 @@ test: sandbox-binaries ## Run the unit tests and the end-to-end specs
 
 soak: sandbox-binaries ## Run the fault test on many seeds
 	go test -v -count=1 -timeout 2h ./tests/fault -run TestSeeds -seeds=$(SEEDS) -first-seed=$(FIRST_SEED)
+
+fuzz: ## Run each fuzz target for FUZZ_TIME
+	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \
+		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) || exit; \
+	done
 
 demo: build ## Show a facade's life, from creation to deletion, in a sandbox
 	go run ./samples/demo bin/segue

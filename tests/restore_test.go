@@ -57,3 +57,18 @@ var _ = DescribeTable("After a restore, children are recognised, and none is dup
 	s.readyFacade("web", "extra: false").deleteAndWait()
 	Expect(s.deletions(since)).To(ConsistOf("extra", "data", "generated"))
 }, Entry("with the Plan", true), Entry("without it", false))
+
+var _ = Describe("A copy of a child under its name", func() {
+	It("is not taken for a restored one when only the Plan is lost", func() {
+		s := newScenario()
+		s.compose(stages(stage("only", configMap("data"))))
+		facade, child := s.readyFacade("web", "{}"), s.configMap("data")
+		controller.stop()
+		restore([]object{s.plan("web"), child}, child)
+		controller.start()
+
+		Eventually(facade.ready).Should(say("OwnershipConflict"))
+		facade.deleteAndWait()
+		Expect(child.exists()).To(BeTrue())
+	})
+})

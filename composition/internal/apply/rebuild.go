@@ -13,8 +13,9 @@ import (
 
 // Rebuild makes a lost Plan anew, by listing every kind for the children of a
 // Plan with one of these names. Stages take the order in which their first
-// children were created, until a Composition declares another.
-func Rebuild(ctx context.Context, client *kube.Client, facade v1alpha1.FacadeReference, names []string) (*plan.Draft, error) {
+// children were created, until a Composition declares another. With restored, the
+// facade comes from a backup, so its children may have lost their field managers too.
+func Rebuild(ctx context.Context, client *kube.Client, facade v1alpha1.FacadeReference, names []string, restored bool) (*plan.Draft, error) {
 	var ids []string
 	for _, name := range names {
 		ids = append(ids, ownerOf(facade, name).setID)
@@ -25,7 +26,7 @@ func Rebuild(ctx context.Context, client *kube.Client, facade v1alpha1.FacadeRef
 	var children []*kube.Object
 	visit := func(object *kube.Object) bool {
 		for _, name := range names {
-			if owner := ownerOf(facade, name); owner.owns(object, plan.Entry{}) || owner.restored(object) {
+			if owner := ownerOf(facade, name); owner.owns(object, plan.Entry{}) || restored && owner.restored(object) {
 				draft.Name = name
 				children = append(children, object)
 			}

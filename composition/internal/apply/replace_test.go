@@ -27,6 +27,8 @@ func TestImmutable(t *testing.T) {
 		{fmt.Errorf("applying: %w", apierrors.NewBadRequest("the webhook says: region cannot be changed")), true},
 		{forbidden("a", "Immutable field: region"), true},
 		{nil, false},
+		{invalid("immutable-logs", "spec.size", "field can not be less than previous value"), false},
+		{forbidden("a", `User "u" cannot patch resource immutables`), false},
 		{invalid("a", "metadata.uid", "field is immutable"), false},
 		{invalid("a", "spec.size", "field can not be less than previous value"), false},
 		{forbidden("a", "exceeded quota"), false},

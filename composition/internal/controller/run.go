@@ -20,6 +20,9 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 )
 
+// userAgent is also the field manager of all writes but applies.
+const userAgent = "segue"
+
 // Options are the controller's settings. The zero value listens on no port.
 type Options struct {
 	// LeaderElect lets only one of several processes work at a time.
@@ -38,7 +41,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	config = rest.CopyConfig(config)
-	config.UserAgent = "segue"
+	config.UserAgent = userAgent
 	config.QPS = -1 // the server's priority and fairness does the throttling
 	config.WarningHandler = rest.NoWarnings{}
 

@@ -7,7 +7,6 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -167,14 +166,14 @@ func (p *pass) record(ctx context.Context, stage *stage, render *render) *Halt {
 		p.texts = append(p.texts, &stageText{stage: stage.name, render: render})
 	}
 	p.writeTexts()
-	// An object that cannot be watched is not applied. Its entry would only keep
-	// the facade from being deleted.
+	// An object is not applied until it is watched. If it never can be, its entry
+	// would keep the facade from being deleted.
 	p.Plan.Record(stage.name, slices.DeleteFunc(slices.Clone(render.objects), func(object *manifest.Object) bool {
 		if object.Policy.Mode == manifest.Shared || p.Plan.Entry(object.Ref).Stage != "" {
 			return false
 		}
 		_, err := p.cluster.Child(ctx, object.Kind, object.Namespace, object.Name)
-		return err != nil && !errors.Is(err, kube.ErrStale)
+		return err != nil
 	}))
 	if err := p.cluster.Record(ctx); err != nil {
 		return Failure(v1alpha1.ReasonApplyFailed, err)

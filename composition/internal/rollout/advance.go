@@ -210,6 +210,7 @@ func (s *step) decide(total int) {
 	default:
 		if s.state.Phase == v1alpha1.RolloutPaused {
 			s.state.Started = stamp(s.Now)
+			s.elapsed(s.Now, s.deadline)
 		}
 		s.proceed(total)
 	}
