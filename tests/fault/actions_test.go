@@ -4,12 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 )
@@ -109,11 +110,29 @@ func (w *world) compositionKey(kind resource) key {
 
 func planOf(facade key) key { return key{plans, facade.resource.Resource + "-" + facade.name} }
 
-func (w *world) compose(kind resource, version int) error {
+func (w *world) compose(kind resource, c composition) error {
+	spec := map[string]any{"inputAPIGroup": kind.GroupResource().String(), "expanders": c.expanders()}
+	if policy := w.script.rollout; policy != nil {
+		spec["rollout"], spec["revisionHistoryLimit"] = policy.spec(), w.script.historyLimit
+	}
 	return w.put(w.compositionKey(kind), func(o *object) {
 		o.SetLabels(map[string]string{seedLabel: w.namespace})
-		o.SetAnnotations(map[string]string{versionAnnotation: strconv.Itoa(version)})
-		o.set("spec", map[string]any{"inputAPIGroup": kind.GroupResource().String(), "expanders": w.script.versions[version].expanders()})
+		o.set("spec", spec)
+	})
+}
+
+// annotate sets an annotation on an object that exists, or with "" removes it.
+func (w *world) annotate(k key, name, value string) error {
+	return w.onLatest(k, func(o *object) error {
+		if o == nil {
+			return nil
+		}
+		annotations := labels.Merge(o.GetAnnotations(), labels.Set{name: value})
+		if value == "" {
+			delete(annotations, name)
+		}
+		o.SetAnnotations(annotations)
+		return w.update(o)
 	})
 }
 
@@ -188,7 +207,7 @@ func (w *world) removeForeign() (err error) {
 func (w *world) tend() (err error) {
 	now := w.history.now()
 	for _, gate := range now.of(gates) {
-		if gate.owner() != "" && gate.ready().Status != w.gateStatus(gate.key) {
+		if gate.owner() != "" && gate.ready().Status != w.gateStatus(gate) {
 			err = errors.Join(err, w.signal(gate.key))
 		}
 	}
@@ -200,8 +219,8 @@ func (w *world) tend() (err error) {
 	return err
 }
 
-func (w *world) gateStatus(k key) metav1.ConditionStatus {
-	if w.closed[k] {
+func (w *world) gateStatus(gate *object) metav1.ConditionStatus {
+	if w.closed[gate.key] || strings.HasPrefix(gate.payload().Text, fmt.Sprint("v", badVersion)) {
 		return metav1.ConditionFalse
 	}
 	return metav1.ConditionTrue
@@ -213,7 +232,7 @@ func (w *world) signal(gate key) error {
 			return nil
 		}
 		o.set("status", map[string]any{"observedGeneration": o.GetGeneration(), "conditions": []metav1.Condition{{
-			Type: v1alpha1.ConditionReady, Status: w.gateStatus(gate), Reason: "Signalled", ObservedGeneration: o.GetGeneration(), LastTransitionTime: metav1.Now(),
+			Type: v1alpha1.ConditionReady, Status: w.gateStatus(o), Reason: "Signalled", ObservedGeneration: o.GetGeneration(), LastTransitionTime: metav1.Now(),
 		}}})
 		return w.update(o, "status")
 	})
@@ -225,13 +244,8 @@ func (w *world) signal(gate key) error {
 func (w *world) nudge() (err error) {
 	now := w.history.now()
 	for k, facade := range w.unwatched {
-		err = errors.Join(err, w.onLatest(facade, func(o *object) error {
-			if o == nil {
-				return nil
-			}
-			o.SetAnnotations(map[string]string{"example.com/nudge": fmt.Sprint(o.revision())})
-			return w.update(o)
-		}))
+		count, _ := w.history.progress()
+		err = errors.Join(err, w.annotate(facade, "example.com/nudge", fmt.Sprint(count)))
 		if now[k] == nil || now[k].GetLabels() != nil {
 			delete(w.unwatched, k)
 		}

@@ -83,7 +83,7 @@ func (w *world) narrow(request proxy.Request) proxy.Selectors {
 	switch {
 	case request.Resource == compositions.Resource:
 		return proxy.Selectors{Label: w.selector()}
-	case request.Resource == "compositionrevisions":
+	case request.Resource == revisions.Resource:
 		return proxy.Selectors{NamePrefix: w.namespace + "-"}
 	case slices.ContainsFunc(resources, func(r resource) bool { return r.Resource == request.Resource }):
 		return proxy.Selectors{Field: "metadata.namespace=" + w.namespace}

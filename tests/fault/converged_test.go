@@ -18,8 +18,11 @@ func (w *world) gaps(now state) (gaps []string) {
 		case c != nil && !c.deleting() && !c.isReady():
 			gaps = append(gaps, fmt.Sprintf("%s is not Ready: %q", c.key, c.ready().Message))
 		}
+		if gap := w.revisionGap(now, kind); gap != "" {
+			gaps = append(gaps, gap)
+		}
 	}
-	for _, k := range facades {
+	for _, k := range w.script.facades {
 		var gap string
 		switch facade := now[k]; {
 		case facade == nil && now[planOf(k)] != nil:
@@ -28,7 +31,7 @@ func (w *world) gaps(now state) (gaps []string) {
 		case facade.deleting():
 			gap = deletionGap(now, facade)
 		case now.composition(k.resource) != nil:
-			gap = w.stageGap(now, facade)
+			gap = w.facadeGap(now, facade)
 		}
 		if gap != "" {
 			gaps = append(gaps, fmt.Sprintf("%s: %s", k, gap))
@@ -48,15 +51,81 @@ func deletionGap(now state, facade *object) string {
 	return ""
 }
 
-// stageGap wants every stage applied, up to the first that something holds up, and
-// a status that says which that is.
-func (w *world) stageGap(now state, facade *object) string {
-	if plan := now[planOf(facade.key)]; plan == nil || plan.deleting() {
+// revisionGap wants the Composition's content to be current, its rollout at an end,
+// and no more revisions than the limit and the facades explain.
+func (w *world) revisionGap(now state, kind resource) string {
+	composition, c := now.composition(kind), w.catalogIn(now, kind)
+	current := now[key{revisions, c.current().name}]
+	switch {
+	case composition == nil && current == nil:
+		return ""
+	case composition == nil:
+		return fmt.Sprintf("%s has outlived its Composition", current.key)
+	case current == nil || current.stagesText() != composition.stagesText():
+		return fmt.Sprintf("the content of %s is not the current revision", composition.key)
+	}
+	used := map[string]bool{c.stable(): true}
+	for _, facade := range now.of(kind) {
+		move, shown := now[planOf(facade.key)].move(), facade.shownMove()
+		used[facade.pin()], used[move.Desired], used[shown.Desired], used[shown.From] = true, true, true, true
+		used[move.From] = used[move.From] || facade.deleting() || c.get(move.Desired).Phase != v1alpha1.RolloutComplete
+	}
+	for i, r := range c.revisions {
+		if i > w.script.historyLimit && !used[r.name] {
+			return fmt.Sprintf("the revision %s is beyond the limit and not in use, but stays", r.name)
+		}
+	}
+	if w.script.rollout == nil {
+		return ""
+	}
+	return w.rolloutGap(now, composition, c.current())
+}
+
+// rolloutGap wants a rollout complete, or stopped as its policy says by a facade that has failed.
+func (w *world) rolloutGap(now state, composition *object, current revision) string {
+	wanted := v1alpha1.RolloutComplete
+	if len(current.Failures) > 0 {
+		wanted = v1alpha1.RolloutHalted
+		if w.script.rollout.onFailure == v1alpha1.OnFailureRollback {
+			wanted = v1alpha1.RolloutRolledBack
+		}
+	}
+	if shown := decode[v1alpha1.RolloutStatus](composition, "status", "rollout"); current.Phase != wanted || shown.Phase != wanted || len(shown.Failures) != len(current.Failures) {
+		return fmt.Sprintf("the rollout of %s is %s with the failures %v, and the Composition says %+v", current.name, current.Phase, current.Failures, shown)
+	}
+	for _, facade := range now.of(composition.facadeKind()) {
+		follows := !facade.deleting() && facade.pin() == ""
+		if wanted == v1alpha1.RolloutHalted && follows && current.blames(facade.key.name) && now[planOf(facade.key)].readyOn(current.name) {
+			return fmt.Sprintf("%s is Ready on %s, but still halts its rollout", facade.key, current.name)
+		}
+	}
+	return ""
+}
+
+// facadeGap wants a facade on the revision that is due, and as far as it can get there.
+func (w *world) facadeGap(now state, facade *object) string {
+	plan, c := now[planOf(facade.key)], w.catalogIn(now, facade.key.resource)
+	if plan == nil || plan.deleting() {
 		return "it has no Plan, or one that is being deleted"
 	}
+	due, shown := c.due(facade, plan.move()), facade.shownMove()
+	refused := facade.pin() != "" && facade.pin() != due
+	switch ready := facade.ready(); {
+	case refused != (ready.Reason == v1alpha1.ReasonRevisionUnavailable):
+		return fmt.Sprintf("it is pinned to %q and is to run %q, but says %q", facade.pin(), due, ready.Message)
+	case due == "" && refused:
+		return ""
+	case due == "", plan.move().Desired != due, shown.Desired != due, facade.isReady() && shown.From != due:
+		return fmt.Sprintf("it is to run %q, but its Plan has %+v and its status %+v", due, plan.move(), shown)
+	}
+	return w.stageGap(now, facade, w.script.models[now[key{revisions, due}].stagesText()], refused)
+}
+
+// stageGap wants every stage applied, up to the first that something holds up, and
+// a status that says which that is. A facade whose pin is refused says that instead.
+func (w *world) stageGap(now state, facade *object, model composition, refused bool) string {
 	stages := view{
-		name: facade.key.name, uid: facade.uid(), spec: decode[facadeSpec](facade, "spec"),
-		composition: now.composition(facade.key.resource).modelIn(w.script.versions), source: now[sourceOf(facade.key)].source(),
+		name: facade.key.name, uid: facade.uid(), spec: decode[facadeSpec](facade, "spec"), composition: model, source: now[sourceOf(facade.key)].source(),
 	}.render()
 	ready, at := facade.ready(), decode[string](facade, "status", "composition", "stage")
 	for _, stage := range stages {
@@ -69,11 +138,11 @@ func (w *world) stageGap(now state, facade *object) string {
 				heldUp = true
 			case child.payload() != wanted, child.GetLabels()[memberLabel] == "":
 				return fmt.Sprintf("%s has %+v and the labels %v, want %+v; the facade says %q", k, child.payload(), child.GetLabels(), wanted, ready.Message)
-			case w.closed[k]:
+			case k.resource == gates && w.gateStatus(child) != metav1.ConditionTrue:
 				heldUp = true
 			}
 		}
-		if heldUp && (ready.Status != metav1.ConditionFalse || at != stage.name) {
+		if heldUp && (ready.Status != metav1.ConditionFalse || at != stage.name && !refused) {
 			return fmt.Sprintf("%s is held up, but the facade says %q", stage.name, ready.Message)
 		} else if heldUp {
 			return ""
@@ -84,7 +153,7 @@ func (w *world) stageGap(now state, facade *object) string {
 			return fmt.Sprintf("%s is not pruned; the facade says %q", child.key, ready.Message)
 		}
 	}
-	if !facade.isReady() {
+	if !facade.isReady() && !refused {
 		return fmt.Sprintf("all is healthy, but it says %q", ready.Message)
 	}
 	return ""

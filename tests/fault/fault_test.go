@@ -38,7 +38,7 @@ var (
 	repeat    = flag.Int("repeat", 1, "how often to play each seed")
 	atOnce    = flag.Int("at-once", 6, "how many seeds to play at a time")
 	keepLogs  = flag.Bool("keep-logs", false, "keep the logs of seeds that pass, too")
-	breakWhat = flag.String("break", "", "build a bug into the controller, and pass only if it is caught: inventory, ownership, order, prune or health")
+	breakWhat = flag.String("break", "", "build a bug into the controller, and pass only if it is caught; docs/fault-test.md lists them")
 )
 
 // rig is what all seeds share.

@@ -36,8 +36,6 @@ type crash struct {
 	downFor int
 }
 
-var crashTargets = []string{"child", "child", "Plan", "facade"}
-
 func (c crash) String() string {
 	when := "before"
 	if c.after {
@@ -54,6 +52,8 @@ func targetOf(request proxy.Request) string {
 		return "facade"
 	case plans.Resource:
 		return "Plan"
+	case revisions.Resource:
+		return "revision"
 	}
 	return ""
 }

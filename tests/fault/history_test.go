@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -33,18 +34,19 @@ type history struct {
 	err     error
 }
 
-// follow watches a collection that has nothing of interest yet, until ctx ends.
-func (h *history) follow(ctx context.Context, r resource, client dynamic.ResourceInterface, selector string) error {
-	list, err := client.List(ctx, metav1.ListOptions{LabelSelector: selector})
+// follow watches a collection that has nothing of interest yet, until ctx ends. It
+// records the objects whose names have a prefix.
+func (h *history) follow(ctx context.Context, r resource, client dynamic.ResourceInterface, prefix string) error {
+	list, err := client.List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return err
 	}
 	go func() {
-		options := metav1.ListOptions{LabelSelector: selector, ResourceVersion: list.GetResourceVersion(), AllowWatchBookmarks: true}
+		options := metav1.ListOptions{ResourceVersion: list.GetResourceVersion(), AllowWatchBookmarks: true}
 		var err error
 		// The server may end a watch at any time. Only an error leaves a gap.
 		for err == nil {
-			err = h.record(ctx, r, client, &options)
+			err = h.record(ctx, r, client, prefix, &options)
 		}
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -53,7 +55,7 @@ func (h *history) follow(ctx context.Context, r resource, client dynamic.Resourc
 	return nil
 }
 
-func (h *history) record(ctx context.Context, r resource, client dynamic.ResourceInterface, options *metav1.ListOptions) error {
+func (h *history) record(ctx context.Context, r resource, client dynamic.ResourceInterface, prefix string, options *metav1.ListOptions) error {
 	watcher, err := client.Watch(ctx, *options)
 	if err != nil {
 		return err
@@ -64,7 +66,7 @@ func (h *history) record(ctx context.Context, r resource, client dynamic.Resourc
 		if !ok || event.Type == watch.Error {
 			return apierrors.FromObject(event.Object)
 		}
-		if options.ResourceVersion = content.GetResourceVersion(); event.Type == watch.Bookmark {
+		if options.ResourceVersion = content.GetResourceVersion(); event.Type == watch.Bookmark || !strings.HasPrefix(content.GetName(), prefix) {
 			continue
 		}
 		c := change{object: &object{content, key{r, content.GetName()}}, gone: event.Type == watch.Deleted, at: time.Now()}

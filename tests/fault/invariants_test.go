@@ -18,6 +18,13 @@ const (
 	noOrphan    invariant = "no orphan"
 	trulyReady  invariant = "ready"
 	converged   invariant = "convergence"
+	admitted    invariant = "admission"
+	paced       invariant = "pace"
+	inWaves     invariant = "waves"
+	halts       invariant = "halt"
+	returns     invariant = "way back"
+	faithful    invariant = "revisions"
+	kept        invariant = "history"
 )
 
 type violation struct {
@@ -40,8 +47,17 @@ type replay struct {
 	facades   map[string]*knowledge
 	// inventories holds what each facade's Plan last listed, by the facade's UID.
 	inventories map[string]map[key]bool
-	// applied holds the earliest Composition that a child's last apply can be from.
-	applied    map[key]int
+	catalogs    map[resource]*catalogs
+	// models holds the stages of each revision that there has been, removed those that
+	// have gone since the process started, and condemned when each was deleted.
+	models    map[string]composition
+	removed   map[string]revision
+	condemned map[string]int64
+	// emptied says that a kind's Composition is deleted, and has been without facades.
+	emptied map[resource]bool
+	// rollout is nil unless one is under way.
+	rollout *rolloutRecord
+
 	change     change
 	violations []error
 }
@@ -49,7 +65,11 @@ type replay struct {
 func (w *world) checkHistory(changes []change) error {
 	r := &replay{
 		world: w, now: state{}, timelines: map[key]*timeline{}, facades: map[string]*knowledge{},
-		inventories: map[string]map[key]bool{}, applied: map[key]int{},
+		inventories: map[string]map[key]bool{}, catalogs: map[resource]*catalogs{}, models: map[string]composition{},
+		removed: map[string]revision{}, condemned: map[string]int64{}, emptied: map[resource]bool{},
+	}
+	for _, kind := range facadeKinds {
+		r.catalogs[kind] = &catalogs{versions: []catalog{{}}}
 	}
 	starts := w.starts
 	for _, r.change = range changes {
@@ -62,13 +82,28 @@ func (w *world) checkHistory(changes []change) error {
 		case c.key.resource.holdsFacades():
 			r.judgeFacade(r.now[c.key])
 		case c.key.resource == plans:
-			r.judgePlan()
+			r.judgePlan(r.now[c.key])
+		case c.key.resource == revisions:
+			r.judgeRevision(r.now[c.key])
 		}
-		r.now.apply(r.change)
-		t := r.timeline(r.change.key)
-		t.versions = append(t.versions, r.now[r.change.key])
+		r.advance()
 	}
 	return errors.Join(r.violations...)
+}
+
+// advance makes the change part of the state and the timelines.
+func (r *replay) advance() {
+	c := r.change
+	r.now.apply(c)
+	t := r.timeline(c.key)
+	t.versions = append(t.versions, r.now[c.key])
+	for kind, catalogs := range r.catalogs {
+		if c.key.resource == revisions && c.facadeKind() == kind {
+			catalogs.versions = append(catalogs.versions, r.catalogIn(r.now, kind))
+		}
+		composition := r.now[r.compositionKey(kind)]
+		r.emptied[kind] = composition == nil || composition.deleting() && (r.emptied[kind] || len(r.now.of(kind)) == 0)
+	}
 }
 
 func (r *replay) violates(broken invariant, format string, args ...any) {
@@ -127,7 +162,10 @@ func (r *replay) judgeApply(k *knowledge) {
 		return
 	}
 	k.learn(candidates)
-	r.applied[c.key] = k.floor.composition
+	k.ran[c.key] = map[string]bool{}
+	for _, candidate := range candidates {
+		k.ran[c.key][candidate.revision] = true
+	}
 	if obstacle := r.obstacleToAll(candidates, func(stages []wantedStage) int { return find(stages, c.key) }); obstacle != "" {
 		r.violates(staged, "is applied in %s, but %s", written.Stage, obstacle)
 	}
@@ -136,7 +174,7 @@ func (r *replay) judgeApply(k *knowledge) {
 // obstacleToAll is "" if, in some candidate, the stages before an index can have
 // been seen healthy. Else it gives the obstacle of the latest.
 func (r *replay) obstacleToAll(candidates []candidate, index func([]wantedStage) int) string {
-	obstacle := "no Composition served it"
+	obstacle := "it cannot have chosen that revision"
 	for _, candidate := range candidates {
 		if obstacle = r.obstacle(candidate.stages[:index(candidate.stages)]); obstacle == "" {
 			break
@@ -164,13 +202,13 @@ func (r *replay) judgeDelete(k *knowledge) {
 }
 
 // alwaysBefore says whether one child's stage comes before another's. Each may be
-// recorded under its stage in any Composition since its last apply, so all of
+// recorded under its stage in any revision since its last apply, so all of
 // those must have the stages, and agree on their order.
 func (r *replay) alwaysBefore(k *knowledge, first, second key) bool {
 	var models []composition
-	for _, o := range k.composition.versions[min(r.applied[first], r.applied[second]):] {
-		if o != nil {
-			models = append(models, o.modelIn(r.script.versions))
+	for name := range r.models {
+		if k.ran[first][name] || k.ran[second][name] {
+			models = append(models, r.models[name])
 		}
 	}
 	stagesOf := func(child key) (names []string) {
@@ -200,18 +238,28 @@ func (r *replay) judgeFacade(before *object) {
 		return
 	}
 	k := r.facades[c.uid()]
+	if c.pin() != before.pin() {
+		k.pinned = c.revision()
+	}
+	if r.rollout != nil && (c.gone || c.deleting() || c.pin() != "") {
+		delete(r.rollout.awaited, c.key)
+	}
 	if c.gone {
 		for _, child := range r.now.children(k.uid) {
 			r.violates(noOrphan, "goes, and leaves %s behind", child.key)
 		}
 		return
 	}
-	if !c.isReady() || before.isReady() {
-		return
+	if c.isReady() && !before.isReady() {
+		r.judgeReady(k, on(c.shownMove().Desired, r.candidates(k)), c.GetGeneration())
 	}
+}
+
+// judgeReady judges a facade or a Plan that says that a generation of the facade is Ready.
+func (r *replay) judgeReady(k *knowledge, candidates []candidate, generation int64) {
 	r.tally.add("Ready conditions judged")
-	candidates := slices.DeleteFunc(r.candidates(k), func(candidate candidate) bool {
-		return k.facade.versions[candidate.facade].GetGeneration() != c.GetGeneration()
+	candidates = slices.DeleteFunc(candidates, func(candidate candidate) bool {
+		return k.facade.versions[candidate.facade].GetGeneration() != generation
 	})
 	if obstacle := r.obstacleToAll(candidates, func(stages []wantedStage) int { return len(stages) }); obstacle != "" {
 		r.violates(trulyReady, "becomes Ready, but %s", obstacle)
@@ -220,12 +268,20 @@ func (r *replay) judgeFacade(before *object) {
 
 // judgePlan keeps the inventory of a Plan that goes: it still permits what a pass
 // in flight does, and a teardown that rebuilds it in memory.
-func (r *replay) judgePlan() {
+func (r *replay) judgePlan(before *object) {
 	facade, listed := r.change.inventory()
 	k := r.facades[facade]
-	if k == nil || r.change.gone {
+	if k == nil {
+		return
+	} else if r.change.gone {
+		k.planLost = true
 		return
 	}
+	for _, choice := range r.choices(k) {
+		k.mayHaveRun(choice.revision)
+	}
+	r.judgeMove(k, before)
+	r.judgePlanStatus(k, before)
 	k.learnFromPlan(r.change.object)
 	for _, child := range r.now.children(facade) {
 		if r.inventories[facade][child.key] && !listed[child.key] {

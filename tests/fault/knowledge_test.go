@@ -20,22 +20,44 @@ type timeline struct {
 	floor int
 }
 
+// catalogs is the timeline of one kind's revisions.
+type catalogs struct {
+	versions []catalog
+	floor    int
+}
+
 // place is an index into each timeline that a view draws on.
-type place struct{ composition, facade, source int }
+type place struct{ catalog, facade, source int }
 
 // knowledge is what the controller may know about one facade, by UID.
 type knowledge struct {
-	uid                         string
-	key                         key
-	composition, facade, source *timeline
+	uid            string
+	key            key
+	catalogs       *catalogs
+	facade, source *timeline
 	// floor is what it has shown that it has read.
 	floor place
+
+	// move is what its Plan last recorded, and installed what the Plan's status last said.
+	move      v1alpha1.PlanRevision
+	installed string
+	// inherited is from the Plan of an earlier facade, if that was still there.
+	inherited v1alpha1.PlanRevision
+	// reported says that a Plan has had a status, and planLost that none records the move now.
+	reported, planLost bool
+	// wasUnready says that it was not Ready when it began to move.
+	wasUnready bool
+	// pinned is when its pin last changed.
+	pinned int64
+	// ran holds, for each child, the revisions that a pass can have run since its last apply.
+	ran map[key]map[string]bool
 }
 
 type candidate struct {
 	place
 
-	stages []wantedStage
+	revision string
+	stages   []wantedStage
 }
 
 func (r *replay) timeline(k key) *timeline {
@@ -50,13 +72,18 @@ func (r *replay) restart() {
 	for _, t := range r.timelines {
 		t.floor = len(t.versions) - 1
 	}
+	for _, c := range r.catalogs {
+		c.floor = len(c.versions) - 1
+	}
+	clear(r.removed)
 }
 
 func (r *replay) meet(facade *object) {
 	t := r.timeline(facade.key)
 	r.facades[facade.uid()] = &knowledge{
 		uid: facade.uid(), key: facade.key, floor: place{facade: len(t.versions)},
-		composition: r.timeline(r.compositionKey(facade.key.resource)), facade: t, source: r.timeline(sourceOf(facade.key)),
+		catalogs: r.catalogs[facade.key.resource], facade: t, source: r.timeline(sourceOf(facade.key)),
+		inherited: r.now[planOf(facade.key)].move(), ran: map[key]map[string]bool{},
 	}
 }
 
@@ -74,47 +101,98 @@ func (t *timeline) since(floor int, same func(a, b *object) bool) []int {
 }
 
 func sameSpec(a, b *object) bool {
-	return a != nil && b != nil && a.uid() == b.uid() && a.GetGeneration() == b.GetGeneration()
+	return a != nil && b != nil && a.uid() == b.uid() && a.GetGeneration() == b.GetGeneration() && a.pin() == b.pin()
 }
 
-// compositionsSince returns the places of the Compositions that may serve a facade.
-// A Composition that is gone may serve it for a moment longer, but not after a restart.
-func (k *knowledge) compositionsSince(floor int) []int {
-	return slices.DeleteFunc(k.composition.since(floor, sameSpec), func(i int) bool { return k.composition.versions[i] == nil })
+// standings returns where a pass can take the facade to be. Only that pass writes its
+// Plan, so it knows the latest. Without a Plan, it goes by the facade's status.
+func (r *replay) standings(k *knowledge) []v1alpha1.PlanRevision {
+	standings := []v1alpha1.PlanRevision{k.move}
+	if k.move.Desired == "" {
+		standings = append(standings, k.inherited)
+	}
+	if k.planLost {
+		for _, facade := range k.facade.versions[max(k.floor.facade, k.facade.floor):] {
+			if facade != nil && facade.uid() == k.uid {
+				standings = append(standings, facade.shownMove())
+			}
+		}
+	}
+	return slices.Compact(standings)
+}
+
+// choices returns each revision that a pass for the facade can have chosen, with the
+// earliest catalog that gives it. They have no source and no stages.
+func (r *replay) choices(k *knowledge) []candidate {
+	var choices []candidate
+	standings := r.standings(k)
+	for _, f := range k.facade.since(k.floor.facade, sameSpec) {
+		facade := k.facade.versions[f]
+		if facade == nil || facade.uid() != k.uid {
+			continue
+		}
+		seen := map[string]bool{"": true}
+		for c := max(k.floor.catalog, k.catalogs.floor); c < len(k.catalogs.versions); c++ {
+			exact, lagging := k.catalogs.versions[c], k.catalogs.versions[c]
+			// The controller caches its own writes at once, and hears of a removal later.
+			lagging.removed = r.removed
+			for _, standing := range standings {
+				for _, name := range []string{exact.due(facade, standing), lagging.due(facade, standing)} {
+					if !seen[name] {
+						seen[name], choices = true, append(choices, candidate{place: place{catalog: c, facade: f}, revision: name})
+					}
+				}
+			}
+		}
+	}
+	return choices
 }
 
 // candidates returns every render that a pass for the facade can be working from.
 func (r *replay) candidates(k *knowledge) []candidate {
 	var candidates []candidate
-	for _, c := range k.compositionsSince(k.floor.composition) {
-		for _, f := range k.facade.since(k.floor.facade, sameSpec) {
-			facade := k.facade.versions[f]
-			if facade == nil || facade.uid() != k.uid || facade.deleting() {
-				continue
-			}
-			v := view{name: k.key.name, uid: k.uid, composition: k.composition.versions[c].modelIn(r.script.versions), spec: decode[facadeSpec](facade, "spec")}
-			for _, s := range k.source.since(k.floor.source, func(a, b *object) bool { return a.source() == b.source() }) {
-				v.source = k.source.versions[s].source()
-				candidates = append(candidates, candidate{place{c, f, s}, v.render()})
-			}
+	for _, c := range r.choices(k) {
+		facade := k.facade.versions[c.facade]
+		if facade.deleting() {
+			continue
+		}
+		v := view{name: k.key.name, uid: k.uid, composition: r.models[c.revision], spec: decode[facadeSpec](facade, "spec")}
+		for _, c.source = range k.source.since(k.floor.source, func(a, b *object) bool { return a.source() == b.source() }) {
+			v.source = k.source.versions[c.source].source()
+			c.stages = v.render()
+			candidates = append(candidates, c)
 		}
 	}
 	return candidates
+}
+
+// on keeps the candidates of one revision.
+func on(revision string, candidates []candidate) []candidate {
+	return slices.DeleteFunc(candidates, func(c candidate) bool { return c.revision != revision })
+}
+
+// mayHaveRun notes a revision under whose stages the Plan may now list the children.
+func (k *knowledge) mayHaveRun(revision string) {
+	for _, ran := range k.ran {
+		ran[revision] = true
+	}
 }
 
 // learn notes that the controller has read one of these, so at least the earliest of each.
 func (k *knowledge) learn(candidates []candidate) {
 	earliest := candidates[0].place
 	for _, c := range candidates {
-		earliest = place{min(earliest.composition, c.composition), min(earliest.facade, c.facade), min(earliest.source, c.source)}
+		earliest = place{min(earliest.catalog, c.catalog), min(earliest.facade, c.facade), min(earliest.source, c.source)}
 	}
 	k.floor = earliest
 }
 
 // learnFromPlan takes a Plan's status at its word about the generations read.
 func (k *knowledge) learnFromPlan(plan *object) {
-	status := decode[v1alpha1.PlanStatus](plan, "status")
-	k.floor.composition = max(k.floor.composition, k.composition.first(string(status.CompositionUID), status.CompositionGeneration))
+	status := plan.planStatus()
+	k.floor.catalog = max(k.floor.catalog, slices.IndexFunc(k.catalogs.versions, func(c catalog) bool {
+		return c.composition == string(status.CompositionUID) && c.current().Generation == status.CompositionGeneration
+	}))
 	k.floor.facade = max(k.floor.facade, k.facade.first(k.uid, status.InputGeneration))
 }
 

@@ -82,6 +82,14 @@ func (w *world) describe(c change) string {
 			parts = append(parts, fmt.Sprint(stage.Name, names))
 		}
 		parts = append(parts, fmt.Sprintf("deleting=%t gone=%t", c.deleting(), c.gone))
+		status := c.planStatus()
+		parts = append(parts, fmt.Sprintf("%+v; status: desired %q, installed %q, Ready=%t", c.move(), status.DesiredRevision, status.InstalledRevision, c.readyOn(status.DesiredRevision)))
+	}
+	if c.key.resource == revisions {
+		parts = append(parts, string(encode(c.Object["rollout"])))
+	}
+	if c.pin() != "" {
+		parts = append(parts, "pinned to "+c.pin())
 	}
 	return strings.Join(parts, " ")
 }

@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -17,12 +18,10 @@ import (
 
 const (
 	// seedLabel gives a Composition to one seed's controller.
-	seedLabel = "example.com/seed"
-	// versionAnnotation, on a Composition, is its index in the script's versions.
-	versionAnnotation = "example.com/version"
-	holdFinalizer     = "example.com/hold"
-	memberLabel       = "applyset.kubernetes.io/part-of"
-	sourceSuffix      = "-source"
+	seedLabel     = "example.com/seed"
+	holdFinalizer = "example.com/hold"
+	memberLabel   = "applyset.kubernetes.io/part-of"
+	sourceSuffix  = "-source"
 )
 
 // resource is a kind whose history the test keeps.
@@ -40,11 +39,12 @@ var (
 	sites        = resource{testGroup.WithResource("sites"), "Site"}
 	plans        = resource{v1alpha1.GroupVersion.WithResource("plans"), "Plan"}
 	compositions = resource{v1alpha1.GroupVersion.WithResource("compositions"), "Composition"}
+	revisions    = resource{v1alpha1.GroupVersion.WithResource("compositionrevisions"), "CompositionRevision"}
 
 	facadeKinds = []resource{apps, sites}
-	resources   = []resource{configMaps, gates, apps, sites, plans, compositions}
-	// facades are all that a script may create. Their names differ across kinds.
-	facades = []key{{apps, "a"}, {apps, "b"}, {sites, "c"}}
+	resources   = []resource{configMaps, gates, apps, sites, plans, compositions, revisions}
+	// mixedFacades are those of a script without rollouts. Their names differ across kinds.
+	mixedFacades = []key{{apps, "a"}, {apps, "b"}, {sites, "c"}}
 )
 
 func (r resource) holdsChildren() bool { return r == configMaps || r == gates }
@@ -150,6 +150,17 @@ func (o *object) serves(wanted payload) bool {
 	return o != nil && !o.deleting() && o.payload() == wanted && (o.key.resource != gates || o.isReady())
 }
 
+func (o *object) planStatus() v1alpha1.PlanStatus { return decode[v1alpha1.PlanStatus](o, "status") }
+
+// readyOn says whether a Plan says that all stages of a revision are healthy.
+func (o *object) readyOn(revision string) bool {
+	if o == nil {
+		return false
+	}
+	status := o.planStatus()
+	return status.DesiredRevision == revision && meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady)
+}
+
 // inventory returns the UID of a Plan's facade, and the objects that it lists.
 func (o *object) inventory() (facade string, listed map[key]bool) {
 	inventory := decode[v1alpha1.Inventory](o, "inventory")
@@ -199,18 +210,12 @@ func (s state) composition(kind resource) *object {
 	return nil
 }
 
-// facadeKind returns the kind that a Composition serves.
+// facadeKind returns the kind that a Composition or a revision serves.
 func (o *object) facadeKind() resource {
 	for _, kind := range facadeKinds {
-		if decode[string](o, "spec", "inputAPIGroup") == kind.GroupResource().String() {
+		if cmp.Or(decode[string](o, "spec", "crd"), decode[string](o, "spec", "inputAPIGroup")) == kind.GroupResource().String() {
 			return kind
 		}
 	}
 	return resource{}
-}
-
-// modelIn returns the stages of a Composition, out of a script's versions.
-func (o *object) modelIn(versions []composition) composition {
-	index, _ := strconv.Atoi(o.GetAnnotations()[versionAnnotation]) // the test wrote it
-	return versions[index]
 }

@@ -31,6 +31,14 @@ var sabotages = map[string]sabotage{
 	"prune": {"pipeline/prune.go", "!certain || claimed[entry.Ref]", "!certain && claimed[entry.Ref]", stillWanted},
 	// Every child that exists is healthy.
 	"health": {"pipeline/check.go", "result.Live); verdict.State {", "result.Live); health.Ready {", staged},
+	// One facade's admission lets all move.
+	"admission": {"revision/choose.go", "c.admitted[s.FacadeName]", "len(c.admitted) > 0", admitted},
+	// A facade stops counting as on its way once its Plan shows the move.
+	"pace": {"rollout/advance.go", "s.maxInProgress(total)-inProgress", "s.maxInProgress(total)-len(s.state.Admitted)", paced},
+	// A wave is done when all its facades are admitted.
+	"waves": {"rollout/advance.go", "inProgress > 0 || len(waiting) > 0", "len(waiting) > 0", inWaves},
+	// The history limit ignores what facades use.
+	"history": {"revision/revision.go", " && !used[r.Name]", "", kept},
 }
 
 // overlay writes what go build needs to build the bug in, and returns its flag.

@@ -15,6 +15,14 @@ type script struct {
 	steps []step
 	// versions holds each Composition that a step writes.
 	versions []composition
+	// models holds the same, by the text of their stages.
+	models map[string]composition
+	// facades are all that it may create, and kinds are theirs.
+	facades []key
+	kinds   []resource
+	// rollout is nil if all facades move at once.
+	rollout      *rolloutPolicy
+	historyLimit int
 }
 
 type step struct {
@@ -37,14 +45,17 @@ type author struct {
 	serial int
 	// losesPlans chooses between deleting Plans and stripping labels. With both,
 	// a child could not be found again: a Plan is rebuilt by label.
-	losesPlans bool
+	losesPlans   bool
+	crashTargets []string
+}
+
+type move struct {
+	weight int
+	write  func(*author)
 }
 
 // moves are what a script chooses from.
-var moves = []struct {
-	weight int
-	write  func(*author)
-}{
+var moves = []move{
 	{8, func(a *author) { a.editComposition(a.facade().resource) }},
 	{1, func(a *author) { a.deleteComposition(a.facade().resource) }},
 	{7, func(a *author) { a.editFacade(a.facade()) }},
@@ -61,21 +72,33 @@ var moves = []struct {
 func writeScript(seed uint64) script {
 	a := &author{Rand: rand.New(rand.NewPCG(seed, 0)), compositions: map[resource]composition{}, specs: map[key]facadeSpec{}}
 	a.losesPlans = a.IntN(2) == 0
-	for _, kind := range facadeKinds {
+	a.models, a.facades, a.kinds, a.historyLimit = map[string]composition{}, mixedFacades, facadeKinds, 10
+	a.crashTargets = []string{"child", "child", "Plan", "facade"}
+	if seed%2 == 0 {
+		a.chooseRollout()
+	}
+	for _, kind := range a.kinds {
 		a.editComposition(kind)
 	}
 	a.obstruct()
 	a.crash()
-	for _, facade := range facades {
+	for _, facade := range a.facades {
 		a.editSource(facade, true)
 		a.editFacade(facade)
 	}
 
+	choices, length := moves, scriptLength
+	if a.rollout != nil {
+		choices, length = slices.Concat(moves, rolloutMoves), rolloutLength
+		bad := a.IntN(2) == 0
+		a.rollOut(bad)
+		a.rollOut(!bad)
+	}
 	var bag []func(*author)
-	for _, move := range moves {
+	for _, move := range choices {
 		bag = append(bag, slices.Repeat([]func(*author){move.write}, move.weight)...)
 	}
-	for range scriptLength {
+	for range length {
 		pick(a, bag)(a)
 		if len(a.returns) > 0 && a.IntN(2) == 0 {
 			a.returns[0]()
@@ -85,17 +108,17 @@ func writeScript(seed uint64) script {
 
 	// Let every stage through, so that the teardown has them all to get wrong.
 	a.add("open every gate", func(w *world) error { clear(w.closed); return nil })
-	for _, facade := range facades {
+	for _, facade := range a.facades {
 		a.editSource(facade, true)
 		a.editFacade(facade)
 	}
 	a.settle()
 	a.hold(a.child())
 	a.crash()
-	for _, facade := range facades {
+	for _, facade := range a.facades {
 		a.deleteFacade(facade)
 	}
-	for _, kind := range facadeKinds {
+	for _, kind := range a.kinds {
 		a.deleteComposition(kind)
 	}
 	a.add("let go of every child", (*world).letGo)
@@ -114,7 +137,7 @@ func (a *author) add(text string, run func(*world) error) {
 	a.steps = append(a.steps, step{text: text, run: run, changes: pick(a, []int{0, 1, 3, 6, 12, 40, 40})})
 }
 
-func (a *author) facade() key { return pick(a, facades) }
+func (a *author) facade() key { return pick(a, a.facades) }
 
 // child picks a slot of a facade's Composition as it now is.
 func (a *author) child() (facade key, s slot) {
@@ -125,7 +148,7 @@ func (a *author) child() (facade key, s slot) {
 func (a *author) settle() { a.add("settle", (*world).settle) }
 
 func (a *author) crash() {
-	c := crash{target: pick(a, crashTargets), skip: a.IntN(4), after: a.IntN(3) > 0, downFor: a.IntN(4)}
+	c := crash{target: pick(a, a.crashTargets), skip: a.IntN(4), after: a.IntN(3) > 0, downFor: a.IntN(4)}
 	a.add(c.String(), func(w *world) error { w.faults.arm(c); return nil })
 }
 
@@ -137,9 +160,13 @@ func (a *author) editComposition(kind resource) {
 	case edited:
 		next = a.edited(last)
 	}
-	version := len(a.versions)
-	a.compositions[kind], a.versions = next, append(a.versions, next)
-	a.add(fmt.Sprintf("compose %s, version %d: %s", kind.Resource, version, next), func(w *world) error { return w.compose(kind, version) })
+	a.compositions[kind] = next
+	a.compose(kind, next)
+}
+
+func (a *author) compose(kind resource, c composition) {
+	a.versions, a.models[textOf(c.expanders())] = append(a.versions, c), c
+	a.add(fmt.Sprintf("compose %s: %s", kind.Resource, c), func(w *world) error { return w.compose(kind, c) })
 }
 
 // versionsLike returns the earlier versions that share a stage with one, for an undo.
@@ -166,7 +193,12 @@ func (a *author) editFacade(facade key) {
 	}
 	a.specs[facade] = spec
 	a.add(fmt.Sprintf("put %s: %+v", facade, spec), func(w *world) error {
-		return w.put(facade, func(o *object) { o.set("spec", spec) })
+		return w.put(facade, func(o *object) {
+			o.set("spec", spec)
+			if w.script.rollout.isCanary(facade) {
+				o.SetLabels(map[string]string{canaryLabel: "true"})
+			}
+		})
 	})
 }
 

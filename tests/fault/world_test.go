@@ -78,7 +78,7 @@ func (r *rig) play(ctx context.Context, seed uint64, dir string) error {
 }
 
 func (w *world) client(r resource) dynamic.ResourceInterface {
-	if r == compositions {
+	if r == compositions || r == revisions {
 		return w.dynamic.Resource(r.GroupVersionResource)
 	}
 	return w.dynamic.Resource(r.GroupVersionResource).Namespace(w.namespace)
@@ -108,11 +108,11 @@ func (w *world) open() error {
 		return err
 	}
 	for _, r := range resources {
-		selector := ""
-		if r == compositions {
-			selector = w.selector()
+		prefix := ""
+		if r == compositions || r == revisions {
+			prefix = w.namespace + "-"
 		}
-		if err := w.history.follow(w.ctx, r, w.client(r), selector); err != nil {
+		if err := w.history.follow(w.ctx, r, w.client(r), prefix); err != nil {
 			return err
 		}
 	}
@@ -120,6 +120,9 @@ func (w *world) open() error {
 }
 
 func (w *world) perform() error {
+	if policy := w.script.rollout; policy != nil {
+		w.journal.printf("the rollout is %v, and the history limit %d", *policy, w.script.historyLimit)
+	}
 	for i, step := range w.script.steps {
 		if err := w.revive(false); err != nil {
 			return err
@@ -178,10 +181,14 @@ func (w *world) completeHistory() error {
 	for _, r := range resources {
 		last := newObject(key{r, lastName})
 		last.set(r.content(), map[string]any{})
-		if r == compositions {
+		switch expanders := w.script.versions[0].expanders(); r {
+		case compositions:
 			last.SetName(w.namespace + "-" + lastName)
-			last.SetLabels(map[string]string{seedLabel: w.namespace})
-			last.set("spec", map[string]any{"inputAPIGroup": "none.example.com", "expanders": w.script.versions[0].expanders()})
+			last.set("spec", map[string]any{"inputAPIGroup": "none.example.com", "expanders": expanders})
+		case revisions:
+			last.SetName(w.namespace + "-" + lastName)
+			last.set("spec", map[string]any{"composition": last.GetName(), "crd": "none.example.com", "inputAPIGroup": "none.example.com", "expanders": expanders})
+			last.set("rollout", map[string]any{"sequence": 1, "phase": "Complete"})
 		}
 		last.key.name = last.GetName()
 		if err := w.create(last); err != nil {

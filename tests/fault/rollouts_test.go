@@ -1,0 +1,243 @@
+package fault
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+)
+
+// The invariants on revisions and rollouts.
+
+// rolloutRecord is what the history has shown of the rollout under way.
+type rolloutRecord struct {
+	name     string
+	sequence int64
+	// awaited holds the facades that the controller must know are not through yet.
+	awaited map[key]*passage
+	// admitted and arrived hold, by name, all that have ever been let in, and been through.
+	admitted, arrived map[string]bool
+}
+
+// passage is one facade's way to a revision.
+type passage struct {
+	admitted bool
+	// early says that it belongs to the canary wave, and came before that was done.
+	early bool
+}
+
+func (r *replay) judgeRevision(before *object) {
+	c := r.change
+	kind, now := c.facadeKind(), c.asRevision()
+	switch {
+	case kind == resource{}: // the mark at the end of the history
+		return
+	case c.gone:
+		r.judgeRemoval(kind)
+		r.removed[now.name] = now
+		return
+	case before == nil:
+		r.judgeNewRevision(kind)
+	case c.deleting() && !before.deleting():
+		r.condemned[now.name] = c.revision()
+	}
+	var last revision
+	if before != nil {
+		last = before.asRevision()
+	}
+	if now.Sequence != last.Sequence {
+		r.judgeBeginning(kind, now)
+		last = revision{}
+	}
+	if r.rollout != nil && r.rollout.name == now.name {
+		r.judgeStep(last, now)
+	}
+}
+
+func (r *replay) judgeNewRevision(kind resource) {
+	c := r.change
+	r.tally.add("revisions judged")
+	r.models[c.key.name] = r.script.models[c.stagesText()]
+	delete(r.condemned, c.key.name)
+	for _, other := range r.now.of(revisions) {
+		if other.facadeKind() == kind && other.stagesText() == c.stagesText() {
+			r.violates(faithful, "has the same content as %s", other.key)
+		}
+	}
+}
+
+// judgeBeginning judges a revision that becomes the current one.
+func (r *replay) judgeBeginning(kind resource, now revision) {
+	t, c := r.timeline(r.compositionKey(kind)), r.catalogIn(r.now, kind)
+	at := slices.IndexFunc(t.versions[t.floor:], func(o *object) bool {
+		return o != nil && o.GetGeneration() == now.Generation && o.stagesText() == r.change.stagesText()
+	})
+	if at < 0 {
+		r.violates(faithful, "becomes current, but no Composition that the controller can have read has its content")
+	}
+	t.floor += max(at, 0)
+	if now.Sequence <= c.current().Sequence {
+		r.violates(faithful, "takes the sequence %d, but %s has %d", now.Sequence, c.current().name, c.current().Sequence)
+	}
+	if r.rollout = nil; !c.gated || len(c.revisions) == 0 {
+		return
+	}
+	r.tally.add("rollouts judged")
+	r.rollout = &rolloutRecord{name: now.name, sequence: now.Sequence, awaited: map[key]*passage{}, admitted: map[string]bool{}, arrived: map[string]bool{}}
+	for _, facade := range r.script.facades {
+		if r.mustMove(facade) {
+			r.rollout.awaited[facade] = &passage{early: r.script.rollout.isCanary(facade)}
+		}
+	}
+}
+
+// mustMove says whether, in all that the controller can have read, a facade follows
+// the rollout and has no way to its revision but an admission.
+func (r *replay) mustMove(facade key) bool {
+	if r.now[facade] == nil {
+		return false
+	}
+	k := r.facades[r.now[facade].uid()]
+	if !k.reported || k.move.Desired == r.rollout.name || r.catalogIn(r.now, facade.resource).present(k.move) != k.move.Desired {
+		return false
+	}
+	return !slices.ContainsFunc(k.facade.versions[max(k.floor.facade, k.facade.floor):], func(o *object) bool { return o.deleting() || o.pin() != "" })
+}
+
+// judgeStep judges a change to the state of the rollout under way.
+func (r *replay) judgeStep(last, now revision) {
+	policy, record := r.script.rollout, r.rollout
+	for _, facade := range r.script.facades {
+		if last.blames(facade.name) && !now.blames(facade.name) && !record.arrived[facade.name] {
+			r.violates(halts, "forgets the failure of %s, which has not been Ready on it", facade)
+		}
+		if now.blames(facade.name) && !record.admitted[facade.name] {
+			r.violates(halts, "counts %s as failed, which it has not admitted", facade)
+		}
+	}
+	var entrants []key
+	for _, facade := range r.script.facades {
+		if !now.admits(facade.name) || last.admits(facade.name) {
+			continue
+		}
+		r.tally.add("admissions judged")
+		entrants, record.admitted[facade.name] = append(entrants, facade), true
+		if record.awaited[facade] == nil && r.mustMove(facade) {
+			record.awaited[facade] = &passage{early: policy.isCanary(facade) && !slices.Contains(now.WavesDone, canaryWave)}
+		}
+		if p := record.awaited[facade]; p != nil {
+			p.admitted = true
+		}
+	}
+	complete := now.Phase == v1alpha1.RolloutComplete
+	if (len(entrants) > 0 || complete) && len(now.Failures) > 0 {
+		r.violates(halts, "goes on, though %s has failed", now.Failures[0].Name)
+	}
+	var moving []key
+	for _, facade := range r.script.facades {
+		p := record.awaited[facade]
+		if now.admits(facade.name) || p != nil && p.admitted {
+			moving = append(moving, facade)
+		}
+		if p != nil && complete {
+			r.violates(inWaves, "is complete, but %s has not been healthy on it", facade)
+		}
+		if p != nil && p.early && slices.ContainsFunc(entrants, func(k key) bool { return !policy.isCanary(k) }) {
+			r.violates(inWaves, "admits %v, but the canary %s has not been healthy on it", entrants, facade)
+		}
+	}
+	if len(entrants) > 0 && len(moving) > policy.maxInProgress {
+		r.violates(paced, "admits %v, so that %v are on their way, and maxInProgress is %d", entrants, moving, policy.maxInProgress)
+	}
+	if now.Phase != last.Phase && (complete || len(now.Failures) > 0) {
+		r.tally.add("rollouts " + string(now.Phase))
+	}
+	if complete {
+		r.rollout = nil
+	}
+}
+
+// judgeMove judges what a Plan says of its facade's revision.
+func (r *replay) judgeMove(k *knowledge, before *object) {
+	last, move := k.move, r.change.move()
+	if move.Desired == "" {
+		return
+	}
+	if !slices.ContainsFunc(r.standings(k), func(s v1alpha1.PlanRevision) bool { return s.Desired == move.Desired }) {
+		r.tally.add("moves judged")
+		if candidates := on(move.Desired, r.candidates(k)); len(candidates) > 0 {
+			k.learn(candidates)
+		} else {
+			r.violates(admitted, "moves from %q to %s, which nothing that the controller can have read allows", last.Desired, move.Desired)
+		}
+	}
+	// What an unfinished move has broken is no excuse for the next.
+	if move.Desired != last.Desired && (k.installed == "" || k.installed == last.Desired || before == nil) {
+		k.wasUnready = before == nil || !meta.IsStatusConditionTrue(before.planStatus().Conditions, v1alpha1.ConditionReady)
+	}
+	k.move, k.planLost = move, false
+	k.mayHaveRun(move.Desired)
+
+	record := r.rollout
+	if record == nil || move.Desired != record.name {
+		return
+	}
+	switch {
+	case last.Desired == move.Desired:
+		if last.Sequence == record.sequence && (move.Sequence != last.Sequence || move.From != last.From) {
+			r.violates(returns, "forgets its way back: it had %+v, and has %+v", last, move)
+		}
+	case record.awaited[k.key] == nil:
+	case move.Sequence == 0, move.From != k.installed:
+		r.violates(returns, "records %+v, but has come from %q in rollout %d", move, k.installed, record.sequence)
+	case move.Sequence != record.sequence: // an earlier rollout of the revision had admitted it
+		delete(record.awaited, k.key)
+	}
+	if move.Sequence != record.sequence {
+		record.arrived[k.key.name] = true
+	}
+}
+
+// judgePlanStatus judges the status that a rollout goes by.
+func (r *replay) judgePlanStatus(k *knowledge, before *object) {
+	status := r.change.planStatus()
+	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	if ready == nil || status.DesiredRevision == "" {
+		return
+	}
+	k.reported, k.installed = true, status.InstalledRevision
+	healthy := r.change.readyOn(status.DesiredRevision)
+	if healthy && !before.readyOn(status.DesiredRevision) {
+		r.judgeReady(k, on(status.DesiredRevision, r.candidates(k)), status.InputGeneration)
+	}
+	if record := r.rollout; record != nil && status.DesiredRevision == record.name && k.move.Desired == record.name {
+		if healthy || k.wasUnready {
+			delete(record.awaited, k.key)
+		}
+		record.arrived[k.key.name] = record.arrived[k.key.name] || healthy
+	}
+}
+
+// judgeRemoval judges a revision that goes.
+func (r *replay) judgeRemoval(kind resource) {
+	if r.emptied[kind] {
+		return // all go with their Composition
+	}
+	r.tally.add("removals of revisions judged")
+	name, c := r.change.key.name, r.catalogIn(r.now, kind)
+	if name == c.current().name || name == c.stable() {
+		r.violates(kept, "is removed, but is the current revision or the one that new facades start on")
+	}
+	for _, facade := range r.now.of(kind) {
+		switch k := r.facades[facade.uid()]; {
+		case facade.deleting():
+		case name == k.move.Desired, name == k.installed:
+			r.violates(kept, "is removed, but %s has %q installed and is to run %q", k.key, k.installed, k.move.Desired)
+		case name == k.move.From && k.move.Sequence > 0 && c.get(k.move.Desired).Phase != v1alpha1.RolloutComplete:
+			r.violates(kept, "is removed, but a rollback would return %s to it", k.key)
+		case name == facade.pin() && (r.condemned[name] == 0 || k.pinned < r.condemned[name]):
+			r.violates(kept, "is removed, but %s was pinned to it before it was deleted", k.key)
+		}
+	}
+}
