@@ -194,6 +194,9 @@ func (r *replay) judgeDelete(k *knowledge) {
 		return
 	}
 	r.tally.add("deletes in teardowns judged")
+	if k.planLost {
+		k.mayHaveRun(r.choices(k)) // the Plan is rebuilt in memory
+	}
 	for _, other := range r.now.children(k.uid) {
 		if r.alwaysBefore(k, c.key, other.key) {
 			r.violates(reversed, "is deleted while %s of a later stage exists", other.key)
@@ -277,9 +280,7 @@ func (r *replay) judgePlan(before *object) {
 		k.planLost = true
 		return
 	}
-	for _, choice := range r.choices(k) {
-		k.mayHaveRun(choice.revision)
-	}
+	k.mayHaveRun(r.choices(k))
 	r.judgeMove(k, before)
 	r.judgePlanStatus(k, before)
 	k.learnFromPlan(r.change.object)

@@ -171,10 +171,12 @@ func on(revision string, candidates []candidate) []candidate {
 	return slices.DeleteFunc(candidates, func(c candidate) bool { return c.revision != revision })
 }
 
-// mayHaveRun notes a revision under whose stages the Plan may now list the children.
-func (k *knowledge) mayHaveRun(revision string) {
+// mayHaveRun notes the revisions under whose stages the Plan may now list the children.
+func (k *knowledge) mayHaveRun(choices []candidate) {
 	for _, ran := range k.ran {
-		ran[revision] = true
+		for _, choice := range choices {
+			ran[choice.revision] = true
+		}
 	}
 }
 

@@ -177,7 +177,6 @@ func (r *replay) judgeMove(k *knowledge, before *object) {
 		k.wasUnready = before == nil || !meta.IsStatusConditionTrue(before.planStatus().Conditions, v1alpha1.ConditionReady)
 	}
 	k.move, k.planLost = move, false
-	k.mayHaveRun(move.Desired)
 
 	record := r.rollout
 	if record == nil || move.Desired != record.name {
