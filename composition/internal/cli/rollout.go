@@ -38,7 +38,7 @@ func onComposition(cmd *cobra.Command, connection *clusterFlags) *cobra.Command 
 	cmd.DisableFlagsInUseLine = true
 	cmd.ValidArgsFunction = connection.completeComposition
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) != 1 || compositionName(args) == "" {
+		if len(args) != 1 || compositionName(args) == "" || strings.Contains(compositionName(args), "/") {
 			return fmt.Errorf("name one Composition, as in %s webapp", cmd.CommandPath())
 		}
 		return nil
