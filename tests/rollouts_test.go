@@ -216,6 +216,19 @@ var _ = Describe("In the middle of a rollout", func() {
 		Consistently(s.on(second), "2s").Should(ConsistOf(names[0]))
 	})
 
+	It("a canary whose Plan is lost keeps its place and its way back", func() {
+		second := release("slow", "")
+		Eventually(facade(0).field("status.composition.rollout.from")).Should(Equal(first))
+		plan := s.plan(names[0])
+		move := plan.value("revision")
+		controller.stop()
+		plan.letGo()
+		plan.deleteAndWait()
+		controller.start()
+		Eventually(plan.field("revision")).Should(Equal(move))
+		Consistently(s.on(second), "2s").Should(ConsistOf(names[0]))
+	})
+
 	It("an invalid edit that drops the rollout does not ship the halted revision", func() {
 		second := release("bad", "progressDeadline: 1s")
 		Eventually(rolledOut).Should(say("Halted"))

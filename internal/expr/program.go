@@ -35,7 +35,13 @@ type program struct {
 }
 
 // compile leaves the Field and Source of its error to the caller.
-func (e *Env) compile(source string) (*program, *Error) {
+func (e *Env) compile(source string) (_ *program, fault *Error) {
+	// The library evaluates constants as it compiles, and guards only later evaluations.
+	defer func() {
+		if cause := recover(); cause != nil {
+			fault = &Error{Err: explainCrash(fmt.Errorf("CEL cannot compile it: %v", cause))}
+		}
+	}()
 	if strings.TrimSpace(source) == "" {
 		return nil, &Error{Err: errors.New("the expression is empty")}
 	}
@@ -171,6 +177,14 @@ func (p *program) explain(err error, vars map[string]any) error {
 	}
 	if strings.HasPrefix(err.Error(), "no such overload") {
 		return fmt.Errorf("%w: an operand has the wrong type; convert it with string(), int() or double()", err)
+	}
+	return explainCrash(err)
+}
+
+// explainCrash names the one known cause of a panic in the library.
+func explainCrash(err error) error {
+	if strings.Contains(err.Error(), "unhashable type") {
+		return errors.New("a map's key must be a string, an integer or a bool: convert it with string()")
 	}
 	return err
 }

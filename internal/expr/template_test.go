@@ -201,7 +201,7 @@ func TestMissingPaths(t *testing.T) {
 }
 
 func FuzzTemplate(f *testing.F) {
-	for _, seed := range []string{"a${facade.metadata.name}b", "$${x}", "$$${", `${{'a': r"}\"}}`, "${[1].map(x, x.y)}", "${'''}'''}", "${1 //}\n}"} {
+	for _, seed := range []string{"a${facade.metadata.name}b", "$${x}", "$$${", `${{'a': r"}\"}}`, "${[1].map(x, x.y)}", "${'''}'''}", "${1 //}\n}", "${{bytes(facade.metadata.name): 1}}"} {
 		f.Add(seed)
 	}
 	env, scope, vars := stageEnv(f), checkedScope(f), expr.StageVars("webapps", input())

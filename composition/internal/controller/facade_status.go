@@ -42,9 +42,14 @@ func (p *facadePass) writeFacadeStatus(ctx context.Context, state *verdict, from
 	status["observedGeneration"] = p.facade.GetGeneration()
 	status["conditions"] = facadeConditions(p.facade, state)
 	progress := map[string]any{"stage": from.Stage, "desiredRevision": from.DesiredRevision, "installedRevision": from.InstalledRevision}
+	if p.stored != nil && p.stored.Revision != nil && p.stored.Revision.Sequence > 0 {
+		progress["rollout"] = map[string]any{"sequence": p.stored.Revision.Sequence, "from": p.stored.Revision.From}
+	}
 	if earlier, _ := current["composition"].(map[string]any); from.DesiredRevision == "" {
 		// This is the only record of a facade's revision while its Plan is lost.
-		progress["desiredRevision"], progress["installedRevision"] = earlier["desiredRevision"], earlier["installedRevision"]
+		for _, field := range []string{"desiredRevision", "installedRevision", "rollout"} {
+			progress[field] = earlier[field]
+		}
 	}
 	maps.DeleteFunc(progress, func(_ string, value any) bool { return value == "" || value == nil })
 	status["composition"] = progress

@@ -80,7 +80,10 @@ func (r *render) parse(secrets *manifest.Secrets) *Halt {
 
 // text returns the render for the Plan.
 func (r *render) text(secrets *manifest.Secrets) v1alpha1.StageText {
-	if len(r.raw) > limits.DocumentBytes || r.tooLarge {
+	switch large := len(r.raw) > limits.DocumentBytes; {
+	case r.tooLarge, large && r.documents == nil:
+		return v1alpha1.StageText{Omitted: "The text is left out, because it is too large."}
+	case large:
 		return plan.TooLarge
 	}
 	if r.documents == nil && len(r.raw) > 0 {

@@ -19,7 +19,7 @@ const (
 )
 
 // TooLarge stands in for a text that a Plan has no room for.
-var TooLarge = v1alpha1.StageText{Omitted: "The text is left out, because the Plan would be too large to store."}
+var TooLarge = v1alpha1.StageText{Omitted: "The text is left out, because the Plan would be too large to store. It is applied all the same."}
 
 // sizes estimates the inventory, and the list of the same objects in the status.
 func (d *Draft) sizes() (inventory, status int) {

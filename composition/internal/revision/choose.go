@@ -89,7 +89,7 @@ func (c *Catalog) present(s Standing) *v1alpha1.CompositionRevision {
 	if s.Move.Sequence <= r.Rollout.Completed && (selects || r.Rollout.Completed > 0) {
 		return r // no unfinished rollout has brought it here
 	}
-	if from := c.Get(s.Move.From); from != nil && from != r {
+	if from := c.Get(s.Move.From); from != nil && from != r && (from.Rollout.Phase != v1alpha1.RolloutRolledBack || from.Rollout.Completed > 0) {
 		return from
 	}
 	return c.Stable()

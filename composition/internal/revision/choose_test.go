@@ -39,6 +39,7 @@ func TestChoose(t *testing.T) {
 		"it has moved":                   {revisions: moving, standing: moved, want: "1.2.0", sequence: 3, follows: true},
 		"a rollback returns it":          {revisions: rolledBack, standing: moved, want: "1.0.0", follows: true},
 		"a rollback to a lost revision":  {revisions: rolledBack[1:], standing: moved, want: "1.1.0", follows: true},
+		"never back to another rollback": {revisions: history("1.1.0", "1.0.0 RolledBack", "1.2.0 RolledBack"), standing: moved, want: "1.1.0", follows: true},
 		"a pin beats an admission":       {revisions: moving, standing: admitted, pin: "1.0.0", version: "^1", want: "1.0.0"},
 		"an unknown pin":                 {revisions: moving, standing: admitted, pin: "x", want: "1.1.0", problem: "there are 1.2.0, 1.1.0, 1.0.0"},
 		"an unknown pin on a new one":    {revisions: moving, pin: "x", problem: `no revision "x"`},

@@ -1,6 +1,8 @@
 package revision
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -19,7 +21,9 @@ func StandingOf(facade *kube.Object, stored *v1alpha1.Plan) Standing {
 	if stored == nil || stored.Revision == nil {
 		s.Move.Desired, _, _ = unstructured.NestedString(facade.Object, "status", "composition", "desiredRevision")
 		s.Installed, _, _ = unstructured.NestedString(facade.Object, "status", "composition", "installedRevision")
-		s.Move.From = s.Installed
+		s.Move.Sequence, _, _ = unstructured.NestedInt64(facade.Object, "status", "composition", "rollout", "sequence")
+		s.Move.From, _, _ = unstructured.NestedString(facade.Object, "status", "composition", "rollout", "from")
+		s.Move.From = cmp.Or(s.Move.From, s.Installed)
 		return s
 	}
 	s.Move, s.Installed = *stored.Revision, stored.Revision.From

@@ -30,6 +30,13 @@ func statusSchema(path string, declared *apiextensionsv1.JSON, types customTypes
 				"stage":             text("The stage that waits or has failed."),
 				"desiredRevision":   text("The revision that the facade is on, or on its way to."),
 				"installedRevision": text("The last revision on which every stage was healthy."),
+				"rollout": {
+					Type: "object", Description: "The rollout that has admitted the facade to its revision, if one has.",
+					Properties: props{
+						"sequence": {Type: "integer", Format: "int64", Description: "Its number."},
+						"from":     text("The revision that a rollback returns the facade to."),
+					},
+				},
 			},
 		},
 		"conditions": {
