@@ -74,23 +74,34 @@ func (c catalog) stable() string {
 }
 
 // present names the revision that a facade is on, or that a rollback returns it to.
-func (c catalog) present(move v1alpha1.PlanRevision) string {
-	on := c.get(move.Desired)
-	if on.Phase == v1alpha1.RolloutRolledBack && on.Sequence == move.Sequence {
-		return cmp.Or(c.get(move.From).name, c.stable())
+func (c catalog) present(move v1alpha1.PlanRevision, pinned bool) string {
+	if on := c.get(move.Desired); on.Phase != v1alpha1.RolloutRolledBack {
+		return on.name
 	}
-	return on.name
+	return c.wayBack(move, pinned)
+}
+
+// wayBack names where a rollback of its revision takes a facade. It stays if no
+// unfinished rollout has brought it there, and it is pinned or the revision has once completed.
+func (c catalog) wayBack(move v1alpha1.PlanRevision, pinned bool) string {
+	switch on := c.get(move.Desired); {
+	case move.Sequence <= on.Completed && (pinned || on.Completed > 0):
+		return on.name
+	case move.From == move.Desired:
+		return c.stable()
+	}
+	return cmp.Or(c.get(move.From).name, c.stable())
 }
 
 // due names the revision that a facade is to run, or is "".
 func (c catalog) due(facade *object, move v1alpha1.PlanRevision) string {
 	switch current := c.current(); {
 	case facade.pin() != "":
-		return cmp.Or(c.get(facade.pin()).name, c.present(move))
+		return cmp.Or(c.get(facade.pin()).name, c.present(move, true))
 	case !c.gated, current.Phase == v1alpha1.RolloutComplete, current.admits(facade.key.name):
 		return current.name
 	}
-	return cmp.Or(c.present(move), c.stable())
+	return cmp.Or(c.present(move, false), c.stable())
 }
 
 func (r revision) admits(facade string) bool {

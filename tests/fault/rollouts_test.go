@@ -16,8 +16,9 @@ type rolloutRecord struct {
 	sequence int64
 	// awaited holds the facades that the controller must know are not through yet.
 	awaited map[key]*passage
-	// admitted and arrived hold, by name, all that have ever been let in, and been through.
-	admitted, arrived map[string]bool
+	// entered holds, by name, all that have been admitted or on the revision, and
+	// arrived those that have been through.
+	entered, arrived map[string]bool
 }
 
 // passage is one facade's way to a revision.
@@ -84,8 +85,9 @@ func (r *replay) judgeBeginning(kind resource, now revision) {
 		return
 	}
 	r.tally.add("rollouts judged")
-	r.rollout = &rolloutRecord{name: now.name, sequence: now.Sequence, awaited: map[key]*passage{}, admitted: map[string]bool{}, arrived: map[string]bool{}}
+	r.rollout = &rolloutRecord{name: now.name, sequence: now.Sequence, awaited: map[key]*passage{}, entered: map[string]bool{}, arrived: map[string]bool{}}
 	for _, facade := range r.script.facades {
+		r.rollout.entered[facade.name] = r.now[facade] != nil && r.facades[r.now[facade].uid()].move.Desired == now.name
 		if r.mustMove(facade) {
 			r.rollout.awaited[facade] = &passage{early: r.script.rollout.isCanary(facade)}
 		}
@@ -99,7 +101,7 @@ func (r *replay) mustMove(facade key) bool {
 		return false
 	}
 	k := r.facades[r.now[facade].uid()]
-	if !k.reported || k.move.Desired == r.rollout.name || r.catalogIn(r.now, facade.resource).present(k.move) != k.move.Desired {
+	if !k.reported || k.move.Desired == r.rollout.name || r.catalogIn(r.now, facade.resource).present(k.move, false) != k.move.Desired {
 		return false
 	}
 	return !slices.ContainsFunc(k.facade.versions[max(k.floor.facade, k.facade.floor):], func(o *object) bool { return o.deleting() || o.pin() != "" })
@@ -112,8 +114,8 @@ func (r *replay) judgeStep(last, now revision) {
 		if last.blames(facade.name) && !now.blames(facade.name) && !record.arrived[facade.name] {
 			r.violates(halts, "forgets the failure of %s, which has not been Ready on it", facade)
 		}
-		if now.blames(facade.name) && !record.admitted[facade.name] {
-			r.violates(halts, "counts %s as failed, which it has not admitted", facade)
+		if now.blames(facade.name) && !record.entered[facade.name] {
+			r.violates(halts, "counts %s as failed, which has neither been admitted nor been on it", facade)
 		}
 	}
 	var entrants []key
@@ -122,7 +124,7 @@ func (r *replay) judgeStep(last, now revision) {
 			continue
 		}
 		r.tally.add("admissions judged")
-		entrants, record.admitted[facade.name] = append(entrants, facade), true
+		entrants, record.entered[facade.name] = append(entrants, facade), true
 		if record.awaited[facade] == nil && r.mustMove(facade) {
 			record.awaited[facade] = &passage{early: policy.isCanary(facade) && !slices.Contains(now.WavesDone, canaryWave)}
 		}
@@ -176,24 +178,27 @@ func (r *replay) judgeMove(k *knowledge, before *object) {
 	if move.Desired != last.Desired && (k.installed == "" || k.installed == last.Desired || before == nil) {
 		k.wasUnready = before == nil || !meta.IsStatusConditionTrue(before.planStatus().Conditions, v1alpha1.ConditionReady)
 	}
+	if move.Desired != last.Desired {
+		k.returning = move.Desired == last.From
+	}
 	k.move, k.planLost = move, false
 
 	record := r.rollout
 	if record == nil || move.Desired != record.name {
 		return
 	}
-	switch {
+	record.entered[k.key.name] = true
+	c := r.catalogIn(r.now, k.key.resource)
+	switch way := c.wayBack(move, false); {
 	case last.Desired == move.Desired:
-		if last.Sequence == record.sequence && (move.Sequence != last.Sequence || move.From != last.From) {
+		if last.Sequence == record.sequence && way != c.wayBack(last, false) {
 			r.violates(returns, "forgets its way back: it had %+v, and has %+v", last, move)
 		}
 	case record.awaited[k.key] == nil:
-	case move.Sequence == 0, move.From != k.installed:
+	case way != c.wayBack(v1alpha1.PlanRevision{Desired: move.Desired, From: k.installed, Sequence: record.sequence}, false):
 		r.violates(returns, "records %+v, but has come from %q in rollout %d", move, k.installed, record.sequence)
-	case move.Sequence != record.sequence: // an earlier rollout of the revision had admitted it
-		delete(record.awaited, k.key)
 	}
-	if move.Sequence != record.sequence {
+	if on := c.get(move.Desired); on.Completed > 0 && move.Sequence <= on.Completed { // it has nothing to prove
 		record.arrived[k.key.name] = true
 	}
 }
@@ -206,6 +211,7 @@ func (r *replay) judgePlanStatus(k *knowledge, before *object) {
 		return
 	}
 	k.reported, k.installed = true, status.InstalledRevision
+	k.returning = k.returning && status.DesiredRevision != k.move.Desired
 	healthy := r.change.readyOn(status.DesiredRevision)
 	if healthy && !before.readyOn(status.DesiredRevision) {
 		r.judgeReady(k, on(status.DesiredRevision, r.candidates(k)), status.InputGeneration)
