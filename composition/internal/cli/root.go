@@ -49,6 +49,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
 	root.AddCommand(newInitCommand(), newRenderCommand(), newValidateCommand(), newTestCommand())
+	root.AddCommand(newDiffCommand())
 	root.AddCommand(newControllerCommand(), newSandboxCommand())
 	root.AddCommand(newStatusCommand(), newRolloutCommand(), newApproveCommand(), newVersionCommand())
 	root.SetVersionTemplate("segue {{.Version}}\n")

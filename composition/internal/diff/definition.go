@@ -1,0 +1,160 @@
+package diff
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/schema"
+)
+
+// definitions holds CRDs that the server does not have yet, so that it cannot
+// judge their objects.
+type definitions map[runtimeschema.GroupKind]*definition
+
+type definition struct {
+	crd *apiextensionsv1.CustomResourceDefinition
+	// admissions maps a version to its *schema.Admission, which is costly to make.
+	admissions sync.Map
+}
+
+func (d definitions) add(crd *apiextensionsv1.CustomResourceDefinition) {
+	d[runtimeschema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = &definition{crd: crd}
+}
+
+func (d definitions) named(name string) *definition {
+	for _, one := range d {
+		if one.crd.Name == name {
+			return one
+		}
+	}
+	return nil
+}
+
+// kindsOf lists a CRD's served versions, first the one that Segue reads.
+func kindsOf(crd *apiextensionsv1.CustomResourceDefinition) (kinds []kube.Kind) {
+	read, _ := schema.ReadVersion(crd)
+	for _, version := range crd.Spec.Versions {
+		kind := kube.Kind{
+			GroupVersionKind: runtimeschema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind},
+			Resource:         crd.Spec.Names.Plural, Namespaced: crd.Spec.Scope != apiextensionsv1.ClusterScoped,
+		}
+		if version.Name == read.Name {
+			kinds = slices.Insert(kinds, 0, kind)
+		} else if version.Served {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
+// kindWith finds a kind as it would be served.
+func (s *snapshot) kindWith(ctx context.Context, pending definitions, gvk runtimeschema.GroupVersionKind) (kube.Kind, error) {
+	if d := pending[gvk.GroupKind()]; d != nil {
+		return pick(kindsOf(d.crd), gvk)
+	}
+	return s.kind(ctx, gvk)
+}
+
+// admit returns an object as it would read at a version of the CRD, and why the
+// server would refuse to store it.
+func (d *definition) admit(object *kube.Object, version string) (*kube.Object, error) {
+	cached, ok := d.admissions.Load(version)
+	if !ok {
+		admission, err := schema.NewAdmission(d.crd, version)
+		if err != nil {
+			return object, err
+		}
+		cached, _ = d.admissions.LoadOrStore(version, admission)
+	}
+	admitted := &kube.Object{Unstructured: object.DeepCopy(), Managers: object.Managers}
+	admitted.SetAPIVersion(d.crd.Spec.Group + "/" + version)
+	unknown, faults := cached.(*schema.Admission).Admit(admitted.Object)
+	if status := object.Object["status"]; status != nil {
+		admitted.Object["status"] = status
+	}
+	switch {
+	case len(unknown) > 0:
+		return admitted, fmt.Errorf("%s is not in the schema of the CRD %s", unknown[0], d.crd.Name)
+	case len(faults) > 0:
+		// They come in map order.
+		return admitted, slices.MinFunc(faults, func(a, b *field.Error) int { return cmp.Compare(a.Error(), b.Error()) })
+	}
+	return admitted, nil
+}
+
+// liveCRD returns nil if there is none.
+func (f *Forecast) liveCRD(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error) {
+	live, err := f.get(ctx, f.client, kube.CRDs, "", name)
+	if err != nil {
+		return nil, fmt.Errorf("reading the CRD %s: %w", name, err)
+	} else if live == nil {
+		return nil, nil
+	}
+	return decode[apiextensionsv1.CustomResourceDefinition](live)
+}
+
+// facadesOf lists the live objects of a CRD, in one namespace or in all.
+func (f *Forecast) facadesOf(ctx context.Context, name, namespace string) ([]*kube.Object, error) {
+	crd, err := f.liveCRD(ctx, name)
+	if crd == nil || len(kindsOf(crd)) == 0 || namespace != "" && crd.Spec.Scope == apiextensionsv1.ClusterScoped {
+		return nil, err
+	}
+	facades, err := f.list(ctx, f.client, kindsOf(crd)[0], namespace, "")
+	if err != nil {
+		return nil, fmt.Errorf("listing the facades of %s: %w", name, err)
+	}
+	return slices.Collect(maps.Values(facades)), nil
+}
+
+// objection is why the controller would refuse an edit.
+type objection struct {
+	reason string
+	error
+}
+
+// evolve returns what the controller would make of a CRD that a Composition or a
+// Facade defines, or nil if it would leave it. A refusal is an *objection.
+func (f *Forecast) evolve(ctx context.Context, desired *apiextensionsv1.CustomResourceDefinition, annotations map[string]string) (*apiextensionsv1.CustomResourceDefinition, error) {
+	live, err := f.liveCRD(ctx, desired.Name)
+	switch {
+	case err != nil:
+		return nil, err
+	case live != nil && live.Labels[v1alpha1.LabelFacadeCRD] != "yes":
+		return nil, &objection{v1alpha1.ReasonCreateFacadeCRDFailed, fmt.Errorf(
+			"the CRD %s exists and Segue did not make it, so it is left as it is: name it in inputAPIGroup, or choose another kind", desired.Name)}
+	case live != nil && live.Annotations[v1alpha1.AnnotationDigest] == kube.Digest(desired.Spec):
+		return nil, nil
+	}
+	if refusals := schema.CheckCRD(ctx, desired); len(refusals) > 0 {
+		return nil, &objection{v1alpha1.ReasonCreateFacadeCRDFailed, refusals[0]}
+	} else if live == nil {
+		return desired, nil
+	}
+	next, err := schema.Updated(live, desired)
+	if err != nil {
+		return nil, &objection{v1alpha1.ReasonBreakingChange, err}
+	}
+	from, _ := schema.ReadVersion(live)
+	to, _ := schema.ReadVersion(next)
+	evolution, err := schema.NewEvolution(from, to, schema.Allowed(annotations))
+	if err != nil {
+		return nil, &objection{v1alpha1.ReasonCreateFacadeCRDFailed, err}
+	} else if evolution == nil {
+		return next, nil
+	}
+	facades, err := f.facadesOf(ctx, desired.Name, "")
+	if breaks := evolution.Judge(facades).Breaks; len(breaks) > 0 {
+		return nil, &objection{v1alpha1.ReasonBreakingChange, breaks}
+	}
+	return next, err
+}

@@ -1,0 +1,241 @@
+// Package diff foresees what the controller would do to a cluster if a user's files
+// were applied to it.
+//
+// Its invariants:
+//   - It writes nothing. Its transport lets only reads and dry runs through.
+//   - It decides nothing that the controller decides: the stages run in the
+//     pipeline, and package apply judges each child.
+//   - What only a real apply can tell is marked, never passed off as known.
+//   - It lists children by kind, and asks nothing about one that is as it was applied.
+package diff
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/diff/report"
+	"github.com/segue-project/segue/composition/internal/files"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/offline"
+	"github.com/segue-project/segue/internal/limits"
+)
+
+// workers is how many facades are foreseen at a time.
+const workers = 8
+
+// Forecast is a cluster as it would be with some files applied.
+type Forecast struct {
+	*snapshot
+
+	// namespace is that of an object in the files which names none.
+	namespace string
+	project   *offline.Project
+	problems  offline.Problems
+	refusals  []report.Refusal
+	// edits holds the objects of the files, but for those that would be refused.
+	edits map[kube.Ref]*edit
+	// definitions holds the CRDs that the files make or change.
+	definitions definitions
+	// compositions maps the name of a CRD to the Composition that would serve it.
+	compositions map[string]*composition
+	// jobs holds the facades that the files concern, and those that render them.
+	jobs map[kube.Ref]*job
+}
+
+// job is a facade to foresee.
+type job struct {
+	composition *composition
+	// live is nil for a new facade.
+	live, facade *kube.Object
+	// touched says that its input changes, and concerned that the files are about it.
+	touched, concerned bool
+	// depth counts the facades above it.
+	depth int
+}
+
+// Prepare reads the files against the cluster, and finds the facades that they
+// concern. It returns no Forecast if the files themselves are at fault.
+func Prepare(ctx context.Context, config *rest.Config, namespace string, documents []files.Document) (*Forecast, offline.Problems, error) {
+	project, problems := offline.Load(documents)
+	if problems.Failed() {
+		return nil, problems, nil
+	}
+	snapshot, err := newSnapshot(config)
+	if err != nil {
+		return nil, nil, err
+	}
+	f := &Forecast{
+		snapshot: snapshot, namespace: namespace, project: project, problems: problems,
+		edits: map[kube.Ref]*edit{}, definitions: definitions{}, compositions: map[string]*composition{}, jobs: map[kube.Ref]*job{},
+	}
+	if err := f.readFiles(ctx, documents); err != nil {
+		return nil, f.problems, err
+	}
+	if err := f.muster(ctx); err != nil {
+		return nil, f.problems, err
+	}
+	if !f.pointOutIgnored() && len(f.refusals) == 0 {
+		return nil, f.problems, errors.New("the files have no Composition, configuration, Context or facade that the cluster would use: check -f and -n")
+	}
+	return f, f.problems, nil
+}
+
+// Len counts the facades that Run starts from.
+func (f *Forecast) Len() int { return len(f.jobs) }
+
+// muster adds the live facades of edited Compositions and Contexts, and then the
+// facades above all of them, which read their outputs.
+func (f *Forecast) muster(ctx context.Context) error {
+	contexts := map[string]bool{}
+	for ref, e := range f.edits {
+		if ref == contextKind.Ref(ref.Namespace, contextName) {
+			contexts[ref.Namespace] = e.differs()
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.compositions)) {
+		c := f.compositions[name]
+		namespaces := slices.Sorted(maps.Keys(contexts))
+		if c.edited {
+			namespaces = []string{""}
+		}
+		for _, namespace := range namespaces {
+			facades, err := f.facadesOf(ctx, name, namespace)
+			if err != nil {
+				return err
+			}
+			for _, live := range facades {
+				if f.jobs[live.Ref()] == nil {
+					f.jobs[live.Ref()] = &job{composition: c, live: live, facade: live, concerned: true}
+				}
+			}
+		}
+	}
+	namespaces := map[string]bool{}
+	for _, j := range slices.Collect(maps.Values(f.jobs)) {
+		j.touched = j.touched || contexts[j.facade.GetNamespace()]
+		namespaces[j.facade.GetNamespace()] = true
+		if err := f.climb(ctx, j, limits.Nesting); err != nil {
+			return err
+		}
+	}
+	f.wide = len(namespaces) > fewNamespaces || namespaces[""] && len(f.jobs) > fewNamespaces
+	return nil
+}
+
+// climb adds the facade that renders a job's facade, if there is one.
+func (f *Forecast) climb(ctx context.Context, j *job, room int) error {
+	if j.live == nil || room == 0 {
+		return nil
+	}
+	ref, found := ownerOf(j.live)
+	if !found {
+		return nil
+	}
+	parent := f.jobs[ref]
+	if parent == nil {
+		kind, err := f.kind(ctx, ref.GroupKind().WithVersion(""))
+		c := f.compositions[crdName(kind)]
+		if kube.IsUnknownKind(err) || err == nil && c == nil {
+			return nil
+		}
+		var live *kube.Object
+		if err == nil {
+			live, err = f.get(ctx, f.client, kind, ref.Namespace, ref.Name)
+		}
+		if err != nil {
+			return fmt.Errorf("reading %s, which renders %s: %w", ref, j.live.Ref(), err)
+		} else if live == nil {
+			return nil
+		}
+		parent = &job{composition: c, live: live, facade: live}
+		f.jobs[ref] = parent
+	}
+	parent.touched = true
+	err := f.climb(ctx, parent, room-1)
+	j.depth = parent.depth + 1
+	return err
+}
+
+// ownerOf reads which facade has applied an object.
+func ownerOf(object *kube.Object) (kube.Ref, bool) {
+	kind, path, found := strings.Cut(object.Annotation(v1alpha1.AnnotationOwner), " ")
+	namespace, name, namespaced := strings.Cut(path, "/")
+	if !namespaced {
+		namespace, name = "", path
+	}
+	groupKind := runtimeschema.ParseGroupKind(kind)
+	return kube.Ref{Group: groupKind.Group, Kind: groupKind.Kind, Namespace: namespace, Name: name}, found && name != ""
+}
+
+// Run foresees the facades, and calls done for each that Len counts. A nested one
+// goes with its parent, or else after it.
+func (f *Forecast) Run(ctx context.Context, done func()) (*report.Report, error) {
+	byDepth := map[int][]*job{}
+	for _, j := range f.jobs {
+		byDepth[j.depth] = append(byDepth[j.depth], j)
+	}
+	var all []*finding
+	visited := map[kube.Ref]bool{}
+	for _, depth := range slices.Sorted(maps.Keys(byDepth)) {
+		found := make([][]*finding, len(byDepth[depth]))
+		group, ctx := errgroup.WithContext(ctx)
+		group.SetLimit(workers)
+		for i, j := range byDepth[depth] {
+			group.Go(func() (err error) {
+				defer done()
+				defer func() {
+					if fault := recover(); fault != nil {
+						err = fmt.Errorf("internal error at %s: %v", j.facade.Ref(), fault)
+					}
+				}()
+				if !visited[j.facade.Ref()] {
+					found[i], err = f.foreseeTree(ctx, j)
+				}
+				return err
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return nil, err
+		}
+		for _, one := range slices.Concat(found...) {
+			all, visited[kube.Ref(one.Ref)] = append(all, one), true
+			for _, change := range one.Destructive() {
+				visited[kube.Ref(change.Ref)] = visited[kube.Ref(change.Ref)] || !change.Uncertain
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b *finding) int { return report.Order(a.Ref, b.Ref) })
+	findRivals(all)
+	var facades []*report.Facade
+	for _, one := range all {
+		if j := f.jobs[kube.Ref(one.Ref)]; j != nil && j.concerned || one.Differs() || one.Failure != nil && !one.Failure.Already {
+			facades = append(facades, &one.Facade)
+		}
+	}
+	return report.New(facades, f.refusals), nil
+}
+
+// findRivals reports the objects that two facades would both make theirs. No dry
+// run can, since it stores neither.
+func findRivals(all []*finding) {
+	first := map[kube.Ref]*finding{}
+	for _, one := range all {
+		for _, ref := range one.claims {
+			if other := first[ref]; other == nil {
+				first[ref] = one
+			} else if one.Failure == nil {
+				one.Failure = &report.Failure{Reason: v1alpha1.ReasonOwnershipConflict}
+				one.Failure.Message = fmt.Sprintf("%s would also be made by %s, and only one of the two can have it: derive its name from the facade's", ref, other.Ref)
+			}
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package tests
+
+import (
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	"github.com/onsi/gomega/gexec"
+)
+
+// diffSample returns a sample's Composition and facade in the scenario's names.
+func diffSample(name, kind string, more ...string) (composition, facade string) {
+	GinkgoHelper()
+	names := strings.NewReplacer(append(more,
+		"kind: "+kind+"\n", "kind: $KIND\n", "\n  name: "+strings.ToLower(kind)+"\n", "\n  name: $PLURAL\n", "namespace: default", "namespace: $NS")...)
+	return names.Replace(readFile("../samples/" + name + "/composition.yaml")), "\n---\n" + names.Replace(readFile("../samples/"+name+"/facade.yaml"))
+}
+
+// diffEdit replaces a text that must be there.
+func diffEdit(text, old, next string) string {
+	GinkgoHelper()
+	Expect(text).To(ContainSubstring(old))
+	return strings.ReplaceAll(text, old, next)
+}
+
+var _ = Describe("segue diff foretells what an apply does to the sample", func() {
+	var s *scenario
+	BeforeEach(func() { s = newScenario() })
+
+	It("webapp", func() {
+		composition, facade := diffSample("webapp", "WebApp")
+		forecast := s.foretell(composition + facade)
+		Expect(forecast.Facades[0].Changes).To(ContainElement(And(HaveField("Name", "shop-endpoint"), HaveField("Diff", ContainSubstring("url: (known after apply)")))))
+
+		facade = diffEdit(diffEdit(facade, "1.27", "1.28"), "replicas: 2", "replicas: 1")
+		Expect(s.foretell(facade).actions()).To(ConsistOf("replace Job shop-migrate", "update Deployment shop", "delete PodDisruptionBudget shop"))
+		Expect(s.foretell(diffEdit(composition, "url: http://", "url: https://")).actions()).To(ConsistOf("update ConfigMap shop-endpoint"))
+	})
+
+	It("chart", func() {
+		composition, facade := diffSample("chart", "Site")
+		s.foretell(composition + facade)
+		forecast := s.foretell(diffEdit(composition, "nginx:1.27", "nginx:1.28") + diffEdit(facade, "cache: true", "cache: false"))
+		Expect(forecast.actions()).To(ConsistOf("update Deployment handbook-site", "delete Deployment handbook-site-cache", "delete Service handbook-site-cache"))
+	})
+
+	It("tenant", func() {
+		composition, facade := diffSample("tenant", "Tenant", "name: payments", "name: $NS", "shortNames: [tn]", "")
+		DeferCleanup(func() { object{facadeAPI, s.kind, "", s.namespace}.delete() })
+		s.foretell(composition + facade)
+		forecast := s.foretell(diffEdit(diffEdit(facade, "role: admin", "role: edit"), "cpu: 8", "cpu: 6"))
+		Expect(forecast.actions()).To(ConsistOf("update ResourceQuota tenant", "create RoleBinding edit-lead@example.com", "delete RoleBinding admin-lead@example.com"))
+	})
+
+	It("nested", func() {
+		const cache = facadeAPI + " $KINDCache"
+		composition, facade := diffSample("nested", "Shop", "kind: Cache", "kind: $KINDCache", "\n  name: cache\n", "\n  name: $PLURAL-cache\n")
+		s.foretell(composition+facade, cache)
+		Expect(s.foretell(diffEdit(facade, "busy: true", "busy: false"), cache).actions()).To(ConsistOf("update "+s.kind+"Cache books", "update Deployment books-cache"))
+
+		By("an edit of the inner Composition alone, whose output the outer one reads")
+		inner, _, _ := strings.Cut(diffEdit(composition, "6379", "6380"), "\n---\napiVersion: "+segueAPI)
+		Expect(s.foretell(inner, cache).actions()).To(ConsistOf("update Service books-cache", "update Deployment books"))
+	})
+
+	It("grpc", func() {
+		program := filepath.Join(GinkgoT().TempDir(), "peers")
+		output, err := exec.CommandContext(ctx, "go", "build", "-o", program, "../samples/grpc").CombinedOutput()
+		Expect(err).NotTo(HaveOccurred(), "%s", output)
+		session, err := gexec.Start(exec.CommandContext(ctx, program, "--listen", "127.0.0.1:0"), GinkgoWriter, GinkgoWriter)
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(func() { Eventually(session.Terminate()).Should(gexec.Exit(0)) })
+		Eventually(session.Err).Should(gbytes.Say(`Listening on \S+\n`))
+		address := regexp.MustCompile(`127\.0\.0\.1:\d+`).Find(session.Err.Contents())
+		registration := strings.NewReplacer("127.0.0.1:8443", string(address), "composition-peers", "composition-$PLURAL").Replace(readFile("../samples/grpc/expanderversion.yaml"))
+		composition, facade := diffSample("grpc", "Ensemble", "type: peers", "type: $PLURAL")
+
+		s.foretell(registration + "---\n" + composition + facade)
+		Expect(s.foretell(diffEdit(composition, "7000", "7001")).actions()).To(ConsistOf("update ConfigMap ledger-peers", "update Service ledger"))
+	})
+})
