@@ -8,6 +8,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/segue-project/segue/api/v1alpha1"
 )
 
 var _ = Describe("segue diff", func() {
@@ -100,6 +102,20 @@ var _ = Describe("segue diff", func() {
 		}
 		forecast := s.foretell(diffComposition(spec(`size: integer, tier: string | default=gold`, "a: {{ facade.spec.tier }}")))
 		Expect(forecast.Facades[0].Changes[0].Diff).To(ContainSubstring("+  a: gold"))
+	})
+
+	It("shows what a schema's edit does to a pinned facade", func() {
+		spec := func(fields string) string {
+			return "\nschema: {kind: $KIND, spec: {" + fields + "}}" + stages(stage("main", configMap(name, "all: {{ facade.spec | tojson | quote }}")))
+		}
+		s.compose(spec("size: integer"))
+		facade := s.readyFacade("shop", "size: 1")
+		facade.annotate("revision", s.currentRevision())
+		Expect(s.foretell(diffComposition(spec("size: integer, tier: string | default=gold"))).Summary).To(Equal("1 facade: 1 updates one ConfigMap and is pinned to a revision"))
+
+		run := s.diff(diffEdit(diffComposition(spec("tier: string | default=gold")), "name: $PLURAL", "name: $PLURAL, annotations: {"+v1alpha1.AnnotationAllowBreakingChanges+": spec.size}"))
+		Expect(run.code).To(Equal(2))
+		Expect(run.stdout).To(ContainSubstring("the schema no longer has its field spec.size"))
 	})
 
 	It("goes by the rules for once, shared, keep, ignored fields, finished Jobs and moves", func() {

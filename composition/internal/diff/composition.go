@@ -259,6 +259,23 @@ func (f *Forecast) programOf(ctx context.Context, c *composition, r *v1alpha1.Co
 	})
 }
 
+type lacksKey struct{ revision *v1alpha1.CompositionRevision }
+
+// lacks names a field that a revision has and the schema would not, or is empty.
+func (f *Forecast) lacks(ctx context.Context, c *composition, r *v1alpha1.CompositionRevision, kind kube.Kind) (string, error) {
+	return once(f.snapshot, lacksKey{r}, func() (string, error) {
+		crd, err := f.crd(ctx, c.crd)
+		if err != nil {
+			return "", err
+		}
+		shape, err := schema.ShapeOf(crd, kind.Version)
+		if err != nil {
+			return "", err
+		}
+		return shape.Lacks(r.Spec.Content), nil
+	})
+}
+
 // library finds what a Composition refers to in the files, or else in the cluster.
 type library struct{ *Forecast }
 

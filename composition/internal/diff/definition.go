@@ -92,15 +92,17 @@ func (d *definition) admit(object *kube.Object, version string) (*kube.Object, e
 	return admitted, nil
 }
 
-// liveCRD returns nil if there is none.
+// liveCRD returns nil if there is none. The caller must not change it.
 func (f *Forecast) liveCRD(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error) {
-	live, err := f.get(ctx, f.client, kube.CRDs, "", name)
-	if err != nil {
-		return nil, fmt.Errorf("reading the CRD %s: %w", name, err)
-	} else if live == nil {
-		return nil, nil
-	}
-	return decode[apiextensionsv1.CustomResourceDefinition](live)
+	return once(f.snapshot, kube.CRDs.Ref("", name), func() (*apiextensionsv1.CustomResourceDefinition, error) {
+		live, err := f.client.Get(ctx, kube.CRDs, "", name)
+		if err != nil {
+			return nil, fmt.Errorf("reading the CRD %s: %w", name, err)
+		} else if live == nil {
+			return nil, nil
+		}
+		return decode[apiextensionsv1.CustomResourceDefinition](live)
+	})
 }
 
 // facadesOf lists the live objects of a CRD, in one namespace or in all.

@@ -24,6 +24,9 @@ import (
 // attempts is how often a pass is run while the cluster changes under it.
 const attempts = 4
 
+// controllerManager is the field manager that gives a facade its finalizer.
+const controllerManager = "segue"
+
 // finding is the forecast for one facade. Until it is sealed, it holds Secret values.
 type finding struct {
 	report.Facade
@@ -57,6 +60,8 @@ type subject struct {
 	stored   *v1alpha1.Plan
 	revision *v1alpha1.CompositionRevision
 	program  *pipeline.Program
+	// lacks is a field of the revision that the schema no longer has, or empty.
+	lacks string
 	// moved says that the facade's input or revision is not the one that it has now.
 	moved bool
 	// secrets is shared by a facade and those nested in it.
@@ -94,7 +99,9 @@ func (f *Forecast) foresee(ctx context.Context, j job, parent *pass, secrets *ma
 	standing := revision.StandingOf(s.facade, s.stored)
 	choice := catalog.Choose(standing)
 	found.Revision = choice.Name()
-	if found.Held = s.hold(choice); found.Held != "" {
+	// A facade that keeps its revision still gets new policies, defaults and input.
+	reached := j.touched || j.composition.governed || f.definitions[ref.GroupKind()] != nil
+	if found.Held = s.hold(choice); found.Held == report.Paused || found.Held == report.Deleting || found.Held != "" && !reached {
 		return found, nil
 	}
 	if choice.Revision == nil && choice.Problem == nil {
@@ -103,6 +110,9 @@ func (f *Forecast) foresee(ctx context.Context, j job, parent *pass, secrets *ma
 	if s.revision = choice.Revision; s.revision != nil {
 		s.moved = j.touched || choice.Name() != standing.Move.Desired
 		if s.program, err = f.programOf(ctx, j.composition, s.revision, s.kind); err == nil {
+			s.lacks, err = f.lacks(ctx, j.composition, s.revision, s.kind)
+		}
+		if err == nil {
 			err = s.run(ctx, found)
 		}
 		if err != nil {
@@ -188,7 +198,7 @@ func (s *subject) hold(choice revision.Choice) report.Hold {
 		return report.Deleting
 	case paused, err != nil && value != "", c.Spec.Paused:
 		return report.Paused
-	case !c.edited, c.governed, s.touched, choice.Revision == c.next:
+	case !c.edited, choice.Revision == c.next:
 		return ""
 	case strings.TrimSpace(s.facade.Annotation(v1alpha1.AnnotationRevision)) != "":
 		return report.Pinned
@@ -237,7 +247,8 @@ func (p *pass) open(ctx context.Context) (err error) {
 		draft = plan.Open(p.stored)
 		draft.Bind(reference, held || plan.FromBackup(p.stored))
 	case held:
-		if draft, err = apply.Rebuild(ctx, p.client, reference, names); err != nil {
+		restored := !slices.ContainsFunc(p.live.Managers, func(m kube.Manager) bool { return m.Name == controllerManager })
+		if draft, err = apply.Rebuild(ctx, p.client, reference, names, restored); err != nil {
 			return err
 		}
 	}

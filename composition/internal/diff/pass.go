@@ -3,6 +3,7 @@ package diff
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -94,7 +95,12 @@ func (p *pass) run(ctx context.Context) error {
 	if p.guide != nil && p.live == nil {
 		facade = p.vary.of(&effect{live: facade, fresh: true})
 	}
-	p.outcome = p.program.Run(ctx, p, pipeline.Input{Facade: facade, Context: p.context, Plan: p.set.Plan, Rehearsal: p})
+	input := pipeline.Input{Facade: facade, Context: p.context, Plan: p.set.Plan, Rehearsal: p}
+	if p.lacks != "" {
+		input.Gate = &pipeline.Gate{Always: true, Previewer: p.set, Closed: fmt.Sprintf(
+			"the revision %s changes nothing, since the schema no longer has its field %s: move the facade to a newer revision", p.revision.Name, p.lacks)}
+	}
+	p.outcome = p.program.Run(ctx, p, input)
 	return cmp.Or(context.Cause(ctx), p.err)
 }
 

@@ -33,7 +33,7 @@ func (p *pass) remove(ctx context.Context, set apply.Set, entries []plan.Entry, 
 		}
 		c := p.note(removal.Ref, cmp.Or(stage, removal.Stage), report.Delete, "")
 		switch {
-		case removal.Fate == apply.Released && p.cascaded && strings.HasSuffix(removal.Why, "another Plan"):
+		case removal.Fate == apply.Released && p.cascaded && strings.HasSuffix(removal.Why, " Plan"):
 			// That Plan may be a nested facade's, which would have gone by then.
 			c.Uncertain, c.Note = true, "it is left only if "+removal.Why
 			continue
