@@ -84,10 +84,10 @@ func (c catalog) present(move v1alpha1.PlanRevision, pinned bool) string {
 // wayBack names where a rollback of its revision takes a facade. It stays if no
 // unfinished rollout has brought it there, and it is pinned or the revision has once completed.
 func (c catalog) wayBack(move v1alpha1.PlanRevision, pinned bool) string {
-	switch on := c.get(move.Desired); {
+	switch on, from := c.get(move.Desired), c.get(move.From); {
 	case move.Sequence <= on.Completed && (pinned || on.Completed > 0):
 		return on.name
-	case move.From == move.Desired:
+	case move.From == move.Desired, from.Phase == v1alpha1.RolloutRolledBack && from.Completed == 0:
 		return c.stable()
 	}
 	return cmp.Or(c.get(move.From).name, c.stable())
@@ -123,10 +123,21 @@ func (o *object) move() v1alpha1.PlanRevision {
 	return decode[v1alpha1.PlanRevision](o, "revision")
 }
 
-// shownMove is what a facade's own status tells of its revisions.
-func (o *object) shownMove() v1alpha1.PlanRevision {
-	shown := decode[map[string]string](o, "status", "composition")
-	return v1alpha1.PlanRevision{Desired: shown["desiredRevision"], From: shown["installedRevision"]}
+// progress is what a facade's own status tells of its revisions.
+type progress struct {
+	Desired   string `json:"desiredRevision"`
+	Installed string `json:"installedRevision"`
+	Rollout   struct {
+		Sequence int64  `json:"sequence"`
+		From     string `json:"from"`
+	} `json:"rollout"`
+}
+
+func (o *object) progress() progress { return decode[progress](o, "status", "composition") }
+
+// move is what a lost Plan is given.
+func (p progress) move() v1alpha1.PlanRevision {
+	return v1alpha1.PlanRevision{Desired: p.Desired, From: cmp.Or(p.Rollout.From, p.Installed), Sequence: p.Rollout.Sequence}
 }
 
 // stagesText identifies the content of a Composition or a revision.

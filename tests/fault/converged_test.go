@@ -66,8 +66,8 @@ func (w *world) revisionGap(now state, kind resource) string {
 	}
 	used := map[string]bool{c.stable(): true}
 	for _, facade := range now.of(kind) {
-		move, shown := now[planOf(facade.key)].move(), facade.shownMove()
-		used[facade.pin()], used[move.Desired], used[shown.Desired], used[shown.From] = true, true, true, true
+		move, shown := now[planOf(facade.key)].move(), facade.progress()
+		used[facade.pin()], used[move.Desired], used[shown.Desired], used[shown.Installed] = true, true, true, true
 		used[move.From] = used[move.From] || facade.deleting() || c.get(move.Desired).Phase != v1alpha1.RolloutComplete
 	}
 	for i, r := range c.revisions {
@@ -108,14 +108,14 @@ func (w *world) facadeGap(now state, facade *object) string {
 	if plan == nil || plan.deleting() {
 		return "it has no Plan, or one that is being deleted"
 	}
-	due, shown := c.due(facade, plan.move()), facade.shownMove()
+	due, shown := c.due(facade, plan.move()), facade.progress()
 	refused := facade.pin() != "" && facade.pin() != due
 	switch ready := facade.ready(); {
 	case refused != (ready.Reason == v1alpha1.ReasonRevisionUnavailable):
 		return fmt.Sprintf("it is pinned to %q and is to run %q, but says %q", facade.pin(), due, ready.Message)
 	case due == "" && refused:
 		return ""
-	case due == "", plan.move().Desired != due, shown.Desired != due, facade.isReady() && shown.From != due:
+	case due == "", plan.move().Desired != due, shown.Desired != due, facade.isReady() && shown.Installed != due:
 		return fmt.Sprintf("it is to run %q, but its Plan has %+v and its status %+v", due, plan.move(), shown)
 	}
 	return w.stageGap(now, facade, w.script.models[now[key{revisions, due}].stagesText()], refused)

@@ -254,7 +254,7 @@ func (r *replay) judgeFacade(before *object) {
 		return
 	}
 	if c.isReady() && !before.isReady() {
-		r.judgeReady(k, on(c.shownMove().Desired, r.candidates(k)), c.GetGeneration())
+		r.judgeReady(k, on(c.progress().Desired, r.candidates(k)), c.GetGeneration())
 	}
 }
 

@@ -47,8 +47,6 @@ type knowledge struct {
 	reported, planLost bool
 	// wasUnready says that it was not Ready when it began to move.
 	wasUnready bool
-	// returning says that a pass which returns it to a revision has yet to report.
-	returning bool
 	// pinned is when its pin last changed.
 	pinned int64
 	// ran holds, for each child, the revisions that a pass can have run since its last apply.
@@ -116,7 +114,7 @@ func (r *replay) standings(k *knowledge) []v1alpha1.PlanRevision {
 	if k.planLost {
 		for _, facade := range k.facade.versions[max(k.floor.facade, k.facade.floor):] {
 			if facade != nil && facade.uid() == k.uid {
-				standings = append(standings, facade.shownMove())
+				standings = append(standings, facade.progress().move())
 			}
 		}
 	}
@@ -134,9 +132,6 @@ func (r *replay) choices(k *knowledge) []candidate {
 			continue
 		}
 		seen := map[string]bool{"": true}
-		if k.returning { // that revision may be rolled back too
-			choices = append(choices, candidate{place: place{catalog: k.floor.catalog, facade: f}, revision: k.move.Desired})
-		}
 		for c := max(k.floor.catalog, k.catalogs.floor); c < len(k.catalogs.versions); c++ {
 			exact, lagging := k.catalogs.versions[c], k.catalogs.versions[c]
 			// The controller caches its own writes at once, and hears of a removal later.

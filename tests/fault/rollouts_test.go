@@ -178,9 +178,6 @@ func (r *replay) judgeMove(k *knowledge, before *object) {
 	if move.Desired != last.Desired && (k.installed == "" || k.installed == last.Desired || before == nil) {
 		k.wasUnready = before == nil || !meta.IsStatusConditionTrue(before.planStatus().Conditions, v1alpha1.ConditionReady)
 	}
-	if move.Desired != last.Desired {
-		k.returning = move.Desired == last.From
-	}
 	k.move, k.planLost = move, false
 
 	record := r.rollout
@@ -211,7 +208,6 @@ func (r *replay) judgePlanStatus(k *knowledge, before *object) {
 		return
 	}
 	k.reported, k.installed = true, status.InstalledRevision
-	k.returning = k.returning && status.DesiredRevision != k.move.Desired
 	healthy := r.change.readyOn(status.DesiredRevision)
 	if healthy && !before.readyOn(status.DesiredRevision) {
 		r.judgeReady(k, on(status.DesiredRevision, r.candidates(k)), status.InputGeneration)
