@@ -162,6 +162,15 @@ var _ = Describe("segue rollout", func() {
 			Expect(s.composition().value("spec.paused")).To(BeTrue())
 		})
 
+		It("writes none back unless the controller has seen the pause", func() {
+			s.compose(referring + "description: newer")
+			before := s.composition().value("spec")
+			controller.stop()
+			Expect(s.cli("rollout undo $PLURAL --to-revision 1").exits(1)).To(ContainSubstring("check that it runs; nothing is changed"))
+			Expect(s.composition().value("spec")).To(Equal(before))
+			Expect(s.child(segueAPI, "Jinja2Configuration", "a").value("spec.template")).To(ContainSubstring("new"))
+		})
+
 		It("refuses to change one that another Composition uses", func() {
 			other := newScenario().compose(s.expand(referring))
 			Expect(s.cli("rollout undo $PLURAL").exits(1)).To(And(ContainSubstring("the Composition "+other.name), ContainSubstring("nothing is changed")))

@@ -32,10 +32,10 @@ func (r *Request) Text(style terminal.Style) string {
 func (r *Request) diff(style terminal.Style) string {
 	pending := r.plan.Status.PendingApproval
 	applied := r.plan.Spec.Stages[pending.Stage]
-	switch {
-	case pending.Manifest == "":
+	switch pending.Manifest {
+	case "":
 		return "There is no new text to compare: the stage renders nothing, is applied already, or is too large.\n"
-	case pending.Manifest == applied.Manifest:
+	case applied.Manifest:
 		return "The stage's text is unchanged, but for any Secret values, which never show.\n"
 	}
 	var note string

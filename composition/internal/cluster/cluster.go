@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -17,10 +18,14 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
+
+// discoveryTimeout bounds the requests that take no context, and so outlast a Ctrl-C.
+const discoveryTimeout = 20 * time.Second
 
 // Cluster is a connection. Its Client knows Segue's types, and takes any other
 // object as unstructured.
@@ -51,7 +56,13 @@ func New(config *rest.Config, namespace string) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{Config: config, Namespace: namespace}
-	if c.Client, err = client.NewWithWatch(config, client.Options{Scheme: scheme, HTTPClient: httpClient}); err != nil {
+	impatient := *httpClient
+	impatient.Timeout = discoveryTimeout
+	mapper, err := apiutil.NewDynamicRESTMapper(config, &impatient)
+	if err != nil {
+		return nil, err
+	}
+	if c.Client, err = client.NewWithWatch(config, client.Options{Scheme: scheme, HTTPClient: httpClient, Mapper: mapper}); err != nil {
 		return nil, err
 	}
 	if c.Kube, err = kube.NewClient(config, httpClient); err != nil {
@@ -60,7 +71,7 @@ func New(config *rest.Config, namespace string) (*Cluster, error) {
 	if c.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, err
 	}
-	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, httpClient)
+	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, &impatient)
 	return c, err
 }
 

@@ -34,7 +34,7 @@ type Kinds []Kind
 
 // Kinds asks for all kinds. A group that does not answer is left out.
 func (c *Cluster) Kinds(ctx context.Context) (Kinds, error) {
-	lists, err := c.discovery.ServerPreferredResources()
+	lists, err := c.discovery.ServerPreferredResourcesWithContext(ctx)
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
 		return nil, fmt.Errorf("asking for the cluster's kinds: %w", err)
 	}

@@ -69,8 +69,10 @@ func (f *Fleet) Undo(ctx context.Context, name string, out io.Writer) (err error
 
 	fmt.Fprintf(out, "Returning %s to the revision %s.\n", f.Composition.Name, Label(u.target))
 	if writes > 1 {
-		// Ctrl-C must not leave it half done, and every wait has its own end.
-		err = u.writeUnderPause(context.WithoutCancel(ctx))
+		// Ctrl-C must not leave it half done.
+		steadfast, cancel := context.WithTimeout(context.WithoutCancel(ctx), 4*patience)
+		defer cancel()
+		err = u.writeUnderPause(steadfast)
 	} else if err = u.write(ctx, f.Composition.Spec.Paused); err == nil {
 		err = u.awaitTarget(ctx, len(u.edited) == 0)
 	}
@@ -245,11 +247,12 @@ func (u *undo) await(ctx context.Context, done func(*Fleet) (bool, error)) error
 	defer cancel()
 	return u.cluster.Until(ctx, func(ctx context.Context, c *cluster.Cluster) (bool, error) {
 		now, err := Read(ctx, c, u.Composition.Name)
-		if err != nil {
+		switch {
+		case err != nil:
 			return false, err
-		} else if now.Composition.Generation != u.generation {
+		case now.Composition.Generation != u.generation:
 			return false, fmt.Errorf("someone else has changed the Composition %s meanwhile", u.Composition.Name)
-		} else if !now.observed() {
+		case !now.observed():
 			return false, nil
 		}
 		return done(now)

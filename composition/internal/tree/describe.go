@@ -97,9 +97,12 @@ func (f *Facade) readPlan(stored *v1alpha1.Plan, described, deleting bool) {
 	for _, child := range status.PendingPrune {
 		leaving[refOf(child.ObjectReference)] = child.Status
 	}
-	declared := strings.Split(stored.Annotations[v1alpha1.AnnotationStages], ",")
-	reached := described
-	for _, recorded := range stored.Inventory.Stages {
+	declared := strings.FieldsFunc(stored.Annotations[v1alpha1.AnnotationStages], func(r rune) bool { return r == ',' })
+	stages, reached := stored.Inventory.Stages, described
+	if !deleting {
+		stages = withDeclared(stages, declared)
+	}
+	for _, recorded := range stages {
 		observed, seen := status.Stages[recorded.Name]
 		stage := Stage{Name: recorded.Name, State: Healthy, Objects: objectsOf(recorded, observed, leaving, deleting)}
 		switch {
@@ -109,7 +112,7 @@ func (f *Facade) readPlan(stored *v1alpha1.Plan, described, deleting bool) {
 			stage.State, reached = f.State, false
 		case deleting:
 			stage.State = NotReached
-		case !slices.Contains(declared, stage.Name):
+		case len(declared) > 0 && !slices.Contains(declared, stage.Name):
 			stage.State = Pruning
 		case !reached || !seen:
 			stage.State = NotReached
@@ -118,6 +121,23 @@ func (f *Facade) readPlan(stored *v1alpha1.Plan, described, deleting bool) {
 		}
 		f.Stages = append(f.Stages, stage)
 	}
+}
+
+// withDeclared lists the revision's stages, and then those that it no longer has.
+// An inventory lacks the stages that have never been rendered.
+func withDeclared(recorded []v1alpha1.InventoryStage, declared []string) []v1alpha1.InventoryStage {
+	stages := make([]v1alpha1.InventoryStage, len(declared))
+	for i, name := range declared {
+		stages[i].Name = name
+	}
+	for _, stage := range recorded {
+		if at := slices.Index(declared, stage.Name); at >= 0 {
+			stages[at] = stage
+		} else {
+			stages = append(stages, stage)
+		}
+	}
+	return stages
 }
 
 // objectsOf lists what a stage last applied, and then the rest of its inventory.

@@ -13,8 +13,8 @@ import (
 	"github.com/segue-project/segue/composition/internal/terminal"
 )
 
-const twoStages = `
-metadata: {name: apps-web, annotations: {compositions.google.com/expander-stages: "one,two"}}
+const planOfStages = `
+metadata: {name: apps-web, annotations: {compositions.google.com/expander-stages: "one,new,two"}}
 inventory:
   facade: {kind: App, name: web, uid: u}
   stages:
@@ -31,7 +31,7 @@ func described(t *testing.T, generated bool, facadeStatus, planStatus string) *F
 	var facade map[string]any
 	var stored v1alpha1.Plan
 	NewWithT(t).Expect(yaml.Unmarshal([]byte("{apiVersion: example.com/v1, kind: App, metadata: {namespace: ns, name: web, uid: u, generation: 2}, status: {"+facadeStatus+"}}"), &facade)).To(Succeed())
-	NewWithT(t).Expect(yaml.Unmarshal([]byte(twoStages+planStatus), &stored)).To(Succeed())
+	NewWithT(t).Expect(yaml.Unmarshal([]byte(planOfStages+planStatus), &stored)).To(Succeed())
 	return describe(cluster.Kind{Generated: generated}, kube.NewObject(facade), &stored)
 }
 
@@ -49,6 +49,18 @@ func TestReadyWaitsForTheFacadesOwnStatusIfItKeepsOne(t *testing.T) {
 	} {
 		NewWithT(t).Expect(described(t, tc.generated, tc.status, `  conditions: [{type: Ready, status: "True"}]`).State).To(Equal(tc.want), name)
 	}
+}
+
+func TestAStageThatHasNeverRenderedShowsInItsPlace(t *testing.T) {
+	f := described(t, true, "", `
+  stage: new
+  conditions: [{type: Ready, status: "False"}, {type: Error, status: "True"}]
+  stages: {one: {}, two: {}}`)
+	var states []string
+	for _, stage := range f.Stages {
+		states = append(states, stage.Name+" "+string(stage.State))
+	}
+	NewWithT(t).Expect(states).To(Equal([]string{"one Healthy", "new Failed", "two NotReached", "old Pruning"}))
 }
 
 func TestAFailedStage(t *testing.T) {
@@ -72,6 +84,7 @@ App ns/web  Failed  revision r1 -> r2
 ├─ stage one  Failed
 │  ├─ Job a  Unhealthy  running
 │  └─ Job ab  Unhealthy  <failed> "here"
+├─ stage new  NotReached
 ├─ stage two  NotReached
 └─ stage old  Pruning
    └─ Role other/r  Pruning  not yet
