@@ -11,6 +11,10 @@ PROTO_TOOLS := bin/proto-$(BUF_VERSION)-$(PROTOC_GEN_GO_VERSION)-$(PROTOC_GEN_GO
 # For one package. The end-to-end specs are the longest.
 TEST_TIMEOUT ?= 45m
 PACKAGES ?= ./...
+# Such as -race.
+TEST_FLAGS ?=
+# Each has its own sandbox. The specs mostly wait, so more than the cores pay.
+SPEC_PROCESSES ?= 3
 SEEDS ?= 200
 FIRST_SEED ?= 1
 FUZZ_TIME ?= 5m
@@ -43,11 +47,12 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint on the code and the tests
 sandbox-binaries: ## Fetch or build the sandbox's control plane, once
 	go run ./composition/sandbox/internal/fetch
 
-test: sandbox-binaries ## Run the unit tests and the end-to-end specs
-	go test -timeout $(TEST_TIMEOUT) $(PACKAGES)
+test: sandbox-binaries ## Run the unit tests, a short fault test and the end-to-end specs
+	go test $(TEST_FLAGS) -timeout $(TEST_TIMEOUT) $$(go list ./... | grep -v '/tests$$')
+	go tool ginkgo $(TEST_FLAGS) --procs $(SPEC_PROCESSES) --timeout $(TEST_TIMEOUT) --no-color --silence-skips ./tests
 
 soak: sandbox-binaries ## Run the fault test on many seeds
-	go test -v -count=1 -timeout 2h ./tests/fault -run TestSeeds -seeds=$(SEEDS) -first-seed=$(FIRST_SEED)
+	go test $(TEST_FLAGS) -v -count=1 -timeout 2h ./tests/fault -run TestSeeds -seeds=$(SEEDS) -first-seed=$(FIRST_SEED)
 
 fuzz: ## Run each fuzz target for FUZZ_TIME
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \

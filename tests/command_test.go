@@ -40,7 +40,7 @@ func fetch(ctx context.Context, url string) (string, error) {
 
 // controllerAs stops the suite's controller, and returns one that runs as a user
 // who has the rights of this ClusterRole.
-func (s *scenario) controllerAs(rules string) *process {
+func (s *scenario) controllerAs(rules string) {
 	GinkgoHelper()
 	controller.stop()
 	s.apply(`
@@ -59,7 +59,6 @@ func (s *scenario) controllerAs(rules string) *process {
 		controller.start()
 		settle()
 	})
-	return limited
 }
 
 var _ = Describe("segue controller", func() {

@@ -1,6 +1,6 @@
-// Package tests drives the real binary through the API of a sandbox. The specs
-// share one cluster and one controller, and run one at a time; each has its own
-// namespace and its own facade kind.
+// Package tests drives the real binary through the API of a sandbox. The specs of
+// one process share a cluster and a controller, and run one at a time; each has its
+// own namespace and its own facade kind.
 package tests
 
 import (
@@ -45,13 +45,16 @@ func TestSegue(t *testing.T) {
 	RunSpecs(t, "Segue")
 }
 
-var _ = BeforeSuite(func() {
-	log.SetLogger(GinkgoLogr)
-	binary = filepath.Join(GinkgoT().TempDir(), "segue")
-	build := exec.CommandContext(ctx, "go", append(buildFlags, "-o", binary, "../composition/cmd/segue")...)
-	output, err := build.CombinedOutput()
+var _ = SynchronizedBeforeSuite(func() []byte {
+	path := filepath.Join(GinkgoT().TempDir(), "segue")
+	output, err := exec.CommandContext(ctx, "go", append(buildFlags, "-o", path, "../composition/cmd/segue")...).CombinedOutput()
 	Expect(err).NotTo(HaveOccurred(), "%s", output)
+	return []byte(path)
+}, func(path []byte) {
+	log.SetLogger(GinkgoLogr)
+	binary = string(path)
 
+	var err error
 	cluster, err = sandbox.Start(ctx, sandbox.Options{Progress: os.Stderr, AuditLog: true})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(cluster.Stop)

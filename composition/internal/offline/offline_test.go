@@ -87,7 +87,7 @@ func TestValidateSaysWhereAndWhatToDo(t *testing.T) {
 		"the same file twice":      {composition + plain + "---\n" + composition + plain, ``},
 		"another tool's kind":      {composition + plain + "---\n{apiVersion: example.com/v1, kind: Composition, metadata: {name: x}}", ``},
 		"a field of Segue's":       {composition + plain + "    stirct: true\n", `f:16:5: error: .*did you mean spec.expanders\[\*\].strict`},
-		"a kind of Segue's":        {edited("kind: Composition", "kind: Composiiton"), `f:2:1: error: .*did you mean Composition`},
+		"a kind of Segue's":        {edited("kind: Composition", "kind: Compozition"), `f:2:1: error: .*did you mean Composition`},
 		"Segue's group":            {edited("composition.google", "compositions.google"), `f:1:1: error: a Composition's apiVersion is`},
 		"a name used twice":        {composition + plain + "---\n" + edited("nginx", "httpd"), `f:17:1: error: Composition app is also at f:1`},
 		"a kind served twice":      {composition + plain + "---\n" + edited("name: app", "name: b"), `f:17:1: error: the Composition app serves`},
