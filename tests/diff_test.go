@@ -152,6 +152,9 @@ var _ = Describe("segue diff", func() {
 			Expect(run.code).To(Equal(2))
 			Expect(run.stdout).To(ContainSubstring(message))
 		}
+		By("a prune that waits behind the failure")
+		Expect(s.forecast(diffComposition(stages(stage("main", configMap(name+"_", "a: b"))))).actions()).To(ConsistOf("may delete ConfigMap one", "may delete ConfigMap two"))
+
 		forecast := s.foretell(diffComposition("\nadoption: IfUnowned" + with(configMap(name+"-extra", "a: new"))))
 		Expect(forecast.Facades[0].Changes).To(ConsistOf(And(HaveField("Action", "adopt"), HaveField("Fields", ConsistOf("data.a", "data.gone")))))
 	})

@@ -64,7 +64,7 @@ func (p *pass) explainHalt(ctx context.Context) *report.Failure {
 		if !failure.Already || p.moved {
 			p.mayRemove(ctx, slices.DeleteFunc(left, func(entry plan.Entry) bool {
 				from := slices.Index(p.program.Stages(), entry.Stage)
-				return from >= 0 && (from >= at || !p.stages[from].applied)
+				return from >= 0 && !p.stages[from].applied
 			}))
 		}
 		return failure

@@ -213,7 +213,7 @@ func (p *pass) Health(object *manifest.Object, verdict health.Verdict) health.Ve
 		return verdict
 	}
 	e.moving, e.lacking = true, true
-	p.waits = append(p.waits, report.Remark{Stage: e.stage.name, Message: object.Ref.String() + " is not healthy now, which holds up the stage's prunes and the later stages: " + verdict.Message})
+	p.waits = append(p.waits, report.Remark{Stage: e.stage.name, Message: object.String() + " is not healthy now, which holds up the stage's prunes and the later stages: " + verdict.Message})
 	return ready
 }
 
