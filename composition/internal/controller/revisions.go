@@ -71,6 +71,12 @@ func (p *compositionPass) makeCurrent(ctx context.Context) error {
 	if p.checkVersion(catalog); p.problem != nil || current != nil && current.Name == p.memo.revision.Name {
 		return nil
 	}
+	// A Composition that has gone would leave the revision behind for ever.
+	if live, err := p.kube.Get(ctx, compositionKind, "", p.composition.Name); err != nil {
+		return fmt.Errorf("reading the Composition again: %w", err)
+	} else if live == nil || live.GetUID() != p.composition.UID || live.GetGeneration() != p.composition.Generation {
+		return kube.ErrStale
+	}
 	next := catalog.Get(p.memo.revision.Name).DeepCopy()
 	if next == nil {
 		next = p.memo.revision.DeepCopy()
