@@ -71,7 +71,7 @@ func (p *pass) vet(ctx context.Context, stage *stage, scope scope, render *rende
 func (p *pass) render(ctx context.Context, stage *stage, scope scope) (render *render, halt *Halt) {
 	inLane(ctx, stage, func(ctx context.Context) bool {
 		if render, halt = p.evaluate(ctx, stage, p.variables(scope)); halt == nil {
-			halt = render.parse(&p.secrets)
+			halt = render.parse(ctx, &p.secrets)
 		}
 		return halt == nil || !halt.Stale
 	})

@@ -2,12 +2,13 @@ package pipeline
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
-	"sync"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/health"
+	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/internal/limits"
@@ -40,12 +41,16 @@ type unplaced struct {
 // some hundred times the memory of its text.
 const largeRender = 256 << 10
 
-var parsingLarge sync.Mutex
+var parsingLarge = make(chan struct{}, 1)
 
-func (r *render) parse(secrets *manifest.Secrets) *Halt {
+func (r *render) parse(ctx context.Context, secrets *manifest.Secrets) *Halt {
 	if len(r.raw) > largeRender {
-		parsingLarge.Lock()
-		defer parsingLarge.Unlock()
+		select {
+		case parsingLarge <- struct{}{}:
+			defer func() { <-parsingLarge }()
+		case <-ctx.Done(): // its place in the fast lane is needed
+			return Failure(v1alpha1.ReasonEvaluateFailed, kube.Stale(context.Cause(ctx)))
+		}
 	}
 	var err error
 	if r.documents, err = manifest.Parse(r.raw); manifest.PastLimit(err) {
