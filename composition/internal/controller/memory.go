@@ -1,0 +1,39 @@
+package controller
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"slices"
+	"time"
+)
+
+const (
+	// renderRoom is about what the renders that run at one time can hold.
+	renderRoom = 320 << 20
+	// The fleet's own share of the heap is the least of this many samples.
+	heapSamples    = 12
+	sampleInterval = 5 * time.Second
+)
+
+// paceCollector keeps a burst of large renders from doubling the process. Go lets the
+// heap grow to twice what is live, which suits the caches and not such a burst. So the
+// soft limit follows the caches, with room for the renders on top.
+func paceCollector(ctx context.Context) {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	var recent []uint64
+	for {
+		metrics.Read(live)
+		recent = append(recent[max(0, len(recent)+1-heapSamples):], live[0].Value.Uint64())
+		debug.SetMemoryLimit(renderRoom + 2*int64(slices.Min(recent)))
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(sampleInterval):
+		}
+	}
+}

@@ -1,0 +1,24 @@
+package controller
+
+import (
+	"context"
+	"math"
+	"runtime/debug"
+	"testing"
+)
+
+func TestTheSoftLimitIsSetUnlessTheOperatorHasOne(t *testing.T) {
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(math.MaxInt64))
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+
+	t.Setenv("GOMEMLIMIT", "8GiB")
+	if paceCollector(ctx); debug.SetMemoryLimit(-1) != math.MaxInt64 {
+		t.Error("the operator's limit was replaced")
+	}
+	t.Setenv("GOMEMLIMIT", "")
+	paceCollector(ctx)
+	if limit := debug.SetMemoryLimit(-1); limit < renderRoom || limit > 2*renderRoom {
+		t.Errorf("the limit is %d", limit)
+	}
+}
