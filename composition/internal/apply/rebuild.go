@@ -49,6 +49,12 @@ func Rebuild(ctx context.Context, client *kube.Client, facade v1alpha1.FacadeRef
 	return draft, nil
 }
 
+// FromBackup says whether a facade that has the finalizer did not get it from Segue.
+// One that is being deleted does not count: its children are better left.
+func FromBackup(facade *kube.Object) bool {
+	return !facade.Deleting() && !slices.ContainsFunc(facade.Managers, func(m kube.Manager) bool { return m.Name == kube.UserAgent })
+}
+
 // enter puts children that were found by their labels into the inventory.
 func enter(draft *plan.Draft, children []*kube.Object) {
 	slices.SortStableFunc(children, func(a, b *kube.Object) int {

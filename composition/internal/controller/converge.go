@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,8 +28,8 @@ func (p *facadePass) converge(ctx context.Context) error {
 
 	var outcome pipeline.Outcome
 	switch compiled := p.served.programs[p.choice.Name()]; {
-	case pauseOf(p.facade) != "":
-		outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonPaused, Waiting: true, Message: pauseOf(p.facade)}
+	case pipeline.PauseOf(p.facade) != "":
+		outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonPaused, Waiting: true, Message: pipeline.PauseOf(p.facade)}
 	case p.served.operation.Paused:
 		outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonPaused, Waiting: true, Message: "paused, with all facades of the Composition " + p.served.composition}
 	case p.choice.Revision == nil:
@@ -63,7 +62,7 @@ func (p *facadePass) run(ctx context.Context, compiled *compiled) pipeline.Outco
 	input := pipeline.Input{Facade: p.facade, Plan: p.draft}
 	if p.ref.Namespace != "" {
 		var err error
-		if input.Context, err = p.Whole(ctx, contextKind, p.ref.Namespace, contextName); err != nil {
+		if input.Context, err = p.Whole(ctx, contextKind, p.ref.Namespace, pipeline.ContextName); err != nil {
 			return pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonApplyFailed, err)}
 		}
 	}
@@ -103,18 +102,4 @@ func (p *facadePass) wasHealthy() bool {
 func suspends(reason string) bool {
 	return reason == v1alpha1.ReasonPaused || reason == v1alpha1.ReasonWaitingForApproval ||
 		reason == v1alpha1.ReasonRevisionUnavailable || reason == v1alpha1.ReasonCompositionUnavailable
-}
-
-// pauseOf says why a facade is paused by its own annotation, or is empty.
-func pauseOf(facade *kube.Object) string {
-	value := facade.Annotation(v1alpha1.AnnotationPaused)
-	paused, err := strconv.ParseBool(value)
-	switch {
-	case err != nil && value != "":
-		// Whoever misspells the value wants nothing touched.
-		return fmt.Sprintf(`paused, since the annotation %s is %q: write "true" or "false"`, v1alpha1.AnnotationPaused, pipeline.Shorten(value, 40))
-	case paused:
-		return fmt.Sprintf("paused: remove the annotation %s to go on", v1alpha1.AnnotationPaused)
-	}
-	return ""
 }

@@ -15,9 +15,6 @@ import (
 	"github.com/segue-project/segue/composition/internal/revision"
 )
 
-// contextName is the name of the Context that a namespace's facades see.
-const contextName = "context"
-
 // facadePass is one pass over a facade and its Plan, either of which may be missing.
 type facadePass struct {
 	*engine

@@ -10,6 +10,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/revision"
 	"github.com/segue-project/segue/composition/internal/rollout"
@@ -83,7 +84,7 @@ func (p *compositionPass) step(current *v1alpha1.CompositionRevision) v1alpha1.R
 		// A new facade starts elsewhere. A paused one is passed over, unless it has
 		// moved: pausing a canary that looks bad must not let the rest go.
 		known := m.plan != nil || slices.Contains(m.facade.GetFinalizers(), v1alpha1.Finalizer)
-		if m.choice.Follows && known && !m.facade.Deleting() && (pauseOf(m.facade) == "" || m.standing.Move.Desired == current.Name) {
+		if m.choice.Follows && known && !m.facade.Deleting() && (pipeline.PauseOf(m.facade) == "" || m.standing.Move.Desired == current.Name) {
 			followers = append(followers, rollout.Facade{FacadeName: m.standing.FacadeName, Labels: m.facade.GetLabels(), Plan: m.plan})
 		}
 	}

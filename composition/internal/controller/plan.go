@@ -84,7 +84,7 @@ func (p *facadePass) openDraft(ctx context.Context, terms *plan.Terms) (err erro
 		if err := p.confirmFacade(ctx); err != nil {
 			return err
 		}
-		if p.draft, err = apply.Rebuild(ctx, p.kube, p.reference(), names, p.fromBackup()); err != nil {
+		if p.draft, err = apply.Rebuild(ctx, p.kube, p.reference(), names, apply.FromBackup(p.facade)); err != nil {
 			return err
 		}
 		if p.served != nil {
@@ -108,12 +108,6 @@ func (p *facadePass) openDraft(ctx context.Context, terms *plan.Terms) (err erro
 		}
 	}
 	return nil
-}
-
-// fromBackup says whether a facade that has the finalizer did not get it from Segue.
-// One that is being deleted does not count: its children are better left.
-func (p *facadePass) fromBackup() bool {
-	return !p.facade.Deleting() && !slices.ContainsFunc(p.facade.Managers, func(m kube.Manager) bool { return m.Name == userAgent })
 }
 
 // replacePlan lets go of a Plan that someone has deleted, and stores it anew. The

@@ -18,10 +18,8 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
 )
-
-// userAgent is also the field manager of all writes but applies.
-const userAgent = "segue"
 
 // Options are the controller's settings. The zero value listens on no port.
 type Options struct {
@@ -41,7 +39,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	config = rest.CopyConfig(config)
-	config.UserAgent = userAgent
+	config.UserAgent = kube.UserAgent
 	config.QPS = -1 // the server's priority and fairness does the throttling
 	config.WarningHandler = rest.NoWarnings{}
 

@@ -26,6 +26,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/files"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/offline"
+	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/internal/limits"
 )
 
@@ -97,7 +98,7 @@ func (f *Forecast) Len() int { return len(f.jobs) }
 func (f *Forecast) muster(ctx context.Context) error {
 	contexts := map[string]bool{}
 	for ref, e := range f.edits {
-		if ref == contextKind.Ref(ref.Namespace, contextName) {
+		if ref == contextKind.Ref(ref.Namespace, pipeline.ContextName) {
 			contexts[ref.Namespace] = e.differs()
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/offline"
+	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/schema"
 )
 
@@ -152,7 +153,7 @@ func (f *Forecast) readOwn(ctx context.Context, e *edit) error {
 	if accepted, err := f.settled(ref, f.settle(ctx, e)); !accepted {
 		return err
 	}
-	e.used.Store(ref == contextKind.Ref(ref.Namespace, contextName))
+	e.used.Store(ref == contextKind.Ref(ref.Namespace, pipeline.ContextName))
 	if ref.Kind != "Facade" {
 		return nil
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -23,9 +22,6 @@ import (
 
 // attempts is how often a pass is run while the cluster changes under it.
 const attempts = 4
-
-// controllerManager is the field manager that gives a facade its finalizer.
-const controllerManager = "segue"
 
 // finding is the forecast for one facade. Until it is sealed, it holds Secret values.
 type finding struct {
@@ -150,10 +146,10 @@ func (s *subject) read(ctx context.Context) (*revision.Catalog, error) {
 	if s.stored, err = s.planOf(ctx, ref, s.kind.Resource); err != nil {
 		return nil, err
 	}
-	if e := s.edits[contextKind.Ref(ref.Namespace, contextName)]; e != nil {
+	if e := s.edits[contextKind.Ref(ref.Namespace, pipeline.ContextName)]; e != nil {
 		s.context = e.after
 	} else if ref.Namespace != "" {
-		if s.context, err = s.listed(ctx, contextKind, ref.Namespace, contextName, ""); err != nil {
+		if s.context, err = s.listed(ctx, contextKind, ref.Namespace, pipeline.ContextName, ""); err != nil {
 			return nil, fmt.Errorf("reading the Context of the namespace %s: %w", ref.Namespace, err)
 		}
 	}
@@ -191,12 +187,10 @@ func (f *Forecast) planOf(ctx context.Context, facade kube.Ref, resource string)
 }
 
 func (s *subject) hold(choice revision.Choice) report.Hold {
-	value := s.facade.Annotation(v1alpha1.AnnotationPaused)
-	paused, err := strconv.ParseBool(value)
 	switch c := s.composition; {
 	case s.facade.Deleting():
 		return report.Deleting
-	case paused, err != nil && value != "", c.Spec.Paused:
+	case pipeline.PauseOf(s.facade) != "", c.Spec.Paused:
 		return report.Paused
 	case !c.edited, choice.Revision == c.next:
 		return ""
@@ -247,8 +241,7 @@ func (p *pass) open(ctx context.Context) (err error) {
 		draft = plan.Open(p.stored)
 		draft.Bind(reference, held || plan.FromBackup(p.stored))
 	case held:
-		restored := !slices.ContainsFunc(p.live.Managers, func(m kube.Manager) bool { return m.Name == controllerManager })
-		if draft, err = apply.Rebuild(ctx, p.client, reference, names, restored); err != nil {
+		if draft, err = apply.Rebuild(ctx, p.client, reference, names, apply.FromBackup(p.live)); err != nil {
 			return err
 		}
 	}

@@ -21,9 +21,6 @@ import (
 // fewNamespaces is how many are listed one by one. For more, the whole cluster is.
 const fewNamespaces = 3
 
-// contextName is the name of the Context that a namespace's facades see.
-const contextName = "context"
-
 var (
 	compositionKind = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Composition"), Resource: "compositions"}
 	revisionKind    = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("CompositionRevision"), Resource: "compositionrevisions"}

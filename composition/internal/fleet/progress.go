@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/terminal"
 )
@@ -103,8 +103,7 @@ func (f *Fleet) halted() bool {
 func (f *Fleet) countAtOnce(p *Progress, members []member) {
 	current, wave := f.Catalog.Current(), v1alpha1.WaveStatus{Name: "all"}
 	for _, m := range members {
-		paused, err := strconv.ParseBool(m.facade.Annotation(v1alpha1.AnnotationPaused))
-		paused = paused || err != nil && m.facade.Annotation(v1alpha1.AnnotationPaused) != ""
+		paused := pipeline.PauseOf(m.facade) != ""
 		if paused || m.facade.Deleting() || !f.Catalog.Choose(m.standing).Follows {
 			p.Aside++
 			continue

@@ -28,6 +28,9 @@ const (
 	pageSize       = "500"
 )
 
+// UserAgent is the controller's, and so the field manager of all its writes but applies.
+const UserAgent = "segue"
+
 // Client makes one request for each call. Unlike the dynamic client, it returns
 // the reply to a delete, and tells an absent object from an absent kind.
 type Client struct {

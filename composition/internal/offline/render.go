@@ -117,7 +117,7 @@ func (w *world) render(ctx context.Context, c *Composition, admitted *unstructur
 	if namespace := facade.GetNamespace(); namespace != "" {
 		kind := v1alpha1.GroupVersion.WithKind("Context")
 		if input.Context, _ = w.project.Object(ctx, kind, namespace, "context"); input.Context == nil {
-			input.Context = w.observed(kube.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: "context"})
+			input.Context = w.observed(kube.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: pipeline.ContextName})
 		}
 	}
 	outcome := c.program.Run(ctx, r, input)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
-	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
 )
@@ -133,14 +132,10 @@ func (p *pass) approve(ctx context.Context, stage string, changes []v1alpha1.Cha
 // approved says whether an earlier Approval covers a change. One of a manifest
 // covers each step towards it, but a replacement needs its own.
 func (p *pass) approved(change v1alpha1.Change) bool {
-	return slices.ContainsFunc(p.Plan.Approved(refOfChange(change)), func(earlier v1alpha1.Change) bool {
+	return slices.ContainsFunc(p.Plan.Approved(plan.RefOf(change.ObjectReference)), func(earlier v1alpha1.Change) bool {
 		harmless := change.Action == v1alpha1.ChangeCreate || change.Action == v1alpha1.ChangeUpdate
 		return earlier.Digest == change.Digest && (harmless || earlier.Action == change.Action)
 	})
-}
-
-func refOfChange(change v1alpha1.Change) kube.Ref {
-	return kube.Ref{Group: change.Group, Kind: change.Kind, Namespace: change.Namespace, Name: change.Name}
 }
 
 // describeChanges names a few, the destructive ones first.
@@ -148,7 +143,7 @@ func describeChanges(changes []v1alpha1.Change) string {
 	const shown = 3
 	var destructive, others []string
 	for _, change := range changes {
-		phrase := strings.ToLower(string(change.Action)) + " " + refOfChange(change).String()
+		phrase := strings.ToLower(string(change.Action)) + " " + plan.RefOf(change.ObjectReference).String()
 		if change.Action == v1alpha1.ChangeDelete || change.Action == v1alpha1.ChangeReplace {
 			destructive = append(destructive, phrase)
 		} else {

@@ -52,6 +52,9 @@ type Remover interface {
 	Remove(ctx context.Context, entries []plan.Entry, how apply.Manner) []apply.Removal
 }
 
+// ContextName is the name of the Context that a namespace's facades see.
+const ContextName = "context"
+
 // Input is what a pass starts from.
 type Input struct {
 	Facade *kube.Object

@@ -36,7 +36,7 @@ func (d *Draft) ExpireApproved(basis string) {
 func (d *Draft) Approved(ref kube.Ref) []v1alpha1.Change {
 	var changes []v1alpha1.Change
 	for _, change := range d.approved.Changes {
-		if refOf(change.ObjectReference) == ref {
+		if RefOf(change.ObjectReference) == ref {
 			changes = append(changes, change)
 		}
 	}

@@ -103,7 +103,7 @@ func Open(stored *v1alpha1.Plan) *Draft {
 	for _, stage := range stored.Inventory.Stages {
 		d.order = append(d.order, stage.Name)
 		for _, object := range stage.Objects {
-			ref := refOf(object.ObjectReference)
+			ref := RefOf(object.ObjectReference)
 			d.entries[ref] = &Entry{
 				Ref: ref, Version: object.Version, Stage: stage.Name,
 				UID: object.UID, Restored: object.Restored, Finished: object.Finished, storedUID: object.UID,
@@ -115,7 +115,7 @@ func Open(stored *v1alpha1.Plan) *Draft {
 	}
 	for name, stage := range stored.Status.Stages {
 		for _, child := range stage.LastApplied {
-			if entry := d.entries[refOf(child.ObjectReference)]; entry != nil && entry.Stage == name && child.UID != "" && !entry.Restored {
+			if entry := d.entries[RefOf(child.ObjectReference)]; entry != nil && entry.Stage == name && child.UID != "" && !entry.Restored {
 				entry.UID, entry.Fields = child.UID, child.Fields
 			}
 		}
@@ -295,7 +295,7 @@ func (d *Draft) StillRecorded(stage string, status v1alpha1.StageStatus) v1alpha
 	children := status.LastApplied
 	status.LastApplied = nil
 	for _, child := range children {
-		if entry := d.Entry(refOf(child.ObjectReference)); entry.Stage == stage {
+		if entry := d.Entry(RefOf(child.ObjectReference)); entry.Stage == stage {
 			child.UID, child.Fields = entry.UID, entry.Fields
 			status.LastApplied = append(status.LastApplied, child)
 		}

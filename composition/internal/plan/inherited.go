@@ -37,7 +37,7 @@ func Inherit(stored *v1alpha1.Plan) Inherited {
 	}
 	for _, stage := range stored.Status.Stages {
 		for _, child := range stage.LastApplied {
-			kinds[refOf(child.ObjectReference).GroupKind()] = true
+			kinds[RefOf(child.ObjectReference).GroupKind()] = true
 			namespaces = append(namespaces, child.Namespace)
 		}
 	}

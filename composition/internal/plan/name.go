@@ -44,7 +44,7 @@ func Namespace(facade kube.Ref) string {
 // FacadeOf returns the facade that a Plan names, and the plural of its kind.
 func FacadeOf(stored *v1alpha1.Plan) (facade kube.Ref, resource string, ok bool) {
 	if stored.Inventory != nil {
-		return refOf(stored.Inventory.Facade.ObjectReference), stored.Inventory.Facade.Resource, true
+		return RefOf(stored.Inventory.Facade.ObjectReference), stored.Inventory.Facade.Resource, true
 	}
 	owner, resource := inheritedOwner(stored)
 	if owner == nil {
@@ -85,7 +85,8 @@ func newApplySet(namespace, name string) *applyset.ApplySet {
 	return applyset.NewApplySet(parent, applyset.ApplySetTooling{Name: "compositions"}, nil)
 }
 
-func refOf(r v1alpha1.ObjectReference) kube.Ref {
+// RefOf is the inverse of Reference.
+func RefOf(r v1alpha1.ObjectReference) kube.Ref {
 	return kube.Ref{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}
 }
 

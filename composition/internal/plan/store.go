@@ -23,7 +23,7 @@ import (
 // lasting sign of an orphaning delete.
 func (d *Draft) Revise(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan {
 	if stored == nil {
-		stored = &v1alpha1.Plan{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace(refOf(d.Facade.ObjectReference)), Name: d.Name}}
+		stored = &v1alpha1.Plan{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace(RefOf(d.Facade.ObjectReference)), Name: d.Name}}
 	}
 	d.fitTexts()
 	attached := slices.Contains(stored.Finalizers, v1alpha1.Finalizer) && OwnedByFacade(stored)

@@ -95,7 +95,7 @@ func (f *Facade) readPlan(stored *v1alpha1.Plan, described, deleting bool) {
 	}
 	leaving := map[kube.Ref]string{}
 	for _, child := range status.PendingPrune {
-		leaving[refOf(child.ObjectReference)] = child.Status
+		leaving[plan.RefOf(child.ObjectReference)] = child.Status
 	}
 	declared := strings.FieldsFunc(stored.Annotations[v1alpha1.AnnotationStages], func(r rune) bool { return r == ',' })
 	stages, reached := stored.Inventory.Stages, described
@@ -144,7 +144,7 @@ func withDeclared(recorded []v1alpha1.InventoryStage, declared []string) []v1alp
 func objectsOf(recorded v1alpha1.InventoryStage, observed v1alpha1.StageStatus, leaving map[kube.Ref]string, deleting bool) (objects []Object) {
 	listed := map[kube.Ref]bool{}
 	add := func(object Object) {
-		ref := refOf(object.ObjectReference)
+		ref := plan.RefOf(object.ObjectReference)
 		if why, leaves := leaving[ref]; leaves {
 			if object.State, object.Message = Pruning, why; deleting {
 				object.State = Deleting
@@ -178,7 +178,7 @@ func (f *Facade) blame() {
 	earliest := len(f.Message)
 	for _, stage := range f.Stages {
 		for i, object := range stage.Objects {
-			at := strings.Index(f.Message, refOf(object.ObjectReference).String()+":")
+			at := strings.Index(f.Message, plan.RefOf(object.ObjectReference).String()+":")
 			if stage.Name == f.Stage && object.State != Healthy && at >= 0 && at < earliest {
 				culprit, earliest = &stage.Objects[i], at
 			}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/terminal"
 )
 
@@ -36,7 +37,7 @@ func (f *Facade) Mermaid() string {
 			add(child, id+" --> ")
 		}
 	}
-	add(f.node(refOf(f.ObjectReference).String()), "")
+	add(f.node(plan.RefOf(f.ObjectReference).String()), "")
 	if f.Blocker != nil {
 		add(node{label: "Blocked", note: f.Blocker.Message}, "n0 -.- ")
 	}

@@ -58,7 +58,7 @@ func (r *Reader) read(ctx context.Context, c *cluster.Cluster, kind cluster.Kind
 
 // nest gives a child its own tree, if it is a facade that the user may read.
 func (r *Reader) nest(ctx context.Context, c *cluster.Cluster, object *Object, above []kube.Ref) (err error) {
-	ref := refOf(object.ObjectReference)
+	ref := plan.RefOf(object.ObjectReference)
 	kind, known := r.kinds.Find(ref.GroupKind())
 	if !known && object.State != Unknown && !r.sought[ref.GroupKind()] {
 		r.sought[ref.GroupKind()] = true

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/terminal"
 )
 
@@ -57,7 +58,7 @@ func (f *Facade) nameOf(object v1alpha1.ObjectReference) string {
 	if object.Namespace == f.Namespace {
 		object.Namespace = ""
 	}
-	return refOf(object).String()
+	return plan.RefOf(object).String()
 }
 
 func (f *Facade) revision() string {
@@ -70,7 +71,7 @@ func (f *Facade) revision() string {
 // Text draws the tree, the outputs and the blocker.
 func (f *Facade) Text(style terminal.Style) string {
 	var text strings.Builder
-	f.node(refOf(f.ObjectReference).String()).draw(&text, style, "", "")
+	f.node(plan.RefOf(f.ObjectReference).String()).draw(&text, style, "", "")
 	if f.Hidden != "" {
 		fmt.Fprintf(&text, "The stages are not shown: %s.\n", f.Hidden)
 	}
@@ -83,7 +84,7 @@ func (f *Facade) Text(style terminal.Style) string {
 	if b := f.Blocker; b != nil {
 		heading := "Blocked"
 		if b.Facade != f.ObjectReference {
-			heading += " in " + refOf(b.Facade).String()
+			heading += " in " + plan.RefOf(b.Facade).String()
 		}
 		if b.Reason != "" {
 			heading += " (" + b.Reason + ")"

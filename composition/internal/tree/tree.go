@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/kube"
 )
 
 // State is the health of a facade, a stage or an object, in one word.
@@ -80,8 +79,4 @@ type Blocker struct {
 	Object  *v1alpha1.ObjectReference `json:"object,omitempty"`
 	Reason  string                    `json:"reason,omitempty"`
 	Message string                    `json:"message"`
-}
-
-func refOf(r v1alpha1.ObjectReference) kube.Ref {
-	return kube.Ref{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}
 }
