@@ -19,10 +19,18 @@ SEEDS ?= 200
 FIRST_SEED ?= 1
 FUZZ_TIME ?= 5m
 
+IMAGE ?= segue:dev
+ARCH ?= $(shell go env GOARCH)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+RELEASE_BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false \
+	-ldflags '-s -w -X github.com/segue-project/segue/composition/internal/cli.version=$(VERSION)'
+
 # Turns each package name that go build -v prints into a dot, and passes the rest on.
 DOTS := { while IFS= read -r line; do case "$$line" in *[\ :]*) echo "$$line";; *) printf .;; esac; done; echo; }
 
 .DEFAULT_GOAL := help
+.PHONY: chart-files image dist
 .PHONY: help build generate proto lint sandbox-binaries test soak fuzz demo
 
 help: ## List the targets
@@ -34,9 +42,29 @@ build: ## Build the static binary bin/segue
 	@CGO_ENABLED=0 go build -v -o bin/segue ./composition/cmd/segue 2>&1 | $(DOTS)
 	@test -x bin/segue
 
-generate: ## Regenerate the deep-copy code and the CRDs from api/
+generate: ## Regenerate the deep-copy code, the CRDs and the chart's copies of the manifests
 	go tool controller-gen object paths=./api/...
 	go tool controller-gen crd paths=./api/... output:crd:dir=config/crd/bases
+	$(MAKE) --no-print-directory chart-files
+
+# A chart cannot read files outside its directory.
+chart-files:
+	rm -rf config/chart/files
+	cd config && for file in crd/bases/* crd/*.yaml rbac/*.yaml default/* unrestricted/* monitoring/*; do \
+		case $$file in */kustomization.yaml) continue;; esac; \
+		mkdir -p chart/files/$$(dirname $$file) && cp $$file chart/files/$$file || exit; \
+	done
+
+image: ## Build the image IMAGE for ARCH as the archive bin/segue-image.tar; needs no Docker
+	GOOS=linux GOARCH=$(ARCH) $(RELEASE_BUILD) -o bin/image/segue ./composition/cmd/segue
+	go run ./internal/release image -tag $(IMAGE) -version $(VERSION) -o bin/segue-image.tar bin/image/segue
+
+dist: ## Build the command for each of PLATFORMS into bin/dist, with checksums
+	rm -rf bin/dist
+	for platform in $(PLATFORMS); do \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(RELEASE_BUILD) -o bin/platforms/$$platform/segue ./composition/cmd/segue || exit; \
+	done
+	go run ./internal/release dist -version $(VERSION) -o bin/dist $(PLATFORMS:%=bin/platforms/%/segue)
 
 proto: $(PROTO_TOOLS)/buf ## Regenerate the gRPC code from api/expanderpb/expander.proto
 	PATH="$(CURDIR)/$(PROTO_TOOLS):$$PATH" $< generate --template api/expanderpb/buf.gen.yaml

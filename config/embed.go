@@ -4,9 +4,12 @@ package config
 import (
 	"embed"
 	"io/fs"
+	"path"
+	"strings"
 )
 
-//go:embed crd/bases/*.yaml
+//go:embed chart/Chart.yaml chart/values.yaml chart/templates
+//go:embed crd default monitoring rbac unrestricted
 var files embed.FS
 
 // CRDs returns the YAML of each of Segue's CustomResourceDefinitions.
@@ -22,4 +25,22 @@ func CRDs() ([][]byte, error) {
 		}
 	}
 	return texts, nil
+}
+
+// Chart returns the files of the Helm chart, by their paths in it. Those under files/
+// are copies, so they are read from their originals, which are built in only once.
+func Chart() (map[string][]byte, error) {
+	chart := map[string][]byte{}
+	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || entry.Name() == "kustomization.yaml" {
+			return err
+		}
+		place, inChart := strings.CutPrefix(name, "chart/")
+		if !inChart {
+			place = path.Join("files", name)
+		}
+		chart[place], err = files.ReadFile(name)
+		return err
+	})
+	return chart, err
 }

@@ -1,5 +1,5 @@
-// Package crds installs what the controller needs to find in a cluster: Segue's
-// CRDs and its namespace.
+// Package crds installs what a controller that runs outside a cluster needs to find
+// in it: Segue's CRDs and its namespace.
 package crds
 
 import (
@@ -22,7 +22,8 @@ import (
 	"github.com/segue-project/segue/config"
 )
 
-const fieldManager = "segue-install"
+// fieldManager is not that of segue install, whose labels and annotations must stay.
+const fieldManager = "segue-crds"
 
 // Install applies the CRDs and the namespace, and waits until the CRDs can be
 // used. It is safe to run again.
@@ -55,6 +56,15 @@ func Install(ctx context.Context, cluster *rest.Config) error {
 		if _, err := client.CustomResourceDefinitions().Patch(ctx, crd.Name, types.ApplyPatchType, text, options); err != nil {
 			return fmt.Errorf("applying the CRD %s: %w", crd.Name, err)
 		}
+	}
+	return WaitUntilEstablished(ctx, cluster, names...)
+}
+
+// WaitUntilEstablished returns when the API server serves each of these CRDs.
+func WaitUntilEstablished(ctx context.Context, cluster *rest.Config, names ...string) error {
+	client, err := apiextensions.NewForConfig(cluster)
+	if err != nil {
+		return err
 	}
 	for _, name := range names {
 		err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {

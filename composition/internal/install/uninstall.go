@@ -1,0 +1,209 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/cluster"
+	"github.com/segue-project/segue/composition/internal/kube"
+)
+
+// guardName is the admission policy that refuses the deletion of the CRDs.
+const guardName = "segue-guard"
+
+// Removal is what an uninstall is about to do.
+type Removal struct {
+	// FacadeCRDs stay, as the namespace does.
+	FacadeCRDs []string
+
+	deployments []appsv1.Deployment
+	objects     []*unstructured.Unstructured
+	// contents go with their CRDs.
+	contents []*kube.Object
+}
+
+// Empty says that Segue is not installed.
+func (r *Removal) Empty() bool { return len(r.objects) == 0 }
+
+// String lists what is deleted.
+func (r *Removal) String() string {
+	var text strings.Builder
+	for _, object := range r.objects {
+		fmt.Fprintln(&text, " ", describe(object))
+	}
+	if len(r.contents) > 0 {
+		fmt.Fprintf(&text, "and, with the CRDs:\n%s\n", names(r.contents))
+	}
+	return text.String()
+}
+
+// PrepareRemoval finds what there is to delete, and fails if Segue is still needed. It
+// changes nothing.
+func (i *Installer) PrepareRemoval(ctx context.Context) (*Removal, error) {
+	var r Removal
+	var err error
+	if r.deployments, err = i.deployments(ctx); err != nil {
+		return nil, err
+	}
+	if r.FacadeCRDs, err = i.refuseIfInUse(ctx); err != nil {
+		return nil, err
+	}
+	if r.objects, err = i.installedObjects(ctx); err != nil {
+		return nil, err
+	}
+	var crds []string
+	for _, object := range r.objects {
+		if object.GetKind() == crdKind && object.GetName() != crdOf(cluster.RevisionKind) {
+			crds = append(crds, object.GetName())
+		}
+	}
+	r.contents, err = i.objectsOf(ctx, crds...)
+	return &r, err
+}
+
+// installedObjects returns Segue's objects in the order to delete them. An object
+// that only has the name of one is not among them.
+func (i *Installer) installedObjects(ctx context.Context) ([]*unstructured.Unstructured, error) {
+	manifests, err := everyManifest()
+	if err != nil {
+		return nil, err
+	}
+	var objects []*unstructured.Unstructured
+	for _, manifest := range slices.Backward(manifests) {
+		switch kind := manifest.GroupVersionKind(); kind {
+		case kube.Namespaces.GroupVersionKind:
+		case appsv1.SchemeGroupVersion.WithKind("Deployment"), policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"):
+			var shards unstructured.UnstructuredList
+			shards.SetGroupVersionKind(kind)
+			if err := i.client.List(ctx, &shards, ours...); err != nil {
+				return nil, fmt.Errorf("looking for shards: %w", err)
+			}
+			for _, object := range shards.Items {
+				objects = append(objects, &object)
+			}
+		default:
+			live, err := i.live(ctx, manifest)
+			if err != nil {
+				return nil, err
+			}
+			// CRDs that were applied by themselves have no label.
+			if live != nil && (kind.Kind == crdKind || live.GetLabels()[nameLabel] == nameLabelValue) {
+				objects = append(objects, live)
+			}
+		}
+	}
+	return objects, nil
+}
+
+// Uninstall carries a Removal out. If it is cut short, another finishes the work.
+func (i *Installer) Uninstall(ctx context.Context, r *Removal) error {
+	// Until the controller has stopped, a new facade can still get a Plan and children.
+	err := i.stop(ctx, r.deployments)
+	if err == nil {
+		_, err = i.refuseIfInUse(ctx)
+	}
+	if err != nil {
+		for _, d := range r.deployments {
+			err = errors.Join(err, i.scale(context.WithoutCancel(ctx), d, ptr.Deref(d.Spec.Replicas, 1)))
+		}
+		return err
+	}
+	for _, object := range r.objects {
+		if err := i.await(ctx, func() (string, error) { return i.delete(ctx, object) }); err != nil {
+			return err
+		}
+		fmt.Fprintln(i.out, describe(object), "deleted")
+	}
+	return nil
+}
+
+func (i *Installer) stop(ctx context.Context, deployments []appsv1.Deployment) error {
+	for _, d := range deployments {
+		if err := i.scale(ctx, d, 0); err != nil {
+			return err
+		}
+	}
+	return i.await(ctx, func() (string, error) {
+		var pods corev1.PodList
+		if err := i.client.List(ctx, &pods, ours...); err != nil {
+			return "", fmt.Errorf("listing the Pods: %w", err)
+		}
+		for _, pod := range pods.Items {
+			if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+				return fmt.Sprintf("the Pod %s/%s has not stopped, so nothing is deleted", pod.Namespace, pod.Name), nil
+			}
+		}
+		return "", nil
+	})
+}
+
+func (i *Installer) scale(ctx context.Context, d appsv1.Deployment, replicas int32) error {
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas))
+	if err := i.client.Patch(ctx, d.DeepCopy(), patch, client.FieldOwner(fieldManager)); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("scaling the Deployment %s to %d: %w", d.Name, replicas, err)
+	}
+	return nil
+}
+
+// delete takes an object a step towards being gone, and says what is in the way.
+func (i *Installer) delete(ctx context.Context, object *unstructured.Unstructured) (obstacle string, err error) {
+	live, err := i.live(ctx, object)
+	if live == nil {
+		return "", err
+	}
+	if live.GetDeletionTimestamp() != nil {
+		return i.release(ctx, live)
+	}
+	err = i.client.Delete(ctx, live, client.Preconditions{UID: new(object.GetUID())})
+	switch {
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), guardName):
+		return "the API server still applies the deleted policy " + guardName + ": run this again", nil
+	case client.IgnoreNotFound(err) != nil:
+		return "", fmt.Errorf("deleting the %s: %w", describe(object), err)
+	}
+	if live, err = i.live(ctx, object); live == nil {
+		return "", err
+	}
+	return i.release(ctx, live)
+}
+
+// release does for an object that is being deleted what the controller would have done.
+// Segue's finalizer holds Compositions and revisions for their facades, and there are
+// none. Every other finalizer stays.
+func (i *Installer) release(ctx context.Context, live *unstructured.Unstructured) (obstacle string, err error) {
+	obstacle = fmt.Sprintf("the %s is still there, with the finalizers %v", describe(live), live.GetFinalizers())
+	if live.GetKind() != crdKind {
+		return obstacle, nil
+	}
+	contents, err := i.objectsOf(ctx, live.GetName())
+	if apierrors.IsNotFound(err) || err == nil && len(contents) == 0 {
+		return obstacle, nil
+	} else if err != nil {
+		return "", err
+	}
+	for _, kind := range []kube.Kind{cluster.CompositionKind, cluster.RevisionKind} {
+		if live.GetName() != crdOf(kind) {
+			continue
+		}
+		for _, object := range contents {
+			err := i.cluster.Kube.RemoveFinalizer(ctx, kind, object, v1alpha1.Finalizer)
+			if client.IgnoreNotFound(err) != nil && !errors.Is(err, kube.ErrStale) {
+				return "", fmt.Errorf("releasing the %s: %w", object.Ref(), err)
+			}
+		}
+	}
+	return fmt.Sprintf("the %s still has objects:\n%s\nRun this again once they are gone", describe(live), names(contents)), nil
+}

@@ -1,0 +1,618 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    applyset.kubernetes.io/is-parent-type: "true"
+  name: plans.composition.google.com
+spec:
+  group: composition.google.com
+  names:
+    kind: Plan
+    listKind: PlanList
+    plural: plans
+    singular: plan
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.stage
+      name: Stage
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.installedRevision
+      name: Revision
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Plan is what one facade expanded to, and the record of what Segue may have
+          created for it. Whoever can write a Plan can make Segue delete, so only Segue may.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          approved:
+            description: Approved is what Approvals have let through.
+            properties:
+              basis:
+                description: |-
+                  Basis identifies the facade's generation and the revision that the changes
+                  were approved for.
+                type: string
+              changes:
+                description: Changes lists what is approved, until the facade is Ready
+                  or the basis changes.
+                items:
+                  description: Change is one thing that is to be done to an object.
+                  properties:
+                    action:
+                      description: Action is Create, Adopt, Update, Replace or Delete.
+                      type: string
+                    digest:
+                      description: |-
+                        Digest identifies the manifest, without Secret values. For a Delete it is the
+                        object's UID.
+                      type: string
+                    group:
+                      description: Group is the API group, empty for the core group.
+                      type: string
+                    kind:
+                      description: Kind is the kind.
+                      type: string
+                    name:
+                      description: Name is the name.
+                      type: string
+                    namespace:
+                      description: Namespace is empty for a cluster-scoped object.
+                      type: string
+                    version:
+                      description: Version is the API version.
+                      type: string
+                  required:
+                  - action
+                  - kind
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              count:
+                description: Count counts the Approvals that have been used.
+                format: int64
+                type: integer
+              last:
+                description: Last is the UID of the last one.
+                type: string
+              settled:
+                description: |-
+                  Settled is the last basis on which every stage was healthy. A child that is
+                  deleted under it is restored without approval.
+                type: string
+            required:
+            - count
+            type: object
+          inventory:
+            description: Inventory holds all that deletion needs.
+            properties:
+              composition:
+                description: Composition names the Composition that last served the
+                  facade.
+                type: string
+              deletionPolicy:
+                description: DeletionPolicy is that Composition's, for a deletion
+                  that outlasts it.
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              facade:
+                description: Facade is the facade that the objects belong to.
+                properties:
+                  group:
+                    description: Group is the API group, empty for the core group.
+                    type: string
+                  kind:
+                    description: Kind is the kind.
+                    type: string
+                  name:
+                    description: Name is the name.
+                    type: string
+                  namespace:
+                    description: Namespace is empty for a cluster-scoped object.
+                    type: string
+                  resource:
+                    description: Resource is the plural of the kind.
+                    type: string
+                  uid:
+                    description: UID is the facade's UID. Another facade of the same
+                      name is a restored one.
+                    type: string
+                  version:
+                    description: Version is the API version.
+                    type: string
+                required:
+                - kind
+                - resource
+                - uid
+                type: object
+              serviceAccount:
+                description: ServiceAccount is the account to act as, likewise.
+                properties:
+                  name:
+                    description: Name is the name of the account.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  namespace:
+                    description: Namespace is its namespace, the facade's by default.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
+              stages:
+                description: Stages holds the objects by stage. Deletion goes from
+                  the last to the first.
+                items:
+                  description: InventoryStage lists the objects of one stage.
+                  properties:
+                    name:
+                      description: Name is the name of the stage.
+                      type: string
+                    objects:
+                      description: Objects are its children, and those that have left
+                        it and await their prune.
+                      items:
+                        description: InventoryEntry is an object that Segue may have
+                          created.
+                        properties:
+                          finished:
+                            description: |-
+                              Finished is set for a Job with a TTL that has completed or failed. It is not
+                              run again after the TTL has removed it.
+                            properties:
+                              digest:
+                                description: Digest identifies the Job's manifest,
+                                  with Secret values redacted.
+                                type: string
+                              status:
+                                description: Status is the Job's last status, for
+                                  later stages to read.
+                                x-kubernetes-preserve-unknown-fields: true
+                              uid:
+                                description: UID is the UID that the Job had.
+                                type: string
+                            required:
+                            - digest
+                            type: object
+                          group:
+                            description: Group is the API group, empty for the core
+                              group.
+                            type: string
+                          kind:
+                            description: Kind is the kind.
+                            type: string
+                          name:
+                            description: Name is the name.
+                            type: string
+                          namespace:
+                            description: Namespace is empty for a cluster-scoped object.
+                            type: string
+                          restored:
+                            description: |-
+                              Restored says that the facade was restored from a backup and the object
+                              has not been seen since, so its name and label are enough to recognise it.
+                            type: boolean
+                          uid:
+                            description: UID is the UID that the object had when the
+                              inventory was last written.
+                            type: string
+                          version:
+                            description: Version is the API version.
+                            type: string
+                        required:
+                        - kind
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              takenOver:
+                description: TakenOver says that KCC Compositions first expanded the
+                  facade.
+                type: boolean
+            required:
+            - facade
+            type: object
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          revision:
+            description: Revision is the revision that the facade is on, or on its
+              way to.
+            properties:
+              desired:
+                description: Desired names the revision.
+                type: string
+              from:
+                description: From names the one that was installed when the move began.
+                type: string
+              sequence:
+                description: Sequence is that of the rollout which admitted the facade,
+                  if one did.
+                format: int64
+                type: integer
+              wasUnready:
+                description: |-
+                  WasUnready says that the facade was not Ready before it left that revision,
+                  so a failure is not held against the new one.
+                type: boolean
+            required:
+            - desired
+            type: object
+          spec:
+            description: Spec holds what each stage rendered.
+            properties:
+              stages:
+                additionalProperties:
+                  description: StageText is what an expander returned, with Secret
+                    values redacted.
+                  properties:
+                    manifest:
+                      description: Manifest is the objects, as YAML.
+                      type: string
+                    omitted:
+                      description: Omitted, if set, says why the text is left out.
+                      type: string
+                    values:
+                      description: Values is the values for later stages, as JSON.
+                      type: string
+                  type: object
+                description: Stages holds the text of each stage that has been reached,
+                  by name.
+                type: object
+            type: object
+          status:
+            description: Status is what the last pass observed.
+            properties:
+              compositionGeneration:
+                description: |-
+                  CompositionGeneration is the generation at which the revision that it ran
+                  became the Composition's current one.
+                format: int64
+                type: integer
+              compositionUID:
+                description: CompositionUID is the UID of that Composition.
+                type: string
+              conditions:
+                description: Conditions are Ready and, while they hold, Waiting and
+                  Error.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              desiredRevision:
+                description: DesiredRevision names the revision that the pass ran.
+                type: string
+              generation:
+                description: Generation is the generation of the Plan that this status
+                  describes.
+                format: int64
+                type: integer
+              inputGeneration:
+                description: InputGeneration is the generation of the facade that
+                  the pass read.
+                format: int64
+                type: integer
+              installedRevision:
+                description: InstalledRevision names the last one on which every stage
+                  was healthy.
+                type: string
+              lastPruned:
+                description: LastPruned lists the children that the last prune deleted
+                  or released.
+                items:
+                  description: ChildStatus is what was observed of one child.
+                  properties:
+                    fields:
+                      description: |-
+                        Fields is a digest of the names of the fields that Segue applied. It
+                        changes when someone else edits or removes one of them.
+                      type: string
+                    group:
+                      description: Group is the API group, empty for the core group.
+                      type: string
+                    health:
+                      description: Health is Healthy or Unhealthy.
+                      type: string
+                    kind:
+                      description: Kind is the kind.
+                      type: string
+                    name:
+                      description: Name is the name.
+                      type: string
+                    namespace:
+                      description: Namespace is empty for a cluster-scoped object.
+                      type: string
+                    status:
+                      description: Status says what became of the child, or what keeps
+                        it from being healthy.
+                      type: string
+                    uid:
+                      description: UID is the child's UID.
+                      type: string
+                    version:
+                      description: Version is the API version.
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              outputs:
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Outputs holds the last value of each of the Composition's
+                  outputs.
+                type: object
+              pendingApproval:
+                description: PendingApproval is the changes that wait for an Approval.
+                properties:
+                  changes:
+                    description: Changes lists what needs approval.
+                    items:
+                      description: Change is one thing that is to be done to an object.
+                      properties:
+                        action:
+                          description: Action is Create, Adopt, Update, Replace or
+                            Delete.
+                          type: string
+                        digest:
+                          description: |-
+                            Digest identifies the manifest, without Secret values. For a Delete it is the
+                            object's UID.
+                          type: string
+                        group:
+                          description: Group is the API group, empty for the core
+                            group.
+                          type: string
+                        kind:
+                          description: Kind is the kind.
+                          type: string
+                        name:
+                          description: Name is the name.
+                          type: string
+                        namespace:
+                          description: Namespace is empty for a cluster-scoped object.
+                          type: string
+                        version:
+                          description: Version is the API version.
+                          type: string
+                      required:
+                      - action
+                      - kind
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  digest:
+                    description: Digest is what an Approval has to name. No digest
+                      comes twice.
+                    type: string
+                  manifest:
+                    description: |-
+                      Manifest is what the stage now renders, to compare with the Plan's spec. It is
+                      left out if it is large.
+                    type: string
+                  stage:
+                    description: Stage is the stage that waits.
+                    type: string
+                required:
+                - changes
+                - digest
+                - stage
+                type: object
+              pendingPrune:
+                description: PendingPrune lists the children that left their stage
+                  and are still there.
+                items:
+                  description: ChildStatus is what was observed of one child.
+                  properties:
+                    fields:
+                      description: |-
+                        Fields is a digest of the names of the fields that Segue applied. It
+                        changes when someone else edits or removes one of them.
+                      type: string
+                    group:
+                      description: Group is the API group, empty for the core group.
+                      type: string
+                    health:
+                      description: Health is Healthy or Unhealthy.
+                      type: string
+                    kind:
+                      description: Kind is the kind.
+                      type: string
+                    name:
+                      description: Name is the name.
+                      type: string
+                    namespace:
+                      description: Namespace is empty for a cluster-scoped object.
+                      type: string
+                    status:
+                      description: Status says what became of the child, or what keeps
+                        it from being healthy.
+                      type: string
+                    uid:
+                      description: UID is the child's UID.
+                      type: string
+                    version:
+                      description: Version is the API version.
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              planUID:
+                description: |-
+                  PlanUID is the UID of the Plan that this status describes. A Plan that was
+                  restored from a backup has another, and deletes nothing without its facade.
+                type: string
+              stage:
+                description: Stage is the stage at which the pass or the deletion
+                  stopped.
+                type: string
+              stages:
+                additionalProperties:
+                  description: StageStatus is what was observed of one stage.
+                  properties:
+                    appliedCount:
+                      description: AppliedCount counts those that are applied.
+                      type: integer
+                    lastApplied:
+                      description: LastApplied lists them all.
+                      items:
+                        description: ChildStatus is what was observed of one child.
+                        properties:
+                          fields:
+                            description: |-
+                              Fields is a digest of the names of the fields that Segue applied. It
+                              changes when someone else edits or removes one of them.
+                            type: string
+                          group:
+                            description: Group is the API group, empty for the core
+                              group.
+                            type: string
+                          health:
+                            description: Health is Healthy or Unhealthy.
+                            type: string
+                          kind:
+                            description: Kind is the kind.
+                            type: string
+                          name:
+                            description: Name is the name.
+                            type: string
+                          namespace:
+                            description: Namespace is empty for a cluster-scoped object.
+                            type: string
+                          status:
+                            description: Status says what became of the child, or
+                              what keeps it from being healthy.
+                            type: string
+                          uid:
+                            description: UID is the child's UID.
+                            type: string
+                          version:
+                            description: Version is the API version.
+                            type: string
+                        required:
+                        - kind
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    resourceCount:
+                      description: ResourceCount counts the objects that the stage
+                        rendered.
+                      type: integer
+                  type: object
+                description: Stages holds what was observed when each stage was last
+                  reached, by name.
+                type: object
+              transient:
+                description: Transient says that the Error may pass by itself, as
+                  when a request has failed.
+                type: boolean
+              unreadySince:
+                description: |-
+                  UnreadySince is when the facade last stopped being Ready, began a move, or
+                  went on after a pause or an approval. A rollout's deadline counts from it.
+                format: date-time
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
