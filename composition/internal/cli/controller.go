@@ -16,6 +16,7 @@ import (
 
 func newControllerCommand() *cobra.Command {
 	var options controller.Options
+	var logFormat string
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	command := &cobra.Command{
 		Use:   "controller",
@@ -25,13 +26,22 @@ func newControllerCommand() *cobra.Command {
   segue controller --metrics-bind-address=0 --health-probe-bind-address=0`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			var handler slog.Handler
+			switch logFormat {
+			case "text":
+				handler = slog.NewTextHandler(command.ErrOrStderr(), nil)
+			case "json":
+				handler = slog.NewJSONHandler(command.ErrOrStderr(), nil)
+			default:
+				return fmt.Errorf("--log-format is %q: use text or json", logFormat)
+			}
 			config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
 			if clientcmd.IsEmptyConfig(err) {
 				return errors.New("there is no cluster to run against: pass --kubeconfig, set KUBECONFIG, or try segue sandbox")
 			} else if err != nil {
 				return fmt.Errorf("reading the kubeconfig: %w", err)
 			}
-			logger := logr.FromSlogHandler(slog.NewTextHandler(command.ErrOrStderr(), nil))
+			logger := logr.FromSlogHandler(handler)
 			log.SetLogger(logger)
 			klog.SetLogger(logger)
 			return controller.Run(command.Context(), config, options)
@@ -42,5 +52,8 @@ func newControllerCommand() *cobra.Command {
 	flags.BoolVar(&options.LeaderElect, "leader-elect", false, "work only while holding a lease in composition-system, so that several replicas can run")
 	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", ":8080", "address of /metrics; 0 turns it off")
 	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "address of /healthz and /readyz; 0 turns them off")
+	flags.BoolVar(&options.MetricsSecure, "metrics-secure", false, "serve /metrics over HTTPS, only to bearer tokens that may get the non-resource URL /metrics")
+	flags.StringVar(&options.PprofAddress, "pprof-bind-address", "0", "address of /debug/pprof, which has no authentication, such as 127.0.0.1:8082; 0 turns it off")
+	flags.StringVar(&logFormat, "log-format", "text", "text or json")
 	return command
 }

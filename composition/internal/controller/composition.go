@@ -15,6 +15,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/revision"
 	"github.com/segue-project/segue/composition/internal/rollout"
@@ -49,6 +50,7 @@ func (e *engine) reconcileComposition(ctx context.Context, t *turn) error {
 	composition := e.compositions.read(t, "", t.ref.Name)
 	if composition == nil || released(composition) {
 		e.registry.forget(t.ref.Name)
+		metrics.Composition(t.ref.Name).Forget()
 		t.Resume()
 		t.Leave()
 		return e.letDeletedRevisionsGo(ctx, t.ref.Name)

@@ -9,8 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
 )
@@ -44,9 +46,12 @@ func (p *compositionPass) report(ctx context.Context) error {
 	if current := p.catalog().Current(); current != nil && p.rival == "" {
 		next.Status.CurrentRevision = current.Name
 	}
+	var census *metrics.Fleet
 	if p.fleet != nil {
-		next.Status.Facades = p.count(next.Status.CurrentRevision)
+		next.Status.Facades, census = p.count()
 	}
+	metrics.Composition(next.Name).SetReady(state.ready)
+	metrics.Composition(next.Name).SetFleet(census)
 	p.describeRollout(&next.Status)
 	if equality.Semantic.DeepEqual(next.Status, previous) {
 		return nil
@@ -92,22 +97,48 @@ func (p *compositionPass) describeRollout(status *v1alpha1.CompositionStatus) {
 }
 
 // count goes by the Plans, since a facade's CRD may keep no status.
-func (p *compositionPass) count(current string) *v1alpha1.FacadeCounts {
-	counts := &v1alpha1.FacadeCounts{}
+func (p *compositionPass) count() (*v1alpha1.FacadeCounts, *metrics.Fleet) {
+	counts, census := &v1alpha1.FacadeCounts{}, &metrics.Fleet{States: map[metrics.State]int{}}
+	var current string
+	if r := p.served.catalog.Current(); r != nil {
+		current, census.Phase = r.Name, r.Rollout.Phase
+	}
 	for _, m := range p.fleet {
 		counts.Total++
-		if m.plan == nil || !plan.Describes(m.plan, m.facade) {
-			continue
-		}
-		if meta.IsStatusConditionTrue(m.plan.Status.Conditions, v1alpha1.ConditionError) {
+		state, updated := m.state(), m.plan != nil && m.plan.Status.InstalledRevision == current
+		if state == metrics.Failed {
 			counts.Failed++
-		}
-		if meta.IsStatusConditionTrue(m.plan.Status.Conditions, v1alpha1.ConditionReady) {
+		} else if state == metrics.Ready {
 			counts.Ready++
-			if m.plan.Status.InstalledRevision == current {
+			if updated {
 				counts.Updated++
 			}
 		}
+		switch {
+		case m.facade.Deleting():
+			state = metrics.Deleting
+		case m.choice.Follows && updated:
+			census.Updated++
+		case m.choice.Follows:
+			census.Pending++
+		}
+		census.States[state]++
 	}
-	return counts
+	return counts, census
+}
+
+// state is what the facade's last pass came to.
+func (m member) state() metrics.State {
+	if m.plan == nil || !plan.Describes(m.plan, m.facade) {
+		return metrics.Progressing
+	}
+	switch ready := meta.FindStatusCondition(m.plan.Status.Conditions, v1alpha1.ConditionReady); {
+	case meta.IsStatusConditionTrue(m.plan.Status.Conditions, v1alpha1.ConditionError):
+		return metrics.Failed
+	case ready != nil && ready.Status == metav1.ConditionTrue:
+		return metrics.Ready
+	case ready != nil && ready.Reason == v1alpha1.ReasonPaused:
+		return metrics.Paused
+	}
+	return metrics.Progressing
 }

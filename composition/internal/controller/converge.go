@@ -10,6 +10,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/revision"
 )
@@ -59,7 +60,7 @@ func (p *facadePass) converge(ctx context.Context) error {
 }
 
 func (p *facadePass) run(ctx context.Context, compiled *compiled) pipeline.Outcome {
-	input := pipeline.Input{Facade: p.facade, Plan: p.draft}
+	input := pipeline.Input{Facade: p.facade, Plan: p.draft, Meter: metrics.Composition(p.served.composition)}
 	if p.ref.Namespace != "" {
 		var err error
 		if input.Context, err = p.Whole(ctx, contextKind, p.ref.Namespace, pipeline.ContextName); err != nil {

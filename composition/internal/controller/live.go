@@ -10,6 +10,8 @@ import (
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/health"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/revision"
 )
@@ -22,6 +24,13 @@ type liveCluster struct {
 
 // Record implements pipeline.Cluster.
 func (c liveCluster) Record(ctx context.Context) error { return c.recordInventory(ctx) }
+
+// Apply implements pipeline.Cluster.
+func (c liveCluster) Apply(ctx context.Context, stage string, objects []*manifest.Object) []apply.Result {
+	results := c.Set.Apply(ctx, stage, objects)
+	metrics.Composition(c.served.composition).Applied(results)
+	return results
+}
 
 // Fetch implements pipeline.Cluster.
 func (c liveCluster) Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {

@@ -27,6 +27,8 @@ type turn struct {
 	*watch.Session
 
 	ref kube.Ref
+	// queued is when the pass was asked for.
+	queued time.Time
 	// retry is set by a pass that awaits something which no watch will show.
 	retry bool
 	// after, if set, asks for another pass in that time, with no backoff.
@@ -47,6 +49,8 @@ type queue struct {
 	failures, races workqueue.TypedRateLimiter[kube.Ref]
 	// due maps each object that is backing off to the time of its next try.
 	due sync.Map
+	// woken maps each object that awaits its turn to when it began to.
+	woken sync.Map
 }
 
 func newQueue(name string, workers int, hub *watch.Hub, pass func(context.Context, *turn) error) *queue {
@@ -82,8 +86,11 @@ func (q *queue) run(ctx context.Context) error {
 
 // Reconcile implements reconcile.TypedReconciler.
 func (q *queue) Reconcile(ctx context.Context, ref kube.Ref) (reconcile.Result, error) {
-	t := &turn{Session: q.hub.Open(q.reader(ref)), ref: ref, impatient: q.races.NumRequeues(ref) >= stalePatience}
+	t := &turn{Session: q.hub.Open(q.reader(ref)), ref: ref, queued: time.Now(), impatient: q.races.NumRequeues(ref) >= stalePatience}
 	defer t.Close()
+	if woken, ok := q.woken.LoadAndDelete(ref); ok {
+		t.queued, _ = woken.(time.Time)
+	}
 	err := q.pass(ctx, t)
 	switch {
 	case ctx.Err() != nil:
@@ -128,4 +135,7 @@ type reader struct {
 	ref   kube.Ref
 }
 
-func (r reader) Wake() { r.queue.items.Add(r.ref) }
+func (r reader) Wake() {
+	r.queue.woken.LoadOrStore(r.ref, time.Now())
+	r.queue.items.Add(r.ref)
+}

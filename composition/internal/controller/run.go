@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -25,8 +26,10 @@ import (
 type Options struct {
 	// LeaderElect lets only one of several processes work at a time.
 	LeaderElect bool
-	// MetricsAddress and ProbeAddress are where to listen. Empty or "0" is nowhere.
-	MetricsAddress, ProbeAddress string
+	// The addresses are where to listen. Empty or "0" is nowhere.
+	MetricsAddress, ProbeAddress, PprofAddress string
+	// MetricsSecure serves the metrics over TLS, to those whom the API server allows.
+	MetricsSecure bool
 }
 
 // Run runs the controller until ctx ends.
@@ -43,9 +46,14 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	config.QPS = -1 // the server's priority and fairness does the throttling
 	config.WarningHandler = rest.NoWarnings{}
 
+	metricsServer := metrics.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")}
+	if options.MetricsSecure {
+		metricsServer.SecureServing, metricsServer.FilterProvider = true, filters.WithAuthenticationAndAuthorization
+	}
 	mgr, err := manager.New(config, manager.Options{
 		Scheme:                        scheme,
-		Metrics:                       metrics.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")},
+		Metrics:                       metricsServer,
+		PprofBindAddress:              options.PprofAddress,
 		HealthProbeBindAddress:        options.ProbeAddress,
 		LeaderElection:                options.LeaderElect,
 		LeaderElectionID:              "segue.compositions.google.com",

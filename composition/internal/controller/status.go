@@ -17,6 +17,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 )
 
@@ -166,6 +167,9 @@ func (p *facadePass) writePlanStatus(ctx context.Context, status v1alpha1.PlanSt
 	if from := p.stored.Status.InstalledRevision; from != "" && from != status.InstalledRevision {
 		p.events.record(p.subject(), pipeline.Notice{Reason: "RevisionInstalled", Message: fmt.Sprintf("Moved from the revision %s to %s", from, status.InstalledRevision)})
 	}
+	if state.ready {
+		p.timeReadiness(p.stored.Status, status, news)
+	}
 	p.stored = next
 	p.recount(p.ref.GroupKind())
 	if news {
@@ -173,6 +177,22 @@ func (p *facadePass) writePlanStatus(ctx context.Context, status v1alpha1.PlanSt
 		p.events.record(p.subject(), state.notice())
 	}
 	return nil
+}
+
+// timeReadiness measures the way to Ready, if that is what a new status tells of.
+func (p *facadePass) timeReadiness(before, now v1alpha1.PlanStatus, news bool) {
+	if !news && before.InputGeneration == now.InputGeneration && before.InstalledRevision == now.InstalledRevision {
+		return
+	}
+	since := p.queued
+	if before.UnreadySince != nil {
+		since = before.UnreadySince.Time
+	}
+	// The time of creation is rounded down to the second.
+	if created := p.facade.GetCreationTimestamp().Add(time.Second); before.InstalledRevision == "" && created.Before(since) {
+		since = created
+	}
+	metrics.Composition(p.served.composition).BecameReady(time.Since(since))
 }
 
 // subject is what a pass's events are about.
@@ -186,7 +206,7 @@ func (p *facadePass) subject() runtime.Object {
 // announce records a pass's notices and, for a facade that asks, its every step.
 func (p *facadePass) announce(ctx context.Context, outcome pipeline.Outcome) {
 	for _, notice := range outcome.Notices {
-		log.FromContext(ctx).Info(notice.Message)
+		log.FromContext(ctx).Info(notice.Message, "reason", notice.Reason)
 		p.events.record(p.subject(), notice)
 	}
 	if p.facade == nil {

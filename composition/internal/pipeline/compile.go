@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,9 +29,11 @@ type Program struct {
 }
 
 type stage struct {
-	name    string
-	when    *expr.Condition
-	program expanders.Program
+	name string
+	// expander is the stage's type.
+	expander string
+	when     *expr.Condition
+	program  expanders.Program
 	// about describes the program and the condition together.
 	about      expanders.Description
 	source     string
@@ -165,7 +168,7 @@ func compileStage(ctx context.Context, env *expr.Env, scope expr.Scope, declared
 	if resolved.err != nil {
 		return nil, resolved.err
 	}
-	compiled = &stage{name: declared.Name, source: resolved.source, remote: resolved.expander.Remote, trustInput: declared.TrustInput}
+	compiled = &stage{name: declared.Name, expander: cmp.Or(declared.Type, defaultType), source: resolved.source, remote: resolved.expander.Remote, trustInput: declared.TrustInput}
 	if compiled.program, err = resolved.expander.Compile(ctx, resolved.config); err != nil {
 		return nil, compiled.locate(err)
 	}

@@ -135,8 +135,12 @@ func (p *pass) call(ctx context.Context, stage *stage, input expanders.Input) (r
 		}
 	}
 	if wanted && err == nil {
+		began := time.Now()
 		if result, err = p.expander(stage).Evaluate(ctx, input); err != nil {
 			err = stage.locate(err)
+		}
+		if p.Meter != nil {
+			p.Meter.Rendered(stage.expander, time.Since(began))
 		}
 	}
 	if err != nil && ctx.Err() != nil && (!stage.remote || !temporary(err)) {

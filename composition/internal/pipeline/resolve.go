@@ -17,6 +17,9 @@ import (
 	"github.com/segue-project/segue/expanders"
 )
 
+// defaultType is that of a stage which names none.
+const defaultType = "jinja2"
+
 // Expander is an expander, with what a stage needs to know to use it.
 type Expander struct {
 	expanders.Expander
@@ -140,7 +143,7 @@ func (d *Definition) Expanders() string {
 }
 
 func (r *resolvedStage) resolve(ctx context.Context, library Library, stage v1alpha1.Stage) (err error) {
-	stageType := cmp.Or(stage.Type, "jinja2")
+	stageType := cmp.Or(stage.Type, defaultType)
 	if r.expander, err = library.Expander(ctx, stageType, cmp.Or(stage.Version, "latest")); err != nil {
 		return err
 	}

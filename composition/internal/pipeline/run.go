@@ -8,6 +8,7 @@ package pipeline
 import (
 	"context"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -66,6 +67,13 @@ type Input struct {
 	Gate *Gate
 	// Rehearsal is nil where there is a cluster.
 	Rehearsal Rehearsal
+	// Meter may be nil.
+	Meter Meter
+}
+
+// Meter is told how long each call of an expander takes.
+type Meter interface {
+	Rendered(expander string, took time.Duration)
 }
 
 // pass is one run of a Program over one facade.
