@@ -1,0 +1,54 @@
+// Bench measures Segue on a sandbox, beside a bare client and, when given its binary
+// and CRDs, kro. Run it with make bench; -help lists the options. It needs Linux.
+//
+// # The workload
+//
+// Eight clients create 200 facades. Each has three stages and six objects: a
+// ConfigMap, a ServiceAccount and a Secret; a Deployment and a Service, which carry
+// the ConfigMap's UID; and a ConfigMap with the Service's address. The Deployment has
+// no replicas and counts as ready at once. A namespace holds 200 facades, because
+// the Deployment controller reads every ReplicaSet of a namespace on each change.
+//
+// A run has five phases. Create ends when every facade is Ready. Update changes one
+// value in the last ConfigMap's template, and ends when every such ConfigMap has it
+// and every facade is Ready, for Segue on the new revision. Repair overwrites that
+// value in nine ConfigMaps, one at a time, and takes the median time from sending the
+// edit until the value is back. Restart stops and starts the controller, and ends with
+// its last request or its last use of more than a tenth of a core. Delete ends when
+// the last facade is gone.
+//
+// # The method
+//
+// Every run has a new sandbox and a new controller. The engines take turns, and each
+// figure is the median of the runs. Before the first phase the garbage collector
+// watches the facade kind, as it would in a cluster that has been up for a minute.
+// kube-controller-manager runs for every engine, without a throttle that it reaches:
+// it makes a ReplicaSet for each Deployment and endpoints for each Service, and
+// finishes foreground deletions.
+//
+// Times come from two watches, of the facades and of their last ConfigMaps. Once the
+// cluster has been silent for 3.5 seconds, which is longer than kro's requeue, the
+// phase's requests are counted from the API server's audit log: all that the
+// controller sent, events included, watches and leases left out. CPU time covers the
+// same span. Then every child is listed and compared with what it should hold, and a
+// difference fails the run. Peak memory is the greater VmHWM of the controller's two
+// processes.
+//
+// Segue runs with its default flags, and its ports off. kro runs with 16 workers, no
+// client-side throttle, no limit on the rate of retries, and the log settings of its
+// Helm chart. Both are administrators, so priority and fairness holds back neither.
+//
+// The bare client shows what the API server alone costs. It has 16 workers, and
+// neither watches nor renders. As "applies" it makes the six applies of each facade.
+// As "writes" it takes each facade from the eight clients, and makes the twelve writes
+// that Segue's design needs: the applies, the finalizer, three writes of the Plan and
+// two of a status.
+//
+// # Other scenarios
+//
+// Scale compares the workload with one of ten times the facades. Objects compares one
+// facade of 200 ConfigMaps with one of 2,000; its update changes them all. Latency
+// times a new facade in the larger fleet: when that is idle, when a twentieth of an
+// update is done, as a restarted controller is launched, and once that controller
+// watches the facades.
+package main

@@ -1,0 +1,190 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+)
+
+// scenario is a table, and the trials that it needs.
+type scenario struct {
+	name   string
+	trials func(options) []trial
+	table  func(options, results) *table
+}
+
+var scenarios = []scenario{
+	{"workload", func(o options) []trial { return fleets(o.engines, o.facades) }, workloadTable},
+	{"scale", func(o options) []trial { return fleets(o.engines, o.facades, o.facades*growth) }, scaleTable},
+	{"objects", objectsTrials, objectsTable},
+	{"latency", latencyTrials, latencyTable},
+}
+
+// proportional is the target for how the time for each facade, or object, grows.
+var proportional = target{"1.3 or less", 1.3}
+
+// timedPhases are those whose time grows with the work.
+var timedPhases = []struct {
+	name string
+	of   func(result) phase
+}{{"Create", created}, {"Update", updated}, {"Delete", deleted}}
+
+func created(r result) phase   { return r.create }
+func updated(r result) phase   { return r.update }
+func repaired(r result) phase  { return r.repair }
+func restarted(r result) phase { return r.restart }
+func deleted(r result) phase   { return r.delete }
+
+// in reads a figure from a phase, if the run had that phase.
+func in(of func(result) phase, read func(phase) float64) figure {
+	return func(r result) float64 {
+		if p := of(r); p.cpu != nil {
+			return read(p)
+		}
+		return unknown
+	}
+}
+
+func seconds(p phase) float64      { return p.elapsed.Seconds() }
+func milliseconds(p phase) float64 { return 1000 * seconds(p) }
+func requests(p phase) float64     { return float64(p.engine.total()) }
+func readCount(p phase) float64    { return float64(p.engine.reads()) }
+func writeCount(p phase) float64   { return float64(p.engine.writes()) }
+
+func controllerCPU(p phase) float64 {
+	if used, ok := p.cpu[controllerName]; ok {
+		return used.Seconds()
+	}
+	return unknown
+}
+
+func peakMiB(r result) float64 {
+	if r.peakBytes == 0 {
+		return unknown
+	}
+	return float64(r.peakBytes) / (1 << 20)
+}
+
+func fleets(engines []engine, sizes ...int) (trials []trial) {
+	for _, size := range sizes {
+		for _, e := range engines {
+			trials = append(trials, trial{engine: e, facades: size})
+		}
+	}
+	return trials
+}
+
+// fleet returns each engine's median of a figure, in a fleet of one size.
+func (rs results) fleet(size int, f figure) func(engine) float64 {
+	return func(e engine) float64 { return rs.median(trial{engine: e, facades: size}, f) }
+}
+
+func workloadTable(o options, rs results) *table {
+	t := &table{title: fmt.Sprintf("The workload: %d facades", o.facades), engines: o.engines}
+	add := func(name, format string, f figure, goal target) { t.add(name, format, rs.fleet(o.facades, f), goal) }
+	beat := func(name, format string, f figure, times float64, words string) {
+		limit := rs.fleet(o.facades, f)(kro) / times
+		if !math.IsNaN(limit) {
+			words += fmt.Sprintf(": "+format, limit)
+		}
+		add(name, format, f, target{words, limit})
+	}
+	eachFacade := func(p phase) float64 { return requests(p) / float64(o.facades) }
+
+	beat("Create: time until all are Ready", "%.2f s", in(created, seconds), 3, "3 times as fast as kro")
+	add("Create: requests a facade", "%.2f", in(created, eachFacade), target{"14 or fewer", 14})
+	beat("Create: controller CPU", "%.2f s", in(created, controllerCPU), 2, "half of kro's")
+	beat("Update: time", "%.2f s", in(updated, seconds), 3, "3 times as fast as kro")
+	add("Update: requests a facade", "%.2f", in(updated, eachFacade), target{"6 or fewer", 6})
+	beat("Delete: time", "%.2f s", in(deleted, seconds), 1.5, "1.5 times as fast as kro")
+	add("Delete: requests a facade", "%.2f", in(deleted, eachFacade), target{"15 or fewer", 15})
+	add("Restart: time until settled", "%.2f s", in(restarted, seconds), target{})
+	add("Restart: requests a facade", "%.2f", in(restarted, eachFacade), target{})
+	add("Restart: reads", "%.0f", in(restarted, readCount), target{})
+	add("Restart: writes", "%.0f", in(restarted, writeCount), target{"none", 0})
+	beat("Repair of an edited child", "%.0f ms", in(repaired, milliseconds), 1, "no slower than kro")
+	// The first 200 facades have 100 MiB, and each further one 100 KiB.
+	memory := 100 + float64(max(0, o.facades-200))*100/1024
+	add("Peak memory", "%.0f MiB", peakMiB, target{fmt.Sprintf("%.0f MiB or less", memory), memory})
+	return t
+}
+
+// addGrowth adds the rows that compare the time for each unit at two sizes.
+func (t *table) addGrowth(unit string, small int, at func(size int, f figure) func(engine) float64) {
+	for _, p := range timedPhases {
+		each := func(size int) func(engine) float64 {
+			return at(size, in(p.of, func(p phase) float64 { return milliseconds(p) / float64(size) }))
+		}
+		for _, size := range []int{small, small * growth} {
+			t.add(fmt.Sprintf("%s: time for each %s of %d", p.name, unit, size), "%.1f ms", each(size), target{})
+		}
+		t.add(p.name+": ratio", "%.2f", func(e engine) float64 { return each(small*growth)(e) / each(small)(e) }, proportional)
+	}
+}
+
+func scaleTable(o options, rs results) *table {
+	small, large := o.facades, o.facades*growth
+	t := &table{title: fmt.Sprintf("Scale: %d facades against %d", large, small), engines: o.engines}
+	t.addGrowth("facade", small, rs.fleet)
+	reads := rs.fleet(small, in(restarted, readCount))
+	t.add(fmt.Sprintf("Restart: reads at %d", small), "%.0f", reads, target{})
+	t.add(fmt.Sprintf("Restart: reads at %d", large), "%.0f", rs.fleet(large, in(restarted, readCount)), target{"no more", reads(segue)})
+	t.add(fmt.Sprintf("Restart: writes at %d", large), "%.0f", rs.fleet(large, in(restarted, writeCount)), target{"none", 0})
+	for _, size := range []int{small, large} {
+		t.add(fmt.Sprintf("Peak memory at %d", size), "%.0f MiB", rs.fleet(size, peakMiB), target{})
+	}
+	t.add("Memory for each further facade", "%.0f KiB", func(e engine) float64 {
+		return (rs.fleet(large, peakMiB)(e) - rs.fleet(small, peakMiB)(e)) * 1024 / float64(large-small)
+	}, target{"100 KiB or less", 100})
+	return t
+}
+
+func objectsTrials(o options) []trial {
+	if !slices.Contains(o.engines, segue) {
+		return nil
+	}
+	return []trial{{engine: segue, facades: 1, objects: o.objects}, {engine: segue, facades: 1, objects: o.objects * growth}}
+}
+
+func objectsTable(o options, rs results) *table {
+	t := &table{title: fmt.Sprintf("Objects: one facade of %d against one of %d", o.objects*growth, o.objects), engines: []engine{segue}}
+	at := func(size int, f figure) func(engine) float64 {
+		return func(e engine) float64 { return rs.median(trial{engine: e, facades: 1, objects: size}, f) }
+	}
+	t.addGrowth("object", o.objects, at)
+	for _, size := range []int{o.objects, o.objects * growth} {
+		t.add(fmt.Sprintf("Peak memory at %d", size), "%.0f MiB", at(size, peakMiB), target{})
+	}
+	return t
+}
+
+func latencyTrials(o options) (trials []trial) {
+	for _, e := range o.engines {
+		if !e.bare() {
+			trials = append(trials, trial{engine: e, facades: o.facades * growth, latency: true})
+		}
+	}
+	return trials
+}
+
+// latencyTable holds a new facade against the work that it could have waited behind.
+// After a restart some of that is filling the caches, which no facade can do without.
+func latencyTable(o options, rs results) *table {
+	size := o.facades * growth
+	t := &table{title: fmt.Sprintf("Latency: one new facade beside %d", size), engines: slices.DeleteFunc(slices.Clone(o.engines), engine.bare)}
+	of := func(read func(result) time.Duration) func(engine) float64 {
+		return func(e engine) float64 {
+			return rs.median(trial{engine: e, facades: size, latency: true}, func(r result) float64 { return 1000 * read(r).Seconds() })
+		}
+	}
+	update := of(func(r result) time.Duration { return r.update.elapsed })
+	restart := of(func(r result) time.Duration { return r.restart.elapsed })
+	t.add("Ready, in an idle fleet", "%.0f ms", of(func(r result) time.Duration { return r.idle }), target{})
+	t.add("The fleet's update", "%.0f ms", update, target{})
+	t.add("Ready, created during it", "%.0f ms", of(func(r result) time.Duration { return r.duringUpdate }), target{"a tenth of the update", update(segue) / 10})
+	t.add("A restart, until settled", "%.0f ms", restart, target{})
+	t.add("Ready, created at the launch", "%.0f ms", of(func(r result) time.Duration { return r.atLaunch }), target{})
+	t.add("Ready, created once facades are watched", "%.0f ms", of(func(r result) time.Duration { return r.afterLaunch }), target{"half of the restart", restart(segue) / 2})
+	return t
+}
