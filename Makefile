@@ -18,6 +18,15 @@ SPEC_PROCESSES ?= 3
 SEEDS ?= 200
 FIRST_SEED ?= 1
 FUZZ_TIME ?= 5m
+# For bench. KRO and KRO_CRDS are the paths of kro's controller and of its CRDs.
+FACADES ?= 200
+RUNS ?= 3
+# Of workload, scale, objects and latency, with commas.
+SCENARIOS ?= workload
+# Of segue, kro, applies and writes. Empty means all.
+ENGINES ?=
+# Such as -v, or -profiles DIR. -help lists them.
+BENCH_FLAGS ?=
 
 IMAGE ?= segue:dev
 ARCH ?= $(shell go env GOARCH)
@@ -31,7 +40,7 @@ DOTS := { while IFS= read -r line; do case "$$line" in *[\ :]*) echo "$$line";; 
 
 .DEFAULT_GOAL := help
 .PHONY: chart-files image dist
-.PHONY: help build generate proto lint sandbox-binaries test soak fuzz demo
+.PHONY: help build generate proto lint sandbox-binaries test soak fuzz bench bench-go demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -86,6 +95,13 @@ fuzz: ## Run each fuzz target for FUZZ_TIME
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \
 		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) || exit; \
 	done
+
+bench: build ## Measure Segue on a sandbox, beside a bare client and, with KRO and KRO_CRDS, kro
+	go run ./tests/bench -segue bin/segue -kro "$(KRO)" -kro-crds "$(KRO_CRDS)" -facades $(FACADES) -runs $(RUNS) \
+		-scenarios "$(SCENARIOS)" -engines "$(ENGINES)" $(BENCH_FLAGS)
+
+bench-go: sandbox-binaries ## Run the Go benchmarks, such as each expander's
+	go test -p 1 -run '^$$' -bench . -benchmem $(PACKAGES)
 
 demo: build ## Show a facade's life, from creation to deletion, in a sandbox
 	go run ./samples/demo bin/segue
