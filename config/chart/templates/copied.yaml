@@ -19,7 +19,8 @@ kustomization. The CRDs are here and not in crds/, which Helm never upgrades.
 {{- if and .Values.namespace.create (ne .Release.Namespace "composition-system") }}
 {{- include "segue.copy" (dict "text" (.Files.Get "files/crd/namespace.yaml") "metadata" $kept) }}
 {{- end }}
-{{- range .Files.Glob "files/crd/{bases/*,guard.yaml}" }}
+{{- include "segue.copy" (dict "text" (.Files.Get "files/crd/guard.yaml") "metadata" $kept) }}
+{{- range .Files.Glob "files/crd/bases/*" }}
 {{- include "segue.copy" (dict "text" (toString .) "metadata" $kept) }}
 {{- end }}
 {{- range .Files.Glob "files/{default,rbac}/*" }}
