@@ -35,7 +35,7 @@ func Rebuild(ctx context.Context, client *kube.Client, facade v1alpha1.FacadeRef
 	}
 	// Segue may have the right to list a kind only where the facade is.
 	for _, namespace := range slices.Compact([]string{"", facade.Namespace}) {
-		if err := visitAll(ctx, client, namespace, selector, visit); err != nil {
+		if _, err := visitAll(ctx, client, namespace, selector, visit); err != nil {
 			return nil, fmt.Errorf("looking for the children of a lost Plan: %w", err)
 		}
 	}

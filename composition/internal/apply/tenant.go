@@ -1,12 +1,15 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -24,7 +27,10 @@ func (r remover) tenant(ctx context.Context, kind kube.Kind, container *kube.Obj
 		return found == ""
 	}
 	if kind.GroupKind() == kube.Namespaces.GroupKind() {
-		err = visitAll(ctx, r.Client, container.GetName(), "", visit)
+		var hidden []schema.GroupKind
+		if hidden, err = visitAll(ctx, r.Client, container.GetName(), "", visit); found == "" && err == nil && len(hidden) > 0 {
+			found, err = r.recordedTenant(ctx, container.GetName(), hidden)
+		}
 	} else {
 		err = r.visitDefined(ctx, container, visit)
 	}
@@ -32,6 +38,32 @@ func (r remover) tenant(ctx context.Context, kind kube.Kind, container *kube.Obj
 		return "", fmt.Errorf("looking for objects in it that must stay: %w", err)
 	}
 	return found, nil
+}
+
+// recordedTenant is tenant for the kinds that Segue may not list. It may have had
+// that right once, so the Plans can have children of them.
+func (r remover) recordedTenant(ctx context.Context, namespace string, hidden []schema.GroupKind) (found string, _ error) {
+	inside := func(entry plan.Entry) bool {
+		return entry.Namespace == namespace && slices.Contains(hidden, entry.GroupKind()) && !r.leaving[entry.Ref]
+	}
+	if own := r.Plan.Entries(inside); len(own) > 0 {
+		return fmt.Sprintf("it holds %s, which is still in use", own[0].Ref), nil
+	}
+	var unreadable error
+	err := r.Client.VisitWhole(ctx, plan.Kind, "", "", func(object *kube.Object) {
+		if found != "" || object.Ref() == r.owner.plan {
+			return
+		}
+		var other v1alpha1.Plan
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &other); err != nil {
+			unreadable = fmt.Errorf("reading %s: %w", object.Ref(), err)
+		} else if other.Inventory != nil {
+			if entries := plan.Open(&other).Entries(inside); len(entries) > 0 {
+				found = fmt.Sprintf("it holds %s, which belongs to another Plan", entries[0].Ref)
+			}
+		}
+	})
+	return found, cmp.Or(err, unreadable)
 }
 
 func (r remover) visitDefined(ctx context.Context, crd *kube.Object, visit func(*kube.Object) bool) error {
@@ -75,12 +107,11 @@ func (r remover) mustStay(object *kube.Object) string {
 }
 
 // visitAll visits the objects of every kind, in one namespace or everywhere. It
-// skips the kinds that Segue may not list: of those it has made no children, since
-// it watches what it makes.
-func visitAll(ctx context.Context, client *kube.Client, namespace, selector string, visit func(*kube.Object) bool) error {
+// skips the kinds that Segue may not list, and returns them.
+func visitAll(ctx context.Context, client *kube.Client, namespace, selector string, visit func(*kube.Object) bool) (hidden []schema.GroupKind, _ error) {
 	kinds, failed, err := client.DiscoverAll(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	more := true
 	for _, kind := range kinds {
@@ -91,15 +122,17 @@ func visitAll(ctx context.Context, client *kube.Client, namespace, selector stri
 			more = visit(object)
 			return more
 		})
-		if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) && !apierrors.IsMethodNotSupported(err) {
-			return fmt.Errorf("listing %s: %w", kind.Resource, err)
+		if apierrors.IsForbidden(err) {
+			hidden = append(hidden, kind.GroupKind())
+		} else if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsMethodNotSupported(err) {
+			return nil, fmt.Errorf("listing %s: %w", kind.Resource, err)
 		}
 		if !more {
-			return nil
+			return hidden, nil
 		}
 	}
 	if len(failed) > 0 {
-		return failed[slices.Min(slices.Collect(maps.Keys(failed)))]
+		return nil, failed[slices.Min(slices.Collect(maps.Keys(failed)))]
 	}
-	return nil
+	return hidden, nil
 }
