@@ -21,6 +21,8 @@ const (
 	patience = time.Second
 	// fillLimit is how long an informer may take to fill before that is reported.
 	fillLimit = 2 * time.Minute
+	// refusalLife is how long the refusal of a cluster-wide watch is believed.
+	refusalLife = 30 * time.Second
 )
 
 // view is the part of a kind that an informer holds.
@@ -82,6 +84,17 @@ func (h *Hub) startInformer(kind kube.Kind, key informerKey) *informer {
 	h.informers[key] = i
 	go i.Run(ctx)
 	return i
+}
+
+// shelve stops an informer that was refused. It stays in the Hub as the memory of
+// that for a while; then the next reader asks again, as the right may have come.
+func (h *Hub) shelve(i *informer) {
+	i.stop()
+	if time.Since(i.started) > refusalLife {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.retire(i)
+	}
 }
 
 // retire needs the Hub's lock.

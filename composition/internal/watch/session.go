@@ -196,8 +196,10 @@ func (s *Session) get(ctx context.Context, kind kube.Kind, view view, ref kube.R
 func (s *Session) covering(ctx context.Context, kind kube.Kind, view view, namespace string) (*informer, error) {
 	i, err := s.informer(ctx, kind, view, "")
 	if apierrors.IsForbidden(err) && namespace != "" {
-		// The stopped informer stays in the Hub as the memory of this refusal.
-		i.stop()
+		// All has no namespace to fall back on, so the whole view goes on trying.
+		if view != wholeView {
+			s.hub.shelve(i)
+		}
 		return s.informer(ctx, kind, view, namespace)
 	}
 	return i, err
