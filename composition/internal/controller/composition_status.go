@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -19,7 +20,7 @@ import (
 
 // report derives the Composition's status, and writes it if it has changed.
 func (p *compositionPass) report(ctx context.Context) error {
-	state, previous := p.problem, p.composition.Status
+	state, previous := cmp.Or(p.problem, p.refused()), p.composition.Status
 	if state == nil {
 		state = &verdict{ready: true, reason: v1alpha1.ReasonServing, message: "serving " + p.crdName}
 		if warnings := slices.Concat(p.memo.validation.Warnings, p.revisionFaults()); len(warnings) > 0 {

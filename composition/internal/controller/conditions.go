@@ -20,7 +20,7 @@ type verdict struct {
 }
 
 func wrong(reason, message string) *verdict {
-	return &verdict{wrong: true, reason: reason, message: message}
+	return &verdict{wrong: true, reason: reason, message: pipeline.WithRemedy(message)}
 }
 
 // conditions returns Ready, and Error or Waiting while they hold. Scripts test

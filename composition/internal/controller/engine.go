@@ -63,6 +63,8 @@ type engine struct {
 	// emptied is the same for a facade that has only its finalizer left to lose.
 	emptied sync.Map
 	repairs apply.Repairs
+	// refusals maps a facade kind to a refusal.
+	refusals sync.Map
 }
 
 func newEngine(mgr manager.Manager) (*engine, error) {
@@ -83,7 +85,7 @@ func newEngine(mgr manager.Manager) (*engine, error) {
 	}
 	e.compositionQueue = newQueue("composition", compositionWorkers, e.hub, e.reconcileComposition)
 	e.facadeKindQueue = newQueue("facadekind", 1, e.hub, e.reconcileFacadeKind)
-	e.facadeQueue = newQueue("facade", facadeWorkers, e.hub, e.reconcileFacade)
+	e.facadeQueue = newQueue("facade", facadeWorkers, e.hub, e.notingRefusals(e.reconcileFacade))
 	e.expanderQueue = newQueue("expanderversion", 1, e.hub, e.reconcileExpanderVersion)
 	e.expanderQueue.items.Add(expanderVersionCRD)
 

@@ -64,7 +64,9 @@ func (p *facadePass) report(ctx context.Context, outcome pipeline.Outcome) error
 }
 
 func verdictOn(outcome pipeline.Outcome) *verdict {
-	if halt := outcome.Halt; halt != nil {
+	if halt := outcome.Halt; halt != nil && !halt.Waiting && halt.Reason != v1alpha1.ReasonResourceFailed {
+		return wrong(halt.Reason, halt.String())
+	} else if halt != nil { // a refusal that a child quotes is not Segue's
 		return &verdict{wrong: !halt.Waiting, reason: halt.Reason, message: halt.String()}
 	}
 	state := &verdict{ready: true, reason: v1alpha1.ReasonProcessedAllStages, message: "all stages are applied and healthy"}

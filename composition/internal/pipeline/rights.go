@@ -1,0 +1,44 @@
+package pipeline
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The API server names a missing right only in the text of its refusal.
+var (
+	deniedVerb  = regexp.MustCompile(`User "[^"]*" cannot (\w+) resource "([^"]+)" in API group "([^"]*)"`)
+	deniedGrant = regexp.MustCompile(`(\w+)\.rbac\.authorization\.k8s\.io "[^"]*" is forbidden: (?:user "[^"]*" .*?is attempting to grant|must have cluster-admin)`)
+	deniedOwner = regexp.MustCompile(`(\S+) "[^"]*" is forbidden: cannot set an ownerRef on a resource you can't delete`)
+	// grantDetail is the user's groups, and every rule of the role, one to a line.
+	grantDetail = regexp.MustCompile(` \(groups=\[[^\]]*\]\)|:(?:\n\{[^\n}]*\})+`)
+)
+
+var rightToGrant = map[string]string{
+	"roles": "escalate roles", "clusterroles": "escalate clusterroles",
+	"rolebindings": "bind roles or clusterroles", "clusterrolebindings": "bind clusterroles",
+}
+
+// WithRemedy ends a message that quotes refusals with the rights that they ask for,
+// and with how to grant those. It returns any other message as it is.
+func WithRemedy(message string) string {
+	var rights []string
+	for _, match := range deniedVerb.FindAllStringSubmatch(message, -1) {
+		resource, subresource, _ := strings.Cut(match[2], "/")
+		rights = append(rights, match[1]+" "+strings.TrimSuffix(strings.TrimSuffix(resource+"."+match[3], ".")+"/"+subresource, "/"))
+	}
+	for _, match := range deniedGrant.FindAllStringSubmatch(message, -1) {
+		rights = append(rights, rightToGrant[match[1]])
+	}
+	for _, match := range deniedOwner.FindAllStringSubmatch(message, -1) {
+		rights = append(rights, "delete "+match[1])
+	}
+	if len(rights) == 0 {
+		return message
+	}
+	slices.Sort(rights)
+	return fmt.Sprintf(`%s; the right to %s is missing: "segue rbac -f FILE" prints the roles that the Composition needs`,
+		grantDetail.ReplaceAllString(message, ""), strings.Join(slices.Compact(rights), " and to "))
+}
