@@ -14,7 +14,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/terminal"
 )
 
-// projectFlags are the flags that render and validate share.
+// projectFlags are the flags that render, validate and rbac share.
 type projectFlags struct {
 	paths, observed []string
 	namespace       string
@@ -39,9 +39,17 @@ func (f *projectFlags) addTo(cmd *cobra.Command) {
 	}
 }
 
-// load reads and compiles the files. It gives up when the command is interrupted,
-// since a read of stdin may never end.
+// load reads and compiles the files.
 func (f *projectFlags) load(cmd *cobra.Command) (*offline.Project, offline.Options, offline.Problems, error) {
+	project, options, problems, err := f.read(cmd)
+	if err == nil {
+		problems = append(problems, project.Compile(cmd.Context())...)
+	}
+	return project, options, problems, err
+}
+
+// read gives up when the command is interrupted, since a read of stdin may never end.
+func (f *projectFlags) read(cmd *cobra.Command) (*offline.Project, offline.Options, offline.Problems, error) {
 	var documents, observed []files.Document
 	done := make(chan error, 1)
 	go func() {
@@ -66,7 +74,6 @@ func (f *projectFlags) load(cmd *cobra.Command) (*offline.Project, offline.Optio
 	if len(project.Compositions) == 0 && !problems.Failed() {
 		return nil, offline.Options{}, nil, errors.New("the files have no Composition: add its file with -f")
 	}
-	problems = append(problems, project.Compile(cmd.Context())...)
 	return project, offline.Options{Namespace: f.namespace, Observed: observed, ObservedIn: "a file for --observed"}, problems, nil
 }
 

@@ -50,7 +50,7 @@ func newRootCommand() *cobra.Command {
 	})
 	root.AddCommand(newInitCommand(), newRenderCommand(), newValidateCommand(), newTestCommand())
 	root.AddCommand(newDiffCommand())
-	root.AddCommand(newInstallCommand(), newUninstallCommand())
+	root.AddCommand(newInstallCommand(), newUninstallCommand(), newRBACCommand())
 	root.AddCommand(newControllerCommand(), newSandboxCommand())
 	root.AddCommand(newStatusCommand(), newRolloutCommand(), newApproveCommand(), newVersionCommand())
 	root.SetVersionTemplate("segue {{.Version}}\n")

@@ -19,7 +19,11 @@ import (
 
 // Compile checks each Composition as the controller would, with nothing but the
 // files to refer to, and makes its facades ready to render.
-func (p *Project) Compile(ctx context.Context) (problems Problems) {
+func (p *Project) Compile(ctx context.Context) Problems {
+	return p.compile(ctx, func(*Composition) pipeline.Library { return p })
+}
+
+func (p *Project) compile(ctx context.Context, library func(*Composition) pipeline.Library) (problems Problems) {
 	served := map[string]*Composition{}
 	for _, c := range p.Compositions {
 		name := schema.CRDName(c.Spec)
@@ -29,7 +33,7 @@ func (p *Project) Compile(ctx context.Context) (problems Problems) {
 		}
 		served[name] = c
 		api, found := c.defineKind(ctx)
-		program, more := c.Compile(ctx, p, api)
+		program, more := c.Compile(ctx, library(c), api)
 		if problems = append(append(problems, found...), more...); !found.Failed() {
 			c.program = program
 		}

@@ -40,6 +40,8 @@ type stageProgram struct {
 	expander expanders.Expander
 	config   expanders.Config
 	report   func() inspect.Report
+	// remote is set, in a survey, if the expander is another program.
+	remote bool
 	// strict is the same stage with strict set. It is compiled on first use.
 	strict expanders.Program
 }

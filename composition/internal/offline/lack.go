@@ -29,7 +29,7 @@ func (l lack) String() string {
 }
 
 func variablesOf(input expanders.Input) map[string]any {
-	return map[string]any{"facade": input.Facade, "values": input.Values, "stages": input.Stages}
+	return map[string]any{"facade": input.Facade, "context": input.Context, "values": input.Values, "stages": input.Stages}
 }
 
 // lacks follows paths through the input, and returns each place where one breaks
@@ -107,9 +107,12 @@ func (r *rehearsal) lackAt(input expanders.Input, text, message string) *lack {
 	return r.newLack(input, path, present)
 }
 
+// madeUp stands for a string that is not known.
+const madeUp = "only-a-cluster-knows"
+
 // fill returns an input that has a value at the path.
 func (l lack) fill(input expanders.Input) expanders.Input {
-	var value any = "only-a-cluster-knows"
+	var value any = madeUp
 	for _, step := range slices.Backward(l.path[l.present+1:]) {
 		if step.InList {
 			value = []any{value}
@@ -119,6 +122,7 @@ func (l lack) fill(input expanders.Input) expanders.Input {
 	}
 	filled, _ := l.path[:l.present+1].With(variablesOf(input), value)
 	input.Facade, _ = filled["facade"].(map[string]any)
+	input.Context, _ = filled["context"].(map[string]any)
 	input.Values, _ = filled["values"].(map[string]any)
 	input.Stages, _ = filled["stages"].(map[string]any)
 	return input

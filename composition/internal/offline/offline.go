@@ -3,7 +3,8 @@
 //
 // It decides nothing that they decide: admission is the API server's code, and the
 // stages run in the pipeline. It reaches no cluster. Where only a cluster has a
-// value, it says so and never makes one up. Every problem has its place in a file.
+// value, a render says so and never makes one up; only a Survey, which looks for
+// kinds and not for values, does. Every problem has its place in a file.
 package offline
 
 import (

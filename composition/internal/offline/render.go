@@ -95,6 +95,19 @@ var serverFields = []string{"uid", "resourceVersion", "creationTimestamp"}
 
 // render runs the pipeline over a facade that has been admitted.
 func (w *world) render(ctx context.Context, c *Composition, admitted *unstructured.Unstructured) *Rendering {
+	r, input := w.rehearse(ctx, c, admitted)
+	outcome := c.program.Run(ctx, r, input)
+	r.rendering.Outputs = outcome.Outputs
+	r.rendering.Complete = outcome.Halt == nil || outcome.Halt.Stage == "" && outcome.Halt.Waiting
+	if outcome.Halt != nil {
+		r.explain(outcome.Halt)
+	}
+	r.checkOutputs()
+	return r.rendering
+}
+
+// rehearse prepares a pass.
+func (w *world) rehearse(ctx context.Context, c *Composition, admitted *unstructured.Unstructured) (*rehearsal, pipeline.Input) {
 	facade := kube.NewObject(admitted.DeepCopy().Object)
 	facade.SetGeneration(max(facade.GetGeneration(), 1))
 	if c.definition != nil {
@@ -120,14 +133,7 @@ func (w *world) render(ctx context.Context, c *Composition, admitted *unstructur
 			input.Context = w.observed(kube.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: pipeline.ContextName})
 		}
 	}
-	outcome := c.program.Run(ctx, r, input)
-	r.rendering.Outputs = outcome.Outputs
-	r.rendering.Complete = outcome.Halt == nil || outcome.Halt.Stage == "" && outcome.Halt.Waiting
-	if outcome.Halt != nil {
-		r.explain(outcome.Halt)
-	}
-	r.checkOutputs()
-	return r.rendering
+	return r, input
 }
 
 // report notes a problem of this facade's render.

@@ -42,6 +42,18 @@ func (v *Validation) note(index int, compiled *stage, err error, lenient bool) {
 	}
 }
 
+// Unconditional returns the program with no stage's condition and no outputs.
+func (p *Program) Unconditional() *Program {
+	all := *p
+	all.stages, all.outputs = nil, nil
+	for _, conditional := range p.stages {
+		stage := *conditional
+		stage.when = nil
+		all.stages = append(all.stages, &stage)
+	}
+	return &all
+}
+
 // Compiled returns the program of the stage at an index.
 func (p *Program) Compiled(index int) expanders.Program { return p.stages[index].program }
 
