@@ -2,10 +2,8 @@ package gotemplate
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"text/template"
 
@@ -18,14 +16,7 @@ import (
 // searched for in all that Segue shows.
 const passwordBytes = 16 << 10
 
-// textFuncs turn a missing value into text, which a strict stage counts as printing it.
-var textFuncs = strings.Fields(`quote squote cat print printf println toString join html js urlquery
-	toYaml mustToYaml toYamlPretty toJson mustToJson toPrettyJson mustToPrettyJson toRawJson mustToRawJson toToml mustToToml`)
-
-var (
-	errUndefined = errors.New("the value is missing or null, and the stage is strict: give it a default, or test it with if")
-	errOutput    = fmt.Errorf("the output exceeds the limit of %d MiB", limits.RenderBytes>>20)
-)
+var errOutput = fmt.Errorf("the output exceeds the limit of %d MiB", limits.RenderBytes>>20)
 
 // render is one evaluation.
 type render struct {
@@ -44,25 +35,16 @@ func (r *render) funcs() template.FuncMap {
 			funcs[name] = f
 		}
 	}
-	if !r.strict {
-		measure := funcs[gotext.PrintFunc].(gotext.Func)
-		funcs[gotext.PrintFunc] = func(value any) (any, error) {
-			if value == nil {
-				return "", nil
-			}
-			return measure(value)
-		}
+	if r.strict {
+		gotext.RefuseUndefined(funcs)
 		return funcs
 	}
-	for _, name := range append([]string{gotext.PrintFunc}, textFuncs...) {
-		if f, called := funcs[name].(gotext.Func); called {
-			funcs[name] = func(args ...any) (any, error) {
-				if slices.Contains(args, nil) {
-					return nil, errUndefined
-				}
-				return f(args...)
-			}
+	measure := funcs[gotext.PrintFunc].(gotext.Func)
+	funcs[gotext.PrintFunc] = func(value any) (any, error) {
+		if value == nil {
+			return "", nil
 		}
+		return measure(value)
 	}
 	return funcs
 }

@@ -14,14 +14,14 @@ import (
 	"k8s.io/apiserver/pkg/cel/library"
 )
 
-// CostBudget is the most that one evaluation of one expression may cost, in
+// costBudget is the most that one evaluation of one expression may cost, in
 // CEL's units: about one for an operation, a list item or ten bytes of text. It
 // equals the API server's limit for a validation rule.
-const CostBudget = 1_000_000
+const costBudget = 1_000_000
 
 const bytesPerCost = 10
 
-var errOverBudget = fmt.Errorf("the CEL cost budget of %d for one expression is exceeded; work on less data, or nest fewer loops", CostBudget)
+var errOverBudget = fmt.Errorf("the CEL cost budget of %d for one expression is exceeded; work on less data, or nest fewer loops", costBudget)
 
 // costEstimator adds to the API server's costs what they miss when the types
 // of the operands are not known before evaluation.
@@ -48,7 +48,7 @@ func (c *costEstimator) CallCost(function, overload string, args []ref.Val, resu
 var forecasts = map[string]func(args []ref.Val) int{
 	"replace":         forecastReplace,
 	"join":            forecastJoin,
-	"format":          func(args []ref.Val) int { return weigh(args[1], CostBudget) },
+	"format":          func(args []ref.Val) int { return weigh(args[1], costBudget) },
 	"flatten":         forecastFlatten,
 	"distinct":        func(args []ref.Val) int { return sizeOf(args[0]) * sizeOf(args[0]) },
 	"sets.contains":   forecastPairs,
@@ -70,7 +70,7 @@ func forecastReplace(args []ref.Val) int {
 }
 
 func forecastJoin(args []ref.Val) int {
-	cost := weigh(args[0], CostBudget)
+	cost := weigh(args[0], costBudget)
 	if len(args) > 1 {
 		cost += sizeOf(args[0]) * sizeOf(args[1]) / bytesPerCost
 	}
@@ -82,7 +82,7 @@ func forecastFlatten(args []ref.Val) int {
 	if len(args) > 1 {
 		depth, _ = args[1].(types.Int)
 	}
-	return countItems(args[0], int(depth), CostBudget)
+	return countItems(args[0], int(depth), costBudget)
 }
 
 func forecastPairs(args []ref.Val) int { return sizeOf(args[0]) * sizeOf(args[1]) }
@@ -167,7 +167,7 @@ func guardCalls(step interpreter.InterpretableV2) (interpreter.InterpretableV2, 
 	}
 	return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
 		switch {
-		case forecast(args) > CostBudget:
+		case forecast(args) > costBudget:
 			return types.WrapErr(errOverBudget)
 		case len(args) == 1 && binding.Unary != nil:
 			return binding.Unary(args[0])

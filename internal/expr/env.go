@@ -5,7 +5,7 @@
 // changes its variables, which are decoded JSON with integers as int64. It is
 // repeatable: every map iterates in sorted order, no function reads a clock, and
 // password() compiles only in an Env that asks for it. It is bounded by
-// CostBudget, limits.RenderBytes and its context. Every error is one line.
+// costBudget, limits.RenderBytes and its context. Every error is one line.
 package expr
 
 import (

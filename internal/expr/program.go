@@ -79,7 +79,7 @@ func (e *Env) compile(source string) (_ *program, fault *Error) {
 		cel.EvalOptions(cel.OptOptimize),
 		cel.InterruptCheckFrequency(interruptEvery),
 		cel.CostTracking(&costEstimator{}),
-		cel.CostLimit(CostBudget),
+		cel.CostLimit(costBudget),
 		cel.CustomDecoratorV2(guardCalls),
 		cel.CustomDecoratorV2(recordMisses()),
 	)

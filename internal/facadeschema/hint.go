@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/segue-project/segue/internal/spelling"
 )
 
 // mostListed is how many fields a hint names when none is near.
@@ -29,7 +31,7 @@ func (f Field) hint(key string) string {
 		}
 	}
 	if len(names) > mostListed {
-		slices.SortStableFunc(names, func(a, b string) int { return distance(key, a) - distance(key, b) })
+		slices.SortStableFunc(names, func(a, b string) int { return spelling.Distance(key, a) - spelling.Distance(key, b) })
 		names = append(names[:mostListed], "...")
 	}
 	return f.name() + " has " + strings.Join(names, ", ")
@@ -53,8 +55,8 @@ func (f Field) describe() string {
 // Nearest returns the first of the names that differ least from key, if they
 // differ in no more than a third of their letters or one begins the other.
 func Nearest(key string, names []string) (string, bool) {
-	best := slices.MinFunc(names, func(a, b string) int { return distance(key, a) - distance(key, b) })
-	if distance(key, best) <= max(1, max(len(key), len(best))/3) {
+	best := slices.MinFunc(names, func(a, b string) int { return spelling.Distance(key, a) - spelling.Distance(key, b) })
+	if spelling.Distance(key, best) <= max(1, max(len(key), len(best))/3) {
 		return best, true
 	}
 	for _, name := range names {
@@ -63,28 +65,4 @@ func Nearest(key string, names []string) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-// distance counts the letters to add, drop, change or swap, whatever their case.
-func distance(from, to string) int {
-	a, b := []rune(strings.ToLower(from)), []rune(strings.ToLower(to))
-	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range a {
-		older, last, row = last, row, older
-		row[0] = i + 1
-		for j := range b {
-			change := last[j]
-			if a[i] != b[j] {
-				change++
-			}
-			row[j+1] = min(change, last[j+1]+1, row[j]+1)
-			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-				row[j+1] = min(row[j+1], older[j-1]+1)
-			}
-		}
-	}
-	return row[len(b)]
 }

@@ -36,8 +36,8 @@ type Progress struct {
 	Aside int32
 }
 
-// Stopped says whether the spec will get no further by itself.
-func (p Progress) Stopped() bool {
+// stopped says whether the spec will get no further by itself.
+func (p Progress) stopped() bool {
 	return p.Phase == v1alpha1.RolloutHalted || p.Phase == v1alpha1.RolloutRolledBack || p.Phase == Invalid || p.Phase == Failed
 }
 
@@ -164,7 +164,7 @@ func (p Progress) Text(style terminal.Style) string {
 	}
 
 	paint, message := style.Yellow, p.Message
-	if p.Stopped() {
+	if p.stopped() {
 		paint = style.Alarm
 	} else if p.Phase == v1alpha1.RolloutComplete {
 		paint = style.Green

@@ -56,12 +56,12 @@ func (s *Screen) Draw(frame string) {
 
 var colourCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
 
-// Width counts the columns of a line, without its colour codes.
-func Width(line string) int { return utf8.RuneCountInString(colourCode.ReplaceAllString(line, "")) }
+// columns counts the columns of a line, without its colour codes.
+func columns(line string) int { return utf8.RuneCountInString(colourCode.ReplaceAllString(line, "")) }
 
 func rows(frame string, width int) (n int) {
 	for line := range strings.Lines(frame) {
-		n += max(1, (Width(strings.TrimSuffix(line, "\n"))+width-1)/width)
+		n += max(1, (columns(strings.TrimSuffix(line, "\n"))+width-1)/width)
 	}
 	return n
 }

@@ -10,14 +10,14 @@ func Table(rows [][]string) string {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			widths[i] = max(widths[i], Width(cell))
+			widths[i] = max(widths[i], columns(cell))
 		}
 	}
 	var text strings.Builder
 	for _, row := range rows {
 		var line string
 		for i, cell := range row {
-			line += cell + strings.Repeat(" ", widths[i]-Width(cell)+2)
+			line += cell + strings.Repeat(" ", widths[i]-columns(cell)+2)
 		}
 		text.WriteString(strings.TrimRight(line, " ") + "\n")
 	}

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// MaxBytes is the size of the largest archive.
-	MaxBytes = 10 << 20
+	// maxBytes is the size of the largest archive.
+	maxBytes = 10 << 20
 
 	cacheBytes   = 64 << 20
 	fetchTimeout = time.Minute
@@ -93,7 +93,7 @@ func downloadFile(ctx context.Context, client *http.Client, source Source, acces
 	if access.username != "" || access.password != "" {
 		request.SetBasicAuth(access.username, access.password)
 	}
-	data, err := read(client.Do, request, MaxBytes)
+	data, err := read(client.Do, request, maxBytes)
 	if err != nil {
 		return Archive{}, err
 	}

@@ -52,7 +52,7 @@ func (r *registry) pull(ctx context.Context) (Archive, error) {
 	if err != nil {
 		return Archive{}, err
 	}
-	data, err := r.get(ctx, "/blobs/"+layer, "*/*", MaxBytes)
+	data, err := r.get(ctx, "/blobs/"+layer, "*/*", maxBytes)
 	if err != nil {
 		return Archive{}, err
 	}

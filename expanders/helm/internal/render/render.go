@@ -82,7 +82,7 @@ func (t *Templates) Render(ctx context.Context, c *chart.Chart, values common.Va
 	funcs := guard.FuncsFor(t.calls)
 	adaptNumbers(funcs)
 	if t.strict {
-		refuseUndefined(funcs)
+		gotext.RefuseUndefined(funcs)
 	}
 	files, err := engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(ctx, c, values)
 	if err == nil {

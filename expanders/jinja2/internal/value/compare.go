@@ -136,8 +136,8 @@ func (rt *Runtime) order(a, b any) int {
 	return rt.order(x[i], y[i])
 }
 
-// Less reports whether a < b.
-func (rt *Runtime) Less(a, b any) bool { return rt.order(a, b) == -1 }
+// less reports whether a < b.
+func (rt *Runtime) less(a, b any) bool { return rt.order(a, b) == -1 }
 
 // Comparison returns the function for a comparison operator, "in" or "not in".
 func Comparison(op string) func(rt *Runtime, a, b any) bool {
@@ -147,7 +147,7 @@ func Comparison(op string) func(rt *Runtime, a, b any) bool {
 	case "!=":
 		return func(rt *Runtime, a, b any) bool { return !rt.Equal(a, b) }
 	case "<":
-		return (*Runtime).Less
+		return (*Runtime).less
 	case "<=":
 		return func(rt *Runtime, a, b any) bool { return rt.order(a, b) <= 0 }
 	case ">":

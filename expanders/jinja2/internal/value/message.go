@@ -3,6 +3,8 @@ package value
 import (
 	"strconv"
 	"strings"
+
+	"github.com/segue-project/segue/internal/spelling"
 )
 
 const longestQuoted = 60
@@ -23,7 +25,7 @@ func Suggest(name string, candidates []string) string {
 	}
 	best, least := "", len(name)/3+2
 	for _, c := range candidates {
-		d := editDistance(strings.ToLower(name), c)
+		d := spelling.Distance(name, c)
 		if d < least || d == least && c < best {
 			best, least = c, d
 		}
@@ -32,25 +34,4 @@ func Suggest(name string, candidates []string) string {
 		return ""
 	}
 	return " (did you mean " + strconv.Quote(best) + "?)"
-}
-
-// editDistance counts insertions, deletions, changes and swaps of neighbours.
-func editDistance(a, b string) int {
-	d := make([][]int, len(a)+1)
-	for i := range d {
-		d[i] = make([]int, len(b)+1)
-		for j := range d[i] {
-			switch {
-			case i == 0 || j == 0:
-				d[i][j] = i + j
-			case a[i-1] == b[j-1]:
-				d[i][j] = d[i-1][j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
-				d[i][j] = 1 + min(d[i-2][j-2], d[i-1][j], d[i][j-1])
-			default:
-				d[i][j] = 1 + min(d[i-1][j-1], d[i-1][j], d[i][j-1])
-			}
-		}
-	}
-	return d[len(a)][len(b)]
 }

@@ -19,13 +19,13 @@ import (
 )
 
 const (
-	// MaxSteps is the most work that one render may do. A step is about one
+	// maxSteps is the most work that one render may do. A step is about one
 	// statement, loop turn or item visited.
-	MaxSteps = 10_000_000
-	// MaxAllocation is the most bytes of values that one render may create. What
+	maxSteps = 10_000_000
+	// maxAllocation is the most bytes of values that one render may create. What
 	// it has dropped still counts, which keeps the limit independent of the
 	// garbage collector.
-	MaxAllocation = 64 << 20
+	maxAllocation = 64 << 20
 
 	stepsPerPoll = 1024
 	bytesPerStep = 64
@@ -79,8 +79,8 @@ func (rt *Runtime) poll() {
 	if err := rt.ctx.Err(); err != nil {
 		panic(&Fault{Message: "the render was stopped", Cause: err})
 	}
-	if rt.steps > MaxSteps {
-		panic(Faultf("the render exceeds the limit of %d steps: loop over fewer items", MaxSteps))
+	if rt.steps > maxSteps {
+		panic(Faultf("the render exceeds the limit of %d steps: loop over fewer items", maxSteps))
 	}
 	rt.nextPoll = rt.steps + stepsPerPoll
 }
@@ -93,9 +93,9 @@ func (rt *Runtime) Allocate(count int64, size int) {
 	if count <= 0 || size == 0 {
 		return
 	}
-	if count > MaxAllocation || count*int64(size) > MaxAllocation-rt.allocated {
+	if count > maxAllocation || count*int64(size) > maxAllocation-rt.allocated {
 		panic(Faultf("the render exceeds the allocation limit of %d MiB: build smaller strings and lists",
-			MaxAllocation>>20))
+			maxAllocation>>20))
 	}
 	rt.allocated += count * int64(size)
 	rt.Step(int(count) * size / bytesPerStep)
