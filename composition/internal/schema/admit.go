@@ -67,7 +67,8 @@ func (a *Admission) Admit(object map[string]any) (unknown []string, faults field
 	metadata, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err != nil {
 		return nil, field.ErrorList{field.Invalid(at, field.OmitValueType{}, err.Error())}
-	} else if metadata == nil {
+	} else if metadata == nil || metadata.Name == "" {
+		// As with kubectl apply, a generateName is not enough.
 		return nil, field.ErrorList{field.Required(at.Child("name"), "give the object a name")}
 	}
 	unknown = append(unknown, pruning.PruneWithOptions(object, a.structural, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
