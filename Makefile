@@ -51,10 +51,11 @@ build: ## Build the static binary bin/segue
 	@CGO_ENABLED=0 go build -v -o bin/segue ./composition/cmd/segue 2>&1 | $(DOTS)
 	@test -x bin/segue
 
-generate: ## Regenerate the deep-copy code, the CRDs and the chart's copies of the manifests
+generate: ## Regenerate the deep-copy code, the CRDs, the chart's copies of the manifests and docs/reference
 	go tool controller-gen object paths=./api/...
 	go tool controller-gen crd paths=./api/... output:crd:dir=config/crd/bases
 	$(MAKE) --no-print-directory chart-files
+	go run ./composition/internal/manual
 
 # A chart cannot read files outside its directory.
 chart-files:

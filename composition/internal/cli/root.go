@@ -57,3 +57,6 @@ func newRootCommand() *cobra.Command {
 	addCompletionCommand(root)
 	return root
 }
+
+// Commands returns the tree of commands, for the manual.
+func Commands() *cobra.Command { return newRootCommand() }
