@@ -28,7 +28,7 @@ var _ = Describe("Approval", func() {
 
 		Eventually(s.approval("wrong", "0123").field("status.phase")).Should(Equal("NoMatch"))
 		first := digest()
-		controller.restart()
+		onSandbox(controller.restart)
 		right := s.approval("right", first)
 		facade.waitUntilReady()
 		Expect(s.configMap("database").exists()).To(BeFalse())

@@ -33,11 +33,16 @@ func (r request) writes() bool { return r.verb != "get" && r.verb != "list" }
 // mark is a place in the audit log.
 type mark int64
 
-func markAudit() mark {
+// markAudit marks the present. Any spec may call it, but only one on the sandbox may
+// read on from the mark.
+func markAudit() (now mark) {
 	GinkgoHelper()
-	info, err := os.Stat(cluster.AuditLog())
-	Expect(err).NotTo(HaveOccurred())
-	return mark(info.Size())
+	onSandbox(func() {
+		info, err := os.Stat(cluster.AuditLog())
+		Expect(err).NotTo(HaveOccurred())
+		now = mark(info.Size())
+	})
+	return now
 }
 
 // requests returns the controller's requests since the mark, less its watches.
@@ -72,14 +77,21 @@ func only(requests []request, match func(request) bool) []request {
 }
 
 // settle waits until the controller has been silent for longer than it delays
-// anything, and marks that place.
+// anything, and marks that place. On an existing cluster, only its records show that.
 func settle() mark {
 	GinkgoHelper()
 	const silence = 1200 * time.Millisecond
-	since, at := markAudit(), time.Now()
+	since, records, at := markAudit(), "", time.Now()
 	Eventually(func() time.Duration {
-		if next := markAudit(); len(since.requests()) > 0 {
-			since, at = next, time.Now()
+		onSandbox(func() {
+			if next := markAudit(); len(since.requests()) > 0 {
+				since, at = next, time.Now()
+			}
+		})
+		if visiting != nil {
+			if next := controllerRecords(); next != records {
+				records, at = next, time.Now()
+			}
 		}
 		return time.Since(at)
 	}).Should(BeNumerically(">", silence), "the controller never falls silent")

@@ -49,7 +49,7 @@ var _ = Describe("segue rollout", func() {
 		}
 	})
 
-	It("status follows facades that move at once, and fails for a failed one or a bad spec", func() {
+	It("status follows facades that move at once, and fails for a failed one or a bad spec", sandboxOnly, func() {
 		first := s.publish("1.0.0", "")
 		s.readyFacade("web", "{}")
 		s.readyFacade("pinned", "{}").annotate("revision", first)
@@ -99,7 +99,7 @@ var _ = Describe("segue rollout", func() {
 		Expect(s.cli("rollout resume $PLURAL").exits(0)).To(ContainSubstring("neither paused nor halted"))
 	})
 
-	It("status does not report a rollback that has just been resumed", func() {
+	It("status does not report a rollback that has just been resumed", sandboxOnly, func() {
 		s.publish("1.0.0", "rollout: {onFailure: Rollback}")
 		s.readyFacade("web", "{}")
 		refusedRelease("rollout: {onFailure: Rollback}")
@@ -162,7 +162,7 @@ var _ = Describe("segue rollout", func() {
 			Expect(s.composition().value("spec.paused")).To(BeTrue())
 		})
 
-		It("writes none back unless the controller has seen the pause", func() {
+		It("writes none back unless the controller has seen the pause", sandboxOnly, func() {
 			s.compose(referring + "description: newer")
 			before := s.composition().value("spec")
 			controller.stop()

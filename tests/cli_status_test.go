@@ -60,7 +60,7 @@ var _ = Describe("segue status", func() {
 		Expect(watch.exits(0)).To(HaveSuffix("/web  Gone\n"))
 	})
 
-	It("does not take an earlier spec's Ready for the present one's", func() {
+	It("does not take an earlier spec's Ready for the present one's", sandboxOnly, func() {
 		s.publish("1.0.0", "")
 		s.readyFacade("web", "v: 1")
 		controller.stop()

@@ -87,8 +87,8 @@ var _ = Describe("The command line", func() {
 	It("says what to do about bad input", func() {
 		s.publish("1.0.0", "")
 		stopped := filepath.Join(GinkgoT().TempDir(), "stopped")
-		address := regexp.MustCompile(`127\.0\.0\.1:\d+`)
-		Expect(os.WriteFile(stopped, []byte(address.ReplaceAllString(readFile(cluster.Kubeconfig()), freeAddress())), 0o600)).To(Succeed())
+		address := regexp.MustCompile(`server: .*`)
+		Expect(os.WriteFile(stopped, []byte(address.ReplaceAllString(readFile(cluster.Kubeconfig()), "server: https://"+freeAddress())), 0o600)).To(Succeed())
 		for line, want := range map[string]string{
 			"status nothing/web":                             "its kinds of facade are",
 			"status $KIND/absent -n $NS":                     "there is no $KIND $NS/absent",

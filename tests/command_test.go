@@ -61,7 +61,7 @@ func (s *scenario) controllerAs(rules string) {
 	})
 }
 
-var _ = Describe("segue controller", func() {
+var _ = Describe("segue controller", sandboxOnly, func() {
 	It("serves probes and metrics, and works only as the leader", func() {
 		s := newScenario()
 		controller.stop()
@@ -120,7 +120,7 @@ var _ = Describe("segue controller", func() {
 	})
 })
 
-var _ = Describe("The demo", func() {
+var _ = Describe("The demo", sandboxOnly, func() {
 	It("shows the stages, a prune and the deletion in reverse, and leaves nothing behind", func() {
 		demo, scratch := filepath.Join(GinkgoT().TempDir(), "demo"), GinkgoT().TempDir()
 		output, err := exec.CommandContext(ctx, "go", "build", "-o", demo, "../samples/demo").CombinedOutput()

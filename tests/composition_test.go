@@ -58,13 +58,14 @@ schema:
 	DescribeTable("reports a bad edit, and touches no live object", func(spec, reason string, parts ...string) {
 		composition := s.compose(oneStage)
 		facade := s.readyFacade("web", "{}")
-		quiet := settle()
+		quiet, before := settle(), s.configMap("a").yaml()
 
 		s.submit(spec)
 		Eventually(composition.condition("Error")).Should(say(reason, parts...))
 		Expect(composition.ready().Status).To(Equal("False"))
 		settle()
-		Expect(s.requests(quiet)()).To(BeEmpty())
+		onSandbox(func() { Expect(s.requests(quiet)()).To(BeEmpty()) })
+		Expect(s.configMap("a").yaml()).To(Equal(before))
 
 		By("serving on from the last valid spec")
 		s.configMap("a").delete()
@@ -136,7 +137,7 @@ schema:
 		Expect(crd.get().GetGeneration()).To(BeEquivalentTo(1))
 	})
 
-	DescribeTable("lets the Plan carry the status, and does not loop, if the CRD", func(status string) {
+	DescribeTable("lets the Plan carry the status, and does not loop, if the CRD", sandboxOnly, func(status string) {
 		s.apply(strings.Replace(foreignCRD, "$STATUS", status, 1))
 		s.compose(oneStage + "inputAPIGroup: $PLURAL.example.com\noutputs: {url: here}")
 		s.apply(foreignFacade)
@@ -157,7 +158,7 @@ schema:
 		composition := s.compose(stages(stage("only", configMap("a", "v: v{{ facade.spec.v }}"))))
 		facade := s.readyFacade("web", "v: 1")
 		composition.delete()
-		controller.restart()
+		onSandbox(controller.restart)
 
 		s.readyFacade("web", "v: 2")
 		Expect(s.configMap("a").value("data.v")).To(Equal("v2"))
@@ -180,7 +181,7 @@ schema:
 		Eventually(second.condition("Error")).Should(say("DuplicateForGVK", first.name))
 		second.deleteAndWait()
 		rival()
-		controller.restart()
+		onSandbox(controller.restart)
 		Eventually(second.condition("Error")).Should(say("DuplicateForGVK"))
 		s.configMap("a").delete()
 		Eventually(s.configMap("a").field("data.from")).Should(Equal("first"))

@@ -6,7 +6,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -29,11 +28,9 @@ var _ = Describe("Deleting a facade", func() {
 		events, since := facade.events(), markAudit()
 
 		facade.deleteAndWait()
-		Expect(s.deletions(since)).To(Equal([]string{"c", "web", "a", "key"}))
+		onSandbox(func() { Expect(s.deletions(since)).To(Equal([]string{"c", "web", "a", "key"})) })
 		Expect(s.plan("web").exists()).To(BeFalse())
-		var pods corev1.PodList
-		Expect(kube.List(ctx, &pods, client.InNamespace(s.namespace))).To(Succeed())
-		Expect(pods.Items).To(BeEmpty())
+		Expect(s.pods()).To(BeEmpty())
 		Eventually(func() []string {
 			return slices.DeleteFunc(events(), func(e string) bool { return !strings.HasPrefix(e, "Delete:") })
 		}).Should(Equal([]string{
@@ -50,7 +47,7 @@ var _ = Describe("Deleting a facade", func() {
 		Eventually(facade.ready).Should(say("DeletionBlocked", `stage "second"`, "ConfigMap "+s.namespace+"/b", "example.com/hold"))
 		Expect(s.configMap("c").exists()).To(BeFalse())
 		quiet := settle()
-		Consistently(s.requests(quiet)).Should(BeEmpty())
+		onSandbox(func() { Consistently(s.requests(quiet)).Should(BeEmpty()) })
 		Expect(s.configMap("a").deleting()).To(BeFalse())
 
 		s.configMap("b").letGo()
@@ -66,7 +63,7 @@ var _ = Describe("Deleting a facade", func() {
 		Expect(s.plan("web").exists()).To(BeFalse())
 	})
 
-	It("needs no Composition, also after a restart", func() {
+	It("needs no Composition, also after a restart", sandboxOnly, func() {
 		composition := s.compose(threeStages)
 		facade := s.readyFacade("web", "{}")
 		controller.stop()
@@ -125,9 +122,9 @@ var _ = Describe("Deleting a facade", func() {
 		for _, name := range []string{"a", "b", "c"} {
 			Expect(s.configMap(name).get().GetLabels()).To(BeEmpty())
 		}
-	}, Entry("while the controller runs", false), Entry("while it is down", true))
+	}, Entry("while the controller runs", false), Entry("while it is down", sandboxOnly, true))
 
-	It("with --cascade=foreground keeps the order", func() {
+	It("with --cascade=foreground keeps the order", sandboxOnly, func() {
 		s.compose(threeStages)
 		facade := s.readyFacade("web", "{}")
 		since := markAudit()
@@ -200,7 +197,7 @@ var _ = Describe("Deleting a facade", func() {
 	})
 })
 
-var _ = Describe("Deleting a Plan", func() {
+var _ = Describe("Deleting a Plan", sandboxOnly, func() {
 	DescribeTable("leaves the children, and the Plan comes back", func(remove func(plan object)) {
 		s := newScenario()
 		s.compose(threeStages)
@@ -255,7 +252,7 @@ var _ = Describe("A deletion", func() {
 		Eventually(facade.get).Should(BeNil())
 	})
 
-	It("of the facade's CRD finishes, in reverse", func() {
+	It("of the facade's CRD finishes, in reverse", sandboxOnly, func() {
 		s := newScenario()
 		s.compose(stages(stage("first", configMap("a")), stage("second", configMap("b"))))
 		s.readyFacade("web", "{}")

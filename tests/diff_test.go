@@ -17,7 +17,7 @@ var _ = Describe("segue diff", func() {
 	BeforeEach(func() { s = newScenario() })
 	const name = "{{ facade.metadata.name }}"
 
-	It("groups a fleet, names every delete, and sends a dry run only for what changes", func() {
+	It("groups a fleet, names every delete, and sends a dry run only for what changes", sandboxOnly, func() {
 		spec := func(edition, condition, more string) string {
 			return stages(stage("main", configMap(name, "image: "+name+":"+edition, more), configMap(name+"-fixed", "a: b"),
 				when(condition, configMap(name+"-data", "a: b"))))
@@ -41,8 +41,8 @@ var _ = Describe("segue diff", func() {
 6 facades: 3 update one ConfigMap, 2 would delete one ConfigMap, 1 fails to render
 `)))
 		Expect(run.stdout).To(And(ContainSubstring("-  image: app1:1\n"), ContainSubstring("+  image: app1:2\n"), Not(ContainSubstring("digest"))))
+		Expect(strings.Count(strings.Join(run.requests(), "\n"), "configmaps")).To(Equal(1+5), "one list, and one dry run for each change: %v", run.requests())
 		Expect(s.forecast(edit).Groups).To(HaveLen(3))
-		Expect(strings.Count(strings.Join(run.requests, "\n"), "configmaps")).To(Equal(1+5), "one list, and one dry run for each change: %v", run.requests)
 		Expect(s.diff(edit, "-o", "markdown").stdout).To(And(HavePrefix("### 6 facades"), ContainSubstring("```diff")))
 		Expect(s.configMap("app4-data").exists()).To(BeTrue())
 	})

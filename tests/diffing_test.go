@@ -28,11 +28,11 @@ const diffUser = "segue-diff"
 type diffRun struct {
 	code           int
 	stdout, stderr string
-	// requests lists those about objects, as "verb resource name".
-	requests []string
+	// since is where the run starts in the audit log.
+	since mark
 }
 
-// diffAs also sees to it that the command makes only reads and dry runs.
+// diffAs also sees to it, on the sandbox, that the command makes only reads and dry runs.
 func (s *scenario) diffAs(group, text string, flags ...string) diffRun {
 	GinkgoHelper()
 	kubeconfig, err := cluster.KubeconfigFor(diffUser, group)
@@ -43,17 +43,24 @@ func (s *scenario) diffAs(group, text string, flags ...string) diffRun {
 	session, err := gexec.Start(command, GinkgoWriter, GinkgoWriter)
 	Expect(err).NotTo(HaveOccurred())
 	Eventually(session).Should(gexec.Exit())
-	run := diffRun{code: session.ExitCode(), stdout: string(session.Out.Contents()), stderr: string(session.Err.Contents())}
+	run := diffRun{code: session.ExitCode(), stdout: string(session.Out.Contents()), stderr: string(session.Err.Contents()), since: since}
+	onSandbox(func() { run.requests() })
+	return run
+}
 
+// requests lists those about objects since the run began, as "verb resource name".
+// It fails on a write.
+func (r diffRun) requests() (requests []string) {
+	GinkgoHelper()
 	file, err := os.Open(cluster.AuditLog())
 	Expect(err).NotTo(HaveOccurred())
 	defer func() { Expect(file.Close()).To(Succeed()) }()
-	_, err = file.Seek(int64(since), io.SeekStart)
+	_, err = file.Seek(int64(r.since), io.SeekStart)
 	Expect(err).NotTo(HaveOccurred())
 	for lines := bufio.NewReader(file); ; {
 		line, err := lines.ReadBytes('\n')
 		if err != nil {
-			return run
+			return requests
 		}
 		var event auditv1.Event
 		if json.Unmarshal(line, &event) != nil || event.User.Username != diffUser || event.ObjectRef == nil {
@@ -63,7 +70,7 @@ func (s *scenario) diffAs(group, text string, flags ...string) diffRun {
 			Expect(event.Verb).To(BeElementOf("patch", "create"))
 			Expect(event.RequestURI).To(ContainSubstring("dryRun=All"))
 		}
-		run.requests = append(run.requests, strings.TrimSpace(event.Verb+" "+event.ObjectRef.Resource+" "+event.ObjectRef.Name))
+		requests = append(requests, strings.TrimSpace(event.Verb+" "+event.ObjectRef.Resource+" "+event.ObjectRef.Name))
 	}
 }
 

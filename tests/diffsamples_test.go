@@ -67,7 +67,7 @@ var _ = Describe("segue diff foretells what an apply does to the sample", func()
 		Expect(s.foretell(inner, cache).actions()).To(ConsistOf("update Service books-cache", "update Deployment books"))
 	})
 
-	It("grpc", func() {
+	It("grpc", sandboxOnly, func() {
 		program := filepath.Join(GinkgoT().TempDir(), "peers")
 		output, err := exec.CommandContext(ctx, "go", "build", "-o", program, "../samples/grpc").CombinedOutput()
 		Expect(err).NotTo(HaveOccurred(), "%s", output)

@@ -19,7 +19,7 @@ spec:
   template:
     metadata: {labels: {app: web}}
     spec:
-      containers: [{name: web, image: nginx, resources: {limits: {cpu: 1000m}}, securityContext: {}}]`
+      containers: [{name: web, image: "nginx:1.27-alpine", resources: {requests: {cpu: 10m}, limits: {cpu: 1000m}}, securityContext: {}}]`
 	service = "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}"
 	secret  = "{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {key: original}}"
 )
@@ -47,7 +47,7 @@ var _ = Describe("Drift", func() {
 		Eventually(facade.events()).Should(ContainElement(SatisfyAll(HavePrefix("Restored"), HaveSuffix("since it was deleted"))))
 	})
 
-	It("that came while the controller was down is repaired", func() {
+	It("that came while the controller was down is repaired", sandboxOnly, func() {
 		s.compose(stages(stage("only", configMap("a", "k: v"))))
 		s.readyFacade("web", "{}")
 		controller.stop()
@@ -63,7 +63,7 @@ var _ = Describe("Drift", func() {
 		Expect(s.child("v1", "Secret", "key").value("data")).To(SatisfyAll(HaveLen(1), HaveKey("a")))
 	})
 
-	It("is left in a child that is applied once", func() {
+	It("is left in a child that is applied once", sandboxOnly, func() {
 		random := annotated(configMap("seed", "v: "+strings.Repeat("x{{ range(1000) | random }}", 6)), "compositions.google.com/apply: once")
 		s.compose(stages(stage("only", random)))
 		facade := s.readyFacade("web", "{}")
@@ -81,7 +81,7 @@ var _ = Describe("Drift", func() {
 	})
 })
 
-var _ = Describe("Requests", func() {
+var _ = Describe("Requests", sandboxOnly, func() {
 	var s *scenario
 	BeforeEach(func() { s = newScenario() })
 
@@ -127,7 +127,7 @@ var _ = Describe("Requests", func() {
 	})
 })
 
-var _ = Describe("What the server normalises or drops", func() {
+var _ = Describe("What the server normalises or drops", sandboxOnly, func() {
 	It("causes no loop of writes", func() {
 		s := newScenario()
 		s.compose(stages(stage("only", `{apiVersion: v1, kind: LimitRange, metadata: {name: l, labels: {}}, spec: {limits: [{type: Container, max: {cpu: 1000m}, min: {} }]}}`,
@@ -140,7 +140,7 @@ var _ = Describe("What the server normalises or drops", func() {
 	})
 })
 
-var _ = Describe("kubectl wait", func() {
+var _ = Describe("kubectl wait", sandboxOnly, func() {
 	It("cannot take an edited facade for Ready before its stages are", func() {
 		s := newScenario()
 		s.compose(stages(stage("only", annotated(configMap("c", "v: v{{ facade.spec.v }}"), `compositions.google.com/ready-if: self.data.v == "v1"`))))

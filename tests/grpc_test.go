@@ -26,7 +26,7 @@ import (
 	"github.com/segue-project/segue/internal/testcert"
 )
 
-var _ = Describe("A gRPC expander", func() {
+var _ = Describe("A gRPC expander", sandboxOnly, func() {
 	var (
 		s      *scenario
 		server *grpcServer
@@ -277,10 +277,12 @@ var _ = Describe("An ExpanderVersion", func() {
 		Expect(registration.value("status.versionMap")).To(Equal(map[string]any{
 			"v0.9.1": s.expand("composition-$NS-v0-9-1:8443"), "v0.10.0": s.expand("composition-$NS-v0-10-0:8443"), "latest": s.expand("composition-$NS-v0-10-0:8443"),
 		}))
-		since := settle()
-		controller.restart()
-		settle()
-		Expect(only(since.requests(), func(r request) bool { return r.writes() && r.name == registration.name })).To(BeEmpty())
+		onSandbox(func() {
+			since := settle()
+			controller.restart()
+			settle()
+			Expect(only(since.requests(), func(r request) bool { return r.writes() && r.name == registration.name })).To(BeEmpty())
+		})
 	})
 
 	It("of type job is refused, with the remedy", func() {
@@ -299,7 +301,7 @@ var _ = Describe("An ExpanderVersion", func() {
 		}
 	})
 
-	It("is not needed by built-in stages, nor is its CRD", func() {
+	It("is not needed by built-in stages, nor is its CRD", sandboxOnly, func() {
 		about := func(r request) bool { return strings.Contains(r.resource+r.name, "expanderversions") }
 		since := settle()
 		s.compose(stages(stage("only", configMap("app"))))
@@ -321,7 +323,7 @@ var _ = Describe("An ExpanderVersion", func() {
 	})
 })
 
-var _ = Describe("The gRPC sample", func() {
+var _ = Describe("The gRPC sample", sandboxOnly, func() {
 	It("works with its own program", func() {
 		program := filepath.Join(GinkgoT().TempDir(), "peers")
 		output, err := exec.CommandContext(ctx, "go", "build", "-o", program, "../samples/grpc").CombinedOutput()

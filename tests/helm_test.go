@@ -122,7 +122,7 @@ templates:
 		Eventually(s.configMap("abilities").field("data.widgets")).Should(Equal("true"))
 	})
 
-	Context("with a source", func() {
+	Context("with a source", sandboxOnly, func() {
 		var server *charttest.Server
 
 		access := func(password string) {

@@ -55,7 +55,9 @@ var _ = Describe("A facade's string", func() {
 var _ = Describe("A Secret's value", func() {
 	shown := func(s *scenario, facade object) string {
 		settle()
-		return s.plan(facade.name).yaml() + facade.ready().Message + strings.Join(facade.events()(), "\n") + controller.output()
+		text := s.plan(facade.name).yaml() + facade.ready().Message + strings.Join(facade.events()(), "\n")
+		onSandbox(func() { text += controller.output() })
+		return text
 	}
 
 	It("that is copied into a Job and quoted by the server is shown nowhere", func() {
@@ -70,7 +72,7 @@ var _ = Describe("A Secret's value", func() {
 		Expect(shown(s, facade)).NotTo(SatisfyAny(ContainSubstring(value), ContainSubstring(base64.StdEncoding.EncodeToString([]byte(value)))))
 	})
 
-	It("is hidden in an earlier stage's text too, with no loop of writes", func() {
+	It("is hidden in an earlier stage's text too, with no loop of writes", sandboxOnly, func() {
 		s := newScenario()
 		s.compose(stages(stage("first", configMap("c", "v: {{ facade.spec.v }}")),
 			stage("second", "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: {{ facade.spec.v }} }}")))
@@ -91,7 +93,7 @@ var _ = Describe("A Secret's value", func() {
 		password, _ := s.configMap("user").value("data.v").(string)
 		Expect(password).To(MatchRegexp(`^[A-Za-z0-9]{24}$`))
 
-		controller.restart()
+		onSandbox(controller.restart)
 		s.readyFacade("web", "edited: true")
 		Expect(s.configMap("user").value("data.v")).To(Equal(password))
 		Expect(shown(s, facade) + facade.yaml()).NotTo(ContainSubstring(password))
@@ -110,7 +112,7 @@ var _ = Describe("A Secret's value", func() {
 		s.compose(stages(stage("first", annotated(configMap("first", "url: 'db://me:{{ password(16) }}@host'"), "compositions.google.com/apply: once")),
 			stage("second", configMap("second", "v: '{{ values.configmap.first.data.url[8:24] }}'"))))
 		s.readyFacade("web", "{}")
-		controller.restart()
+		onSandbox(controller.restart)
 		facade := s.readyFacade("web", "edited: true")
 		Expect(shown(s, facade)).NotTo(ContainSubstring(s.configMap("second").value("data.v").(string)))
 	})

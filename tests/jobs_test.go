@@ -7,13 +7,17 @@ import (
 	. "github.com/onsi/gomega"
 )
 
+// versionedJob writes a Job whose Pod template changes with the facade's spec.v.
+func versionedJob(outcome string) string {
+	return strings.Replace(job("migrate", outcome), "name: main", `name: main, args: ["v{{ facade.spec.v }}"]`, 1)
+}
+
 var _ = Describe("A Job with a TTL", func() {
 	var s *scenario
 	var migration object
 	compose := func(outcome, ttl string) {
-		manifest := strings.Replace(job("migrate", outcome), "image: busybox", `image: "app:{{ facade.spec.v }}"`, 1)
 		s.compose(stages(
-			stage("migrate", annotated(manifest, applyReplace)+"\n  ttlSecondsAfterFinished: "+ttl),
+			stage("migrate", annotated(versionedJob(outcome), applyReplace)+"\n  ttlSecondsAfterFinished: "+ttl),
 			stage("after", configMap("after", "run: {{ values.job.migrate.metadata.uid }}", "at: '{{ values.job.migrate.status.completionTime }}'"))))
 	}
 	runs := func(since mark) int {
@@ -24,7 +28,7 @@ var _ = Describe("A Job with a TTL", func() {
 		migration = s.child("batch/v1", "Job", "migrate")
 	})
 
-	It("is not run again until its manifest changes, and later stages still read it", func() {
+	It("is not run again until its manifest changes, and later stages still read it", sandboxOnly, func() {
 		compose("succeed", "0")
 		since := markAudit()
 		s.readyFacade("web", "v: 1")
@@ -40,7 +44,7 @@ var _ = Describe("A Job with a TTL", func() {
 		Expect(runs(since)).To(Equal(2))
 	})
 
-	It("is not run again if it finishes and expires while the controller is down", func() {
+	It("is not run again if it finishes and expires while the controller is down", sandboxOnly, func() {
 		compose("pending", "0")
 		since := markAudit()
 		facade := s.facade("web", "v: 1")
@@ -64,10 +68,10 @@ var _ = Describe("A Job with a TTL", func() {
 		Eventually(migration.exists).Should(BeFalse())
 		settle()
 		Expect(facade.ready()).To(say("ResourceFailed"))
-		Expect(runs(since)).To(Equal(1))
+		onSandbox(func() { Expect(runs(since)).To(Equal(1)) })
 	})
 
-	It("that has failed is tried again if someone deletes it before its time", func() {
+	It("that has failed is tried again if someone deletes it before its time", sandboxOnly, func() {
 		compose("fail", "3600")
 		facade := s.facade("web", "v: 1")
 		Eventually(facade.ready).Should(say("ResourceFailed"))
@@ -80,7 +84,7 @@ var _ = Describe("A Job with a TTL", func() {
 		compose("pending", "3600")
 		Eventually(s.facade("web", "v: 1").ready).Should(say("WaitingForAppliedResources"))
 		facade := s.facade("web", "v: 2")
-		Eventually(migration.field("spec.template.spec.containers[0].image")).Should(Equal("app:2"))
+		Eventually(migration.field("spec.template.spec.containers[0].args[0]")).Should(Equal("v2"))
 		facade.deleteAndWait()
 		Expect(migration.exists()).To(BeFalse())
 	})
@@ -90,7 +94,7 @@ var _ = Describe("A Job whose apply is refused", func() {
 	It("holds the next stage back, although the old one is complete", func() {
 		s := newScenario()
 		s.compose(stages(
-			stage("migrate", strings.Replace(job("migrate", "succeed"), "busybox", `"app:{{ facade.spec.v }}"`, 1)),
+			stage("migrate", versionedJob("succeed")),
 			stage("after", configMap("after", "v: v{{ facade.spec.v }}"))))
 		s.readyFacade("web", "v: 1")
 		Eventually(s.facade("web", "v: 2").ready).Should(say("FailedApplyingManifests", `stage "migrate"`, "immutable"))

@@ -13,6 +13,7 @@ import (
 // peakMemory returns the most memory that a process has held, in MiB.
 func (p *process) peakMemory() int {
 	GinkgoHelper()
+	needSandbox(ownController)
 	status := readFile(fmt.Sprintf("/proc/%d/status", p.session.Command.Process.Pid))
 	kibibytes, err := strconv.Atoi(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(status)[1])
 	Expect(err).NotTo(HaveOccurred())
@@ -21,7 +22,7 @@ func (p *process) peakMemory() int {
 
 var _ = DescribeTable("Input past a limit is refused by the limit's name, while other facades go on", func(expander, template string, n int, limit string) {
 	s := newScenario()
-	controller.restart()
+	onSandbox(controller.restart)
 	s.compose(stages(typedStage(expander, template)))
 	var greedy []object
 	for i := range 3 {
@@ -32,7 +33,7 @@ var _ = DescribeTable("Input past a limit is refused by the limit's name, while 
 		Eventually(facade.ready).Should(say("EvaluateStatusFailed", limit))
 	}
 	if runtime.GOOS == "linux" {
-		AddReportEntry("peak MiB", controller.peakMemory())
+		onSandbox(func() { AddReportEntry("peak MiB", controller.peakMemory()) })
 	}
 },
 	Entry("objects", "jinja2", "{% for i in range(facade.spec.count) %}\n---\n"+configMap("c{{ i }}")+"\n{% endfor %}", 2001, "limit of 2000 objects"),

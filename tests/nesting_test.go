@@ -24,7 +24,8 @@ var _ = Describe("A nested facade", func() {
 
 		since := markAudit()
 		facade.deleteAndWait()
-		Expect(outer.deletions(since)).To(Equal([]string{"app", "main", "migrate"}))
+		Expect(outer.pods()).To(BeEmpty())
+		onSandbox(func() { Expect(outer.deletions(since)).To(Equal([]string{"app", "main", "migrate"})) })
 	})
 
 	It("of its parent's own kind stops at the limit, and can be deleted", func() {

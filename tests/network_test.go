@@ -47,7 +47,7 @@ func lagging(on *atomic.Bool, delay time.Duration, resources ...string) proxy.Ru
 	}}
 }
 
-var _ = Describe("On a bad network", func() {
+var _ = Describe("On a bad network", sandboxOnly, func() {
 	var s *scenario
 	var faulty atomic.Bool
 	BeforeEach(func() {

@@ -186,6 +186,9 @@ func say(reason string, parts ...string) types.GomegaMatcher {
 // for kinds that are just being installed.
 func applyIn(namespace, text string) object {
 	GinkgoHelper()
+	if strings.Contains(text, "127.0.0.1:") {
+		needSandbox("a controller that reaches this machine's loopback")
+	}
 	var last object
 	for documents := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text))); ; {
 		document, err := documents.Read()
@@ -203,6 +206,9 @@ func applyIn(namespace, text string) object {
 			if err == nil {
 				if namespaced && u.GetNamespace() == "" {
 					u.SetNamespace(namespace)
+				}
+				if visiting != nil {
+					visiting.willApply(object{u.GetAPIVersion(), u.GetKind(), u.GetNamespace(), u.GetName()})
 				}
 				err = kube.Apply(ctx, client.ApplyConfigurationFromUnstructured(u), client.FieldOwner("tester"), client.ForceOwnership)
 			}

@@ -46,7 +46,12 @@ func everySample() (entries []TableEntry) {
 	compositions, _ := filepath.Glob("../samples/*/composition.yaml") // the pattern is valid
 	for _, path := range compositions {
 		name := filepath.Base(filepath.Dir(path))
-		entries = append(entries, Entry(name, name))
+		if _, err := os.Stat(filepath.Join(filepath.Dir(path), "main.go")); err == nil {
+			// Its expander listens on loopback.
+			entries = append(entries, Entry(name, sandboxOnly, name))
+		} else {
+			entries = append(entries, Entry(name, name))
+		}
 	}
 	return entries
 }
@@ -164,7 +169,8 @@ var _ = Describe("Without a cluster,", func() {
 		}
 	}, everySample())
 
-	It("render knows each of the server's own kinds, and its scope", func() {
+	// Another cluster may have added kinds in Kubernetes' groups.
+	It("render knows each of the server's own kinds, and its scope", sandboxOnly, func() {
 		_, lists, err := discovery.NewDiscoveryClientForConfigOrDie(cluster.Config()).ServerGroupsAndResources()
 		if !discovery.IsGroupDiscoveryFailedError(err) { // another spec's API may be on its way out
 			Expect(err).NotTo(HaveOccurred())

@@ -39,7 +39,7 @@ var _ = Describe("Ownership", func() {
 		facade.waitUntilReady()
 	})
 
-	It("goes to one of two facades that render an object at once, and then to the other", func() {
+	It("goes to one of two facades that render an object at once, and then to the other", sandboxOnly, func() {
 		s.compose(stages(stage("only", configMap("contested", "whose: {{ facade.metadata.name }}"))))
 		controller.stop()
 		facades := map[any]object{"left": s.facade("left", "{}"), "right": s.facade("right", "{}")}
@@ -70,7 +70,7 @@ var _ = Describe("Ownership", func() {
 		Expect(copied.exists()).To(BeTrue())
 	})
 
-	It("does not pass to another object of a child's name", func() {
+	It("does not pass to another object of a child's name", sandboxOnly, func() {
 		s.compose(stages(stage("only", configMap("other"), when("facade.spec.wanted", configMap("name")))))
 		s.readyFacade("web", "wanted: true")
 
@@ -86,7 +86,7 @@ var _ = Describe("Ownership", func() {
 		Expect(s.plan("web").value("inventory.stages[0].objects")).To(HaveLen(1))
 	})
 
-	It("survives the loss of a child's labels", func() {
+	It("survives the loss of a child's labels", sandboxOnly, func() {
 		s.compose(stages(stage("only", configMap("a"))))
 		facade := s.readyFacade("web", "{}")
 		child := s.configMap("a")
@@ -104,7 +104,7 @@ var _ = Describe("Ownership", func() {
 		Expect(child.exists()).To(BeFalse())
 	})
 
-	It("is recorded before an object is created", func() {
+	It("is recorded before an object is created", sandboxOnly, func() {
 		s.compose(stages(stage("first", configMap("a")), stage("second", configMap("b"))))
 		since := markAudit()
 		s.readyFacade("web", "{}")

@@ -92,7 +92,7 @@ var _ = Describe("Adoption", func() {
 	})
 })
 
-var _ = Describe("The deletion policy Orphan", func() {
+var _ = Describe("The deletion policy Orphan", sandboxOnly, func() {
 	It("releases the children, even if it was set while the controller was down", func() {
 		s := newScenario()
 		composition := s.compose(stages(stage("only", configMap("data"))))
@@ -259,12 +259,12 @@ spec:
   template:
     metadata: {labels: {app: web}}
     spec:
-      containers: [{name: main, image: "app:{{ facade.spec.replicas }}", args: [{{ facade.spec.arg }}]}]`)))
+      containers: [{name: main, image: "nginx:1.{{ 25 + facade.spec.replicas }}-alpine", command: [sh, -c, "exec nginx -g 'daemon off;'"], args: [{{ facade.spec.arg }}]}]`)))
 		deployment, container := s.child("apps/v1", "Deployment", "web"), "spec.template.spec.containers[0]"
 		s.readyFacade("web", "{replicas: 2, arg: a}")
 		facade := s.readyFacade("web", "{replicas: 3, arg: b}")
 		Expect(deployment.value("spec.replicas")).To(BeEquivalentTo(2))
-		Expect(deployment.value(container)).To(SatisfyAll(HaveKeyWithValue("image", "app:2"), HaveKeyWithValue("args", ConsistOf("b"))))
+		Expect(deployment.value(container)).To(SatisfyAll(HaveKeyWithValue("image", "nginx:1.27-alpine"), HaveKeyWithValue("args", ConsistOf("b"))))
 
 		deployment.patch("spec: {replicas: 0}")
 		s.readyFacade("web", "{replicas: 3, arg: c}")
@@ -272,9 +272,11 @@ spec:
 
 		since := settle()
 		deployment.patch("spec: {replicas: 1}")
-		Consistently(func() []request {
-			return only(s.requests(since)(), func(r request) bool { return r.resource == "deployments" })
-		}).Should(BeEmpty())
+		onSandbox(func() {
+			Consistently(func() []request {
+				return only(s.requests(since)(), func(r request) bool { return r.resource == "deployments" })
+			}).Should(BeEmpty())
+		})
 		Expect(facade.events()()).NotTo(ContainElement(HavePrefix("Restored")))
 	})
 })
@@ -300,7 +302,7 @@ var _ = Describe("Readiness rules", func() {
 	})
 })
 
-var _ = Describe("A field that another controller keeps reverting", func() {
+var _ = Describe("A field that another controller keeps reverting", sandboxOnly, func() {
 	It("is repaired less and less often, and status names the other manager", func() {
 		s := newScenario()
 		s.compose(stages(stage("only", configMap("contested", "v: ours"))))

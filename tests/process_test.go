@@ -11,6 +11,8 @@ import (
 	"github.com/onsi/gomega/gexec"
 )
 
+const ownController = "a controller that it can start, stop and read the log of"
+
 // process is a run of the binary that can be stopped and started again.
 type process struct {
 	args    []string
@@ -26,6 +28,7 @@ func newController(kubeconfig string, flags ...string) *process {
 // launch starts the process, and does not wait for it to work.
 func (p *process) launch() {
 	GinkgoHelper()
+	needSandbox(ownController)
 	var err error
 	p.session, err = gexec.Start(exec.CommandContext(ctx, binary, p.args...), p.log, p.log)
 	Expect(err).NotTo(HaveOccurred())
@@ -34,6 +37,7 @@ func (p *process) launch() {
 // start returns when the controller works. It does nothing if it runs already.
 func (p *process) start() {
 	GinkgoHelper()
+	needSandbox(ownController)
 	if p.session != nil {
 		Expect(p.session.ExitCode()).To(Equal(-1), "the controller has crashed:\n%s", p.session.Err.Contents())
 		return
@@ -44,6 +48,7 @@ func (p *process) start() {
 
 func (p *process) stop() {
 	GinkgoHelper()
+	needSandbox(ownController)
 	if p.session == nil {
 		return
 	}
@@ -55,6 +60,7 @@ func (p *process) stop() {
 
 func (p *process) kill() {
 	GinkgoHelper()
+	needSandbox(ownController)
 	Eventually(p.session.Kill()).Should(gexec.Exit())
 	p.session = nil
 }
@@ -65,4 +71,8 @@ func (p *process) restart() {
 	p.start()
 }
 
-func (p *process) output() string { return string(p.log.Contents()) }
+func (p *process) output() string {
+	GinkgoHelper()
+	needSandbox(ownController)
+	return string(p.log.Contents())
+}

@@ -11,7 +11,7 @@ var _ = Describe("A prune", func() {
 	var s *scenario
 	BeforeEach(func() { s = newScenario() })
 
-	It("removes what left a stage, before the next stage is applied", func() {
+	It("removes what left a stage, before the next stage is applied", sandboxOnly, func() {
 		s.compose(stages(stage("first", configMap("first-{{ facade.spec.v }}")), stage("second", configMap("second", "v: v{{ facade.spec.v }}"))))
 		facade := s.readyFacade("web", "v: 1")
 
@@ -58,7 +58,7 @@ var _ = Describe("A prune", func() {
 		}
 		Eventually(s.plan("web").field("spec.stages")).ShouldNot(HaveKey("a"))
 		Expect(s.configMap("moving").uid()).To(Equal(uid))
-		Expect(s.deletions(since)).To(BeEmpty())
+		onSandbox(func() { Expect(s.deletions(since)).To(BeEmpty()) })
 	})
 
 	It("leaves an object that moves to another API version", func() {
@@ -106,7 +106,7 @@ var _ = Describe("A prune", func() {
 		Expect(s.configMap("moving").uid()).To(Equal(uid))
 	})
 
-	It("does not happen while a later stage fails to render", func() {
+	It("does not happen while a later stage fails to render", sandboxOnly, func() {
 		s.compose(stages(stage("first", when("not facade.spec.broken", configMap("a"))), stage("second", when("facade.spec.broken", "{{ no.such }}"), configMap("b"))))
 		facade := s.readyFacade("web", "broken: false")
 		since := markAudit()
@@ -153,7 +153,7 @@ var _ = Describe("A prune", func() {
 })
 
 var _ = Describe("A prune across stages", func() {
-	It("does not happen while a getter's source is missing", func() {
+	It("does not happen while a getter's source is missing", sandboxOnly, func() {
 		s := newScenario()
 		source := s.apply(configMap("source", "name: fetched"))
 		s.compose(stages(getter("source", "ConfigMap", "source", ".data.name"), stage("user", configMap("{{ values.source.value }}"))))

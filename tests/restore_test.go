@@ -29,7 +29,7 @@ func restore(all []object, restored ...object) {
 	}
 }
 
-var _ = DescribeTable("After a restore, children are recognised, and none is duplicated, deleted or leaked", func(withPlan bool) {
+var _ = DescribeTable("After a restore, children are recognised, and none is duplicated, deleted or leaked", sandboxOnly, func(withPlan bool) {
 	s := newScenario()
 	s.compose(stages(
 		stage("first", configMap("data", "a: b"), annotated(configMap("generated", "v: '{{ password(12) }}'"), "compositions.google.com/apply: once")),
@@ -58,7 +58,7 @@ var _ = DescribeTable("After a restore, children are recognised, and none is dup
 	Expect(s.deletions(since)).To(ConsistOf("extra", "data", "generated"))
 }, Entry("with the Plan", true), Entry("without it", false))
 
-var _ = Describe("A copy of a child under its name", func() {
+var _ = Describe("A copy of a child under its name", sandboxOnly, func() {
 	It("is not taken for a restored one when only the Plan is lost", func() {
 		s := newScenario()
 		s.compose(stages(stage("only", configMap("data"))))

@@ -85,12 +85,12 @@ var _ = Describe("A revision", func() {
 		configure("two")
 		Eventually(s.versionOf("free")).Should(Equal("two"))
 		configuration.delete()
-		controller.restart()
+		onSandbox(controller.restart)
 		s.configMap("pinned").delete()
 		Eventually(s.versionOf("pinned")).Should(Equal("one"))
 	})
 
-	It("keeps drift repair and deletion going through an invalid edit and a restart", func() {
+	It("keeps drift repair and deletion going through an invalid edit and a restart", sandboxOnly, func() {
 		good := s.publish("1.0.0", "")
 		facade := s.readyFacade("web", "{}")
 		Eventually(s.submit(stages(stage("only", "{{ broken"))).ready).Should(say("ValidationFailed"))
@@ -134,7 +134,7 @@ var _ = Describe("A revision", func() {
 		Expect(s.configMap("database").uid()).To(Equal(uid))
 	})
 
-	It("refuses other content under its version, and nothing running changes", func() {
+	It("refuses other content under its version, and nothing running changes", sandboxOnly, func() {
 		first := s.publish("1.0.0", "")
 		s.readyFacade("web", "{}")
 		since := settle()
@@ -144,7 +144,7 @@ var _ = Describe("A revision", func() {
 		Expect(s.revisions()).To(ConsistOf(first))
 	})
 
-	It("is not made twice, nor its version reused, by a stale cache", func() {
+	It("is not made twice, nor its version reused, by a stale cache", sandboxOnly, func() {
 		var on atomic.Bool
 		first := s.publish("1.0.0", "")
 		throughProxy(lagging(&on, 3*time.Second, "compositionrevisions"))
@@ -168,7 +168,7 @@ var _ = Describe("A revision", func() {
 
 		By("also if someone deletes it")
 		object{segueAPI, "CompositionRevision", "", pinned}.delete()
-		controller.restart()
+		onSandbox(controller.restart)
 		s.configMap("web").delete()
 		Eventually(s.versionOf("web")).Should(Equal("v1.0.0"))
 
@@ -186,7 +186,7 @@ var _ = Describe("A facade that selects", func() {
 		facade = s.readyFacade("web", "{}")
 	})
 
-	It("a version follows the highest match, and no other version wakes it", func() {
+	It("a version follows the highest match, and no other version wakes it", sandboxOnly, func() {
 		facade.annotate("version", "'~1.4'")
 		since := settle()
 		s.publish("2.0.0", "")

@@ -84,13 +84,13 @@ func (s *scenario) watchMoves() (most *atomic.Int32, ever func(revision string) 
 	}
 }
 
-var _ = DescribeTable("A rollout to 50 facades", func(interrupt func()) {
+var _ = DescribeTable("A rollout to 50 facades", sandboxOnly, func(interrupt func()) {
 	s := newScenario()
 	rolledOut := s.composition().condition("RolledOut")
 	release := func(version, outcome, deadline, onFailure string) string {
 		pod := strings.NewReplacer("  name: web\n", "  name: {{ facade.metadata.name }}\n", "{app: web}}", "{app: {{ facade.metadata.name }} } }", "nginx", "nginx:"+version).Replace(inheritedDeployment)
 		if outcome != "" {
-			pod = strings.Replace(pod, "metadata: {labels:", "metadata: {annotations: {sandbox.compositions.google.com/outcome: "+outcome+"}, labels:", 1)
+			pod = strings.Replace(pod, "metadata: {labels:", "metadata: {annotations: {"+outcomeAnnotation+": "+outcome+"}, labels:", 1)
 		}
 		s.compose(stages(stage("serve", pod)) + fmt.Sprintf("rollout: {%s, maxInProgress: 20%%, progressDeadline: %s, onFailure: %s}", canaryWave, deadline, onFailure))
 		return s.currentRevision()
@@ -216,7 +216,7 @@ var _ = Describe("In the middle of a rollout", func() {
 		Consistently(s.on(second), "2s").Should(ConsistOf(names[0]))
 	})
 
-	It("a canary whose Plan is lost keeps its place and its way back", func() {
+	It("a canary whose Plan is lost keeps its place and its way back", sandboxOnly, func() {
 		second := release("slow", "")
 		Eventually(facade(0).field("status.composition.rollout.from")).Should(Equal(first))
 		plan := s.plan(names[0])

@@ -6,7 +6,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -36,11 +35,12 @@ func newScenario() *scenario {
 	}
 	s.apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")
 	DeferCleanup(s.cleanUp)
+	DeferCleanup(s.checkPods)
 	return s
 }
 
 func (s *scenario) cleanUp() {
-	controller.start()
+	onSandbox(controller.start)
 	var plans v1alpha1.PlanList
 	Expect(kube.List(ctx, &plans, client.InNamespace(s.namespace))).To(Succeed())
 	for _, plan := range plans.Items {
@@ -182,42 +182,9 @@ func widget(name string) string {
 	return "apiVersion: $NS.example.com/v1\nkind: Widget\nmetadata:\n  name: " + name
 }
 
-// job writes a Job whose Pod has an outcome: succeed, fail or pending.
-func job(name, outcome string) string {
-	annotations := "{sandbox.compositions.google.com/outcome: " + outcome + "}"
-	if outcome == "succeed" {
-		annotations = "{}"
-	}
-	return fmt.Sprintf(`apiVersion: batch/v1
-kind: Job
-metadata:
-  name: %s
-spec:
-  backoffLimit: 0
-  template:
-    metadata:
-      annotations: %s
-    spec:
-      restartPolicy: Never
-      containers: [{name: main, image: busybox}]`, name, annotations)
-}
-
 // when wraps a manifest in a Jinja condition.
 func when(condition, manifest string) string {
 	return "{% if " + condition + " %}\n" + manifest + "\n{% endif %}"
-}
-
-// finishPods lets the namespace's pending Pods run.
-func (s *scenario) finishPods() {
-	GinkgoHelper()
-	pods := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "PodList"}}
-	Eventually(func() ([]unstructured.Unstructured, error) {
-		err := kube.List(ctx, pods, client.InNamespace(s.namespace))
-		return pods.Items, err
-	}).ShouldNot(BeEmpty())
-	for _, pod := range pods.Items {
-		s.child("v1", "Pod", pod.GetName()).patch(`metadata: {annotations: {sandbox.compositions.google.com/outcome: null}}`)
-	}
 }
 
 func indent(text string, width int) string {

@@ -144,7 +144,7 @@ var _ = Describe("An edit of a schema", func() {
 	}
 	BeforeEach(func() { s = newScenario() })
 
-	It("is refused while it would drop a field, quietly, until the annotation allows it", func() {
+	It("is refused while it would drop a field, quietly, until the annotation allows it", sandboxOnly, func() {
 		composition := s.compose(with("size: integer, note: string, tag: string"))
 		facade := s.readyFacade("web", "{size: 1, note: hello}")
 
@@ -191,7 +191,7 @@ var _ = Describe("An edit of a schema", func() {
 		composition.waitUntilReady()
 	})
 
-	It("is judged also when it was made while the controller was down", func() {
+	It("is judged also when it was made while the controller was down", sandboxOnly, func() {
 		composition := s.compose(with("size: integer"))
 		controller.stop()
 		facade := s.facade("web", "size: 1")
@@ -201,7 +201,7 @@ var _ = Describe("An edit of a schema", func() {
 		Expect(facade.value("spec.size")).To(BeEquivalentTo(1))
 	})
 
-	It("is judged alike on a Facade object", func() {
+	It("is judged alike on a Facade object", sandboxOnly, func() {
 		kind := s.apply("{apiVersion: " + segueAPI + ", kind: Facade, metadata: {name: api}, spec: {facadeKind: $KIND, simpleSchema: {spec: {size: integer, note: string}}}}")
 		kind.waitUntilReady()
 		facade := s.facade("web", "note: hello")
@@ -219,7 +219,7 @@ var _ = Describe("An edit of a schema", func() {
 		kind.waitUntilReady()
 	})
 
-	It("shows a new default to the first render that prints it", func() {
+	It("shows a new default to the first render that prints it", sandboxOnly, func() {
 		printing := func(line string) string { return stages(stage("only", configMap("{{ facade.metadata.name }}", line))) }
 		s.compose(printing("tier: none") + "schema: {kind: $KIND, spec: {size: integer}}")
 		names := []string{"a", "b", "c", "d", "e"}
@@ -240,7 +240,7 @@ var _ = Describe("An edit of a schema", func() {
 		Expect(s.configMap("f").value("data.tier")).To(Equal("is-north"))
 	})
 
-	It("never shows the old program a facade without a removed field", func() {
+	It("never shows the old program a facade without a removed field", sandboxOnly, func() {
 		guarded := func(field string) string {
 			return stages(stage("only", when("facade.spec."+field, configMap("{{ facade.metadata.name }}", "a: b")))) +
 				"schema: {kind: $KIND, spec: {" + field + ": boolean | default=true}}"
@@ -288,7 +288,7 @@ var _ = Describe("An edit of a schema", func() {
 		Expect(crd.value("spec.versions[1]")).To(And(HaveKeyWithValue("name", "v1alpha1"), HaveKeyWithValue("served", true)))
 	})
 
-	It("does not let a Composition walk away from its facades unless it says so", func() {
+	It("does not let a Composition walk away from its facades unless it says so", sandboxOnly, func() {
 		s.widgetCRD()
 		composition := s.compose(oneStage)
 		s.readyFacade("web", "{}")

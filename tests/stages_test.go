@@ -146,7 +146,7 @@ var _ = Describe("A facade's stages", func() {
 		Expect(s.plan("web").value("spec.stages.small.manifest")).To(ContainSubstring("small"))
 		quiet := settle()
 		s.configMap("small").patch("metadata: {labels: {touched: by-someone}}")
-		Consistently(s.requests(quiet)).Should(BeEmpty())
+		onSandbox(func() { Consistently(s.requests(quiet)).Should(BeEmpty()) })
 
 		facade.deleteAndWait()
 		Expect(s.configMap("large-3").exists()).To(BeFalse())
@@ -167,7 +167,7 @@ var _ = Describe("A facade's stages", func() {
 
 		facade.patch(`metadata: {annotations: {composition-expander-debug-logs: "true"}}`)
 		Eventually(events).Should(ContainElement(`Debug: stage "only": rendered 1 objects and 0 values`))
-		Eventually(controller.output).Should(ContainSubstring("rendered 1 objects"))
+		onSandbox(func() { Eventually(controller.output).Should(ContainSubstring("rendered 1 objects")) })
 	})
 
 	Describe("namespaces", func() {

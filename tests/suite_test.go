@@ -1,11 +1,11 @@
-// Package tests drives the real binary through the API of a sandbox. The specs of
-// one process share a cluster and a controller, and run one at a time; each has its
-// own namespace and its own facade kind.
+// Package tests drives the real binary through the API of a sandbox, or of the
+// cluster that -cluster-kubeconfig names. The specs of one process share a cluster
+// and a controller, and run one at a time; each has its own namespace and its own
+// facade kind.
 package tests
 
 import (
 	"context"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -16,11 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/sandbox"
 	"github.com/segue-project/segue/internal/crds"
 )
 
@@ -28,11 +28,14 @@ import (
 const controllerUser = "segue-controller"
 
 var (
-	ctx        = context.Background()
-	binary     string
-	cluster    *sandbox.Sandbox
-	kube       client.Client
+	ctx     = context.Background()
+	binary  string
+	cluster *testCluster
+	kube    client.Client
+	// controller is nil on an existing cluster, which runs its own.
 	controller *process
+	// existing is the kubeconfig of that cluster.
+	existing *clientcmdapi.Config
 )
 
 func TestSegue(t *testing.T) {
@@ -42,7 +45,24 @@ func TestSegue(t *testing.T) {
 	SetDefaultEventuallyPollingInterval(25 * time.Millisecond)
 	SetDefaultConsistentlyDuration(time.Second)
 	SetDefaultConsistentlyPollingInterval(50 * time.Millisecond)
-	RunSpecs(t, "Segue")
+
+	suite, reporter := GinkgoConfiguration()
+	switch {
+	case existingKubeconfig == "" && *existingContext != "":
+		t.Fatal("-cluster-context needs -cluster-kubeconfig")
+	case existingKubeconfig != "" && suite.ParallelTotal > 1:
+		t.Fatal("-cluster-kubeconfig needs one process, since specs share the samples' names: leave out --procs")
+	case existingKubeconfig != "":
+		var err error
+		if existing, err = loadContext(existingKubeconfig, *existingContext); err != nil {
+			t.Fatal(err)
+		}
+		if suite.LabelFilter != "" {
+			suite.LabelFilter = "(" + suite.LabelFilter + ") && "
+		}
+		suite.LabelFilter += "!" + sandboxLabel
+	}
+	RunSpecs(t, "Segue", suite, reporter)
 }
 
 var _ = SynchronizedBeforeSuite(func() []byte {
@@ -54,19 +74,15 @@ var _ = SynchronizedBeforeSuite(func() []byte {
 	log.SetLogger(GinkgoLogr)
 	binary = string(path)
 
-	var err error
-	cluster, err = sandbox.Start(ctx, sandbox.Options{Progress: os.Stderr, AuditLog: true})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(cluster.Stop)
+	if existing != nil {
+		cluster = connectTo(existing)
+		kube = newClient()
+		startVisit()
+		return
+	}
+	cluster = startSandbox()
 	Expect(crds.Install(ctx, cluster.Config())).To(Succeed())
-
-	scheme := runtime.NewScheme()
-	Expect(clientgoscheme.AddToScheme(scheme)).To(Succeed())
-	Expect(v1alpha1.AddToScheme(scheme)).To(Succeed())
-	config := cluster.Config()
-	config.WarningHandler = rest.NoWarnings{}
-	kube, err = client.New(config, client.Options{Scheme: scheme})
-	Expect(err).NotTo(HaveOccurred())
+	kube = newClient()
 
 	kubeconfig, err := cluster.KubeconfigFor(controllerUser, "system:masters")
 	Expect(err).NotTo(HaveOccurred())
@@ -75,9 +91,26 @@ var _ = SynchronizedBeforeSuite(func() []byte {
 	DeferCleanup(controller.stop)
 })
 
+func newClient() client.Client {
+	GinkgoHelper()
+	scheme := runtime.NewScheme()
+	Expect(clientgoscheme.AddToScheme(scheme)).To(Succeed())
+	Expect(v1alpha1.AddToScheme(scheme)).To(Succeed())
+	config := cluster.Config()
+	config.WarningHandler = rest.NoWarnings{}
+	c, err := client.New(config, client.Options{Scheme: scheme})
+	Expect(err).NotTo(HaveOccurred())
+	return c
+}
+
 var _ = BeforeEach(func() {
-	from := len(controller.output())
-	DeferCleanup(func() {
+	if visiting != nil {
+		DeferCleanup(visiting.endSpec)
+		return
+	}
+	var from int
+	onSandbox(func() { from = len(controller.output()) })
+	DeferCleanup(onSandbox, func() {
 		if CurrentSpecReport().Failed() {
 			GinkgoWriter.Printf("The controller's log:\n%s", controller.output()[from:])
 		}

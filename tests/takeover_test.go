@@ -22,7 +22,7 @@ spec:
     metadata: {labels: {app: web}}
     spec: {containers: [{name: main, image: nginx}]}`
 
-var _ = Describe("What KCC Compositions has left", func() {
+var _ = Describe("What KCC Compositions has left", sandboxOnly, func() {
 	var s *scenario
 	var facade, plan, deployment object
 	var children []object

@@ -80,7 +80,7 @@ func (r *tutorialReader) patch(diff string) {
 	})
 }
 
-var _ = Describe("The tutorial", func() {
+var _ = Describe("The tutorial", sandboxOnly, func() {
 	It("leads from an empty directory to a Ready facade", func() {
 		// No command finds a cluster but the one that the tutorial starts.
 		r := &tutorialReader{dir: GinkgoT().TempDir(), env: append(os.Environ(), "KUBECONFIG="+os.DevNull)}
