@@ -1,4 +1,5 @@
-# A bad release: in the sandbox, its Pods never start.
+# A bad release: its Pods never become ready, since the probe asks for a page that is not
+# there. The sandbox runs no probes, so an annotation holds them back there.
 apiVersion: composition.google.com/v1alpha1
 kind: Composition
 metadata:
@@ -42,3 +43,5 @@ spec:
             containers:
             - name: server
               image: nginx:1.29-alpine
+              readinessProbe:
+                httpGet: {path: /healthz, port: 80}
