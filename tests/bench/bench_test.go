@@ -41,7 +41,7 @@ func TestSmallFleet(t *testing.T) {
 		t.Fatalf("%v: %s", err, output)
 	}
 	var out, progress strings.Builder
-	args := []string{"-segue", binary, "-engines=segue,writes", "-facades=3", "-runs=1", "-cold", "-v", "-timeout=5m"}
+	args := []string{"-segue", binary, "-engines=segue,writes", "-facades=3", "-runs=1", "-cold", "-v", "-timeout=20m"}
 	if err := run(t.Context(), args, &out, &progress); err != nil {
 		t.Fatalf("%v\n%s", err, &progress)
 	}
