@@ -64,9 +64,9 @@ func needSandbox(what string) {
 		return
 	}
 	// There is no spec while the suite starts and ends.
-	if spec := CurrentSpecReport(); spec.LeafNodeType == types.NodeTypeIt && !slices.Contains(spec.Labels(), sandboxLabel) {
-		Fail("This spec needs " + what + ", which an existing cluster cannot give it. " +
-			`Add the decorator sandboxOnly, as in It("...", sandboxOnly, func() {...}), or put these steps in onSandbox.`)
+	if spec := CurrentSpecReport(); spec.LeafNodeType == types.NodeTypeIt {
+		Expect(spec.Labels()).To(ContainElement(sandboxLabel), "This spec needs %s, which an existing cluster cannot give it. "+
+			`Add the decorator sandboxOnly, as in It("...", sandboxOnly, func() {...}), or put these steps in onSandbox.`, what)
 	}
 }
 
