@@ -1,7 +1,12 @@
-# Every target needs only Go, make and git.
+# Every target but e2e-kind needs only Go, make and git.
 
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+
+KIND_VERSION := v0.33.0
+KIND := bin/kind-$(KIND_VERSION)
+# Such as kindest/node:v1.34.3. By default, the one that KIND_VERSION was released with.
+KIND_NODE_IMAGE ?=
 
 BUF_VERSION := v1.75.0
 PROTOC_GEN_GO_VERSION := v1.36.12
@@ -15,6 +20,9 @@ PACKAGES ?= ./...
 TEST_FLAGS ?=
 # Each has its own sandbox. The specs mostly wait, so more than the cores pay.
 SPEC_PROCESSES ?= 3
+# For e2e-kind and e2e-installed, such as -ginkgo.focus=webapp.
+SPEC_FLAGS ?=
+EXISTING_CLUSTER_FLAGS = -timeout=0 -ginkgo.timeout=$(TEST_TIMEOUT) -ginkgo.no-color -ginkgo.silence-skips $(SPEC_FLAGS)
 SEEDS ?= 200
 FIRST_SEED ?= 1
 FUZZ_TIME ?= 5m
@@ -40,10 +48,11 @@ DOTS := { while IFS= read -r line; do case "$$line" in *[\ :]*) echo "$$line";; 
 
 .DEFAULT_GOAL := help
 .PHONY: chart-files image dist
+.PHONY: e2e-kind e2e-installed
 .PHONY: help build generate proto lint sandbox-binaries test soak fuzz bench bench-go demo
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the static binary bin/segue
 	@echo "Building bin/segue. The first build takes a few minutes, and prints a dot for each package."
@@ -89,6 +98,12 @@ test: sandbox-binaries ## Run the unit tests, a short fault test and the end-to-
 	go test $(TEST_FLAGS) -timeout $(TEST_TIMEOUT) $$(go list ./... | grep -v '/tests$$')
 	go tool ginkgo $(TEST_FLAGS) --procs $(SPEC_PROCESSES) --timeout $(TEST_TIMEOUT) --no-color --silence-skips ./tests
 
+e2e-kind: build image $(KIND) ## Run the specs on a new kind cluster; needs Docker or Podman
+	tests/kind.sh $(KIND) $(IMAGE) '$(KIND_NODE_IMAGE)' $(EXISTING_CLUSTER_FLAGS)
+
+e2e-installed: image sandbox-binaries ## Run the specs against the image's binary, installed in a sandbox
+	go run ./tests/internal/installed bin/segue-image.tar $(EXISTING_CLUSTER_FLAGS)
+
 soak: sandbox-binaries ## Run the fault test on many seeds
 	go test $(TEST_FLAGS) -v -count=1 -timeout 2h ./tests/fault -run TestSeeds -seeds=$(SEEDS) -first-seed=$(FIRST_SEED)
 
@@ -111,6 +126,11 @@ demo: build ## Show a facade's life, from creation to deletion, in a sandbox
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 	mv bin/golangci-lint $@
+
+# Likewise.
+$(KIND):
+	GOBIN="$(CURDIR)/bin" go install sigs.k8s.io/kind@$(KIND_VERSION)
+	mv bin/kind $@
 
 # Likewise. buf comes last, so that it stands for all three.
 $(PROTO_TOOLS)/buf:
