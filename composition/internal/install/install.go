@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -142,7 +143,7 @@ func (i *Installer) apply(ctx context.Context, manifest *unstructured.Unstructur
 	switch {
 	case live == nil:
 		fmt.Fprintln(i.out, name, "created")
-	case live.GetResourceVersion() == manifest.GetResourceVersion():
+	case reflect.DeepEqual(settings(live), settings(manifest)):
 		fmt.Fprintln(i.out, name, "unchanged")
 	default:
 		fmt.Fprintln(i.out, name, "updated")
@@ -151,6 +152,15 @@ func (i *Installer) apply(ctx context.Context, manifest *unstructured.Unstructur
 		return crds.WaitUntilEstablished(ctx, i.cluster.Config, manifest.GetName())
 	}
 	return nil
+}
+
+// settings returns an object without what changes by itself.
+func settings(object *unstructured.Unstructured) map[string]any {
+	object = object.DeepCopy()
+	object.SetResourceVersion("")
+	object.SetManagedFields(nil)
+	delete(object.Object, "status")
+	return object.Object
 }
 
 // WaitUntilRunning returns when every replica is of the new template and available.
