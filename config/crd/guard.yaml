@@ -7,16 +7,22 @@ metadata:
 spec:
   # A fault in the guard must not block the deletion of other people's CRDs.
   failurePolicy: Ignore
+  # The defaults are written out. The field is atomic, so two tools that apply it would conflict without them.
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
     - apiGroups: [""]
       apiVersions: [v1]
       operations: [DELETE]
+      scope: "*"
       resources: [namespaces]
       resourceNames: [composition-system]
     - apiGroups: [apiextensions.k8s.io]
       apiVersions: [v1]
       operations: [DELETE]
+      scope: "*"
       resources: [customresourcedefinitions]
   validations:
   - expression: |-
