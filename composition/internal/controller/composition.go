@@ -225,7 +225,7 @@ func (p *compositionPass) serve(ctx context.Context) error {
 		return p.blocked(err)
 	}
 	// No facade meets the new program in the shape that an older CRD gave it.
-	if err := p.ReadAs(kind.GroupKind(), p.memo.shape.Generation, p.memo.shape.Defaulted); err != nil {
+	if err := p.ReadAs(kind.GroupKind(), p.memo.shape.Generation, p.memo.shape.Read); err != nil {
 		return err
 	}
 

@@ -77,7 +77,9 @@ func (e *engine) reconcileExpanderVersion(ctx context.Context, t *turn) error {
 	} else if err != nil {
 		return fmt.Errorf("writing the status of %s: %w", t.ref, err)
 	}
-	t.SawWhole(expanderVersionKind, updated)
+	if _, err := t.SawWhole(expanderVersionKind, updated); err != nil {
+		return err
+	}
 	if state.isNews(previous.Conditions) {
 		e.events.record(updated.Unstructured, state.notice())
 	}

@@ -142,9 +142,10 @@ func (p *facadePass) sawFacade(updated *kube.Object, err error) error {
 	} else if err != nil {
 		return err
 	}
-	p.facade = updated
-	p.SawWhole(p.kind, updated)
-	return nil
+	if updated, err = p.SawWhole(p.kind, updated); err == nil {
+		p.facade = updated
+	}
+	return err
 }
 
 // confirmFacade makes sure that the cached facade is the stored one. The facade's

@@ -58,7 +58,8 @@ func NewEvolution(from, to apiextensionsv1.CustomResourceDefinitionVersion, allo
 	return &Evolution{from: sides[0], to: sides[1], diff: diffOf(sides[0].structural, sides[1].structural), allowed: allowed}, nil
 }
 
-// Judge takes facades as they read under the old schema. It does not change them.
+// Judge takes facades as they read under the old schema, also those from a server or
+// a cache that had yet to learn of it. It does not change them.
 func (e *Evolution) Judge(facades []*kube.Object) Judgement {
 	var judgement Judgement
 	if len(facades) == 0 {
@@ -70,14 +71,15 @@ func (e *Evolution) Judge(facades []*kube.Object) Judgement {
 		breaks[path] = &Break{Path: path, What: what}
 	}
 	for _, facade := range facades {
-		for path, what := range e.harms(facade.Object) {
+		read := asRead(facade, e.from.structural, true)
+		for path, what := range e.harms(read.Object) {
 			judgement.Unsound = judgement.Unsound || strings.Contains(what, "rule compile")
 			if breaks[path] == nil {
 				breaks[path] = &Break{Path: path, What: what}
 			}
 			breaks[path].Facades = append(breaks[path].Facades, facade)
 		}
-		if e.readsOldDefault(facade.Object) {
+		if e.readsOldDefault(read.Object) {
 			judgement.Defaulted = append(judgement.Defaulted, facade)
 		}
 	}

@@ -39,6 +39,7 @@ func TestJudge(t *testing.T) {
 	// A path that ends in ? is refused as a precaution.
 	for _, test := range []struct{ name, from, to, facade, want string }{
 		{"added", "spec: {a: string}", "spec: {a: string, b: integer | default=1}", "spec: {a: x}", ""},
+		{"read by an older schema", "spec: {a: string | default=x}", "spec: {a: string | required=true}", "spec: {gone: x}", ""},
 		{"removed and set", "spec: {a: string, b: string}", "spec: {a: string}", "spec: {b: x}", "spec.b"},
 		{"removed and unset", "spec: {a: string, b: string}", "spec: {a: string}", "spec: {}", "spec.b?"},
 		{"removed with its fields", "spec: {a: string, b: {c: string}}", "spec: {a: string}", "spec: {b: {c: x}}", "spec.b"},

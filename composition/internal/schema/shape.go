@@ -29,6 +29,8 @@ type Shape struct {
 	OpenAPI []byte
 
 	root *structuralschema.Structural
+	// prunes is false for a CRD from before v1 that keeps unknown fields.
+	prunes bool
 	// outputs judges a facade that holds nothing but some fields of its status.
 	outputs *validator
 }
@@ -45,6 +47,7 @@ func ShapeOf(crd *apiextensionsv1.CustomResourceDefinition, version string) (*Sh
 		return shape, nil
 	}
 	root := served.Schema.OpenAPIV3Schema
+	shape.prunes = !crd.Spec.PreserveUnknownFields
 	var err error
 	if _, shape.root, err = structuralOf(root); err == nil {
 		status := apiextensionsv1.JSONSchemaProps{Type: "object", Properties: root.Properties["status"].Properties}
@@ -67,11 +70,16 @@ func OpenAPI(crd *apiextensionsv1.CustomResourceDefinition, version string) []by
 	return nil
 }
 
-// Defaulted returns a copy of a facade that has all the defaults.
-func (s *Shape) Defaulted(facade *kube.Object) *kube.Object {
-	completed := &kube.Object{Unstructured: facade.DeepCopy(), Managers: facade.Managers}
-	defaulting.Default(completed.Object, s.root)
-	return completed
+// Read returns a copy of a facade that has all the defaults and no unknown field.
+func (s *Shape) Read(facade *kube.Object) *kube.Object { return asRead(facade, s.root, s.prunes) }
+
+func asRead(facade *kube.Object, root *structuralschema.Structural, prunes bool) *kube.Object {
+	read := &kube.Object{Unstructured: facade.DeepCopy(), Managers: facade.Managers}
+	if prunes {
+		pruning.Prune(read.Object, root, true)
+	}
+	defaulting.Default(read.Object, root)
+	return read
 }
 
 // Stored returns what the server would make of a status.

@@ -61,7 +61,7 @@ func TestCheckOutput(t *testing.T) {
 
 func TestDefaulted(t *testing.T) {
 	cached := facade(t, "web", "spec: {a: 5}")
-	completed := shapeOf(t, mustCompose(t, "spec: {a: integer | default=1, b: {c: string | default=x}}")).Defaulted(cached)
+	completed := shapeOf(t, mustCompose(t, "spec: {a: integer | default=1, b: {c: string | default=x}}")).Read(cached)
 	wantJSON(t, []any{cached.Object["spec"], completed.Object["spec"]}, "[{a: 5}, {a: 5, b: {c: x}}]")
 }
 

@@ -18,6 +18,8 @@ type read struct {
 	kind   kube.Kind
 	// version is empty for an object that was missing.
 	version string
+	// misread is set for an object from a cache of whole objects. See kinds.misread.
+	misread func(reply *kube.Object) bool
 	// selector is set for a selection, which matched count objects. Each has its own read.
 	selector labels.Selector
 	count    int
@@ -27,6 +29,15 @@ func (s *Session) rely(client *kube.Client, kind kube.Kind, ref kube.Ref, object
 	r := read{client: client, kind: kind}
 	if object != nil {
 		r.version = object.GetResourceVersion()
+	}
+	s.note(ref, r)
+}
+
+func (s *Session) relyOnWhole(kind kube.Kind, ref kube.Ref, object *kube.Object) {
+	r, kinds := read{client: s.hub.client, kind: kind}, s.hub.kinds
+	if object != nil {
+		r.version = object.GetResourceVersion()
+		r.misread = func(reply *kube.Object) bool { return kinds.misread(object, reply) }
 	}
 	s.note(ref, r)
 }
@@ -44,10 +55,12 @@ func (s *Session) note(ref kube.Ref, r read) {
 	}
 }
 
-func (s *Session) forgetRead(ref kube.Ref) {
+func (s *Session) forgetRead(ref kube.Ref) read {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
+	r := s.basis[ref]
 	delete(s.basis, ref)
+	return r
 }
 
 // Basis returns what the pass has read so far.
@@ -80,5 +93,5 @@ func (r read) current(ctx context.Context, ref kube.Ref) (bool, error) {
 	if live == nil {
 		return r.version == "", err
 	}
-	return live.GetResourceVersion() == r.version, nil
+	return live.GetResourceVersion() == r.version && (r.misread == nil || !r.misread(live)), nil
 }

@@ -1,6 +1,8 @@
 package watch
 
 import (
+	"reflect"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -29,8 +31,8 @@ func (s *Session) Resume() {
 }
 
 // ReadAs makes Whole give the objects of a kind as one generation of its CRD has
-// them: from a cache that began after it, and passed through complete, which adds
-// the defaults that a server left out because it had yet to learn of them. It
+// them: from a cache that began after it, and passed through complete, which prunes
+// and defaults where a server had yet to learn of that generation. It
 // returns kube.ErrStale if the Hub knows another generation.
 func (s *Session) ReadAs(kind schema.GroupKind, generation int64, complete func(*kube.Object) *kube.Object) error {
 	k := s.hub.kinds
@@ -62,4 +64,18 @@ func (k *kinds) completed(kind schema.GroupKind, object *kube.Object) *kube.Obje
 		return object
 	}
 	return complete(object)
+}
+
+// misread says whether the cached copy of an object differs from the server's reply
+// for the same generation, and then has the kind read anew. A watch that began just
+// after a CRD changed can be served by the old schema, which drops the new fields.
+func (k *kinds) misread(cached, reply *kube.Object) bool {
+	kind := cached.Ref().GroupKind()
+	if cached.GetUID() != reply.GetUID() || cached.GetGeneration() != reply.GetGeneration() ||
+		reflect.DeepEqual(cached.Object["spec"], reply.Object["spec"]) ||
+		reflect.DeepEqual(cached.Object["spec"], k.completed(kind, reply).Object["spec"]) {
+		return false
+	}
+	k.hub.retireKind(kind)
+	return true
 }

@@ -98,7 +98,7 @@ func (s *Session) CRD(name string) *CRD {
 func (s *Session) Whole(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	object, err := s.get(ctx, kind, wholeView, kind.Ref(namespace, name))
 	if err == nil {
-		s.rely(s.hub.client, kind, kind.Ref(namespace, name), object)
+		s.relyOnWhole(kind, kind.Ref(namespace, name), object)
 	}
 	return object, err
 }
@@ -139,11 +139,16 @@ func (s *Session) SawChild(kind kube.Kind, object *kube.Object) {
 	}
 }
 
-// SawWhole is SawChild for an object that was read with Whole.
-func (s *Session) SawWhole(kind kube.Kind, object *kube.Object) {
-	s.forgetRead(object.Ref())
+// SawWhole is SawChild for an object that was read with Whole. It returns the object
+// as Whole would, or kube.ErrStale if the reply shows that Whole was wrong.
+func (s *Session) SawWhole(kind kube.Kind, object *kube.Object) (*kube.Object, error) {
+	if earlier := s.forgetRead(object.Ref()); earlier.misread != nil && earlier.misread(object) {
+		return nil, kube.ErrStale
+	}
 	s.saw(kind, wholeView, object)
-	s.rely(s.hub.client, kind, object.Ref(), object)
+	object = s.hub.kinds.completed(kind.GroupKind(), object)
+	s.relyOnWhole(kind, object.Ref(), object)
+	return object, nil
 }
 
 func (s *Session) saw(kind kube.Kind, view view, object *kube.Object) {

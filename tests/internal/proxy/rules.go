@@ -63,6 +63,8 @@ type EventFault struct {
 	Cut bool
 	// Expire drops the event and ends the watch with 410, so that the client lists.
 	Expire bool
+	// Rewrite, if set, changes the event's JSON.
+	Rewrite func(string) string
 }
 
 // Selectors are added to those of a request. Any may be empty.

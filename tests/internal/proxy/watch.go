@@ -59,6 +59,9 @@ func (p *Proxy) stream(w http.ResponseWriter, in *http.Request, request Request,
 			_ = json.NewEncoder(w).Encode(map[string]any{"type": watch.Error, "object": expired}) // the client may have gone
 			return
 		}
+		if fault.Rewrite != nil {
+			line = []byte(fault.Rewrite(string(line)))
+		}
 		if _, err := w.Write(line); err != nil {
 			return
 		}
