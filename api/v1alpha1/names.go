@@ -7,6 +7,10 @@ const SystemNamespace = "composition-system"
 // until its facades are, and a Job with a TTL until its outcome is recorded.
 const Finalizer = "compositions.google.com/expander-finalizer"
 
+// LabelShard, on a facade, names the shard that is to serve it. Segue copies it to
+// the Plan, where it names the shard that does, and to the children.
+const LabelShard = "compositions.google.com/shard"
+
 // Labels and annotations that Segue writes.
 const (
 	// LabelFacadeCRD, with the value "yes", marks a CRD that Segue may change.
@@ -22,6 +26,9 @@ const (
 	AnnotationTakenOver = "compositions.google.com/taken-over"
 	// AnnotationDepth, on a facade that is a child, counts the facades in its chain.
 	AnnotationDepth = "compositions.google.com/depth"
+	// AnnotationMoved marks a Plan that has come from another shard, until its
+	// children have the new shard's label.
+	AnnotationMoved = "compositions.google.com/moved"
 	// AnnotationStages lists a Plan's stages in order, with commas.
 	AnnotationStages = "compositions.google.com/expander-stages"
 )
@@ -96,6 +103,8 @@ const (
 	ReasonForbidden = "Forbidden"
 	// ReasonCompositionUnavailable means that no valid Composition serves the facade.
 	ReasonCompositionUnavailable = "CompositionUnavailable"
+	// ReasonShardUnavailable means that no process serves the facade's shard.
+	ReasonShardUnavailable = "ShardUnavailable"
 	// ReasonPaused means that the facade or its Composition is paused.
 	ReasonPaused = "Paused"
 	// ReasonWaitingForApproval means that a stage's changes need an Approval.

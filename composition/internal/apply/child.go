@@ -14,6 +14,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/shard"
 )
 
 // child is one rendered object on its way to the cluster.
@@ -50,7 +51,7 @@ func (c child) needs(live *kube.Object) Action {
 		return Unchanged
 	case live.Annotation(v1alpha1.AnnotationDigest) != c.digest, c.entry.UID != live.GetUID():
 		return Updated
-	case live.AppliedFields(c.owner.manager) == c.entry.Fields && live.Label(plan.MemberLabel) == c.owner.setID:
+	case live.AppliedFields(c.owner.manager) == c.entry.Fields && live.Label(plan.MemberLabel) == c.owner.setID && c.owner.shard.Marks(live):
 		return Unchanged
 	case c.entry.Fields == "":
 		return Updated
@@ -150,6 +151,12 @@ func (c child) update(ctx context.Context, live *kube.Object) (_ *kube.Object, e
 	if c.object.Policy.Mode == manifest.Once {
 		// A patch, since an apply of the marks alone would remove all the other fields.
 		return c.patch(ctx, live, c.missingMarks(live))
+	}
+	if c.owner.shard == shard.Default && !c.owner.shard.Marks(live) {
+		// An apply removes only the labels that an apply has set.
+		if live, err = c.patch(ctx, live, map[string]any{"labels": c.owner.shard.Patch()}); err != nil {
+			return nil, err
+		}
 	}
 	if live.Annotation(v1alpha1.AnnotationDigest) == adopting {
 		if live, err = c.takeFields(ctx, live); err != nil {

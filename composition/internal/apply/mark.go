@@ -10,6 +10,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/shard"
 )
 
 // mark returns the manifest to apply, with the owner's marks and its own digest.
@@ -30,6 +31,8 @@ func (o owner) mark(object *manifest.Object, stage string) (content map[string]a
 	if _, expires := object.TTL(); expires {
 		appendTo(metadata, "finalizers", v1alpha1.Finalizer)
 	}
+	// The digest leaves out the shard, so that a move is no change of the manifest.
+	delete(labels, v1alpha1.LabelShard)
 	delete(annotations, v1alpha1.AnnotationDigest)
 	counted := content
 	for _, path := range object.Policy.Ignored {
@@ -37,6 +40,9 @@ func (o owner) mark(object *manifest.Object, stage string) (content map[string]a
 	}
 	digest = identity(object.Ref) + kube.Digest(counted)
 	annotations[v1alpha1.AnnotationDigest] = digest
+	if o.shard != shard.Default {
+		labels[v1alpha1.LabelShard] = string(o.shard)
+	}
 	return content, digest
 }
 
@@ -66,7 +72,7 @@ func (o owner) otherOwners(live *kube.Object) ([]metav1.OwnerReference, bool) {
 // unmark returns the patch of metadata that releases a child.
 func (o owner) unmark(live *kube.Object) map[string]any {
 	patch := map[string]any{
-		"labels":      map[string]any{plan.MemberLabel: nil, v1alpha1.LabelStage: nil},
+		"labels":      map[string]any{plan.MemberLabel: nil, v1alpha1.LabelStage: nil, v1alpha1.LabelShard: nil},
 		"annotations": map[string]any{v1alpha1.AnnotationOwner: nil, v1alpha1.AnnotationDigest: nil, v1alpha1.AnnotationTakenOver: nil},
 	}
 	if others, had := o.otherOwners(live); had {

@@ -14,8 +14,10 @@ import (
 // wish to keep it must reach it.
 func (c child) missingMarks(live *kube.Object) map[string]any {
 	missing := map[string]any{}
-	if live.Label(plan.MemberLabel) != c.owner.setID || live.Label(v1alpha1.LabelStage) != c.stage {
-		missing["labels"] = map[string]any{plan.MemberLabel: c.owner.setID, v1alpha1.LabelStage: c.stage}
+	if live.Label(plan.MemberLabel) != c.owner.setID || live.Label(v1alpha1.LabelStage) != c.stage || !c.owner.shard.Marks(live) {
+		labels := c.owner.shard.Patch()
+		labels[plan.MemberLabel], labels[v1alpha1.LabelStage] = c.owner.setID, c.stage
+		missing["labels"] = labels
 	}
 	annotations := map[string]any{}
 	if live.Annotation(v1alpha1.AnnotationOwner) != c.owner.name {

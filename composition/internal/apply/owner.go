@@ -23,6 +23,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/shard"
 )
 
 // Cache is what is known of the cluster without asking. It may be behind.
@@ -71,6 +72,7 @@ type owner struct {
 	manager   string
 	plan      kube.Ref
 	takenOver bool
+	shard     shard.Name
 	// planUID is empty unless children are to name the Plan as their owner.
 	planUID types.UID
 }
@@ -88,7 +90,7 @@ func ownerOf(facade v1alpha1.FacadeReference, planName string) owner {
 
 func (s Set) owner() owner {
 	o := ownerOf(s.Plan.Facade, s.Plan.Name)
-	o.takenOver = s.Plan.TakenOver
+	o.takenOver, o.shard = s.Plan.TakenOver, s.Plan.Shard
 	if s.OwnerReferences {
 		o.planUID = s.Plan.UID
 	}
@@ -139,10 +141,11 @@ func (e *ConflictError) Error() string {
 }
 
 func (o owner) conflict(live *kube.Object) *ConflictError {
-	conflict := &ConflictError{Holder: "was not made by this facade", Watched: live.Label(plan.MemberLabel) != "", Adoptable: o.unowned(live)}
+	member := live.Label(plan.MemberLabel) != ""
+	conflict := &ConflictError{Holder: "was not made by this facade", Watched: member && o.shard.Marks(live), Adoptable: o.unowned(live)}
 	name := live.Annotation(v1alpha1.AnnotationOwner)
 	switch controller := metav1.GetControllerOf(live); {
-	case name != "" && name != o.name && conflict.Watched:
+	case name != "" && name != o.name && member:
 		conflict.Holder = "belongs to the facade " + name
 	case controller != nil:
 		conflict.Holder = fmt.Sprintf("belongs to %s %s", controller.Kind, controller.Name)

@@ -138,7 +138,7 @@ func (r remover) remove(ctx context.Context, removal *Removal) error {
 			return nil
 		}
 		if err = r.dispose(ctx, kind, live, removal); !apierrors.IsConflict(err) {
-			removal.Unwatched = !watched || live.Label(plan.MemberLabel) == ""
+			removal.Unwatched = !watched || !r.Plan.Watches(live)
 			return err
 		}
 		live = nil

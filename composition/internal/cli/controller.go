@@ -11,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/controller"
 )
 
@@ -26,6 +27,9 @@ func newControllerCommand() *cobra.Command {
   segue controller --metrics-bind-address=0 --health-probe-bind-address=0`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if err := options.Shard.Check(); err != nil {
+				return fmt.Errorf("--shard: %w", err)
+			}
 			var handler slog.Handler
 			switch logFormat {
 			case "text":
@@ -50,6 +54,7 @@ func newControllerCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "path of the kubeconfig; by default KUBECONFIG, ~/.kube/config, or the Pod's service account")
 	flags.BoolVar(&options.LeaderElect, "leader-elect", false, "work only while holding a lease in composition-system, so that several replicas can run")
+	flags.StringVar((*string)(&options.Shard), "shard", "", "serve only the facades whose label "+v1alpha1.LabelShard+" has this value, under a lease of their own")
 	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", ":8080", "address of /metrics; 0 turns it off")
 	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "address of /healthz and /readyz; 0 turns them off")
 	flags.BoolVar(&options.MetricsSecure, "metrics-secure", false, "serve /metrics over HTTPS, only to bearer tokens that may get the non-resource URL /metrics")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -52,16 +51,22 @@ func (e *engine) reconcileComposition(ctx context.Context, t *turn) error {
 		e.registry.forget(t.ref.Name)
 		metrics.Composition(t.ref.Name).Forget()
 		t.Resume()
-		t.Leave()
+		if t.Leave(); !e.runsFleet() {
+			return nil
+		}
 		return e.letDeletedRevisionsGo(ctx, t.ref.Name)
 	}
 	p := &compositionPass{
 		engine: e, turn: t, composition: composition, crdName: schema.CRDName(composition.Spec),
 		memo: e.registry.memo(composition.Name), compiledNow: map[string]*compiled{},
 	}
-	for _, step := range []func(context.Context) error{
+	steps := []func(context.Context) error{
 		p.stayWithFacades, p.claim, p.compile, p.defineKind, p.serve, p.advance, p.wakeFacades, p.trimHistory, p.holdOrRelease, p.report,
-	} {
+	}
+	if !e.runsFleet() {
+		steps = []func(context.Context) error{p.follow, p.wakeFacades}
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil || released(p.composition) {
 			return err
 		}
@@ -203,89 +208,6 @@ func (p *compositionPass) defineKind(ctx context.Context) error {
 	} else if err != nil {
 		p.problem = crdProblem(err)
 	}
-	return nil
-}
-
-// serve starts, updates or stops the serving of the kind. While the Composition
-// is not valid, its facades stay on their revisions.
-func (p *compositionPass) serve(ctx context.Context) error {
-	if p.rival != "" {
-		return nil
-	}
-	kind, obstacle := establishedKind(p.turn, p.crdName)
-	if obstacle != nil {
-		p.publish(nil)
-		if p.problem == nil && obstacle.reason == v1alpha1.ReasonMissingFacadeCRD && schema.Defines(p.composition.Spec) && p.composition.DeletionTimestamp == nil {
-			return kube.ErrStale
-		}
-		p.problem = cmp.Or(p.problem, obstacle)
-		return nil
-	}
-	if err := p.readShape(ctx, kind); err != nil {
-		return p.blocked(err)
-	}
-	// No facade meets the new program in the shape that an older CRD gave it.
-	if err := p.ReadAs(kind.GroupKind(), p.memo.shape.Generation, p.memo.shape.Read); err != nil {
-		return err
-	}
-
-	if err := p.storeRevision(ctx); err != nil {
-		return err
-	}
-	p.api.ClusterScoped = !kind.Namespaced
-	p.served = &served{
-		composition: p.composition.Name, uid: p.composition.UID, kind: kind, shape: p.memo.shape,
-		operation: p.composition.Spec.Operation, seen: p.composition.Generation,
-	}
-	if err := p.offer(ctx, slices.Collect(maps.Keys(p.memo.programs))); err != nil {
-		return err
-	}
-
-	// A watch that has yet to fill will wake each facade by itself.
-	var err error
-	if p.facades, err = p.All(ctx, kind); err == nil {
-		p.muster()
-	}
-	return p.blocked(err)
-}
-
-// publish hands the facades' passes what they are served with, or nil, and lets
-// them go on if a write of the CRD had stopped them.
-func (p *compositionPass) publish(next *served) {
-	if p.registry.set(p.composition.Name, next); next == nil {
-		p.memo.announced = nil
-	}
-	p.Resume()
-}
-
-// blocked reports a failed read on the Composition, and asks for a retry.
-func (p *compositionPass) blocked(err error) error {
-	if err == nil || errors.Is(err, kube.ErrStale) {
-		return err
-	}
-	halt := pipeline.Failure(v1alpha1.ReasonMissingFacadeCRD, err)
-	p.problem, p.retry = cmp.Or(p.problem, wrong(halt.Reason, halt.Message)), true
-	return nil
-}
-
-func (p *compositionPass) readShape(ctx context.Context, kind kube.Kind) error {
-	live, err := p.Fetch(ctx, kube.CRDs, "", p.crdName)
-	if err != nil || live == nil {
-		return cmp.Or(err, kube.ErrStale)
-	}
-	version := fmt.Sprint(live.GetUID(), live.GetGeneration(), kind.Version)
-	if version == p.memo.crdVersion {
-		return nil
-	}
-	crd, err := decode[*apiextensionsv1.CustomResourceDefinition](live.Object)
-	if err != nil {
-		return err
-	}
-	shape, err := schema.ShapeOf(crd, kind.Version)
-	if err != nil {
-		return kube.Stale(err)
-	}
-	p.memo.shape, p.memo.crdVersion = shape, version
 	return nil
 }
 

@@ -17,6 +17,9 @@ import (
 
 // converge takes a live facade through the stages of its revision.
 func (p *facadePass) converge(ctx context.Context) error {
+	if !p.runsFleet() && p.Generation(p.ref.GroupKind()) != p.served.shape.Generation {
+		return kube.ErrStale // another process has changed the CRD, and the revision for it is to come
+	}
 	proceed, err := p.openPlan(ctx)
 	if err != nil {
 		return p.report(ctx, pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonApplyFailed, err)})
@@ -38,6 +41,8 @@ func (p *facadePass) converge(ctx context.Context) error {
 	case compiled == nil:
 		p.compositionQueue.reader(compositionKind.Ref("", p.served.composition)).Wake()
 		return kube.ErrStale // until that has compiled the revision
+	case compiled.lacking != "" && p.served.seen == 0:
+		return kube.ErrStale // until the revision for the new schema has come
 	case compiled.program == nil:
 		outcome.Halt = &pipeline.Halt{
 			Reason: v1alpha1.ReasonCompositionUnavailable, Transient: compiled.retry,
@@ -67,8 +72,14 @@ func (p *facadePass) run(ctx context.Context, compiled *compiled) pipeline.Outco
 			return pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonApplyFailed, err)}
 		}
 	}
-	p.draft.Revision = p.standing.MoveTo(p.choice, p.wasHealthy())
 	children := p.children()
+	if p.draft.Moved {
+		if err := children.Relabel(ctx); err != nil {
+			return pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonApplyFailed, err)}
+		}
+		p.draft.Arrived()
+	}
+	p.draft.Revision = p.standing.MoveTo(p.choice, p.wasHealthy())
 	children.OwnerReferences = p.choice.Revision.Spec.OwnerReferences
 	if input.Gate = p.gate(children); compiled.lacking != "" {
 		children.Operation.Approval = v1alpha1.ApprovalAlways

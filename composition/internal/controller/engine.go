@@ -18,6 +18,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/shard"
 	"github.com/segue-project/segue/composition/internal/watch"
 )
 
@@ -37,6 +38,9 @@ var (
 
 // engine is what the reconcilers share.
 type engine struct {
+	shard  shard.Name
+	leases *shard.Leases
+
 	kube *kube.Client
 	// typed has no cache: the caches are those below, and the Hub's.
 	typed  client.Client
@@ -67,17 +71,21 @@ type engine struct {
 	refusals sync.Map
 }
 
-func newEngine(mgr manager.Manager) (*engine, error) {
+func newEngine(mgr manager.Manager, name shard.Name) (*engine, error) {
 	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
-	e := &engine{}
+	e := &engine{shard: name}
 	var err error
+	if e.leases, err = shard.NewLeases(config); err != nil {
+		return nil, err
+	}
 	if e.kube, err = kube.NewClient(config, httpClient); err != nil {
 		return nil, err
 	}
 	if e.typed, err = client.New(config, client.Options{HTTPClient: httpClient, Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()}); err != nil {
 		return nil, err
 	}
-	if e.hub, err = watch.NewHub(config, httpClient, plan.MemberLabel, e.responsible); err != nil {
+	scope := watch.Scope{Children: plan.MemberLabel + "," + name.Selector(), Whole: e.selector}
+	if e.hub, err = watch.NewHub(config, httpClient, scope, e.responsible); err != nil {
 		return nil, err
 	}
 	if e.events, err = newRecorder(config, httpClient, mgr.GetScheme()); err != nil {
@@ -89,32 +97,38 @@ func newEngine(mgr manager.Manager) (*engine, error) {
 	e.expanderQueue = newQueue("expanderversion", 1, e.hub, e.reconcileExpanderVersion)
 	e.expanderQueue.items.Add(expanderVersionCRD)
 
-	e.compositions = newStore(e, compositionKind, func(c *v1alpha1.Composition) []watch.Reader {
+	e.openStores()
+	return e, nil
+}
+
+func (e *engine) openStores() {
+	e.compositions = newStore(e, compositionKind, holding[*v1alpha1.Composition]{responsible: func(c *v1alpha1.Composition) []watch.Reader {
 		return []watch.Reader{e.compositionQueue.reader(compositionKind.Ref("", c.Name))}
-	})
-	e.facadeKinds = newStore(e, facadeKind, func(f *v1alpha1.Facade) []watch.Reader {
+	}})
+	e.facadeKinds = newStore(e, facadeKind, holding[*v1alpha1.Facade]{responsible: func(f *v1alpha1.Facade) []watch.Reader {
 		return []watch.Reader{e.facadeKindQueue.reader(facadeKind.Ref(f.Namespace, f.Name))}
-	})
-	e.plans = newStore(e, plan.Kind, func(p *v1alpha1.Plan) []watch.Reader {
-		facade, resource, ok := plan.FacadeOf(p)
-		if !ok {
-			return nil
-		}
-		e.plurals.Store(facade.GroupKind(), resource)
-		return []watch.Reader{e.facadeQueue.reader(facade)}
-	})
-	e.revisions = newStore(e, revisionKind, func(r *v1alpha1.CompositionRevision) []watch.Reader {
+	}})
+	e.plans = newStore(e, plan.Kind, holding[*v1alpha1.Plan]{selector: e.selector(plan.Kind), trim: e.trimForeign, responsible: e.facadeOf})
+	e.revisions = newStore(e, revisionKind, holding[*v1alpha1.CompositionRevision]{responsible: func(r *v1alpha1.CompositionRevision) []watch.Reader {
 		return []watch.Reader{e.compositionQueue.reader(compositionKind.Ref("", r.Spec.Composition))}
-	})
-	e.approvals = newStore(e, approvalKind, func(a *v1alpha1.Approval) []watch.Reader {
+	}})
+	e.approvals = newStore(e, approvalKind, holding[*v1alpha1.Approval]{responsible: func(a *v1alpha1.Approval) []watch.Reader {
 		if stored := e.plans.Get(a.Namespace, a.Spec.Plan); stored != nil {
-			if facade, _, ok := plan.FacadeOf(stored); ok {
-				return []watch.Reader{e.facadeQueue.reader(facade)}
-			}
+			return e.facadeOf(stored)
 		}
 		return nil // the Plan's next pass finds it
-	})
-	return e, nil
+	}})
+}
+
+// facadeOf returns the pass that a changed Plan needs.
+func (e *engine) facadeOf(stored *v1alpha1.Plan) []watch.Reader {
+	facade, resource, ok := plan.FacadeOf(stored)
+	if !ok {
+		return nil
+	}
+	e.plurals.Store(facade.GroupKind(), resource)
+	e.recount(facade.GroupKind())
+	return []watch.Reader{e.facadeQueue.reader(facade)}
 }
 
 // responsible returns the pass that a changed object needs, if it is a facade or an
@@ -130,15 +144,17 @@ func (e *engine) responsible(ref kube.Ref) []watch.Reader {
 	return []watch.Reader{e.facadeQueue.reader(ref)}
 }
 
-// recount has a Composition count its facades soon: once for a burst of changes.
+// recount has a Composition count its facades soon: once for a burst of changes, and
+// so seldom that the share of time spent counting does not grow with the fleet.
 func (e *engine) recount(kind schema.GroupKind) {
-	if served := e.registry.byKind(kind); served != nil {
-		e.compositionQueue.items.AddAfter(compositionKind.Ref("", served.composition), 500*time.Millisecond)
+	if served := e.registry.byKind(kind); served != nil && e.runsFleet() {
+		delay := max(500*time.Millisecond, time.Duration(served.facades)*300*time.Microsecond)
+		e.compositionQueue.items.AddAfter(compositionKind.Ref("", served.composition), delay)
 	}
 }
 
-// Start runs the engine while this process is the leader.
-func (e *engine) Start(ctx context.Context) error {
+// run returns when ctx has ended and no pass is under way.
+func (e *engine) run(ctx context.Context) error {
 	defer e.events.start()()
 	if err := e.requireCRDs(ctx); err != nil {
 		return err
@@ -146,7 +162,11 @@ func (e *engine) Start(ctx context.Context) error {
 	caches := []interface {
 		Run(context.Context)
 		WaitUntilFilled(context.Context) error
-	}{e.compositions, e.facadeKinds, e.plans, e.revisions, e.approvals}
+	}{e.compositions, e.plans, e.revisions, e.approvals}
+	queues := []*queue{e.compositionQueue, e.facadeQueue}
+	if e.runsFleet() {
+		caches, queues = append(caches, e.facadeKinds), append(queues, e.facadeKindQueue, e.expanderQueue)
+	}
 	waits := []func(context.Context) error{e.hub.Start}
 	for _, cache := range caches {
 		go cache.Run(ctx)
@@ -158,10 +178,10 @@ func (e *engine) Start(ctx context.Context) error {
 		}
 	}
 	e.up = time.Now()
-	log.FromContext(ctx).Info("Segue is running")
+	log.FromContext(ctx).Info("Segue is running", "shard", string(e.shard))
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, queue := range []*queue{e.compositionQueue, e.facadeKindQueue, e.facadeQueue, e.expanderQueue} {
+	for _, queue := range queues {
 		group.Go(func() error { return queue.run(ctx) })
 	}
 	return group.Wait()

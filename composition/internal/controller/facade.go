@@ -34,21 +34,37 @@ type facadePass struct {
 	// ran says that the pass has run the chosen revision, and installed that all its
 	// stages were healthy.
 	ran, installed bool
+	// elsewhere says that the Plan has turned out to be another shard's.
+	elsewhere bool
 }
 
 func (e *engine) reconcileFacade(ctx context.Context, t *turn) error {
 	p := &facadePass{engine: e, turn: t, served: e.registry.byKind(t.ref.GroupKind())}
-	if err := p.load(ctx); err != nil {
-		return err
+	err := p.load(ctx)
+	if err == nil {
+		err = p.dispatch(ctx)
 	}
-	switch {
-	case p.facade == nil && p.stored == nil:
-		p.finished.Delete(t.ref)
-		p.emptied.Delete(t.ref)
-		t.Leave()
+	if p.elsewhere {
+		// The Plan's arrival is an event, but not its deletion in the other shard.
+		t.retry = true
 		return nil
-	case p.isFinished():
+	}
+	return err
+}
+
+func (p *facadePass) dispatch(ctx context.Context) error {
+	if p.facade == nil && p.stored == nil {
+		p.finished.Delete(p.ref)
+		p.emptied.Delete(p.ref)
+		p.Leave()
 		return nil
+	}
+	if p.isFinished() {
+		return nil
+	}
+	switch inCharge, err := p.takeCharge(ctx); {
+	case !inCharge:
+		return err
 	case p.facade == nil:
 		return p.settleAbandoned(ctx)
 	case p.facade.Deleting():
@@ -77,7 +93,11 @@ func (p *facadePass) load(ctx context.Context) (err error) {
 	}
 	p.stored = planOf(p.ref, resource, func(namespace, name string) *v1alpha1.Plan { return p.plans.read(p.turn, namespace, name) })
 	if p.stored != nil && p.plans.Doubted(p.stored.Namespace, p.stored.Name) {
-		return p.readPlanLive(ctx)
+		if err = p.readPlanLive(ctx); p.elsewhere && p.runsFleet() {
+			p.elsewhere = false
+			return kube.ErrStale // its cache has that Plan now, and it is to watch over it
+		}
+		return err
 	}
 	return nil
 }

@@ -134,5 +134,10 @@ func (p *facadePass) reportUnavailable(ctx context.Context) error {
 	} else if len(p.claimants(p.kind.Resource+"."+p.kind.Group)) > 0 {
 		return nil // its first pass is still to come, and will wake the facade
 	}
+	if p.stored == nil && p.held() {
+		if err := p.readPlanLive(ctx); err != nil { // it may be in another shard
+			return err
+		}
+	}
 	return p.writeFacadeStatus(ctx, wrong(v1alpha1.ReasonCompositionUnavailable, message), v1alpha1.PlanStatus{}, nil)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/revision"
@@ -115,11 +116,21 @@ func (p *compositionPass) wakeFacades(ctx context.Context) error {
 		return nil
 	}
 	for _, m := range p.fleet {
-		if all || concerns(m, before, now) {
-			p.facadeQueue.reader(m.facade.Ref()).Wake()
+		if !all && !concerns(m, before, now) {
+			continue
+		}
+		if reader := p.facadeQueue.reader(m.facade.Ref()); m.pressing() {
+			reader.Wake()
+		} else {
+			reader.WakeLater()
 		}
 	}
 	return nil
+}
+
+// pressing says that someone has made, edited or deleted the facade, and waits for it.
+func (m member) pressing() bool {
+	return m.plan == nil || !plan.Describes(m.plan, m.facade) || m.standing.Installed == "" && m.state() == metrics.Progressing
 }
 
 // concerns says whether a change to the revisions gives a facade anything to do.

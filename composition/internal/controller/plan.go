@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -62,7 +63,7 @@ func (p *facadePass) readPlanLive(ctx context.Context) error {
 		}
 		if live != nil && plan.BelongsTo(live, p.ref) {
 			p.stored = live
-			return nil
+			return p.leaveTo(live)
 		}
 	}
 	return nil
@@ -97,6 +98,7 @@ func (p *facadePass) openDraft(ctx context.Context, terms *plan.Terms) (err erro
 	default:
 		p.draft = plan.New(names[0], p.reference())
 	}
+	p.draft.Shard = p.shard
 	if terms != nil {
 		p.draft.SetTerms(*terms)
 	}
@@ -171,8 +173,10 @@ func (p *facadePass) storeUnderNextName(ctx context.Context, attach bool) error 
 	if err != nil {
 		return err
 	}
-	if other == nil || plan.BelongsTo(other, p.ref) {
+	if other == nil {
 		return kube.ErrStale
+	} else if plan.BelongsTo(other, p.ref) {
+		return cmp.Or(p.leaveTo(other), kube.ErrStale)
 	}
 	names := plan.Names(p.draft.Facade.Resource, p.ref)
 	if p.draft.Name == names[len(names)-1] {

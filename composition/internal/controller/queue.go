@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -135,7 +136,10 @@ type reader struct {
 	ref   kube.Ref
 }
 
-func (r reader) Wake() {
+func (r reader) Wake()      { r.add(0) }
+func (r reader) WakeLater() { r.add(handler.LowPriority) }
+
+func (r reader) add(priority int) {
 	r.queue.woken.LoadOrStore(r.ref, time.Now())
-	r.queue.items.Add(r.ref)
+	r.queue.items.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, r.ref)
 }

@@ -28,8 +28,11 @@ type served struct {
 	// programs holds the revisions that facades need, by name.
 	programs map[string]*compiled
 
+	// facades is about how many there are.
+	facades int
+
 	// seen and basis are the generation and the other objects that all this was
-	// derived from.
+	// derived from. In a shard, seen is 0 until that generation's revision has come.
 	seen  int64
 	basis watch.Basis
 }

@@ -113,7 +113,7 @@ func (p *compositionPass) offer(ctx context.Context, needed []string) error {
 		}
 		next.programs[r.Name], p.retry = program, p.retry || program.retry
 	}
-	next.basis = p.Basis()
+	next.basis, next.facades = p.Basis(), len(p.facades)
 	p.served, p.memo.programs = &next, next.programs
 	p.publish(p.served)
 	return nil

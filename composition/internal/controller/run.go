@@ -20,12 +20,15 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/shard"
 )
 
 // Options are the controller's settings. The zero value listens on no port.
 type Options struct {
 	// LeaderElect lets only one of several processes work at a time.
 	LeaderElect bool
+	// Shard is the one to serve. Any but the default implies LeaderElect.
+	Shard shard.Name
 	// The addresses are where to listen. Empty or "0" is nowhere.
 	MetricsAddress, ProbeAddress, PprofAddress string
 	// MetricsSecure serves the metrics over TLS, to those whom the API server allows.
@@ -51,23 +54,25 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		metricsServer.SecureServing, metricsServer.FilterProvider = true, filters.WithAuthenticationAndAuthorization
 	}
 	mgr, err := manager.New(config, manager.Options{
-		Scheme:                        scheme,
-		Metrics:                       metricsServer,
-		PprofBindAddress:              options.PprofAddress,
-		HealthProbeBindAddress:        options.ProbeAddress,
-		LeaderElection:                options.LeaderElect,
-		LeaderElectionID:              "segue.compositions.google.com",
-		LeaderElectionNamespace:       v1alpha1.SystemNamespace,
-		LeaderElectionReleaseOnCancel: true,
+		Scheme:                 scheme,
+		Metrics:                metricsServer,
+		PprofBindAddress:       options.PprofAddress,
+		HealthProbeBindAddress: options.ProbeAddress,
 	})
 	if err != nil {
 		return fmt.Errorf("setting up the controller: %w", err)
 	}
-	engine, err := newEngine(mgr)
+	engine, err := newEngine(mgr, options.Shard)
 	if err != nil {
 		return fmt.Errorf("setting up the controller: %w", err)
 	}
-	if err := mgr.Add(engine); err != nil {
+	work := func(ctx context.Context) error {
+		if !options.LeaderElect && options.Shard == shard.Default {
+			return engine.run(ctx)
+		}
+		return engine.leases.Lead(ctx, options.Shard, engine.run)
+	}
+	if err := mgr.Add(manager.RunnableFunc(work)); err != nil {
 		return err
 	}
 	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {

@@ -24,6 +24,9 @@ import (
 // report turns what a pass observed into status and events. It writes only what
 // has changed.
 func (p *facadePass) report(ctx context.Context, outcome pipeline.Outcome) error {
+	if p.elsewhere {
+		return errElsewhere
+	}
 	p.announce(ctx, outcome)
 	if ctx.Err() != nil {
 		return ctx.Err()

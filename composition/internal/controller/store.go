@@ -22,19 +22,38 @@ type store[T client.Object] struct {
 	client client.Client
 }
 
-// newStore returns a store that wakes, for each change, those responsible.
-func newStore[T client.Object](e *engine, kind kube.Kind, responsible func(T) []watch.Reader) *store[T] {
+// holding is which objects of a kind a store keeps, and how.
+type holding[T client.Object] struct {
+	// selector may be empty.
+	selector string
+	// trim, if set, drops what nobody reads from an object that a watch shows.
+	trim func(T)
+	// responsible names whom a change wakes.
+	responsible func(T) []watch.Reader
+}
+
+func newStore[T client.Object](e *engine, kind kube.Kind, holds holding[T]) *store[T] {
 	convert := func(raw runtime.Object) (T, error) {
 		content, ok := raw.(runtime.Unstructured)
 		if !ok {
 			return newObject[T](), fmt.Errorf("the watch gave a %T", raw)
 		}
-		return decode[T](content.UnstructuredContent())
+		object, err := decode[T](content.UnstructuredContent())
+		if err == nil && holds.trim != nil {
+			holds.trim(object)
+		}
+		return object, err
 	}
-	changed := func(object T, version string) {
-		e.hub.Notify(kind.Ref(object.GetNamespace(), object.GetName()), version, responsible(object)...)
+	tell := func(notify func(kube.Ref, string, ...watch.Reader)) func(T, string) {
+		return func(object T, version string) {
+			notify(kind.Ref(object.GetNamespace(), object.GetName()), version, holds.responsible(object)...)
+		}
 	}
-	return &store[T]{Cache: watch.NewCache(e.hub.Source(kind, ""), convert, changed), kind: kind, client: e.typed}
+	source := e.hub.Source(kind, "")
+	source.Selector = holds.selector
+	cache := watch.NewCache(source, convert, tell(e.hub.Notify))
+	cache.OnListed(tell(e.hub.NotifyListed))
+	return &store[T]{Cache: cache, kind: kind, client: e.typed}
 }
 
 func newObject[T client.Object]() T {

@@ -50,7 +50,7 @@ func (p *pass) check(ctx context.Context, stage *stage, render *render, results 
 			note(object, verdict.Message, fault(v1alpha1.ReasonResourceFailed, fmt.Errorf("%s: %s", object.Ref, verdict.Message)))
 		default:
 			halt := waiting(v1alpha1.ReasonWaitingForResources, fmt.Sprintf("%s: %s", object.Ref, verdict.Message))
-			halt.Retry = result.Live.Label(plan.MemberLabel) == "" && object.Policy.Mode != manifest.Shared
+			halt.Retry = !p.Plan.Watches(result.Live) && object.Policy.Mode != manifest.Shared
 			note(object, verdict.Message, halt)
 		}
 	}

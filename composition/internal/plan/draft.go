@@ -22,6 +22,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/shard"
 )
 
 // Entry is an object of the inventory.
@@ -71,6 +72,11 @@ type Draft struct {
 	// before the inventory is first stored.
 	TakenOver bool
 
+	// Shard is the one that serves the facade. Moved says that the children may still
+	// have the label of another.
+	Shard shard.Name
+	Moved bool
+
 	// Revision is stored with the next write, and at the end of the pass at the latest.
 	Revision v1alpha1.PlanRevision
 
@@ -94,6 +100,7 @@ func New(name string, facade v1alpha1.FacadeReference) *Draft {
 func Open(stored *v1alpha1.Plan) *Draft {
 	d := New(stored.Name, stored.Inventory.Facade)
 	d.changed, d.UID, d.TakenOver = false, stored.UID, stored.Inventory.TakenOver
+	d.Shard, d.Moved = shard.Of(stored), stored.Annotations[v1alpha1.AnnotationMoved] != ""
 	d.terms = Terms{Composition: stored.Inventory.Composition, DeletionPolicy: stored.Inventory.DeletionPolicy}
 	if account := stored.Inventory.ServiceAccount; account != nil {
 		d.terms.Account = *account
@@ -134,6 +141,14 @@ func (d *Draft) Bind(facade v1alpha1.FacadeReference, restored bool) {
 	}
 	d.changed = d.changed || facade != d.Facade
 	d.Facade = facade
+}
+
+// Arrived notes that all the children have the label of the Plan's shard.
+func (d *Draft) Arrived() { d.Moved, d.changed = false, true }
+
+// Watches says whether the cache of the Plan's shard follows an object.
+func (d *Draft) Watches(live *kube.Object) bool {
+	return live.Label(MemberLabel) != "" && d.Shard.Marks(live)
 }
 
 // Changed says whether the inventory has to be stored.

@@ -13,6 +13,7 @@ import (
 	applyset "sigs.k8s.io/kubebuilder-declarative-pattern/applylib/forked/github.com/kubernetes/kubectl/pkg/cmd/apply"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/shard"
 )
 
 // Revise returns the Plan to store in place of stored, which is nil if there is
@@ -45,6 +46,12 @@ func (d *Draft) Revise(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan {
 		next.Approved = d.approved.DeepCopy()
 	}
 	d.describeSet(next)
+	if d.Shard != shard.Default {
+		next.Labels[v1alpha1.LabelShard] = string(d.Shard)
+	}
+	if !d.Moved {
+		delete(next.Annotations, v1alpha1.AnnotationMoved)
+	}
 	if d.declared != nil {
 		next.Annotations[v1alpha1.AnnotationStages] = strings.Join(d.declared, ",")
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -43,6 +44,10 @@ type Cache[T metav1.Object] struct {
 	// that the watch shows to be new, changed or gone, and with its resource
 	// version, which is empty if it is gone.
 	changed func(object T, version string)
+	// listed is called in its place for the objects that first fill the cache.
+	listed func(object T, version string)
+	// selector is the source's.
+	selector labels.Selector
 	// stateChanged, if set, is called when the cache fills, fails or recovers.
 	stateChanged func()
 	// settled is closed when the cache has first filled or failed.
@@ -62,12 +67,20 @@ type Cache[T metav1.Object] struct {
 // NewCache returns a cache that holds the objects of a source, converted.
 func NewCache[T metav1.Object](source Source, convert func(runtime.Object) (T, error), changed func(T, string)) *Cache[T] {
 	settled := make(chan struct{})
+	selector, err := labels.Parse(source.Selector)
+	if err != nil {
+		selector = labels.Nothing() // the server refuses it too, and says why
+	}
 	return &Cache[T]{
-		source: source, convert: convert, changed: changed,
+		source: source, selector: selector, convert: convert, changed: changed, listed: changed,
 		settled: settled, settle: sync.OnceFunc(func() { close(settled) }),
 		objects: map[types.NamespacedName]T{}, doubted: map[types.NamespacedName]bool{},
 	}
 }
+
+// OnListed has the objects that first fill the cache told to another function than
+// the changes. It must come before Run.
+func (c *Cache[T]) OnListed(listed func(T, string)) { c.listed = listed }
 
 // Run keeps the cache current until ctx ends.
 func (c *Cache[T]) Run(ctx context.Context) {
@@ -179,6 +192,7 @@ func (c *Cache[T]) InNamespace(namespace string) []T {
 // Put takes an object from a reply, and says whether it was news. The events up
 // to it then are none, so the caller must act on all of the reply. An object that
 // the watch has passed is ignored, since the watch may have shown its deletion too.
+// One that the selector does not match is not kept, since no event would follow it.
 func (c *Cache[T]) Put(object T) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -186,7 +200,14 @@ func (c *Cache[T]) Put(object T) bool {
 	if !newer(object.GetResourceVersion(), c.horizon) {
 		return false
 	}
-	if held, ok := c.objects[keyOf(object)]; ok && !newer(object.GetResourceVersion(), held.GetResourceVersion()) {
+	held, ok := c.objects[keyOf(object)]
+	if ok && !newer(object.GetResourceVersion(), held.GetResourceVersion()) {
+		return false
+	}
+	if !c.selector.Empty() && !c.selector.Matches(labels.Set(object.GetLabels())) {
+		if ok {
+			c.doubted[keyOf(object)] = true
+		}
 		return false
 	}
 	c.objects[keyOf(object)] = object

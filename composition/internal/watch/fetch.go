@@ -130,9 +130,7 @@ func (h *Hub) notifySelectors(ref kube.Ref, object *kube.Object, version string)
 	defer h.mu.Unlock()
 	for interest, selector := range h.selectors[scope] {
 		if selector.Matches(labels.Set(object.GetLabels())) {
-			for reader := range h.interests[interest] {
-				h.wake(reader, change{ref, version})
-			}
+			h.wakeAll(h.interests[interest], change{ref, version})
 		}
 	}
 }

@@ -2,7 +2,9 @@ package watch
 
 import (
 	"context"
+	"maps"
 	"net/http"
+	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +22,19 @@ import (
 type Reader interface {
 	// Wake asks for another pass. It does not block.
 	Wake()
+	// WakeLater is Wake for one of many at once, who should not keep others waiting.
+	WakeLater()
+}
+
+// crowd is how many readers one change may wake before they are WakeLater's many.
+const crowd = 32
+
+// Scope is the part of the cluster that a Hub caches.
+type Scope struct {
+	// Children is the label selector of the children.
+	Children string
+	// Whole returns that of a kind which is read whole. It may be empty.
+	Whole func(kube.Kind) string
 }
 
 // Hub shares informers among readers. An informer starts on first use and stops
@@ -28,8 +43,7 @@ type Hub struct {
 	client   *kube.Client
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
-	// childLabel is the label that every child carries.
-	childLabel string
+	scope    Scope
 	// responsible names who must hear of a change to an object that is watched
 	// whole, whether they have read it yet or not.
 	responsible func(kube.Ref) []Reader
@@ -68,11 +82,11 @@ type change struct {
 	version string
 }
 
-// NewHub returns a Hub that caches as children the objects that have childLabel.
-// A change to an object that is watched whole also wakes those responsible for it.
-func NewHub(config *rest.Config, httpClient *http.Client, childLabel string, responsible func(kube.Ref) []Reader) (*Hub, error) {
+// NewHub returns a Hub in which a change to an object that is watched whole also
+// wakes those responsible for it.
+func NewHub(config *rest.Config, httpClient *http.Client, scope Scope, responsible func(kube.Ref) []Reader) (*Hub, error) {
 	h := &Hub{
-		childLabel: childLabel, responsible: responsible,
+		scope: scope, responsible: responsible,
 		informers: map[informerKey]*informer{},
 		readers:   map[Reader]*holdings{},
 		interests: map[kube.Ref]map[Reader]struct{}{},
@@ -127,19 +141,37 @@ func (h *Hub) metadataSource(kind kube.Kind, namespace string) Source {
 func (h *Hub) Notify(ref kube.Ref, version string, others ...Reader) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for reader := range h.interests[ref] {
-		h.wake(reader, change{ref, version})
-	}
+	h.wakeAll(h.interests[ref], change{ref, version})
 	for _, reader := range others {
-		h.wake(reader, change{ref, version})
+		h.wake(reader, change{ref, version}, false)
+	}
+}
+
+// NotifyListed is Notify for an object that a new cache has found.
+func (h *Hub) NotifyListed(ref kube.Ref, version string, others ...Reader) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, reader := range slices.AppendSeq(others, maps.Keys(h.interests[ref])) {
+		h.wake(reader, change{ref, version}, true)
+	}
+}
+
+// wakeAll needs the lock.
+func (h *Hub) wakeAll(readers map[Reader]struct{}, c change) {
+	for reader := range readers {
+		h.wake(reader, c, len(readers) > crowd)
 	}
 }
 
 // wake needs the lock.
-func (h *Hub) wake(reader Reader, c change) {
-	if held := h.readers[reader]; held == nil || held.changes == nil {
+func (h *Hub) wake(reader Reader, c change, later bool) {
+	switch held := h.readers[reader]; {
+	case held != nil && held.changes[c]:
+	case later:
+		reader.WakeLater()
+	case held == nil || held.changes == nil:
 		reader.Wake()
-	} else if !held.changes[c] {
+	default:
 		held.changes[c] = false
 	}
 }

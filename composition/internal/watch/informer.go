@@ -30,7 +30,7 @@ type view int
 
 const (
 	wholeView    view = iota // every object
-	childView                // the objects that have the child label
+	childView                // the children
 	metadataView             // every object, by name, labels and resource version only
 )
 
@@ -56,29 +56,34 @@ func (h *Hub) startInformer(kind kube.Kind, key informerKey) *informer {
 	source := h.Source(kind, key.namespace)
 	switch key.view {
 	case childView:
-		source.Selector = h.childLabel
+		source.Selector = h.scope.Children
 	case metadataView:
 		source = h.metadataSource(kind, key.namespace)
 	case wholeView:
+		source.Selector = h.scope.Whole(kind)
 	}
 	ctx, stop := context.WithCancel(h.ctx)
 	i := &informer{kinds: h.kinds, key: key, started: time.Now(), stop: stop, readers: map[Reader]struct{}{}}
-	i.Cache = NewCache(source, toObject, func(object *kube.Object, version string) {
-		ref := kind.Ref(object.GetNamespace(), object.GetName())
-		var responsible []Reader
-		if key.view == wholeView {
-			responsible = h.responsible(ref)
+	tell := func(notify func(kube.Ref, string, ...Reader)) func(*kube.Object, string) {
+		return func(object *kube.Object, version string) {
+			ref := kind.Ref(object.GetNamespace(), object.GetName())
+			var responsible []Reader
+			if key.view == wholeView {
+				responsible = h.responsible(ref)
+			}
+			notify(ref, version, responsible...)
+			if key.view == metadataView {
+				h.notifySelectors(ref, object, version)
+			}
 		}
-		h.Notify(ref, version, responsible...)
-		if key.view == metadataView {
-			h.notifySelectors(ref, object, version)
-		}
-	})
+	}
+	i.Cache = NewCache(source, toObject, tell(h.Notify))
+	i.OnListed(tell(h.NotifyListed))
 	i.stateChanged = func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		for reader := range i.readers {
-			reader.Wake()
+			reader.WakeLater()
 		}
 	}
 	h.informers[key] = i
@@ -114,7 +119,7 @@ func (h *Hub) retireKind(kind schema.GroupKind) {
 		if key.kind.GroupKind() == kind {
 			h.retire(i)
 			for reader := range i.readers {
-				reader.Wake()
+				reader.WakeLater()
 			}
 		}
 	}

@@ -79,3 +79,15 @@ func (k *kinds) misread(cached, reply *kube.Object) bool {
 	k.hub.retireKind(kind)
 	return true
 }
+
+// Generation returns that of a kind's CRD, or 0. Objects that Whole gave earlier are
+// of no later one.
+func (s *Session) Generation(kind schema.GroupKind) int64 {
+	k := s.hub.kinds
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if crd := k.custom[kind]; crd != nil {
+		return crd.Generation
+	}
+	return 0
+}

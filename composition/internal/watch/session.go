@@ -113,7 +113,7 @@ func (s *Session) All(ctx context.Context, kind kube.Kind) ([]*kube.Object, erro
 	return i.List(), nil
 }
 
-// Child returns an object that has the child label, or nil if there is none or its
+// Child returns a child that is in the Hub's scope, or nil if there is none or its
 // copy is in doubt.
 func (s *Session) Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	ref := kind.Ref(namespace, name)
@@ -133,11 +133,7 @@ func (s *Session) DoubtChild(kind kube.Kind, ref kube.Ref) {
 }
 
 // SawChild puts a child from a reply into the cache, and wakes its other readers.
-func (s *Session) SawChild(kind kube.Kind, object *kube.Object) {
-	if object.Label(s.hub.childLabel) != "" {
-		s.saw(kind, childView, object)
-	}
-}
+func (s *Session) SawChild(kind kube.Kind, object *kube.Object) { s.saw(kind, childView, object) }
 
 // SawWhole is SawChild for an object that was read with Whole. It returns the object
 // as Whole would, or kube.ErrStale if the reply shows that Whole was wrong.

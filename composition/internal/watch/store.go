@@ -105,8 +105,12 @@ func (s store[T]) Replace(items []any, version string) error {
 	s.objects, s.horizon, s.filled = listed, version, true
 	s.mu.Unlock()
 
+	tell := s.changed
+	if first {
+		tell = s.listed
+	}
 	for _, object := range news {
-		s.changed(object, object.GetResourceVersion())
+		tell(object, object.GetResourceVersion())
 	}
 	for _, object := range gone {
 		s.changed(object, "")

@@ -32,7 +32,7 @@ var unshown = map[string]any{
 	"status": nil,
 	"metadata": map[string]any{
 		"uid": nil, "resourceVersion": nil, "generation": nil, "creationTimestamp": nil, "managedFields": nil,
-		"labels": map[string]any{plan.MemberLabel: nil, v1alpha1.LabelStage: nil},
+		"labels": map[string]any{plan.MemberLabel: nil, v1alpha1.LabelStage: nil, v1alpha1.LabelShard: nil},
 		"annotations": map[string]any{
 			v1alpha1.AnnotationDigest: nil, v1alpha1.AnnotationOwner: nil, v1alpha1.AnnotationDepth: nil,
 			v1alpha1.AnnotationTakenOver: nil, corev1.LastAppliedConfigAnnotation: nil,

@@ -1,0 +1,66 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+// Relabel gives every child the label of the Plan's shard, and changes nothing else.
+// Until then that shard's cache lacks them.
+func (s Set) Relabel(ctx context.Context) error {
+	owner, entries := s.owner(), s.Plan.Entries(func(plan.Entry) bool { return true })
+	var group errgroup.Group
+	group.SetLimit(parallelism)
+	for i := range entries {
+		group.Go(func() error {
+			if err := s.relabel(ctx, owner, &entries[i]); err != nil {
+				return fmt.Errorf("moving %s to %s: %w", entries[i].Ref, owner.shard, err)
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	for _, entry := range entries {
+		if entry.Fields != s.Plan.Entry(entry.Ref).Fields {
+			s.Plan.Saw(entry.Ref, entry.UID, entry.Fields)
+		}
+	}
+	return err
+}
+
+func (s Set) relabel(ctx context.Context, owner owner, entry *plan.Entry) error {
+	kind, removed, err := s.kindOf(ctx, *entry)
+	if err != nil || removed {
+		return err
+	}
+	// The watch comes first, so that it holds the reply.
+	if live, err := s.Cache.Child(ctx, kind, entry.Namespace, entry.Name); live != nil || err != nil {
+		return err
+	}
+	for range attempts {
+		var live, patched *kube.Object
+		if live, err = s.read(ctx, kind, entry.Ref); live == nil || !owner.owns(live, *entry) || owner.shard.Marks(live) {
+			return err
+		}
+		if patched, err = s.Actor().PatchMetadata(ctx, kind, live, map[string]any{"labels": owner.shard.Patch()}); kube.IsAbsent(err) {
+			return nil
+		} else if apierrors.IsConflict(err) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		s.Cache.SawChild(kind, patched)
+		// The patch takes the label from the fields that were applied, which is no drift.
+		if entry.UID == live.GetUID() && entry.Fields == live.AppliedFields(owner.manager) {
+			entry.Fields = patched.AppliedFields(owner.manager)
+		}
+		return nil
+	}
+	return kube.Stale(err)
+}
