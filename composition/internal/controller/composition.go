@@ -49,6 +49,7 @@ func (e *engine) reconcileComposition(ctx context.Context, t *turn) error {
 	composition := e.compositions.read(t, "", t.ref.Name)
 	if composition == nil || released(composition) {
 		e.registry.forget(t.ref.Name)
+		e.readings.Delete(t.ref.Name)
 		metrics.Composition(t.ref.Name).Forget()
 		t.Resume()
 		if t.Leave(); !e.runsFleet() {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,8 +24,11 @@ func (p *facadePass) delete(ctx context.Context) error {
 	if !p.held() && (p.stored == nil || plan.FacadeUID(p.stored) != uid) {
 		return nil // Segue never made anything for it
 	}
+	if p.stillDraining(ctx) {
+		return nil
+	}
 	// The cache may not show yet that an orphaning delete has taken the Plan's owner.
-	err := p.readPlanLive(ctx)
+	err := p.condemnPlan(ctx)
 	if emptied, _ := p.emptied.Load(p.ref); err == nil && p.stored == nil && (!p.held() || emptied == uid) {
 		return p.finish(ctx, uid)
 	}
@@ -47,6 +51,19 @@ func (p *facadePass) delete(ctx context.Context) error {
 	return p.teardown(ctx, release)
 }
 
+// condemnPlan is readPlanLive, the first time by the delete that the Plan needs anyway.
+// That holds only if the Plan is as it is cached, with the finalizer that keeps it.
+func (p *facadePass) condemnPlan(ctx context.Context) error {
+	if p.stored != nil && p.stored.DeletionTimestamp == nil && p.stored.Inventory != nil && plan.FacadeUID(p.stored) == p.facade.GetUID() &&
+		slices.Contains(p.stored.Finalizers, v1alpha1.Finalizer) {
+		if held, err := p.plans.delete(ctx, p.turn, p.stored); err == nil {
+			p.stored = held
+			return nil
+		}
+	}
+	return p.readPlanLive(ctx)
+}
+
 // currentTerms asks the server, since a policy is often changed just before the
 // deletion that it is meant for. It returns nil if no Composition serves the kind.
 func (p *facadePass) currentTerms(ctx context.Context) (*plan.Terms, error) {
@@ -55,11 +72,11 @@ func (p *facadePass) currentTerms(ctx context.Context) (*plan.Terms, error) {
 	if len(claimants) == 0 {
 		return nil, nil
 	}
-	var live v1alpha1.Composition
-	if err := p.typed.Get(ctx, client.ObjectKey{Name: claimants[0].Name}, &live); kube.IsAbsent(err) {
-		return nil, nil
-	} else if err != nil {
+	live, err := p.liveComposition(ctx, claimants[0].Name)
+	if err != nil {
 		return nil, fmt.Errorf("reading the Composition's deletion policy: %w", err)
+	} else if live == nil {
+		return nil, nil
 	}
 	terms := plan.TermsOf(live.Name, live.Spec.Operation, p.ref.Namespace)
 	if terms.Account.Name != "" && terms.Account.Namespace == "" {
@@ -99,19 +116,28 @@ func (p *facadePass) settleAbandoned(ctx context.Context) error {
 	return nil
 }
 
-func (p *facadePass) teardown(ctx context.Context, release bool) error {
-	begun := ""
+// blockedAt returns the stage that the Plan shows its teardown to wait for, or "".
+func (p *facadePass) blockedAt() string {
 	if p.stored != nil {
 		if ready := meta.FindStatusCondition(p.stored.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Reason == v1alpha1.ReasonDeletionBlocked {
-			begun = p.stored.Status.Stage
+			return p.stored.Status.Stage
 		}
 	}
+	return ""
+}
+
+func (p *facadePass) teardown(ctx context.Context, release bool) error {
+	begun := cmp.Or(p.blockedAt(), p.resumeDrain())
 	release = release || p.draft.Terms().DeletionPolicy == v1alpha1.DeletionPolicyOrphan
 	outcome := pipeline.Teardown(ctx, p.children(), p.draft, release, begun)
 	p.announceAbandoned(ctx, outcome.Abandoned)
 	if outcome.Halt == nil {
 		p.announce(ctx, outcome)
 		return p.finish(ctx, p.draft.Facade.UID)
+	}
+	if p.drainQuietly(outcome) {
+		p.announce(ctx, outcome)
+		return nil
 	}
 	// A rebuilt Plan gets its owner, or the next pass would take it for orphaned. A
 	// namespace that is being deleted takes none; then each pass rebuilds it.

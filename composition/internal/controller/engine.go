@@ -66,9 +66,11 @@ type engine struct {
 	finished sync.Map
 	// emptied is the same for a facade that has only its finalizer left to lose.
 	emptied sync.Map
-	repairs apply.Repairs
 	// refusals maps a facade kind to a refusal.
 	refusals sync.Map
+	// drains maps a facade to its *drain, and readings a Composition's name to its *reading.
+	drains, readings sync.Map
+	repairs          apply.Repairs
 }
 
 func newEngine(mgr manager.Manager, name shard.Name) (*engine, error) {

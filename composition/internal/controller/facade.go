@@ -56,6 +56,7 @@ func (p *facadePass) dispatch(ctx context.Context) error {
 	if p.facade == nil && p.stored == nil {
 		p.finished.Delete(p.ref)
 		p.emptied.Delete(p.ref)
+		p.drains.Delete(p.ref)
 		p.Leave()
 		return nil
 	}
@@ -113,11 +114,11 @@ func (p *facadePass) children() apply.Set {
 // confirmInputs makes sure that the pass has rendered from the facade, the
 // Composition and all else as the server has them now.
 func (p *facadePass) confirmInputs(ctx context.Context) error {
-	composition, err := p.kube.Get(ctx, compositionKind, "", p.served.composition)
+	composition, err := p.liveComposition(ctx, p.served.composition)
 	if err != nil {
 		return fmt.Errorf("reading the Composition again: %w", err)
 	}
-	if composition == nil || composition.GetUID() != p.served.uid || composition.GetGeneration() != p.served.seen {
+	if composition == nil || composition.UID != p.served.uid || composition.Generation != p.served.seen {
 		return kube.Stale(errors.New("the Composition has changed since it was read"))
 	}
 	if err := p.served.basis.Confirm(ctx); err != nil {

@@ -94,6 +94,7 @@ func (p *facadePass) handOver(ctx context.Context) (moved bool, err error) {
 	if err := p.plans.patch(ctx, p.turn, p.stored, next); err != nil {
 		return false, err
 	}
+	p.drains.Delete(p.ref)
 	log.FromContext(ctx).Info("Handed the facade over", "from", string(from), "to", string(to))
 	if to == p.shard {
 		p.facadeQueue.reader(p.ref).Wake()

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
@@ -152,6 +153,9 @@ func (p *facadePass) storePlan(ctx context.Context, attach bool) error {
 	var err error
 	if p.stored != nil {
 		status := p.stored.Status
+		// One empty entry has the server stop tracking who manages which field. Only Segue
+		// writes Plans, and the tracking is much of what a write costs.
+		next.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 		if err = p.plans.update(ctx, p.turn, next); err == nil && next.Status.PlanUID != status.PlanUID {
 			next = next.DeepCopy()
 			next.Status = status

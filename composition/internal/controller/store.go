@@ -1,11 +1,13 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,6 +22,7 @@ type store[T client.Object] struct {
 
 	kind   kube.Kind
 	client client.Client
+	kube   *kube.Client
 }
 
 // holding is which objects of a kind a store keeps, and how.
@@ -53,7 +56,7 @@ func newStore[T client.Object](e *engine, kind kube.Kind, holds holding[T]) *sto
 	source.Selector = holds.selector
 	cache := watch.NewCache(source, convert, tell(e.hub.Notify))
 	cache.OnListed(tell(e.hub.NotifyListed))
-	return &store[T]{Cache: cache, kind: kind, client: e.typed}
+	return &store[T]{Cache: cache, kind: kind, client: e.typed, kube: e.kube}
 }
 
 func newObject[T client.Object]() T {
@@ -97,6 +100,16 @@ func (s *store[T]) update(ctx context.Context, t *turn, object T) error {
 
 func (s *store[T]) patch(ctx context.Context, t *turn, from, to T) error {
 	return s.saw(t, to, s.client.Patch(ctx, to, client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})))
+}
+
+// delete returns what a finalizer holds of the object. It does not take the object over.
+func (s *store[T]) delete(ctx context.Context, t *turn, object T) (T, error) {
+	left, err := s.kube.Delete(ctx, s.kind, object, metav1.DeletePropagationBackground)
+	if left == nil {
+		return object, s.saw(t, object, cmp.Or(err, kube.ErrStale))
+	}
+	object, err = decode[T](left.Object)
+	return object, s.saw(t, object, err)
 }
 
 func (s *store[T]) updateStatus(ctx context.Context, t *turn, object T) error {

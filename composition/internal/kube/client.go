@@ -219,7 +219,7 @@ func (c *Client) RemoveFinalizer(ctx context.Context, kind Kind, object metav1.O
 // Delete deletes an object, provided that it is unchanged since it was read. It
 // returns what is left of it while finalizers or a grace period hold it, or nil
 // once it is gone.
-func (c *Client) Delete(ctx context.Context, kind Kind, object *Object, propagation metav1.DeletionPropagation) (*Object, error) {
+func (c *Client) Delete(ctx context.Context, kind Kind, object metav1.Object, propagation metav1.DeletionPropagation) (*Object, error) {
 	if c.dryRun {
 		return nil, nil
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/plan"
 )
 
 // Outcome is what a pass observed. It holds no Secret's value.
@@ -34,6 +35,9 @@ type Outcome struct {
 	Notices []Notice
 	// Abandoned names the children that a teardown had to leave, with the reasons.
 	Abandoned []string
+	// Draining lists the workloads that halt a teardown, if they wait for nothing but
+	// their Pods and nothing else halts it.
+	Draining []plan.Entry
 	// Trace tells every step, for debugging.
 	Trace []string
 	// Retry says that something is awaited which no watch will show.

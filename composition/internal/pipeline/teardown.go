@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -26,6 +28,7 @@ func Teardown(ctx context.Context, remover Remover, draft *plan.Draft, release b
 			outcome.Notices = append(outcome.Notices, Notice{Reason: "Delete", Message: "Deleting objects for stage " + stage})
 		}
 		var halts []*Halt
+		var draining []plan.Entry
 		for _, removal := range remover.Remove(ctx, draft.InStage(stage), how) {
 			switch {
 			case removal.Err != nil:
@@ -36,6 +39,9 @@ func Teardown(ctx context.Context, remover Remover, draft *plan.Draft, release b
 				halt := waiting(v1alpha1.ReasonDeletionBlocked, fmt.Sprintf("deleting %s: %s", removal.Ref, describeRemoval(removal)))
 				halt.Retry = removal.Unwatched
 				halts = append(halts, halt)
+				if !removal.Unwatched && slices.Equal(removal.Finalizers, []string{metav1.FinalizerDeleteDependents}) {
+					draining = append(draining, removal.Entry)
+				}
 			case removal.Fate == apply.Abandoned:
 				outcome.Abandoned = append(outcome.Abandoned, fmt.Sprintf("%s: %s", removal.Ref, removal.Why))
 			case removal.Fate == apply.Released && !release:
@@ -48,7 +54,9 @@ func Teardown(ctx context.Context, remover Remover, draft *plan.Draft, release b
 			}
 		}
 		if outcome.Halt = merge(halts); outcome.Halt != nil {
-			outcome.Halt.Stage = stage
+			if outcome.Halt.Stage = stage; len(draining) == len(halts) {
+				outcome.Draining = draining
+			}
 			return outcome
 		}
 		draft.DropStage(stage)
