@@ -17,8 +17,8 @@ import (
 
 // request is one request of the controller, from the API server's audit log.
 type request struct {
-	verb, resource, namespace, name string
-	code                            int32
+	user, verb, resource, namespace, name string
+	code                                  int32
 }
 
 func (r request) String() string {
@@ -45,7 +45,7 @@ func markAudit() (now mark) {
 	return now
 }
 
-// requests returns the controller's requests since the mark, less its watches.
+// requests returns the controller's requests since the mark, less its watches and leases.
 func (m mark) requests() []request {
 	GinkgoHelper()
 	file, err := os.Open(cluster.AuditLog())
@@ -61,14 +61,16 @@ func (m mark) requests() []request {
 			return requests
 		}
 		var event auditv1.Event
-		if !strings.Contains(string(line), controllerUser) || json.Unmarshal(line, &event) != nil || event.User.Username != controllerUser || event.Verb == "watch" {
+		if !strings.Contains(string(line), controllerUser) || json.Unmarshal(line, &event) != nil || !strings.HasPrefix(event.User.Username, controllerUser) || event.Verb == "watch" {
 			continue
 		}
-		r := request{verb: event.Verb, resource: event.RequestURI, code: event.ResponseStatus.Code}
+		r := request{user: event.User.Username, verb: event.Verb, resource: event.RequestURI, code: event.ResponseStatus.Code}
 		if ref := event.ObjectRef; ref != nil {
 			r.resource, r.namespace, r.name = strings.TrimSuffix(ref.Resource+"/"+ref.Subresource, "/"), ref.Namespace, ref.Name
 		}
-		requests = append(requests, r)
+		if r.resource != "leases" {
+			requests = append(requests, r)
+		}
 	}
 }
 

@@ -12,7 +12,8 @@ import (
 )
 
 // drainTime is how long a teardown waits for Pods to go before it stores its progress
-// and reports the wait. That takes three writes, for what is often over at once.
+// and reports the wait. That takes three writes, for what is often over at once. Within
+// this time the teardown goes on as if the pass that read the Plan had never ended.
 const drainTime = 5 * time.Second
 
 // drain is a teardown's progress that its Plan does not show. Without it, as after a
@@ -36,11 +37,7 @@ func (p *facadePass) drainOf(facade types.UID) *drain {
 }
 
 // stillDraining says whether a pass has nothing to do but wait on.
-func (p *facadePass) stillDraining(ctx context.Context) bool {
-	d := p.drainOf(p.facade.GetUID())
-	if d == nil || time.Until(d.until) <= 0 {
-		return false
-	}
+func (p *facadePass) stillDraining(ctx context.Context, d *drain) bool {
 	for _, entry := range d.awaited {
 		kind, err := p.Kind(ctx, entry.GroupKind().WithVersion(entry.Version))
 		if err != nil {

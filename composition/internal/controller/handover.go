@@ -96,8 +96,8 @@ func (p *facadePass) handOver(ctx context.Context) (moved bool, err error) {
 	}
 	p.drains.Delete(p.ref)
 	log.FromContext(ctx).Info("Handed the facade over", "from", string(from), "to", string(to))
-	if to == p.shard {
-		p.facadeQueue.reader(p.ref).Wake()
+	if p.runsFleet() {
+		p.facadeQueue.reader(p.ref).Wake() // to serve it, or to watch over it
 	}
 	return true, nil
 }

@@ -39,26 +39,7 @@ type Options struct {
 func Run(ctx context.Context, config *rest.Config, options Options) error {
 	// Helm warns through the standard logger, and quotes values that may be a Secret's.
 	stdlog.SetOutput(io.Discard)
-	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(v1alpha1.AddToScheme, apiextensionsv1.AddToScheme, corev1.AddToScheme)
-	if err := builder.AddToScheme(scheme); err != nil {
-		return err
-	}
-	config = rest.CopyConfig(config)
-	config.UserAgent = kube.UserAgent
-	config.QPS = -1 // the server's priority and fairness does the throttling
-	config.WarningHandler = rest.NoWarnings{}
-
-	metricsServer := metrics.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")}
-	if options.MetricsSecure {
-		metricsServer.SecureServing, metricsServer.FilterProvider = true, filters.WithAuthenticationAndAuthorization
-	}
-	mgr, err := manager.New(config, manager.Options{
-		Scheme:                 scheme,
-		Metrics:                metricsServer,
-		PprofBindAddress:       options.PprofAddress,
-		HealthProbeBindAddress: options.ProbeAddress,
-	})
+	mgr, err := newManager(config, options)
 	if err != nil {
 		return fmt.Errorf("setting up the controller: %w", err)
 	}
@@ -83,4 +64,28 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	go paceCollector(ctx)
 	return mgr.Start(ctx)
+}
+
+// newManager returns what serves the ports and holds the connection. It caches nothing.
+func newManager(config *rest.Config, options Options) (manager.Manager, error) {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(v1alpha1.AddToScheme, apiextensionsv1.AddToScheme, corev1.AddToScheme)
+	if err := builder.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.UserAgent = kube.UserAgent
+	config.QPS = -1 // the server's priority and fairness does the throttling
+	config.WarningHandler = rest.NoWarnings{}
+
+	metricsServer := metrics.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")}
+	if options.MetricsSecure {
+		metricsServer.SecureServing, metricsServer.FilterProvider = true, filters.WithAuthenticationAndAuthorization
+	}
+	return manager.New(config, manager.Options{
+		Scheme:                 scheme,
+		Metrics:                metricsServer,
+		PprofBindAddress:       options.PprofAddress,
+		HealthProbeBindAddress: options.ProbeAddress,
+	})
 }

@@ -14,8 +14,10 @@ import (
 const (
 	// Recheck is how often it is worth asking whether a shard is vacant.
 	Recheck = 3 * time.Second
-	// restartTime is how long a free lease is left to the shard's own processes.
-	restartTime = 5 * time.Second
+	// A lease is left to the shard's own processes for restartTime if it is free, and
+	// for failoverTime if it is not renewed.
+	restartTime  = 5 * time.Second
+	failoverTime = 3 * leaseDuration
 )
 
 // vacancy is what has been seen of one shard's lease.
@@ -29,7 +31,7 @@ type vacancy struct {
 }
 
 func (v *vacancy) vacant() bool {
-	patience := leaseDuration
+	patience := failoverTime
 	if v.holder == "" {
 		patience = restartTime
 	}

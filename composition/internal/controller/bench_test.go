@@ -1,0 +1,70 @@
+package controller
+
+import (
+	"context"
+	"io"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/yaml"
+
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/shard"
+	"github.com/segue-project/segue/composition/sandbox"
+	"github.com/segue-project/segue/internal/crds"
+)
+
+// BenchmarkPassThatChangesNothing takes a Ready facade of the benchmark's workload
+// through its three stages again.
+func BenchmarkPassThatChangesNothing(b *testing.B) {
+	must := func(err error) {
+		b.Helper()
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	log.SetLogger(logr.Discard())
+	cluster, err := sandbox.Start(b.Context(), sandbox.Options{Progress: io.Discard})
+	must(err)
+	defer func() { must(cluster.Stop()) }()
+	ctx, stop := context.WithCancel(b.Context())
+	defer stop()
+	must(crds.Install(ctx, cluster.Config()))
+	mgr, err := newManager(cluster.Config(), Options{})
+	must(err)
+	e, err := newEngine(mgr, shard.Default)
+	must(err)
+	go func() { _ = e.run(ctx) }() // the waits below fail if it does
+
+	await := func(done func() bool) {
+		b.Helper()
+		must(wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return done(), nil }))
+	}
+	composition, err := os.ReadFile("../../../tests/bench/definitions/segue.yaml")
+	must(err)
+	object := &unstructured.Unstructured{}
+	for _, text := range []string{string(composition), "{apiVersion: bench.example.com/v1alpha1, kind: App, metadata: {namespace: default, name: web}, spec: {image: nginx}}"} {
+		object.Object = nil
+		must(yaml.Unmarshal([]byte(text), &object.Object))
+		await(func() bool { return e.typed.Create(ctx, object) == nil })
+	}
+	await(func() bool {
+		counts := e.compositions.Get("", "app").Status.Facades
+		return counts != nil && counts.Ready == 1
+	})
+
+	before := e.plans.Get("default", "apps-web")
+	for b.Loop() {
+		if result, err := e.facadeQueue.Reconcile(ctx, kube.RefOf(object)); err != nil || !result.IsZero() {
+			b.Fatalf("the pass ends with %+v, %v", result, err)
+		}
+	}
+	if e.plans.Get("default", "apps-web") != before {
+		b.Error("a pass has written the Plan")
+	}
+}

@@ -1,0 +1,119 @@
+package tests
+
+import (
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/segue-project/segue/tests/internal/proxy"
+)
+
+// workload is that of the benchmark: three stages and six objects.
+func workload(version string) string {
+	return stages(
+		stage("first", configMap("{{ facade.metadata.name }}-first"),
+			"{apiVersion: v1, kind: ServiceAccount, metadata: {name: {{ facade.metadata.name }} } }",
+			"{apiVersion: v1, kind: Secret, metadata: {name: {{ facade.metadata.name }} }, stringData: {key: a-long-value}}"),
+		stage("second", `apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ facade.metadata.name }}
+  annotations: {compositions.google.com/ready-if: "true"}
+spec:
+  replicas: 0
+  selector: {matchLabels: {of: "{{ stages.first[0].metadata.uid }}"}}
+  template:
+    metadata: {labels: {of: "{{ stages.first[0].metadata.uid }}"}}
+    spec: {containers: [{name: main, image: nginx}]}`,
+			"{apiVersion: v1, kind: Service, metadata: {name: {{ facade.metadata.name }} }, spec: {ports: [{port: 80}]}}"),
+		stage("third", configMap("{{ facade.metadata.name }}", "version: "+version, "ip: {{ values.service[facade.metadata.name].spec.clusterIP }}")))
+}
+
+func tally(requests []request) map[string]int {
+	count := map[string]int{}
+	for _, r := range requests {
+		count[r.verb+" "+r.resource]++
+	}
+	return count
+}
+
+var _ = Describe("The cost", Label("sandbox"), func() {
+	var s *scenario
+	BeforeEach(func() { s = newScenario() })
+
+	It("of an update is 5 requests, and of a deletion at most 15", func() {
+		s.compose(workload("v1"))
+		facade := s.readyFacade("web", "{}")
+
+		since := settle()
+		s.compose(workload("v2"))
+		Eventually(s.configMap("web").field("data.version")).Should(Equal("v2"))
+		deleted := settle()
+		Expect(tally(s.requests(since)())).To(Equal(map[string]int{
+			"update plans": 1, "patch configmaps": 1, "update plans/status": 1, "patch " + s.plural + "/status": 1, "create events": 1,
+		}))
+
+		facade.deleteAndWait()
+		settle()
+		requests := only(deleted.requests(), func(r request) bool { return r.namespace == s.namespace || r.resource == "compositions" })
+		Expect(len(requests)).To(BeNumerically("<=", 15), "%v", requests)
+		Expect(tally(only(requests, request.writes))).To(Equal(map[string]int{
+			"delete configmaps": 2, "delete deployments": 1, "delete services": 1, "delete secrets": 1, "delete serviceaccounts": 1,
+			"delete plans": 1, "patch plans": 1, "patch " + s.plural: 1, "create events": 3,
+		}))
+	})
+
+	It("of a restart does not grow with the facades", func() {
+		s.compose(workload("v1"))
+		restart := func(facades int) []request {
+			for i := range facades {
+				s.facade(fmt.Sprint("web", i), "{}")
+			}
+			Eventually(s.composition().field("status.facades.ready")).Should(BeEquivalentTo(facades))
+			since := settle()
+			controller.restart()
+			settle()
+			// The others are for what earlier specs have left, and the CRD is read once or twice.
+			return only(since.requests(), func(r request) bool {
+				return r.namespace == s.namespace || strings.HasPrefix(r.name, s.plural) && r.resource != "customresourcedefinitions"
+			})
+		}
+		few, many := restart(1), restart(10)
+		Expect(tally(many)).To(Equal(tally(few)))
+		Expect(only(many, request.writes)).To(BeEmpty())
+	})
+
+	It("of an edit to the whole fleet is not borne by a new facade", func() {
+		const size, workers = 100, 32
+		named := func(version string) string {
+			return stages(stage("only", configMap("{{ facade.metadata.name }}", "version: "+version)))
+		}
+		s.compose(named("v1"))
+		s.fleetOf(size, 0)
+		// Each apply for the fleet waits for a turn, so every worker is held.
+		turns := make(chan struct{})
+		var held atomic.Int32
+		throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			if r.Verb == "patch" && r.Resource == "configmaps" && strings.HasPrefix(r.Name, "app-") {
+				held.Add(1)
+				<-turns
+			}
+			return proxy.Fault{}
+		}})
+		DeferCleanup(func() { close(turns) })
+		settle()
+		s.compose(named("v2"))
+		Eventually(held.Load).Should(BeNumerically(">=", workers))
+
+		s.facade("new", "{}")
+		Eventually(func() bool {
+			turns <- struct{}{}
+			return s.plan("new").exists()
+		}).WithPolling(300 * time.Millisecond).Should(BeTrue())
+		Expect(held.Load()).To(BeNumerically("<", size), "it has waited until no other facade did")
+	})
+})
