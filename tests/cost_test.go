@@ -41,7 +41,7 @@ func tally(requests []request) map[string]int {
 	return count
 }
 
-var _ = Describe("The cost", Label("sandbox"), func() {
+var _ = Describe("The cost", sandboxOnly, func() {
 	var s *scenario
 	BeforeEach(func() { s = newScenario() })
 

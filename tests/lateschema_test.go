@@ -11,7 +11,7 @@ import (
 )
 
 // A watch that begins just after a CRD has changed can be served by the old schema.
-var _ = Describe("A watch that is a schema behind", func() {
+var _ = Describe("A watch that is a schema behind", sandboxOnly, func() {
 	var s *scenario
 	var behind atomic.Bool
 	// showing has the facades' events show one text in place of another.

@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-var _ = Describe("Monitoring", Label("sandbox"), func() {
+var _ = Describe("Monitoring", sandboxOnly, func() {
 	It("counts facades, applies and repairs by Composition, and logs only changes", func() {
 		s := newScenario()
 		controller.stop()

@@ -67,7 +67,7 @@ func sharded(version string) string {
 		stage("second", configMap(name, "version: "+version)))
 }
 
-var _ = Describe("Shards", Label("sandbox"), func() {
+var _ = Describe("Shards", sandboxOnly, func() {
 	var s *scenario
 	BeforeEach(func() { s = newScenario() })
 
