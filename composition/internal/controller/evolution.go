@@ -9,10 +9,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -87,7 +84,7 @@ func (e *engine) askFacades(ctx context.Context, t *turn, kind kube.Kind, judge 
 		breaks = judge(cached)
 	}
 	if len(breaks) == 0 {
-		live, err := e.listFacades(ctx, kind)
+		live, err := e.kube.ListWhole(ctx, kind, "", "")
 		if err != nil {
 			t.retry = true
 			return fmt.Errorf("listing the facades that the edit concerns: %w", err)
@@ -102,19 +99,6 @@ func (e *engine) askFacades(ctx context.Context, t *turn, kind kube.Kind, judge 
 		t.retry = t.retry || followed == nil || followed.GetResourceVersion() != facade.GetResourceVersion()
 	}
 	return breaks
-}
-
-func (e *engine) listFacades(ctx context.Context, kind kube.Kind) ([]*kube.Object, error) {
-	var facades []*kube.Object
-	err := pager.New(e.hub.Source(kind, "").List).EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		content, ok := item.(runtime.Unstructured)
-		if !ok {
-			return fmt.Errorf("the list holds a %T", item)
-		}
-		facades = append(facades, kube.NewObject(content.UnstructuredContent()))
-		return nil
-	})
-	return facades, err
 }
 
 // storedKind returns the kind in which a CRD's objects are read, and whether it

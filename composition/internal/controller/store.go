@@ -36,13 +36,10 @@ type holding[T client.Object] struct {
 }
 
 func newStore[T client.Object](e *engine, kind kube.Kind, holds holding[T]) *store[T] {
-	convert := func(raw runtime.Object) (T, error) {
-		content, ok := raw.(runtime.Unstructured)
-		if !ok {
-			return newObject[T](), fmt.Errorf("the watch gave a %T", raw)
-		}
-		object, err := decode[T](content.UnstructuredContent())
-		if err == nil && holds.trim != nil {
+	decode := func(encoded []byte) (runtime.Object, error) {
+		object := newObject[T]()
+		err := kube.DecodeInto(encoded, object)
+		if object.SetManagedFields(nil); holds.trim != nil {
 			holds.trim(object)
 		}
 		return object, err
@@ -52,9 +49,9 @@ func newStore[T client.Object](e *engine, kind kube.Kind, holds holding[T]) *sto
 			notify(kind.Ref(object.GetNamespace(), object.GetName()), version, holds.responsible(object)...)
 		}
 	}
-	source := e.hub.Source(kind, "")
+	source := watch.SourceOf(kube.Collection{Client: e.kube, Kind: kind, Decode: decode})
 	source.Selector = holds.selector
-	cache := watch.NewCache(source, convert, tell(e.hub.Notify))
+	cache := watch.NewCache(source, nil, tell(e.hub.Notify))
 	cache.OnListed(tell(e.hub.NotifyListed))
 	return &store[T]{Cache: cache, kind: kind, client: e.typed, kube: e.kube}
 }

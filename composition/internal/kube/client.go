@@ -282,23 +282,27 @@ func (c *Client) at(request *rest.Request, kind Kind, namespace string) *rest.Re
 }
 
 func sendForObject(ctx context.Context, request *rest.Request) (*Object, error) {
-	var content map[string]any
-	if err := send(ctx, request, &content); err != nil {
+	body, err := sendForBody(ctx, request)
+	if err != nil {
 		return nil, err
 	}
-	return NewObject(content), nil
+	return decodeObject(body)
 }
 
 func send(ctx context.Context, request *rest.Request, reply any) error {
+	body, err := sendForBody(ctx, request)
+	if err != nil {
+		return err
+	}
+	return DecodeInto(body, reply)
+}
+
+func sendForBody(ctx context.Context, request *rest.Request) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	result := request.Do(ctx)
 	if err := result.Error(); err != nil {
-		return err
+		return nil, err
 	}
-	body, _ := result.Raw() // its error is the one above
-	if err := json.Unmarshal(body, reply); err != nil {
-		return fmt.Errorf("decoding the API server's reply: %w", err)
-	}
-	return nil
+	return result.Raw()
 }

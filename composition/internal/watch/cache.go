@@ -64,7 +64,8 @@ type Cache[T metav1.Object] struct {
 	err     error
 }
 
-// NewCache returns a cache that holds the objects of a source, converted.
+// NewCache returns a cache that holds the objects of a source, converted. Where the
+// source gives each as a T, convert is nil.
 func NewCache[T metav1.Object](source Source, convert func(runtime.Object) (T, error), changed func(T, string)) *Cache[T] {
 	settled := make(chan struct{})
 	selector, err := labels.Parse(source.Selector)

@@ -13,8 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
-
-	"github.com/segue-project/segue/composition/internal/kube"
 )
 
 // versioned returns the object written as name@version.
@@ -24,7 +22,7 @@ func versioned(text string) *metav1.PartialObjectMetadata {
 }
 
 // contents writes a cache's objects, with a ? after those in doubt.
-func contents(c *Cache[*kube.Object]) string {
+func contents(c *Cache[*entry]) string {
 	var held []string
 	for _, object := range c.InNamespace("ns") {
 		held = append(held, object.GetName()+"@"+object.GetResourceVersion()+map[bool]string{true: "?"}[c.Doubted("ns", object.GetName())])
@@ -58,10 +56,10 @@ func TestOrder(t *testing.T) {
 		"a list with news ends it":         {"doubt a; list 20 a@15", "a@15", "a@15"},
 	} {
 		var told []string
-		c := NewCache(Source{}, toObject, func(object *kube.Object, version string) { told = append(told, object.GetName()+"@"+version) })
+		c := NewCache(Source{}, metadataView.entryOf, func(object *entry, version string) { told = append(told, object.GetName()+"@"+version) })
 		for step := range strings.SplitSeq("list 9 a@5;"+test.steps, ";") {
 			var err error
-			switch s, words := (store[*kube.Object]{c}), strings.Fields(step); words[0] {
+			switch s, words := (store[*entry]{c}), strings.Fields(step); words[0] {
 			case "event":
 				err = s.Update(versioned(words[1]))
 			case "delete":
@@ -69,8 +67,8 @@ func TestOrder(t *testing.T) {
 			case "doubt":
 				c.Doubt("ns", words[1])
 			case "reply":
-				var object *kube.Object
-				if object, err = toObject(versioned(words[1])); c.Put(object) {
+				var object *entry
+				if object, err = metadataView.entryOf(versioned(words[1])); c.Put(object) {
 					told = append(told, "!"+object.GetName())
 				}
 			case "list":
@@ -116,7 +114,7 @@ func TestRunOutlastsAFailureAndAnExpiredWatch(t *testing.T) {
 				watchers <- watcher
 				return watcher, nil
 			},
-		}, toObject, func(*kube.Object, string) {})
+		}, metadataView.entryOf, func(*entry, string) {})
 		expect := func(holds string, cause error) {
 			t.Helper()
 			time.Sleep(time.Minute)

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
@@ -30,14 +30,37 @@ type CRD struct {
 	Refusal string
 }
 
+// decodeCRD keeps of each schema only what toCRD reads.
+func decodeCRD(encoded []byte) (runtime.Object, error) {
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	err := kube.DecodeInto(encoded, crd)
+	crd.ManagedFields = nil
+	delete(crd.Annotations, corev1.LastAppliedConfigAnnotation)
+	for i, v := range crd.Spec.Versions {
+		if !declaresConditions(v) {
+			crd.Spec.Versions[i].Schema = nil
+		} else {
+			v.Schema.OpenAPIV3Schema = onlyConditions
+		}
+	}
+	return crd, err
+}
+
+var onlyConditions = &apiextensionsv1.JSONSchemaProps{Properties: map[string]apiextensionsv1.JSONSchemaProps{
+	"status": {Properties: map[string]apiextensionsv1.JSONSchemaProps{"conditions": {}}},
+}}
+
+func declaresConditions(v apiextensionsv1.CustomResourceDefinitionVersion) (declares bool) {
+	if v.Schema != nil && v.Schema.OpenAPIV3Schema != nil {
+		_, declares = v.Schema.OpenAPIV3Schema.Properties["status"].Properties["conditions"]
+	}
+	return declares
+}
+
 func toCRD(raw runtime.Object) (*CRD, error) {
-	object, ok := raw.(*unstructured.Unstructured)
+	full, ok := raw.(*apiextensionsv1.CustomResourceDefinition)
 	if !ok {
 		return nil, fmt.Errorf("the watch gave a %T", raw)
-	}
-	var full apiextensionsv1.CustomResourceDefinition
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &full); err != nil {
-		return nil, err
 	}
 	crd := &CRD{
 		ObjectMeta: metav1.ObjectMeta{
@@ -46,23 +69,21 @@ func toCRD(raw runtime.Object) (*CRD, error) {
 		},
 		GroupKind: schema.GroupKind{Group: full.Spec.Group, Kind: full.Spec.Names.Kind},
 	}
-	if names := apihelpers.FindCRDCondition(&full, apiextensionsv1.NamesAccepted); names != nil && names.Status == apiextensionsv1.ConditionFalse {
+	if names := apihelpers.FindCRDCondition(full, apiextensionsv1.NamesAccepted); names != nil && names.Status == apiextensionsv1.ConditionFalse {
 		crd.Refusal = names.Message
 	}
 	for _, v := range full.Spec.Versions {
 		if v.Storage {
 			crd.Storage = v.Name
 		}
-		if !v.Served || !apihelpers.IsCRDConditionTrue(&full, apiextensionsv1.Established) {
+		if !v.Served || !apihelpers.IsCRDConditionTrue(full, apiextensionsv1.Established) {
 			continue
 		}
 		kind := kube.Kind{
-			GroupVersionKind: crd.GroupKind.WithVersion(v.Name),
-			Resource:         full.Spec.Names.Plural,
-			Namespaced:       full.Spec.Scope == apiextensionsv1.NamespaceScoped,
-		}
-		if v.Schema != nil && v.Schema.OpenAPIV3Schema != nil {
-			_, kind.DeclaresConditions = v.Schema.OpenAPIV3Schema.Properties["status"].Properties["conditions"]
+			GroupVersionKind:   crd.GroupKind.WithVersion(v.Name),
+			Resource:           full.Spec.Names.Plural,
+			Namespaced:         full.Spec.Scope == apiextensionsv1.NamespaceScoped,
+			DeclaresConditions: declaresConditions(v),
 		}
 		crd.Served = append(crd.Served, kind)
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -30,10 +31,11 @@ func (s *Session) FetchAs(ctx context.Context, client *kube.Client, kind kube.Ki
 
 func (s *Session) fetch(ctx context.Context, client *kube.Client, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	h, ref, user := s.hub, kind.Ref(namespace, name), client.User()
-	latest, err := s.get(ctx, kind, metadataView, ref)
+	metadata, err := s.following(ctx, kind, metadataView, ref)
 	if err != nil {
 		return nil, err
 	}
+	latest := metadata.Get(ref.Namespace, name)
 	// A child may have been written, or seen to be healthy, earlier in this very pass.
 	for _, i := range h.running(kind, childView, ref.Namespace) {
 		if child := i.Get(ref.Namespace, name); child != nil && (latest == nil || !newer(latest.GetResourceVersion(), child.GetResourceVersion())) {
@@ -41,7 +43,7 @@ func (s *Session) fetch(ctx context.Context, client *kube.Client, kind kube.Kind
 			s.hold(i)
 			h.mu.Unlock()
 			if latest = child; user == "" {
-				return child, nil
+				return child.object(), nil
 			}
 		}
 	}
@@ -77,7 +79,7 @@ func (s *Session) SelectAs(ctx context.Context, client *kube.Client, kind kube.K
 	if err != nil {
 		return nil, err
 	}
-	matches := func(object *kube.Object) bool { return selector.Matches(labels.Set(object.GetLabels())) }
+	matches := func(object metav1.Object) bool { return selector.Matches(labels.Set(object.GetLabels())) }
 	names := map[string]bool{}
 	for _, i := range append(s.hub.running(kind, childView, scope.Namespace), metadata) {
 		for _, object := range i.InNamespace(scope.Namespace) {
@@ -123,7 +125,7 @@ func (s *Session) followSelector(scope kube.Ref, selector labels.Selector) {
 }
 
 // notifySelectors wakes the readers of the selectors that a changed object matches.
-func (h *Hub) notifySelectors(ref kube.Ref, object *kube.Object, version string) {
+func (h *Hub) notifySelectors(ref kube.Ref, object *entry, version string) {
 	scope := ref
 	scope.Name = ""
 	h.mu.Lock()

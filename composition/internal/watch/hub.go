@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
@@ -41,7 +40,6 @@ type Scope struct {
 // after the last.
 type Hub struct {
 	client   *kube.Client
-	dynamic  dynamic.Interface
 	metadata metadata.Interface
 	scope    Scope
 	// responsible names who must hear of a change to an object that is watched
@@ -97,9 +95,6 @@ func NewHub(config *rest.Config, httpClient *http.Client, scope Scope, responsib
 	if h.client, err = kube.NewClient(config, httpClient); err != nil {
 		return nil, err
 	}
-	if h.dynamic, err = dynamic.NewForConfigAndClient(config, httpClient); err != nil {
-		return nil, err
-	}
 	if h.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, err
 	}
@@ -113,16 +108,9 @@ func (h *Hub) Start(ctx context.Context) error {
 	return h.kinds.start(ctx)
 }
 
-// Source returns the source of a kind's whole objects. An empty namespace means all.
-func (h *Hub) Source(kind kube.Kind, namespace string) Source {
-	client := h.dynamic.Resource(kind.GroupVersionResource()).Namespace(namespace)
-	return Source{
-		Name:  kind.GroupVersionResource().GroupResource().String(),
-		Watch: client.Watch,
-		List: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return client.List(ctx, options)
-		},
-	}
+// SourceOf returns the source of a collection.
+func SourceOf(collection kube.Collection) Source {
+	return Source{Name: collection.Kind.GroupVersionResource().GroupResource().String(), List: collection.List, Watch: collection.Watch}
 }
 
 func (h *Hub) metadataSource(kind kube.Kind, namespace string) Source {

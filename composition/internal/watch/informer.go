@@ -7,8 +7,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -41,7 +39,7 @@ type informerKey struct {
 }
 
 type informer struct {
-	*Cache[*kube.Object]
+	*Cache[*entry]
 
 	kinds   *kinds
 	key     informerKey
@@ -53,7 +51,10 @@ type informer struct {
 
 // startInformer needs the Hub's lock.
 func (h *Hub) startInformer(kind kube.Kind, key informerKey) *informer {
-	source := h.Source(kind, key.namespace)
+	source := SourceOf(kube.Collection{
+		Client: h.client, Kind: kind, Namespace: key.namespace, Decode: kube.Decode,
+		Keep: func(raw runtime.Object) (runtime.Object, error) { return key.view.entryOf(raw) },
+	})
 	switch key.view {
 	case childView:
 		source.Selector = h.scope.Children
@@ -64,8 +65,8 @@ func (h *Hub) startInformer(kind kube.Kind, key informerKey) *informer {
 	}
 	ctx, stop := context.WithCancel(h.ctx)
 	i := &informer{kinds: h.kinds, key: key, started: time.Now(), stop: stop, readers: map[Reader]struct{}{}}
-	tell := func(notify func(kube.Ref, string, ...Reader)) func(*kube.Object, string) {
-		return func(object *kube.Object, version string) {
+	tell := func(notify func(kube.Ref, string, ...Reader)) func(*entry, string) {
+		return func(object *entry, version string) {
 			ref := kind.Ref(object.GetNamespace(), object.GetName())
 			var responsible []Reader
 			if key.view == wholeView {
@@ -77,7 +78,7 @@ func (h *Hub) startInformer(kind kube.Kind, key informerKey) *informer {
 			}
 		}
 	}
-	i.Cache = NewCache(source, toObject, tell(h.Notify))
+	i.Cache = NewCache(source, key.view.entryOf, tell(h.Notify))
 	i.OnListed(tell(h.NotifyListed))
 	i.stateChanged = func() {
 		h.mu.Lock()
@@ -125,9 +126,9 @@ func (h *Hub) retireKind(kind schema.GroupKind) {
 	}
 }
 
-// Get returns an object, or nil.
-func (i *informer) Get(namespace, name string) *kube.Object {
-	object := i.Cache.Get(namespace, name)
+// object returns a whole object or a child, or nil.
+func (i *informer) object(namespace, name string) *kube.Object {
+	object := i.Get(namespace, name).object()
 	if i.key.view != wholeView {
 		return object
 	}
@@ -163,20 +164,4 @@ func (i *informer) usable(ctx context.Context) error {
 		err = status
 	}
 	return fmt.Errorf("cannot watch %s: %w", i.source.Name, err)
-}
-
-func toObject(raw runtime.Object) (*kube.Object, error) {
-	switch object := raw.(type) {
-	case *unstructured.Unstructured:
-		return kube.NewObject(object.Object), nil
-	case *metav1.PartialObjectMetadata:
-		// Annotations are dropped with the rest: kubectl copies a Secret's values into one.
-		slim := kube.NewObject(map[string]any{"metadata": map[string]any{
-			"namespace": object.Namespace, "name": object.Name, "resourceVersion": object.ResourceVersion,
-		}})
-		slim.SetLabels(object.Labels)
-		return slim, nil
-	default:
-		return nil, fmt.Errorf("the watch gave a %T", raw)
-	}
 }

@@ -22,7 +22,7 @@ var apiServices = kube.Kind{
 type kinds struct {
 	hub      *Hub
 	crds     *Cache[*CRD]
-	services *Cache[*kube.Object]
+	services *Cache[*entry]
 
 	mu sync.Mutex
 	// custom holds the CRD of each kind that has had one, and nil once it is gone:
@@ -49,8 +49,8 @@ func newKinds(h *Hub) *kinds {
 		hub: h, custom: map[schema.GroupKind]*CRD{}, groups: map[string]*group{},
 		suspended: map[Reader]schema.GroupKind{}, completions: map[schema.GroupKind]func(*kube.Object) *kube.Object{},
 	}
-	k.crds = NewCache(h.Source(kube.CRDs, ""), toCRD, k.crdChanged)
-	k.services = NewCache(h.metadataSource(apiServices, ""), toObject, func(service *kube.Object, _ string) {
+	k.crds = NewCache(SourceOf(kube.Collection{Client: h.client, Kind: kube.CRDs, Decode: decodeCRD}), toCRD, k.crdChanged)
+	k.services = NewCache(h.metadataSource(apiServices, ""), metadataView.entryOf, func(service *entry, _ string) {
 		_, name, _ := strings.Cut(service.GetName(), ".")
 		k.mu.Lock()
 		_, asked := k.groups[name]

@@ -96,11 +96,14 @@ func (s *Session) CRD(name string) *CRD {
 
 // Whole returns an object of a kind that is cached in full, or nil.
 func (s *Session) Whole(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
-	object, err := s.get(ctx, kind, wholeView, kind.Ref(namespace, name))
-	if err == nil {
-		s.relyOnWhole(kind, kind.Ref(namespace, name), object)
+	ref := kind.Ref(namespace, name)
+	i, err := s.following(ctx, kind, wholeView, ref)
+	if err != nil {
+		return nil, err
 	}
-	return object, err
+	object := i.object(ref.Namespace, name)
+	s.relyOnWhole(kind, ref, object)
+	return object, nil
 }
 
 // All returns every object of a kind that is cached in full. It keeps the kind
@@ -110,19 +113,23 @@ func (s *Session) All(ctx context.Context, kind kube.Kind) ([]*kube.Object, erro
 	if err != nil {
 		return nil, err
 	}
-	return i.List(), nil
+	entries := i.List()
+	objects := make([]*kube.Object, len(entries))
+	for n, e := range entries {
+		objects[n] = e.whole
+	}
+	return objects, nil
 }
 
 // Child returns a child that is in the Hub's scope, or nil if there is none or its
 // copy is in doubt.
 func (s *Session) Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	ref := kind.Ref(namespace, name)
-	s.Follow(ref)
-	i, err := s.covering(ctx, kind, childView, ref.Namespace)
+	i, err := s.following(ctx, kind, childView, ref)
 	if err != nil || i.Doubted(ref.Namespace, name) {
 		return nil, err
 	}
-	return i.Get(ref.Namespace, name), nil
+	return i.object(ref.Namespace, name), nil
 }
 
 // DoubtChild is Cache.Doubt for a child.
@@ -149,8 +156,9 @@ func (s *Session) SawWhole(kind kube.Kind, object *kube.Object) (*kube.Object, e
 
 func (s *Session) saw(kind kube.Kind, view view, object *kube.Object) {
 	news := false
+	e, _ := view.entryOf(object) // it fails only for what is no object
 	for _, i := range s.hub.running(kind, view, object.GetNamespace()) {
-		news = i.Put(object) || news
+		news = i.Put(e) || news
 	}
 	s.Saw(object.Ref(), object.GetResourceVersion(), news)
 }
@@ -183,13 +191,10 @@ func (h *Hub) running(kind kube.Kind, view view, namespace string) []*informer {
 	return found
 }
 
-func (s *Session) get(ctx context.Context, kind kube.Kind, view view, ref kube.Ref) (*kube.Object, error) {
+// following follows an object, and returns the informer to read it from.
+func (s *Session) following(ctx context.Context, kind kube.Kind, view view, ref kube.Ref) (*informer, error) {
 	s.Follow(ref)
-	i, err := s.covering(ctx, kind, view, ref.Namespace)
-	if err != nil {
-		return nil, err
-	}
-	return i.Get(ref.Namespace, ref.Name), nil
+	return s.covering(ctx, kind, view, ref.Namespace)
 }
 
 // covering returns the informer of the whole cluster or, where that is forbidden,

@@ -26,7 +26,7 @@ func (s store[T]) converted(item any) (T, error) {
 	if ok {
 		return object, nil
 	}
-	if raw, ok := item.(runtime.Object); ok {
+	if raw, ok := item.(runtime.Object); ok && s.convert != nil {
 		return s.convert(raw)
 	}
 	return object, fmt.Errorf("watching %s: got a %T", s.source.Name, item)

@@ -1,0 +1,123 @@
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	jsoniter "github.com/json-iterator/go"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+)
+
+// Decoding is the largest part of the controller's work, and client-go scans each
+// watch event seven times. So the server's JSON is decoded here, in one scan.
+
+// Decoder turns the JSON of one object into the form that a cache is to take.
+type Decoder func(encoded []byte) (runtime.Object, error)
+
+// Decode is the Decoder that gives an *Object.
+func Decode(encoded []byte) (runtime.Object, error) { return decodeObject(encoded) }
+
+// DecodeInto fills a struct of Kubernetes' API types.
+func DecodeInto(encoded []byte, object any) error {
+	if err := json.Unmarshal(encoded, object); err != nil {
+		return fmt.Errorf("decoding the API server's reply: %w", err)
+	}
+	return nil
+}
+
+func decodeObject(encoded []byte) (*Object, error) {
+	content, err := decodeContent(encoded)
+	if err != nil {
+		return nil, err
+	}
+	return NewObject(content), nil
+}
+
+// decodeContent gives the same values as apimachinery's json.Unmarshal.
+func decodeContent(encoded []byte) (map[string]any, error) {
+	in := jsoniter.ConfigDefault.BorrowIterator(encoded)
+	defer jsoniter.ConfigDefault.ReturnIterator(in)
+	content, ok := readValue(in).(map[string]any)
+	if in.Error != nil || !ok {
+		// The library's message quotes the text, which may be a Secret's.
+		return nil, errNotAnObject
+	}
+	return content, nil
+}
+
+var errNotAnObject = errors.New("decoding the API server's reply: it is not a whole JSON object")
+
+func readValue(in *jsoniter.Iterator) any {
+	switch in.WhatIsNext() {
+	case jsoniter.ObjectValue:
+		fields := map[string]any{}
+		in.ReadMapCB(func(in *jsoniter.Iterator, key string) bool {
+			fields[shared(key)] = readValue(in)
+			return in.Error == nil
+		})
+		return fields
+	case jsoniter.ArrayValue:
+		items := []any{}
+		in.ReadArrayCB(func(in *jsoniter.Iterator) bool {
+			items = append(items, readValue(in))
+			return in.Error == nil
+		})
+		return items
+	case jsoniter.NumberValue:
+		number := in.ReadNumber()
+		if integer, err := number.Int64(); err == nil {
+			return integer
+		}
+		float, err := number.Float64()
+		if err != nil {
+			in.Error = err
+		}
+		return float
+	case jsoniter.InvalidValue:
+		in.Error = io.ErrUnexpectedEOF
+		return nil
+	default:
+		return in.Read()
+	}
+}
+
+// keys holds the first field names that were seen, so that cached objects share them.
+var keys struct {
+	known sync.Map
+	count atomic.Int32
+}
+
+func shared(key string) string {
+	const most, longest = 4096, 64
+	if known, ok := keys.known.Load(key); ok {
+		key, _ = known.(string)
+	} else if len(key) <= longest && keys.count.Load() < most {
+		keys.count.Add(1)
+		keys.known.Store(key, key)
+	}
+	return key
+}
+
+// Packed is an Object in a fifth of the memory, and with no pointers for the garbage
+// collector to follow.
+type Packed struct {
+	encoded  []byte
+	managers []Manager
+}
+
+// Pack returns an object packed.
+func (o *Object) Pack() Packed {
+	encoded, _ := json.Marshal(o.Object) // decoded JSON always encodes
+	return Packed{encoded, o.Managers}
+}
+
+// Unpack returns a copy of the object that was packed.
+func (p Packed) Unpack() *Object {
+	object, _ := decodeObject(p.encoded) // Pack has encoded it
+	object.Managers = p.managers
+	return object
+}

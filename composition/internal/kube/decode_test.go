@@ -1,0 +1,89 @@
+package kube
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+)
+
+// FuzzDecode compares with apimachinery, on JSON as a server would write it.
+func FuzzDecode(f *testing.F) {
+	for _, seed := range []string{
+		`{}`, `{"":{"":[]}}`, `{"a":[1,-0,1.5,1e3,9007199254740993,9223372036854775808,null,true]}`,
+		`{"k:{\"name\":\"a\"}":"\u003c\ud83d\ude00\n\\ é","a":{"b":[[],{}]}}`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		_, _ = decodeContent([]byte(text)) // whatever it is, it does not panic
+		var want map[string]any
+		if json.Unmarshal([]byte(text), &want) != nil || want == nil || !utf8.ValidString(text) {
+			return
+		}
+		encoded, _ := json.Marshal(want)
+		want = nil
+		if err := json.Unmarshal(encoded, &want); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := decodeContent(encoded); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s gives %#v, %v; want %#v", encoded, got, err, want)
+		}
+		for cut := range min(len(encoded), 200) {
+			if got, err := decodeContent(encoded[:cut]); err == nil {
+				t.Errorf("%s, which is cut short, gives %#v", encoded[:cut], got)
+			}
+		}
+	})
+}
+
+func TestPackKeepsAll(t *testing.T) {
+	object, err := decodeObject([]byte(`{"metadata":{"name":"a","managedFields":[{"manager":"m","operation":"Apply","fieldsV1":{}}]},"n":9007199254740993,"f":0.5}`))
+	if err != nil || object.AppliedFields("m") == "" {
+		t.Fatalf("got %v, %v", object, err)
+	}
+	if got := object.Pack().Unpack(); !reflect.DeepEqual(got, object) {
+		t.Errorf("got %#v, want %#v", got, object)
+	}
+}
+
+func TestWatch(t *testing.T) {
+	large := `{"type":"ADDED","object":{"metadata":{"name":"a"},"data":"` + strings.Repeat("x", 100<<10) + `"}}` + "\n"
+	for name, test := range map[string]struct{ body, want string }{
+		"events":         {large + `{"object":{"metadata":{"name":"b"}}, "type":"DELETED"}`, "ADDED a;DELETED b;"},
+		"an expiry":      {`{"type":"ERROR","object":{"kind":"Status","status":"Failure","reason":"Expired","code":410}}`, "Expired;"},
+		"half an event":  {large + large[:50<<10], "ADDED a;"},
+		"something else": {"<html>", "InternalError;"},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, test.body) }))
+		client, err := NewClient(&rest.Config{Host: server.URL}, server.Client())
+		if err != nil {
+			t.Fatal(err)
+		}
+		watcher, err := Collection{Client: client, Kind: Secrets, Decode: Decode}.Watch(t.Context(), metav1.ListOptions{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := ""
+		for event := range watcher.ResultChan() {
+			if event.Type != watch.Error {
+				got += string(event.Type) + " " + event.Object.(*Object).GetName() + ";"
+			} else if status, ok := errors.AsType[*apierrors.StatusError](apierrors.FromObject(event.Object)); ok {
+				got += string(status.ErrStatus.Reason) + ";"
+			}
+		}
+		if server.Close(); got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
