@@ -6,18 +6,21 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
 // TakeOver fills an empty inventory with the children of a Plan that KCC
 // Compositions wrote, and takes them out of the garbage collector's reach. Until
-// the inventory is stored it can be done again.
-//
-// With restored, the facade is not the one that the Plan names, so the label is
-// enough to recognise a child.
-func (s Set) TakeOver(ctx context.Context, from plan.Inherited, restored bool) error {
-	owner := s.owner()
+// the inventory is stored it can be done again. For any other Plan, or nil, it does
+// nothing. held says that the facade has Segue's finalizer.
+func (s Set) TakeOver(ctx context.Context, stored *v1alpha1.Plan, held bool) error {
+	if stored == nil || stored.Inventory != nil {
+		return nil
+	}
+	// For a facade from a backup, the label is enough to recognise a child.
+	owner, from, restored := s.owner(), plan.Inherit(stored), held && plan.FacadeUID(stored) != s.Plan.Facade.UID
 	var children []*kube.Object
 	for _, groupKind := range from.Kinds {
 		kind, err := s.Cache.Kind(ctx, groupKind.WithVersion(""))

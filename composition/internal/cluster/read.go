@@ -95,15 +95,14 @@ func (c *Cluster) Composition(ctx context.Context, name string) (*v1alpha1.Compo
 
 // Plan reads a facade's Plan. It returns nil if there is none.
 func (c *Cluster) Plan(ctx context.Context, kind kube.Kind, facade kube.Ref) (*v1alpha1.Plan, error) {
-	for _, name := range plan.Names(kind.Resource, facade) {
+	return plan.Find(kind.Resource, facade, func(namespace, name string) (*v1alpha1.Plan, error) {
 		stored := &v1alpha1.Plan{}
-		if found, err := c.Get(ctx, plan.Kind, plan.Namespace(facade), name, stored); err != nil {
+		found, err := c.Get(ctx, plan.Kind, namespace, name, stored)
+		if !found {
 			return nil, err
-		} else if found && plan.BelongsTo(stored, facade) {
-			return stored, nil
 		}
-	}
-	return nil, nil
+		return stored, err
+	})
 }
 
 // Plans lists the Plans of a namespace, or of all, by their facades.

@@ -23,10 +23,12 @@ type facadePass struct {
 	// served is nil if no Composition serves the kind.
 	served *served
 	// kind is the zero Kind if the cluster does not serve it.
-	kind   kube.Kind
-	facade *kube.Object
-	stored *v1alpha1.Plan
-	draft  *plan.Draft
+	kind kube.Kind
+	// resource is the plural, which a Plan tells even then.
+	resource string
+	facade   *kube.Object
+	stored   *v1alpha1.Plan
+	draft    *plan.Draft
 
 	// standing is where the facade was, and choice where the pass takes it.
 	standing revision.Standing
@@ -88,11 +90,11 @@ func (p *facadePass) load(ctx context.Context) (err error) {
 	if err != nil && !kube.IsUnknownKind(err) {
 		return err
 	}
-	resource := p.kind.Resource
-	if known, ok := p.plurals.Load(p.ref.GroupKind()); ok && resource == "" {
-		resource, _ = known.(string)
+	p.resource = p.kind.Resource
+	if known, ok := p.plurals.Load(p.ref.GroupKind()); ok && p.resource == "" {
+		p.resource, _ = known.(string)
 	}
-	p.stored = planOf(p.ref, resource, func(namespace, name string) *v1alpha1.Plan { return p.plans.read(p.turn, namespace, name) })
+	p.stored = planOf(p.ref, p.resource, func(namespace, name string) *v1alpha1.Plan { return p.plans.read(p.turn, namespace, name) })
 	if p.stored != nil && p.plans.Doubted(p.stored.Namespace, p.stored.Name) {
 		if err = p.readPlanLive(ctx); p.elsewhere && p.runsFleet() {
 			p.elsewhere = false

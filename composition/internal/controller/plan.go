@@ -17,14 +17,10 @@ import (
 	"github.com/segue-project/segue/composition/internal/revision"
 )
 
-// planOf finds a facade's Plan among the names that it may have.
+// planOf is plan.Find in a cache.
 func planOf(facade kube.Ref, resource string, get func(namespace, name string) *v1alpha1.Plan) *v1alpha1.Plan {
-	for _, name := range plan.Names(resource, facade) {
-		if stored := get(plan.Namespace(facade), name); stored != nil && plan.BelongsTo(stored, facade) {
-			return stored
-		}
-	}
-	return nil
+	stored, _ := plan.Find(resource, facade, func(namespace, name string) (*v1alpha1.Plan, error) { return get(namespace, name), nil })
+	return stored
 }
 
 // openPlan prepares the draft for a facade that is not being deleted. It says not
@@ -51,37 +47,27 @@ func (p *facadePass) openPlan(ctx context.Context) (proceed bool, err error) {
 }
 
 // readPlanLive replaces the cached Plan by the stored one, which may be none.
-func (p *facadePass) readPlanLive(ctx context.Context) error {
-	names := plan.Names(p.kind.Resource, p.ref)
-	if p.stored != nil {
-		names = []string{p.stored.Name}
-	}
-	p.stored = nil
-	for _, name := range names {
-		live, err := p.plans.readLive(ctx, p.turn, plan.Namespace(p.ref), name)
-		if err != nil {
-			return err
+func (p *facadePass) readPlanLive(ctx context.Context) (err error) {
+	cached := p.stored
+	p.stored, err = plan.Find(p.resource, p.ref, func(namespace, name string) (*v1alpha1.Plan, error) {
+		if cached != nil && cached.Name != name {
+			return nil, nil
 		}
-		if live != nil && plan.BelongsTo(live, p.ref) {
-			p.stored = live
-			return p.leaveTo(live)
-		}
+		return p.plans.readLive(ctx, p.turn, namespace, name)
+	})
+	if p.stored == nil {
+		return err
 	}
-	return nil
+	return p.leaveTo(p.stored)
 }
 
 // openDraft needs a missing Plan to be confirmed by readPlanLive if the facade is
 // held. Without terms, those of the Plan stay.
 func (p *facadePass) openDraft(ctx context.Context, terms *plan.Terms) (err error) {
 	names := plan.Names(p.kind.Resource, p.ref)
-	inherited := p.stored != nil && p.stored.Inventory == nil
 	switch {
-	case inherited:
-		p.draft = plan.New(p.stored.Name, p.reference())
-		p.draft.UID = p.stored.UID
 	case p.stored != nil:
-		p.draft = plan.Open(p.stored)
-		p.draft.Bind(p.reference(), p.held() || plan.FromBackup(p.stored))
+		p.draft = plan.Resume(p.stored, p.reference(), p.held())
 	case p.held():
 		if err := p.confirmFacade(ctx); err != nil {
 			return err
@@ -103,14 +89,10 @@ func (p *facadePass) openDraft(ctx context.Context, terms *plan.Terms) (err erro
 	if terms != nil {
 		p.draft.SetTerms(*terms)
 	}
-	if inherited {
-		restored := p.held() && plan.FacadeUID(p.stored) != p.facade.GetUID()
-		if err := p.children().TakeOver(ctx, plan.Inherit(p.stored), restored); err != nil {
-			p.draft = nil // half an inventory must not be stored
-			return err
-		}
+	if err = p.children().TakeOver(ctx, p.stored, p.held()); err != nil {
+		p.draft = nil // half an inventory must not be stored
 	}
-	return nil
+	return err
 }
 
 // replacePlan lets go of a Plan that someone has deleted, and stores it anew. The

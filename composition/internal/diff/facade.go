@@ -172,18 +172,15 @@ func (s *subject) traits() map[string]any {
 
 // planOf returns nil if the facade has none.
 func (f *Forecast) planOf(ctx context.Context, facade kube.Ref, resource string) (*v1alpha1.Plan, error) {
-	for _, name := range plan.Names(resource, facade) {
-		object, err := f.listed(ctx, plan.Kind, plan.Namespace(facade), name, "")
+	return plan.Find(resource, facade, func(namespace, name string) (*v1alpha1.Plan, error) {
+		object, err := f.listed(ctx, plan.Kind, namespace, name, "")
 		if err != nil {
 			return nil, fmt.Errorf("reading the Plan of %s: %w", facade, err)
 		} else if object == nil {
-			continue
+			return nil, nil
 		}
-		if stored, err := decode[v1alpha1.Plan](object); err != nil || plan.BelongsTo(stored, facade) {
-			return stored, err
-		}
-	}
-	return nil, nil
+		return decode[v1alpha1.Plan](object)
+	})
 }
 
 func (s *subject) hold(choice revision.Choice) report.Hold {
@@ -235,11 +232,8 @@ func (p *pass) open(ctx context.Context) (err error) {
 	names, held := plan.Names(p.kind.Resource, ref), slices.Contains(p.facade.GetFinalizers(), v1alpha1.Finalizer) && p.live != nil
 	draft := plan.New(names[0], reference)
 	switch {
-	case p.stored != nil && p.stored.Inventory == nil:
-		draft.Name, draft.UID = p.stored.Name, p.stored.UID
 	case p.stored != nil:
-		draft = plan.Open(p.stored)
-		draft.Bind(reference, held || plan.FromBackup(p.stored))
+		draft = plan.Resume(p.stored, reference, held)
 	case held:
 		if draft, err = apply.Rebuild(ctx, p.client, reference, names, apply.FromBackup(p.live)); err != nil {
 			return err
@@ -247,10 +241,7 @@ func (p *pass) open(ctx context.Context) (err error) {
 	}
 	draft.SetTerms(plan.TermsOf(p.composition.Name, p.composition.Spec.Operation, ref.Namespace))
 	p.set = apply.Set{Client: p.client, Cache: p, Plan: draft, Operation: p.composition.Spec.Operation, OwnerReferences: p.revision.Spec.OwnerReferences}.Rehearsed()
-	if p.stored != nil && p.stored.Inventory == nil {
-		return p.set.TakeOver(ctx, plan.Inherit(p.stored), held && plan.FacadeUID(p.stored) != p.facade.GetUID())
-	}
-	return nil
+	return p.set.TakeOver(ctx, p.stored, held)
 }
 
 func (s *subject) failure(halt *pipeline.Halt) *report.Failure {

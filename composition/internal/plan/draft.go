@@ -130,6 +130,19 @@ func Open(stored *v1alpha1.Plan) *Draft {
 	return d
 }
 
+// Resume returns the draft that a live facade's pass starts with. held says that the
+// facade has Segue's finalizer. For a Plan of KCC Compositions the draft is empty.
+func Resume(stored *v1alpha1.Plan, facade v1alpha1.FacadeReference, held bool) *Draft {
+	if stored.Inventory == nil {
+		d := New(stored.Name, facade)
+		d.UID = stored.UID
+		return d
+	}
+	d := Open(stored)
+	d.Bind(facade, held || FromBackup(stored))
+	return d
+}
+
 // Bind gives the Plan to a live facade. If that is not the one recorded, no UID of
 // the inventory means anything any more. With restored, the facade has had children
 // before, so it comes from a backup and has not merely been created again.

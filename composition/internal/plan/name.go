@@ -33,6 +33,25 @@ func Names(resource string, facade kube.Ref) []string {
 	return []string{plain, hashed}
 }
 
+// Find returns a facade's Plan, or nil. get reads one Plan, or returns nil.
+func Find(resource string, facade kube.Ref, get func(namespace, name string) (*v1alpha1.Plan, error)) (*v1alpha1.Plan, error) {
+	try := func(name string) (*v1alpha1.Plan, error) {
+		stored, err := get(Namespace(facade), name)
+		if err != nil || stored == nil || !BelongsTo(stored, facade) {
+			return nil, err
+		}
+		return stored, nil
+	}
+	// Nearly every Plan has the plain name, which takes no hash.
+	if plain := resource + "-" + facade.Name; len(plain) <= validation.DNS1123SubdomainMaxLength {
+		if stored, err := try(plain); stored != nil || err != nil {
+			return stored, err
+		}
+	}
+	names := Names(resource, facade)
+	return try(names[len(names)-1])
+}
+
 // Namespace returns the namespace of a facade's Plan.
 func Namespace(facade kube.Ref) string {
 	if facade.Namespace == "" {
