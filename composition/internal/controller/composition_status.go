@@ -107,9 +107,10 @@ func (p *compositionPass) count() (*v1alpha1.FacadeCounts, *metrics.Fleet) {
 	for _, m := range p.fleet {
 		counts.Total++
 		state, updated := m.state(), m.plan != nil && m.plan.Status.InstalledRevision == current
-		if state == metrics.Failed {
+		switch state {
+		case metrics.Failed:
 			counts.Failed++
-		} else if state == metrics.Ready {
+		case metrics.Ready:
 			counts.Ready++
 			if updated {
 				counts.Updated++
