@@ -27,6 +27,13 @@ type drain struct {
 	gone    []kube.Ref
 }
 
+// drainsNow says whether a facade's teardown would still go on without a write.
+func (e *engine) drainsNow(facade kube.Ref) bool {
+	known, _ := e.drains.Load(facade)
+	d, ok := known.(*drain)
+	return ok && time.Until(d.until) > 0
+}
+
 // drainOf returns the progress of a facade's teardown, or nil.
 func (p *facadePass) drainOf(facade types.UID) *drain {
 	known, _ := p.drains.Load(p.ref)

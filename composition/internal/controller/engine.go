@@ -96,6 +96,7 @@ func newEngine(mgr manager.Manager, name shard.Name) (*engine, error) {
 	e.compositionQueue = newQueue("composition", compositionWorkers, e.hub, e.reconcileComposition)
 	e.facadeKindQueue = newQueue("facadekind", 1, e.hub, e.reconcileFacadeKind)
 	e.facadeQueue = newQueue("facade", facadeWorkers, e.hub, e.notingRefusals(e.reconcileFacade))
+	e.facadeQueue.halfDone = e.drainsNow
 	e.expanderQueue = newQueue("expanderversion", 1, e.hub, e.reconcileExpanderVersion)
 	e.expanderQueue.items.Add(expanderVersionCRD)
 
