@@ -45,7 +45,7 @@ var _ = Describe("The cost", sandboxOnly, func() {
 	var s *scenario
 	BeforeEach(func() { s = newScenario() })
 
-	It("of an update is 5 requests, and of a deletion at most 15", func() {
+	It("of an update is 5 requests, and of a deletion 12 writes and four reads", func() {
 		s.compose(workload("v1"))
 		facade := s.readyFacade("web", "{}")
 
@@ -60,11 +60,37 @@ var _ = Describe("The cost", sandboxOnly, func() {
 		facade.deleteAndWait()
 		settle()
 		requests := only(deleted.requests(), func(r request) bool { return r.namespace == s.namespace || r.resource == "compositions" })
-		Expect(len(requests)).To(BeNumerically("<=", 15), "%v", requests)
-		Expect(tally(only(requests, request.writes))).To(Equal(map[string]int{
+		Expect(tally(requests)).To(Equal(map[string]int{
 			"delete configmaps": 2, "delete deployments": 1, "delete services": 1, "delete secrets": 1, "delete serviceaccounts": 1,
 			"delete plans": 1, "patch plans": 1, "patch " + s.plural: 1, "create events": 3,
+			"get plans": 1, "get deployments": 1, "get compositions": 2,
 		}))
+	})
+
+	It("of reading the Composition is shared by facades that are deleted together", func() {
+		const size = 20
+		s.compose(stages(stage("only", configMap("{{ facade.metadata.name }}"))))
+		names := s.fleetOf(size, 0)
+		// The first read is answered only once every teardown has begun.
+		var condemned atomic.Int32
+		var deleting atomic.Bool
+		all := make(chan struct{})
+		throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			if r.Verb == "delete" && r.Resource == "plans" && r.Namespace == s.namespace && condemned.Add(1) == size {
+				return proxy.Fault{After: func() { close(all) }}
+			} else if r.Verb == "get" && r.Resource == "compositions" && r.Name == s.plural && deleting.Load() {
+				<-all
+			}
+			return proxy.Fault{}
+		}})
+		since := settle()
+		deleting.Store(true)
+		for _, name := range names {
+			s.child(facadeAPI, s.kind, name).delete()
+		}
+		Eventually(s.composition().field("status.facades.total")).Should(BeEquivalentTo(0))
+		reads := only(since.requests(), func(r request) bool { return r.resource == "compositions" && r.name == s.plural })
+		Expect(len(reads)).To(BeNumerically("<", size/2))
 	})
 
 	It("of a restart does not grow with the facades", func() {

@@ -2,6 +2,7 @@ package tests
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/tests/internal/proxy"
 )
 
 // replica returns a process of a shard, which the audit log knows by this suffix.
@@ -209,6 +211,7 @@ var _ = Describe("Shards", sandboxOnly, func() {
 		Eventually(misnamed.ready).Should(say("ShardUnavailable", "not a shard's name"))
 		Eventually(unserved.ready).Should(say("ShardUnavailable", "--shard north"))
 		Eventually(moved.ready).Should(say("ShardUnavailable", "--shard north"))
+		Eventually(unserved.events()).Should(ContainElement(HavePrefix("ShardUnavailable")))
 		Consistently(settle().requests).Should(BeEmpty())
 
 		moved.moveTo("")
@@ -225,6 +228,60 @@ var _ = Describe("Shards", sandboxOnly, func() {
 		unserved.moveTo("")
 		Eventually(unserved.exists).Should(BeFalse())
 		Expect(s.configMap("new").exists()).To(BeFalse())
+	})
+
+	It("prune nothing between an edit to a configuration and its revision", func() {
+		configure := func(field string) {
+			s.apply("apiVersion: " + segueAPI + "\nkind: Jinja2Configuration\nmetadata: {name: page}\nspec:\n  template: |\n" +
+				indent(configMap("always", "field: "+field)+"\n---\n"+when("facade.spec."+field, configMap("a")), 4))
+		}
+		configure("old")
+		s.compose(stages("- {name: only, configref: {name: page, namespace: $NS}}\n"))
+		replica("east", "east").start()
+		facade := s.facadeIn("east", "web", "{old: true}")
+		facade.waitUntilReady()
+		controller.stop()
+		since := settle()
+
+		configure("new")
+		s.facadeIn("east", "web", "{new: true}")
+		Eventually(s.requests(since)).Should(ContainElement(HaveField("GomegaString()", HavePrefix("get jinja2configurations"))))
+		settle()
+		controller.start()
+		Eventually(s.configMap("always").field("data.field")).Should(Equal("new"))
+		facade.waitUntilReady()
+		Expect(s.deletions(since)).To(BeEmpty())
+		facade.deleteAndWait()
+	})
+
+	It("wait for a shared facade that another shard serves", func() {
+		inner := newScenario()
+		inner.compose(stages(stage("only", configMap("inner"))))
+		s.compose(stages(stage("only", fmt.Sprintf(
+			"{apiVersion: %s, kind: %s, metadata: {name: common, annotations: {compositions.google.com/apply: shared}}, spec: {}}", facadeAPI, inner.kind))))
+		replica("east", "east").start()
+		facade := s.facadeIn("east", "web", "{}")
+		facade.waitUntilReady()
+		Expect(s.configMap("inner").shard()).To(BeEmpty())
+		facade.deleteAndWait()
+	})
+
+	It("repair the other children of a facade while one cannot be moved", func() {
+		s.compose(sharded("v1"))
+		facade := s.readyFacade("web", "extra: true")
+		replica("east", "east").start()
+		throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			if r.Verb == "patch" && r.Name == "web" && r.Resource == "configmaps" {
+				return proxy.Fault{Status: http.StatusInternalServerError}
+			}
+			return proxy.Fault{}
+		}})
+		facade.moveTo("east")
+		Eventually(s.configMap("web").shard).Should(Equal("east"))
+		facade.moveTo("")
+		Eventually(facade.ready).Should(say("FailedApplyingManifests"))
+		s.configMap("web-size").patch("data: {size: edited}")
+		Eventually(s.configMap("web-size").field("data.size")).Should(Equal("is-"))
 	})
 
 	It("never show an old revision a facade without a removed field", func() {

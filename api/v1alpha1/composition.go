@@ -207,6 +207,10 @@ type CompositionStatus struct {
 	// CurrentRevision names the revision of the last valid spec.
 	// +optional
 	CurrentRevision string `json:"currentRevision,omitempty"`
+	// Configurations is a digest of the configurations that the stages refer to, as
+	// they were read for this status. Shards prune only once it is current.
+	// +optional
+	Configurations string `json:"configurations,omitempty"`
 	// Rollout says how far that revision has come, if the spec has a rollout.
 	// +optional
 	Rollout *RolloutStatus `json:"rollout,omitempty"`

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"golang.org/x/sync/errgroup"
@@ -39,8 +40,8 @@ func (s Set) relabel(ctx context.Context, owner owner, entry *plan.Entry) error 
 	if err != nil || removed {
 		return err
 	}
-	// The watch comes first, so that it holds the reply.
-	if live, err := s.Cache.Child(ctx, kind, entry.Namespace, entry.Name); live != nil || err != nil {
+	// The watch comes first, so that it holds the reply. The stages report one that fails.
+	if live, err := s.Cache.Child(ctx, kind, entry.Namespace, entry.Name); live != nil || errors.Is(err, kube.ErrStale) {
 		return err
 	}
 	for range attempts {

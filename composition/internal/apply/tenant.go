@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -42,28 +41,40 @@ func (r remover) tenant(ctx context.Context, kind kube.Kind, container *kube.Obj
 
 // recordedTenant is tenant for the kinds that Segue may not list. It may have had
 // that right once, so the Plans can have children of them.
-func (r remover) recordedTenant(ctx context.Context, namespace string, hidden []schema.GroupKind) (found string, _ error) {
+func (r remover) recordedTenant(ctx context.Context, namespace string, hidden []schema.GroupKind) (string, error) {
 	inside := func(entry plan.Entry) bool {
 		return entry.Namespace == namespace && slices.Contains(hidden, entry.GroupKind()) && !r.leaving[entry.Ref]
 	}
 	if own := r.Plan.Entries(inside); len(own) > 0 {
 		return fmt.Sprintf("it holds %s, which is still in use", own[0].Ref), nil
 	}
-	var unreadable error
-	err := r.Client.VisitWhole(ctx, plan.Kind, "", "", func(object *kube.Object) {
-		if found != "" || object.Ref() == r.owner.plan {
-			return
+	var candidates []kube.Ref
+	err := r.Client.Visit(ctx, plan.Kind, "", "", func(other *kube.Object) bool {
+		if other.Ref() != r.owner.plan && plan.Reaches(other, namespace) {
+			candidates = append(candidates, other.Ref())
 		}
-		var other v1alpha1.Plan
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &other); err != nil {
-			unreadable = fmt.Errorf("reading %s: %w", object.Ref(), err)
-		} else if other.Inventory != nil {
-			if entries := plan.Open(&other).Entries(inside); len(entries) > 0 {
-				found = fmt.Sprintf("it holds %s, which belongs to another Plan", entries[0].Ref)
-			}
-		}
+		return true
 	})
-	return found, cmp.Or(err, unreadable)
+	if err != nil {
+		return "", err
+	}
+	for _, ref := range candidates {
+		object, err := r.Client.Get(ctx, plan.Kind, ref.Namespace, ref.Name)
+		var other v1alpha1.Plan
+		if object != nil {
+			err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &other)
+		}
+		if err != nil {
+			return "", fmt.Errorf("reading %s: %w", ref, err)
+		}
+		if other.Inventory == nil {
+			continue
+		}
+		if entries := plan.Open(&other).Entries(inside); len(entries) > 0 {
+			return fmt.Sprintf("it holds %s, which belongs to another Plan", entries[0].Ref), nil
+		}
+	}
+	return "", nil
 }
 
 func (r remover) visitDefined(ctx context.Context, crd *kube.Object, visit func(*kube.Object) bool) error {

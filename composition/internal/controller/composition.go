@@ -37,6 +37,8 @@ type compositionPass struct {
 	served  *served
 	api     pipeline.API
 	facades []*kube.Object
+	// configurations is a digest of those that the spec refers to.
+	configurations string
 	// compiledNow holds the revisions that this pass has seen to.
 	compiledNow map[string]*compiled
 	// fleet is nil unless the facades are known.
@@ -145,11 +147,19 @@ func (p *compositionPass) setFinalizer(ctx context.Context, wanted bool) error {
 	return nil
 }
 
-func (p *compositionPass) compile(ctx context.Context) (err error) {
+// resolve reads all that the spec refers to, which a prune then has to confirm.
+func (p *compositionPass) resolve(ctx context.Context) (definition *pipeline.Definition, err error) {
 	if p.api, err = p.readAPI(ctx); err != nil {
-		return err
+		return nil, err
 	}
-	definition, err := pipeline.Resolve(ctx, library{p.turn}, p.composition.Spec, p.api)
+	if definition, err = pipeline.Resolve(ctx, library{p.turn}, p.composition.Spec, p.api); err == nil {
+		p.configurations = definition.Configurations()
+	}
+	return definition, err
+}
+
+func (p *compositionPass) compile(ctx context.Context) error {
+	definition, err := p.resolve(ctx)
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func (p *compositionPass) report(ctx context.Context) error {
 
 	next := p.composition.DeepCopy()
 	next.Status = v1alpha1.CompositionStatus{
-		Generation: p.composition.Generation,
+		Generation: p.composition.Generation, Configurations: p.configurations,
 		Conditions: state.conditions(previous.Conditions, p.composition.Generation),
 		Stages:     map[string]v1alpha1.StageValidation{},
 	}

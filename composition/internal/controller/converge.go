@@ -73,11 +73,14 @@ func (p *facadePass) run(ctx context.Context, compiled *compiled) pipeline.Outco
 		}
 	}
 	children := p.children()
+	// The stages go on without a child that cannot be relabelled, since they may prune it.
+	var unmoved *pipeline.Halt
 	if p.draft.Moved {
-		if err := children.Relabel(ctx); err != nil {
-			return pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonApplyFailed, err)}
+		if err := children.Relabel(ctx); err == nil {
+			p.draft.Arrived()
+		} else if unmoved = pipeline.Failure(v1alpha1.ReasonApplyFailed, err); unmoved.Stale {
+			return pipeline.Outcome{Halt: unmoved}
 		}
-		p.draft.Arrived()
 	}
 	p.draft.Revision = p.standing.MoveTo(p.choice, p.wasHealthy())
 	children.OwnerReferences = p.choice.Revision.Spec.OwnerReferences
@@ -88,6 +91,9 @@ func (p *facadePass) run(ctx context.Context, compiled *compiled) pipeline.Outco
 	}
 
 	outcome := compiled.program.Run(ctx, liveCluster{p, children}, input)
+	if unmoved != nil {
+		outcome.Halt, outcome.Retry = cmp.Or(outcome.Halt, unmoved), true
+	}
 	if p.ran, p.installed = true, outcome.Halt == nil; p.installed {
 		p.Trim()
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,13 +24,11 @@ func (p *facadePass) delete(ctx context.Context) error {
 	if !p.held() && (p.stored == nil || plan.FacadeUID(p.stored) != uid) {
 		return nil // Segue never made anything for it
 	}
-	var err error
-	if d := p.drainOf(uid); d == nil || time.Until(d.until) <= 0 || p.stored == nil {
-		// The cache may not show yet that an orphaning delete has taken the Plan's owner.
-		err = p.condemnPlan(ctx)
-	} else if p.stillDraining(ctx, d) {
+	if p.stillDraining(ctx) {
 		return nil
 	}
+	// The cache may not show yet that an orphaning delete has taken the Plan's owner.
+	err := p.condemnPlan(ctx)
 	if emptied, _ := p.emptied.Load(p.ref); err == nil && p.stored == nil && (!p.held() || emptied == uid) {
 		return p.finish(ctx, uid)
 	}

@@ -12,8 +12,7 @@ import (
 )
 
 // drainTime is how long a teardown waits for Pods to go before it stores its progress
-// and reports the wait. That takes three writes, for what is often over at once. Within
-// this time the teardown goes on as if the pass that read the Plan had never ended.
+// and reports the wait. That takes three writes, for what is often over at once.
 const drainTime = 5 * time.Second
 
 // drain is a teardown's progress that its Plan does not show. Without it, as after a
@@ -27,13 +26,6 @@ type drain struct {
 	gone    []kube.Ref
 }
 
-// drainsNow says whether a facade's teardown would still go on without a write.
-func (e *engine) drainsNow(facade kube.Ref) bool {
-	known, _ := e.drains.Load(facade)
-	d, ok := known.(*drain)
-	return ok && time.Until(d.until) > 0
-}
-
 // drainOf returns the progress of a facade's teardown, or nil.
 func (p *facadePass) drainOf(facade types.UID) *drain {
 	known, _ := p.drains.Load(p.ref)
@@ -44,7 +36,11 @@ func (p *facadePass) drainOf(facade types.UID) *drain {
 }
 
 // stillDraining says whether a pass has nothing to do but wait on.
-func (p *facadePass) stillDraining(ctx context.Context, d *drain) bool {
+func (p *facadePass) stillDraining(ctx context.Context) bool {
+	d := p.drainOf(p.facade.GetUID())
+	if d == nil || time.Until(d.until) <= 0 {
+		return false
+	}
 	for _, entry := range d.awaited {
 		kind, err := p.Kind(ctx, entry.GroupKind().WithVersion(entry.Version))
 		if err != nil {

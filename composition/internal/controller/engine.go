@@ -66,6 +66,8 @@ type engine struct {
 	finished sync.Map
 	// emptied is the same for a facade that has only its finalizer left to lose.
 	emptied sync.Map
+	// unserved maps a facade that was told that its shard is vacant to its resource version then.
+	unserved sync.Map
 	// refusals maps a facade kind to a refusal.
 	refusals sync.Map
 	// drains maps a facade to its *drain, and readings a Composition's name to its *reading.
@@ -96,7 +98,6 @@ func newEngine(mgr manager.Manager, name shard.Name) (*engine, error) {
 	e.compositionQueue = newQueue("composition", compositionWorkers, e.hub, e.reconcileComposition)
 	e.facadeKindQueue = newQueue("facadekind", 1, e.hub, e.reconcileFacadeKind)
 	e.facadeQueue = newQueue("facade", facadeWorkers, e.hub, e.notingRefusals(e.reconcileFacade))
-	e.facadeQueue.halfDone = e.drainsNow
 	e.expanderQueue = newQueue("expanderversion", 1, e.hub, e.reconcileExpanderVersion)
 	e.expanderQueue.items.Add(expanderVersionCRD)
 

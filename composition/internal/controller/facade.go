@@ -59,6 +59,7 @@ func (p *facadePass) dispatch(ctx context.Context) error {
 		p.finished.Delete(p.ref)
 		p.emptied.Delete(p.ref)
 		p.drains.Delete(p.ref)
+		p.unserved.Delete(p.ref)
 		p.Leave()
 		return nil
 	}
@@ -116,6 +117,9 @@ func (p *facadePass) children() apply.Set {
 // confirmInputs makes sure that the pass has rendered from the facade, the
 // Composition and all else as the server has them now.
 func (p *facadePass) confirmInputs(ctx context.Context) error {
+	if p.served.seen == 0 {
+		return kube.Stale(errors.New("the Composition has been edited, and the default shard has yet to make its revision"))
+	}
 	composition, err := p.liveComposition(ctx, p.served.composition)
 	if err != nil {
 		return fmt.Errorf("reading the Composition again: %w", err)

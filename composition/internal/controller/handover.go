@@ -10,6 +10,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/shard"
 )
@@ -129,17 +130,24 @@ func (p *facadePass) watchOver(ctx context.Context, holder, wanted shard.Name) e
 	return err
 }
 
-// awaitsShard says whether the facade has work for its shard, and does not show yet
+// awaitsShard says whether the facade has work for its shard, and has not been told yet
 // that none is done.
 func (p *facadePass) awaitsShard() bool {
-	if p.served == nil || !p.served.shape.KeepsConditions() {
+	if p.served == nil {
+		return false
+	}
+	if told, _ := p.unserved.Load(p.ref); told == p.facade.GetResourceVersion() {
 		return false
 	}
 	_, ready := findCondition(conditionsOf(p.facade), v1alpha1.ConditionReady)
 	if observed, stated := ready["observedGeneration"]; ready["reason"] == v1alpha1.ReasonShardUnavailable && (!stated || observed == p.facade.GetGeneration()) {
 		return false
 	}
-	return p.stored == nil || !plan.Describes(p.stored, p.facade) || p.facade.Deleting() || p.stored.Annotations[v1alpha1.AnnotationMoved] != ""
+	if p.stored == nil || !plan.Describes(p.stored, p.facade) || p.facade.Deleting() {
+		return true
+	}
+	// A paused facade keeps the annotation.
+	return p.stored.Annotations[v1alpha1.AnnotationMoved] != "" && pipeline.PauseOf(p.facade) == "" && !p.served.operation.Paused
 }
 
 func (p *facadePass) reportUnserved(ctx context.Context, name shard.Name) error {
@@ -147,7 +155,14 @@ func (p *facadePass) reportUnserved(ctx context.Context, name shard.Name) error 
 	if err := name.Check(); err != nil {
 		message = fmt.Sprintf("the label %s: %v", v1alpha1.LabelShard, err)
 	}
-	return p.writeFacadeStatus(ctx, wrong(v1alpha1.ReasonShardUnavailable, message), v1alpha1.PlanStatus{}, nil)
+	state := wrong(v1alpha1.ReasonShardUnavailable, message)
+	if err := p.writeFacadeStatus(ctx, state, v1alpha1.PlanStatus{}, nil); err != nil {
+		return err
+	}
+	// The event is all that a facade gets whose CRD keeps no conditions.
+	p.events.record(p.subject(), state.notice())
+	p.unserved.Store(p.ref, p.facade.GetResourceVersion())
+	return nil
 }
 
 // leaveTo ends the pass if the server shows the facade's Plan in another shard.

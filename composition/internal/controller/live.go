@@ -14,6 +14,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/revision"
+	"github.com/segue-project/segue/composition/internal/shard"
 )
 
 // liveCluster is the pipeline's Cluster for the controller.
@@ -44,8 +45,22 @@ func (c liveCluster) Select(ctx context.Context, kind kube.Kind, namespace strin
 
 // FacadeHealth implements pipeline.Cluster. It goes by the nested facade's Plan,
 // since its CRD may keep no status.
-func (c liveCluster) FacadeHealth(kind kube.Kind, live *kube.Object) health.Verdict {
-	stored := planOf(live.Ref(), kind.Resource, func(namespace, name string) *v1alpha1.Plan { return c.plans.read(c.turn, namespace, name) })
+func (c liveCluster) FacadeHealth(ctx context.Context, kind kube.Kind, live *kube.Object) health.Verdict {
+	stored, err := plan.Find(kind.Resource, live.Ref(), func(namespace, name string) (*v1alpha1.Plan, error) {
+		if c.runsFleet() || shard.Of(live) == c.shard {
+			return c.plans.read(c.turn, namespace, name), nil
+		}
+		// A shared facade may be another shard's, whose Plans this one does not cache.
+		object, err := c.turn.Fetch(ctx, plan.Kind, namespace, name)
+		if object == nil {
+			return nil, err
+		}
+		return decode[*v1alpha1.Plan](object.Object)
+	})
+	if err != nil {
+		c.turn.retry = true
+		return health.Verdict{State: health.Waiting, Message: "waiting to read its Plan: " + err.Error()}
+	}
 	if stored == nil || !plan.Describes(stored, live) {
 		return health.Verdict{State: health.Waiting, Message: "waiting for its Composition to expand it"}
 	}

@@ -46,8 +46,6 @@ type queue struct {
 	hub     *watch.Hub
 	pass    func(context.Context, *turn) error
 	items   priorityqueue.PriorityQueue[kube.Ref]
-	// halfDone, if set, says that an object's pass is to come before those of others.
-	halfDone func(kube.Ref) bool
 
 	failures, races workqueue.TypedRateLimiter[kube.Ref]
 	// due maps each object that is backing off to the time of its next try.
@@ -138,14 +136,7 @@ type reader struct {
 	ref   kube.Ref
 }
 
-func (r reader) Wake() {
-	if r.queue.halfDone != nil && r.queue.halfDone(r.ref) {
-		r.add(1)
-	} else {
-		r.add(0)
-	}
-}
-
+func (r reader) Wake()      { r.add(0) }
 func (r reader) WakeLater() { r.add(handler.LowPriority) }
 
 func (r reader) add(priority int) {

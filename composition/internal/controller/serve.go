@@ -36,14 +36,14 @@ func (p *compositionPass) serve(ctx context.Context) error {
 
 // follow is serve in a shard, which writes nothing but for its own facades. It goes
 // by what the default process has stored.
-func (p *compositionPass) follow(ctx context.Context) (err error) {
+func (p *compositionPass) follow(ctx context.Context) error {
 	p.crdName = p.composition.Status.CRD
 	kind, obstacle := establishedKind(p.turn, p.crdName)
 	if obstacle != nil {
 		p.publish(nil)
 		return nil
 	}
-	if p.api, err = p.readAPI(ctx); err != nil {
+	if _, err := p.resolve(ctx); err != nil {
 		return err
 	}
 	return p.serveKind(ctx, kind)
@@ -52,7 +52,8 @@ func (p *compositionPass) follow(ctx context.Context) (err error) {
 // seen returns the generation of the Composition that its revisions answer to, or 0.
 func (p *compositionPass) seen() int64 {
 	status, current := p.composition.Status, p.catalog().Current()
-	if p.runsFleet() || status.Generation == p.composition.Generation && current != nil && current.Name == status.CurrentRevision {
+	answered := status.Generation == p.composition.Generation && status.Configurations == p.configurations
+	if p.runsFleet() || answered && current != nil && current.Name == status.CurrentRevision {
 		return p.composition.Generation
 	}
 	return 0

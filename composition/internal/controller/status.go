@@ -35,7 +35,7 @@ func (p *facadePass) report(ctx context.Context, outcome pipeline.Outcome) error
 		return kube.Stale(errors.New(outcome.Halt.String()))
 	}
 	p.checkOutputs(&outcome)
-	p.retry = outcome.Retry
+	p.retry = p.retry || outcome.Retry
 	if halt := outcome.Halt; halt != nil {
 		p.retry, p.after = p.retry || halt.Retry && halt.RetryIn == 0, halt.RetryIn
 	}

@@ -189,7 +189,7 @@ func (p *pass) Current(ctx context.Context, stage string, object *manifest.Objec
 func (p *pass) IsFacade(kind kube.Kind) bool { return p.compositions[crdName(kind)] != nil }
 
 // FacadeHealth implements pipeline.Cluster. Apply has read the Plan.
-func (p *pass) FacadeHealth(_ kube.Kind, live *kube.Object) health.Verdict {
+func (p *pass) FacadeHealth(_ context.Context, _ kube.Kind, live *kube.Object) health.Verdict {
 	if e := p.effects[live.Ref()]; e != nil && e.unready {
 		return health.Verdict{State: health.Waiting, Message: "it is not Ready"}
 	}

@@ -11,15 +11,8 @@ import (
 )
 
 // ListWhole returns the objects that match a label selector. An empty namespace means all.
-func (c *Client) ListWhole(ctx context.Context, kind Kind, namespace, selector string) (objects []*Object, _ error) {
-	if err := c.VisitWhole(ctx, kind, namespace, selector, func(object *Object) { objects = append(objects, object) }); err != nil {
-		return nil, err
-	}
-	return objects, nil
-}
-
-// VisitWhole is ListWhole for more objects than should be in memory at once.
-func (c *Client) VisitWhole(ctx context.Context, kind Kind, namespace, selector string, visit func(*Object)) error {
+func (c *Client) ListWhole(ctx context.Context, kind Kind, namespace, selector string) ([]*Object, error) {
+	var objects []*Object
 	for token := ""; ; {
 		var page struct {
 			Metadata metav1.ListMeta  `json:"metadata"`
@@ -27,15 +20,15 @@ func (c *Client) VisitWhole(ctx context.Context, kind Kind, namespace, selector 
 		}
 		request := c.at(c.rest.Get(), kind, namespace).Param("labelSelector", selector).Param("limit", pageSize).Param("continue", token)
 		if err := send(ctx, request, &page); err != nil {
-			return err
+			return nil, err
 		}
 		for _, item := range page.Items {
 			object := NewObject(item)
 			object.SetGroupVersionKind(kind.GroupVersionKind)
-			visit(object)
+			objects = append(objects, object)
 		}
 		if token = page.Metadata.Continue; token == "" {
-			return nil
+			return objects, nil
 		}
 	}
 }

@@ -89,7 +89,7 @@ func (r *rehearsal) Record(context.Context) error { return nil }
 func (r *rehearsal) Remove(context.Context, []plan.Entry, apply.Manner) []apply.Removal { return nil }
 
 // FacadeHealth implements pipeline.Cluster. Apply fails for one that does not render.
-func (r *rehearsal) FacadeHealth(kube.Kind, *kube.Object) health.Verdict {
+func (r *rehearsal) FacadeHealth(context.Context, kube.Kind, *kube.Object) health.Verdict {
 	return health.Verdict{State: health.Ready}
 }
 

@@ -69,7 +69,7 @@ func (p *pass) check(ctx context.Context, stage *stage, render *render, results 
 func (p *pass) health(ctx context.Context, object *manifest.Object, live *kube.Object) health.Verdict {
 	traits := health.Traits{DeclaresConditions: object.Kind.DeclaresConditions, ReadyIf: object.Policy.ReadyIf, Redact: p.secrets.Text}
 	if p.cluster.IsFacade(object.Kind) {
-		traits.Own = func() health.Verdict { return p.cluster.FacadeHealth(object.Kind, live) }
+		traits.Own = func() health.Verdict { return p.cluster.FacadeHealth(ctx, object.Kind, live) }
 	}
 	verdict := p.rules.Check(ctx, live.Unstructured, traits)
 	if p.Rehearsal != nil {

@@ -114,6 +114,15 @@ func (d *Definition) Pin(stored []v1alpha1.ResolvedStage) {
 	}
 }
 
+// Configurations returns a digest of the configurations that the stages refer to, or
+// "" if there are none.
+func (d *Definition) Configurations() string {
+	if resolved := d.Resolved(nil); len(resolved) > 0 {
+		return kube.Digest(resolved)
+	}
+	return ""
+}
+
 // Resolved returns what the stages refer to, for a revision. The digests come from
 // the compiled program, and are left out if that is nil.
 func (d *Definition) Resolved(program *Program) []v1alpha1.ResolvedStage {

@@ -44,7 +44,7 @@ type Cluster interface {
 	// IsFacade says whether the objects of a kind are facades.
 	IsFacade(kind kube.Kind) bool
 	// FacadeHealth judges a child that is itself a facade.
-	FacadeHealth(kind kube.Kind, live *kube.Object) health.Verdict
+	FacadeHealth(ctx context.Context, kind kube.Kind, live *kube.Object) health.Verdict
 }
 
 // Remover is the part of a Cluster that deletion needs.

@@ -123,3 +123,9 @@ func (d *Draft) describeSet(next *v1alpha1.Plan) {
 		metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, value)
 	}
 }
+
+// Reaches says, from a Plan's metadata alone, whether it may have children in a namespace.
+func Reaches(stored metav1.Object, namespace string) bool {
+	others := stored.GetAnnotations()[applyset.ApplySetAdditionalNamespacesAnnotation]
+	return stored.GetNamespace() == namespace || slices.Contains(strings.Split(others, ","), namespace)
+}

@@ -18,6 +18,8 @@ const (
 	// for failoverTime if it is not renewed.
 	restartTime  = 5 * time.Second
 	failoverTime = 3 * leaseDuration
+	// turnTime is how long one taking of a lease admits more work.
+	turnTime = time.Second
 )
 
 // vacancy is what has been seen of one shard's lease.
@@ -28,6 +30,10 @@ type vacancy struct {
 	holder         string
 	renewed        time.Time
 	since, checked time.Time
+	// taken is when this process took the lease, or zero once it has let go. working
+	// counts what runs under it.
+	taken   time.Time
+	working sync.WaitGroup
 }
 
 func (v *vacancy) vacant() bool {
@@ -46,17 +52,48 @@ func (l *Leases) StandIn(ctx context.Context, shard Name, do func(context.Contex
 	}
 	known, _ := l.vacancies.LoadOrStore(shard, &vacancy{})
 	v, _ := known.(*vacancy)
+	taken, err := l.enter(ctx, shard, v)
+	if taken.IsZero() {
+		return false, err
+	}
+	defer v.working.Done()
+	ctx, cancel := context.WithDeadline(ctx, taken.Add(renewDeadline))
+	defer cancel()
+	return true, do(ctx)
+}
+
+// enter joins those who work under a shard's lease, and returns when that was taken.
+// It returns zero if the shard is not vacant.
+func (l *Leases) enter(ctx context.Context, shard Name, v *vacancy) (time.Time, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if v.taken.IsZero() {
+		if taken, err := l.take(ctx, shard, v); !taken {
+			return time.Time{}, err
+		}
+		time.AfterFunc(turnTime, func() {
+			v.mu.Lock()
+			defer v.mu.Unlock()
+			v.working.Wait()
+			l.release(ctx, shard)
+			v.taken = time.Time{}
+		})
+	}
+	v.working.Add(1)
+	return v.taken, nil
+}
+
+// take needs the vacancy's lock.
+func (l *Leases) take(ctx context.Context, shard Name, v *vacancy) (bool, error) {
 	if !v.vacant() && time.Since(v.checked) < Recheck {
 		return false, nil
 	}
 
 	lock := l.lock(shard)
 	record, _, err := lock.Get(ctx)
-	take := lock.Update
+	write := lock.Update
 	if apierrors.IsNotFound(err) {
-		record, take = &resourcelock.LeaderElectionRecord{}, lock.Create
+		record, write = &resourcelock.LeaderElectionRecord{}, lock.Create
 	} else if err != nil {
 		return false, fmt.Errorf("reading the lease of %s: %w", shard, err)
 	}
@@ -69,17 +106,15 @@ func (l *Leases) StandIn(ctx context.Context, shard Name, do func(context.Contex
 		return false, nil
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, renewDeadline)
-	defer cancel()
-	now := metav1.NewTime(time.Now().Truncate(time.Microsecond))
+	began := time.Now()
+	now := metav1.NewTime(began.Truncate(time.Microsecond))
 	record.HolderIdentity, record.AcquireTime, record.RenewTime = l.identity, now, now
 	record.LeaseDurationSeconds = int(leaseDuration / time.Second)
-	if err := take(ctx, *record); apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+	if err := write(ctx, *record); apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		return false, nil
 	} else if err != nil {
 		return false, fmt.Errorf("taking the lease of %s: %w", shard, err)
 	}
-	v.holder, v.renewed = "", now.Time
-	defer l.release(ctx, shard)
-	return true, do(ctx)
+	v.holder, v.renewed, v.taken = "", now.Time, began
+	return true, nil
 }

@@ -10,7 +10,9 @@ package watch
 
 import (
 	"context"
+	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -55,7 +57,7 @@ type Cache[T metav1.Object] struct {
 	settle  func()
 
 	mu      sync.RWMutex
-	objects map[types.NamespacedName]T
+	objects index[T]
 	// doubted holds the objects that a write may have changed, unknown to the cache.
 	doubted map[types.NamespacedName]bool
 	// horizon is the resource version up to which the watch has shown everything.
@@ -75,7 +77,7 @@ func NewCache[T metav1.Object](source Source, convert func(runtime.Object) (T, e
 	return &Cache[T]{
 		source: source, selector: selector, convert: convert, changed: changed, listed: changed,
 		settled: settled, settle: sync.OnceFunc(func() { close(settled) }),
-		objects: map[types.NamespacedName]T{}, doubted: map[types.NamespacedName]bool{},
+		objects: index[T]{}, doubted: map[types.NamespacedName]bool{},
 	}
 }
 
@@ -163,15 +165,15 @@ func (c *Cache[T]) WaitUntilFilled(ctx context.Context) error {
 func (c *Cache[T]) Get(namespace, name string) T {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.objects[types.NamespacedName{Namespace: namespace, Name: name}]
+	return c.objects[namespace][name]
 }
 
 // List returns all the objects, in no order.
 func (c *Cache[T]) List() []T {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	objects := make([]T, 0, len(c.objects))
-	for _, object := range c.objects {
+	var objects []T
+	for _, object := range c.objects.all() {
 		objects = append(objects, object)
 	}
 	return objects
@@ -181,13 +183,7 @@ func (c *Cache[T]) List() []T {
 func (c *Cache[T]) InNamespace(namespace string) []T {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	var objects []T
-	for key, object := range c.objects {
-		if key.Namespace == namespace {
-			objects = append(objects, object)
-		}
-	}
-	return objects
+	return slices.Collect(maps.Values(c.objects[namespace]))
 }
 
 // Put takes an object from a reply, and says whether it was news. The events up
@@ -201,7 +197,7 @@ func (c *Cache[T]) Put(object T) bool {
 	if !newer(object.GetResourceVersion(), c.horizon) {
 		return false
 	}
-	held, ok := c.objects[keyOf(object)]
+	held, ok := c.objects.get(keyOf(object))
 	if ok && !newer(object.GetResourceVersion(), held.GetResourceVersion()) {
 		return false
 	}
@@ -211,7 +207,7 @@ func (c *Cache[T]) Put(object T) bool {
 		}
 		return false
 	}
-	c.objects[keyOf(object)] = object
+	c.objects.set(keyOf(object), object)
 	return true
 }
 
@@ -221,7 +217,7 @@ func (c *Cache[T]) Doubt(namespace, name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := types.NamespacedName{Namespace: namespace, Name: name}
-	if _, held := c.objects[key]; held {
+	if _, held := c.objects.get(key); held {
 		c.doubted[key] = true
 	}
 }

@@ -6,7 +6,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -46,18 +45,18 @@ func (s store[T]) event(item any, deleted bool) error {
 
 	s.mu.Lock()
 	s.horizon = version
-	held, ok := s.objects[key]
+	held, ok := s.objects.get(key)
 	news := true
 	switch {
 	case ok && newer(held.GetResourceVersion(), version):
 		news = false
 	case deleted:
-		delete(s.objects, key)
+		s.objects.remove(key)
 		version = ""
 	case ok && version != "" && held.GetResourceVersion() == version:
 		news = false
 	default:
-		s.objects[key] = object
+		s.objects.set(key, object)
 	}
 	if news {
 		delete(s.doubted, key)
@@ -72,13 +71,13 @@ func (s store[T]) event(item any, deleted bool) error {
 
 // Replace takes a list of the collection as it was at a resource version.
 func (s store[T]) Replace(items []any, version string) error {
-	listed := make(map[types.NamespacedName]T, len(items))
+	listed := index[T]{}
 	for _, item := range items {
 		object, err := s.converted(item)
 		if err != nil {
 			return err
 		}
-		listed[keyOf(object)] = object
+		listed.set(keyOf(object), object)
 	}
 
 	var news, gone []T
@@ -86,15 +85,15 @@ func (s store[T]) Replace(items []any, version string) error {
 	// A list from before the horizon means that the cluster itself went back in
 	// time, restored from a snapshot. Then nothing that is held counts.
 	rewound := newer(s.horizon, version)
-	for key, held := range s.objects {
+	for key, held := range s.objects.all() {
 		if !rewound && newer(held.GetResourceVersion(), version) {
-			listed[key] = held
-		} else if _, ok := listed[key]; !ok {
+			listed.set(key, held)
+		} else if _, ok := listed.get(key); !ok {
 			gone = append(gone, held)
 		}
 	}
-	for key, object := range listed {
-		if held, ok := s.objects[key]; !ok || held.GetResourceVersion() != object.GetResourceVersion() {
+	for key, object := range listed.all() {
+		if held, ok := s.objects.get(key); !ok || held.GetResourceVersion() != object.GetResourceVersion() {
 			news = append(news, object)
 		}
 	}

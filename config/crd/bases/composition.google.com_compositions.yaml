@@ -619,6 +619,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              configurations:
+                description: |-
+                  Configurations is a digest of the configurations that the stages refer to, as
+                  they were read for this status. Shards prune only once it is current.
+                type: string
               crd:
                 description: CRD names the CRD whose objects this Composition serves.
                 type: string
