@@ -7,7 +7,7 @@ const SystemNamespace = "composition-system"
 // until its facades are, and a Job with a TTL until its outcome is recorded.
 const Finalizer = "compositions.google.com/expander-finalizer"
 
-// LabelShard, on a facade, names the shard that is to serve it. Segue copies it to
+// LabelShard names, on a facade, the shard that is to serve it. Segue copies it to
 // the Plan, where it names the shard that does, and to the children.
 const LabelShard = "compositions.google.com/shard"
 

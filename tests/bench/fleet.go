@@ -48,8 +48,8 @@ func each(ctx context.Context, facades []facade, limit int, do func(context.Cont
 
 func (s *session) createFacade(ctx context.Context, f facade) (*unstructured.Unstructured, error) {
 	spec := map[string]any{"image": image}
-	if s.trial.objects > 0 {
-		spec = map[string]any{"objects": int64(s.trial.objects)}
+	if s.objects > 0 {
+		spec = map[string]any{"objects": int64(s.objects)}
 	}
 	return s.dynamic.Resource(facadeResource).Namespace(f.namespace).Create(ctx, &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": facadeResource.GroupVersion().String(),

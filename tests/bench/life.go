@@ -24,7 +24,7 @@ func (s *session) life(ctx context.Context, r *result) (err error) {
 	if r.update, err = s.phase(ctx, "update", secondRelease, s.update); err != nil {
 		return err
 	}
-	if s.trial.objects == 0 {
+	if s.objects == 0 {
 		if r.repair, err = s.phase(ctx, "repair", secondRelease, s.repair); err != nil {
 			return err
 		}

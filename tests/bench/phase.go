@@ -142,7 +142,7 @@ func (s *session) describeRequests(sender string, t tally) {
 	if len(t) == 0 {
 		return
 	}
-	size := float64(s.trial.facades)
+	size := float64(s.facades)
 	fmt.Fprintf(s.progress, "    %s: %d requests, %.2f a facade\n", sender, t.total(), float64(t.total())/size)
 	for _, r := range slices.SortedFunc(maps.Keys(t), func(a, b request) int {
 		return cmp.Or(cmp.Compare(t[b], t[a]), cmp.Compare(a.String(), b.String()))

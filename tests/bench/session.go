@@ -82,7 +82,7 @@ func (s *session) open(ctx context.Context) (err error) {
 	if s.servers, err = findServers(); err != nil {
 		return err
 	}
-	s.fleet = newFleet(s.trial.facades)
+	s.fleet = newFleet(s.facades)
 	for i := 0; i < len(s.fleet); i += facadesPerNamespace {
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.fleet[i].namespace}}
 		if _, err := s.kube.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
@@ -153,7 +153,7 @@ func (s *session) serve(ctx context.Context) error {
 func (s *session) define(ctx context.Context, release string) error {
 	file, resource := "bare.yaml", crdResource
 	switch {
-	case s.trial.objects > 0:
+	case s.objects > 0:
 		file, resource = "objects.yaml", compositionResource
 	case s.engine == segue:
 		file, resource = "segue.yaml", compositionResource

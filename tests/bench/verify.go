@@ -38,7 +38,7 @@ func (s *session) verify(ctx context.Context, release string) error {
 		wanted := map[string]string{}
 		for ; len(rest) > 0 && rest[0].namespace == namespace; rest = rest[1:] {
 			if release != "" {
-				maps.Copy(wanted, found.wanted(rest[0].name, release, s.trial.objects))
+				maps.Copy(wanted, found.wanted(rest[0].name, release, s.objects))
 			}
 		}
 		if err := found.compare(wanted); err != nil {

@@ -58,7 +58,7 @@ func (c liveCluster) FacadeHealth(ctx context.Context, kind kube.Kind, live *kub
 		return decode[*v1alpha1.Plan](object.Object)
 	})
 	if err != nil {
-		c.turn.retry = true
+		c.retry = true
 		return health.Verdict{State: health.Waiting, Message: "waiting to read its Plan: " + err.Error()}
 	}
 	if stored == nil || !plan.Describes(stored, live) {
