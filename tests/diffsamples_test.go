@@ -1,15 +1,10 @@
 package tests
 
 import (
-	"os/exec"
-	"path/filepath"
-	"regexp"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/onsi/gomega/gbytes"
-	"github.com/onsi/gomega/gexec"
 )
 
 // diffSample returns a sample's Composition and facade in the scenario's names.
@@ -68,15 +63,7 @@ var _ = Describe("segue diff foretells what an apply does to the sample", func()
 	})
 
 	It("grpc", sandboxOnly, func() {
-		program := filepath.Join(GinkgoT().TempDir(), "peers")
-		output, err := exec.CommandContext(ctx, "go", "build", "-o", program, "../samples/grpc").CombinedOutput()
-		Expect(err).NotTo(HaveOccurred(), "%s", output)
-		session, err := gexec.Start(exec.CommandContext(ctx, program, "--listen", "127.0.0.1:0"), GinkgoWriter, GinkgoWriter)
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(func() { Eventually(session.Terminate()).Should(gexec.Exit(0)) })
-		Eventually(session.Err).Should(gbytes.Say(`Listening on \S+\n`))
-		address := regexp.MustCompile(`127\.0\.0\.1:\d+`).Find(session.Err.Contents())
-		registration := strings.NewReplacer("127.0.0.1:8443", string(address), "composition-peers", "composition-$PLURAL").Replace(readFile("../samples/grpc/expanderversion.yaml"))
+		registration := strings.ReplaceAll(servePeers(), "composition-peers", "composition-$PLURAL")
 		composition, facade := diffSample("grpc", "Ensemble", "type: peers", "type: $PLURAL")
 
 		s.foretell(registration + "---\n" + composition + facade)

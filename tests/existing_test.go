@@ -9,7 +9,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -47,18 +46,9 @@ func startVisit() {
 
 	rights := applyIn("", readFile("testdata/rights.yaml"))
 	DeferCleanup(func() { rights.delete() })
-	Eventually(controllerMayCreateWidgets).Should(BeTrue(), "the ClusterRole %s has not reached the controller's", rights.name)
+	Eventually(controllerMay("create", "widgets.team.example.com")).Should(BeTrue(), "the ClusterRole %s has not reached the controller's", rights.name)
 	DeferCleanup(v.end)
 	visiting = v
-}
-
-func controllerMayCreateWidgets() (bool, error) {
-	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User:               "system:serviceaccount:" + v1alpha1.SystemNamespace + ":segue",
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "create", Group: "team.example.com", Resource: "widgets"},
-	}}
-	err := kube.Create(ctx, review)
-	return review.Status.Allowed, err
 }
 
 // willApply notes an object that is about to be created.

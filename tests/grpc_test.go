@@ -4,17 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/onsi/gomega/gbytes"
-	"github.com/onsi/gomega/gexec"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	corev1 "k8s.io/api/core/v1"
@@ -325,26 +319,15 @@ var _ = Describe("An ExpanderVersion", func() {
 
 var _ = Describe("The gRPC sample", sandboxOnly, func() {
 	It("works with its own program", func() {
-		program := filepath.Join(GinkgoT().TempDir(), "peers")
-		output, err := exec.CommandContext(ctx, "go", "build", "-o", program, "../samples/grpc").CombinedOutput()
-		Expect(err).NotTo(HaveOccurred(), "%s", output)
-		session, err := gexec.Start(exec.CommandContext(ctx, program, "--listen", "127.0.0.1:0"), GinkgoWriter, GinkgoWriter)
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(func() { Eventually(session.Terminate()).Should(gexec.Exit(0)) })
-		Eventually(session.Err).Should(gbytes.Say(`Listening on \S+\n`))
-		address := regexp.MustCompile(`127\.0\.0\.1:\d+`).Find(session.Err.Contents())
-
-		apply := func(name string) object {
-			text, err := os.ReadFile(filepath.Join("../samples/grpc", name))
-			Expect(err).NotTo(HaveOccurred())
-			applied := applyIn("default", regexp.MustCompile(`endpoint: .*`).ReplaceAllString(string(text), "endpoint: "+string(address)))
+		apply := func(text string) object {
+			applied := applyIn("default", text)
 			DeferCleanup(func() { applied.deleteAndWait() })
 			applied.waitUntilReady()
 			return applied
 		}
-		apply("expanderversion.yaml")
-		apply("composition.yaml")
-		facade := apply("facade.yaml")
+		apply(servePeers())
+		apply(readFile("../samples/grpc/composition.yaml"))
+		facade := apply(readFile("../samples/grpc/facade.yaml"))
 		Expect(facade.value("status.quorum")).To(BeEquivalentTo(2))
 		Expect(object{"v1", "ConfigMap", "default", "ledger-peers"}.value("data.peers")).To(Equal(
 			"ledger-0.ledger.default.svc:7000,ledger-1.ledger.default.svc:7000,ledger-2.ledger.default.svc:7000"))

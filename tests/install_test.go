@@ -10,7 +10,6 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 	authenticationv1 "k8s.io/api/authentication/v1"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -45,17 +44,6 @@ spec:
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: composition-controller-manager, namespace: composition-system}, spec: {
   selector: {matchLabels: {app: old}}, template: {metadata: {labels: {app: old}}, spec: {containers: [{name: manager, image: old}]}}}}`
 )
-
-func controllerMay(verb, group, resource string) func() bool {
-	return func() bool {
-		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User:               "system:serviceaccount:composition-system:segue",
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: resource},
-		}}
-		Expect(kube.Create(ctx, review)).To(Succeed())
-		return review.Status.Allowed
-	}
-}
 
 // The specs follow one cluster, which is their own, from its first install to its last uninstall.
 var _ = Describe("segue install and uninstall", Ordered, sandboxOnly, func() {
@@ -128,8 +116,8 @@ var _ = Describe("segue install and uninstall", Ordered, sandboxOnly, func() {
 		lax.Spec.SecurityContext = nil
 		Expect(kube.Create(ctx, lax, client.DryRunAll)).To(MatchError(ContainSubstring(`violates PodSecurity "restricted`)))
 
-		Eventually(controllerMay("create", v1alpha1.GroupVersion.Group, "plans")).Should(BeTrue())
-		Expect(controllerMay("get", "", "secrets")()).To(BeFalse())
+		Eventually(controllerMay("create", "plans."+v1alpha1.GroupVersion.Group)).Should(BeTrue())
+		Expect(controllerMay("get", "secrets")()).To(BeFalse())
 	})
 
 	It("changes nothing when it is run again, and leaves the aggregated rules", func() {
@@ -144,7 +132,7 @@ var _ = Describe("segue install and uninstall", Ordered, sandboxOnly, func() {
 
 	It("keeps the image, the rights and the size unless it is told otherwise", func() {
 		start("install --image registry.example.com/segue:v1 --unrestricted").exits(0)
-		Eventually(controllerMay("get", "", "secrets")).Should(BeTrue())
+		Eventually(controllerMay("get", "secrets")).Should(BeTrue())
 		Expect(kube.Patch(ctx, deployment.empty(), client.RawPatch("application/json-patch+json", []byte(`[
 			{"op": "replace", "path": "/spec/replicas", "value": 3},
 			{"op": "replace", "path": "/spec/template/spec/containers/0/resources/limits/memory", "value": "8Gi"}]`)))).To(Succeed())
@@ -153,13 +141,13 @@ var _ = Describe("segue install and uninstall", Ordered, sandboxOnly, func() {
 		Expect(deployment.value(container + ".image")).To(Equal("registry.example.com/segue:v1"))
 		Expect(deployment.value(container + ".resources.limits.memory")).To(Equal("8Gi"))
 		Expect(deployment.value("spec.replicas")).To(BeEquivalentTo(3))
-		Expect(controllerMay("get", "", "secrets")()).To(BeTrue())
+		Expect(controllerMay("get", "secrets")()).To(BeTrue())
 
 		deployment.patch("spec: {replicas: 0}")
 		start("install --image registry.example.com/segue:v2 --unrestricted=false").exits(0)
 		Expect(deployment.value(container + ".image")).To(Equal("registry.example.com/segue:v2"))
 		Expect(deployment.value("status.availableReplicas")).To(BeEquivalentTo(2))
-		Eventually(controllerMay("get", "", "secrets")).Should(BeFalse())
+		Eventually(controllerMay("get", "secrets")).Should(BeFalse())
 	})
 
 	It("says why the Pods do not run", func() {
@@ -251,14 +239,15 @@ var _ = Describe("segue install and uninstall", Ordered, sandboxOnly, func() {
 		Expect(deployment.value("spec.replicas")).To(BeEquivalentTo(2))
 
 		By("stopping at another's finalizer, and finishing on the next run")
-		interrupted := start("uninstall")
+		Expect(start("uninstall").exits(1)).To(ContainSubstring("pass --yes"))
+		interrupted := start("uninstall --yes")
 		Eventually(composition.field("metadata.finalizers")).Should(ConsistOf("example.com/hold"))
 		interrupted.Interrupt()
 		interrupted.exits(130)
-		Expect(start("uninstall --timeout 1ms").exits(1)).To(ContainSubstring("Composition note (being deleted; finalizers: example.com/hold)"))
+		Expect(start("uninstall --yes --timeout 1ms").exits(1)).To(ContainSubstring("Composition note (being deleted; finalizers: example.com/hold)"))
 		Expect(start("install").exits(1)).To(ContainSubstring("compositions.composition.google.com is being deleted"))
 		composition.letGo()
-		Expect(start("uninstall").exits(0)).To(ContainSubstring("kubectl delete crd notes.facade.compositions.google.com"))
+		Expect(start("uninstall --yes").exits(0)).To(ContainSubstring("kubectl delete crd notes.facade.compositions.google.com"))
 
 		for _, manifest := range strings.Split(start("install --dry-run --unrestricted").exits(0), "---\napiVersion")[1:] {
 			u := decodeObject("apiVersion" + manifest)

@@ -7,14 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/onsi/gomega/gbytes"
-	"github.com/onsi/gomega/gexec"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -70,17 +67,7 @@ func copyOfSample(name string) string {
 	if _, err := os.Stat(filepath.Join(dir, "main.go")); err != nil {
 		return dir
 	}
-	program := filepath.Join(dir, "expander")
-	output, err := exec.CommandContext(ctx, "go", "build", "-o", program, sample).CombinedOutput()
-	Expect(err).NotTo(HaveOccurred(), "%s", output)
-	session, err := gexec.Start(exec.CommandContext(ctx, program, "--listen", "127.0.0.1:0"), GinkgoWriter, GinkgoWriter)
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(func() { Eventually(session.Terminate()).Should(gexec.Exit(0)) })
-	Eventually(session.Err).Should(gbytes.Say(`Listening on \S+\n`))
-	address := regexp.MustCompile(`127\.0\.0\.1:\d+`)
-	rewriteFile(filepath.Join(dir, "expanderversion.yaml"), func(text string) string {
-		return address.ReplaceAllString(text, address.FindString(string(session.Err.Contents())))
-	})
+	rewriteFile(filepath.Join(dir, "expanderversion.yaml"), func(string) string { return servePeers() })
 	return dir
 }
 

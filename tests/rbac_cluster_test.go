@@ -61,6 +61,11 @@ func may(user, namespace, verb, resource, name string) bool {
 	return review.Status.Allowed
 }
 
+// controllerMay returns a function that says whether an installed Segue has a right.
+func controllerMay(verb, resource string) func() bool {
+	return func() bool { return may(installedUser, "", verb, resource, "") }
+}
+
 // printedRoles returns what segue rbac prints for the files.
 func printedRoles(text string) string {
 	GinkgoHelper()

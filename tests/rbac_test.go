@@ -2,7 +2,6 @@ package tests
 
 import (
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -10,8 +9,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/onsi/gomega/gbytes"
-	"github.com/onsi/gomega/gexec"
 	"github.com/onsi/gomega/types"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -26,20 +23,6 @@ func lack(reason, right string) types.GomegaMatcher {
 func (s *scenario) rolesFor(spec string) string {
 	GinkgoHelper()
 	return printedRoles(s.expand("apiVersion: " + segueAPI + "\nkind: Composition\nmetadata: {name: $PLURAL}\nspec:\n" + indent(spec+"\nschema: {kind: $KIND}", 2)))
-}
-
-// servePeers runs the gRPC sample's expander, and returns its ExpanderVersion.
-func servePeers() string {
-	GinkgoHelper()
-	program := filepath.Join(GinkgoT().TempDir(), "peers")
-	output, err := exec.CommandContext(ctx, "go", "build", "-o", program, "../samples/grpc").CombinedOutput()
-	Expect(err).NotTo(HaveOccurred(), "%s", output)
-	session, err := gexec.Start(exec.CommandContext(ctx, program, "--listen", "127.0.0.1:0"), GinkgoWriter, GinkgoWriter)
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(func() { Eventually(session.Terminate()).Should(gexec.Exit(0)) })
-	Eventually(session.Err).Should(gbytes.Say(`Listening on \S+\n`))
-	address := regexp.MustCompile(`127\.0\.0\.1:\d+`).Find(session.Err.Contents())
-	return regexp.MustCompile(`endpoint: .*`).ReplaceAllString(readFile("../samples/grpc/expanderversion.yaml"), "endpoint: "+string(address))
 }
 
 var _ = Describe("Under least privilege", sandboxOnly, Ordered, ContinueOnFailure, func() {

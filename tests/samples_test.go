@@ -2,11 +2,14 @@ package tests
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	"github.com/onsi/gomega/gexec"
 )
 
 func readFile(path string) string {
@@ -67,6 +70,30 @@ var _ = Describe("The sample", func() {
 	})
 
 	It("in the README works", func() {
+		site := newScenario().apply(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(readFile("../README.md"))[1])
+		DeferCleanup(func() { site.deleteAndWait() })
+		site.waitUntilReady()
+		Expect(site.value("status.url")).To(MatchRegexp(`^http://[\d.]+:8080$`))
+	})
+
+	It("tenant has a quota, and a RoleBinding for each member", func() {
+		facade := runSample("tenant")
+		Expect(facade.value("status.namespace")).To(Equal("team-payments"))
+		Expect(object{"v1", "ResourceQuota", "team-payments", "tenant"}.value(`spec.hard["requests.memory"]`)).To(Equal("16Gi"))
+		auditor := object{"rbac.authorization.k8s.io/v1", "RoleBinding", "team-payments", "view-auditor@example.com"}
+		Expect(auditor.value("roleRef.name")).To(Equal("view"))
+
+		facade.patch("spec: {members: [{name: lead@example.com}]}")
+		facade.waitUntilReady()
+		Expect(auditor.exists()).To(BeFalse())
+	})
+
+	It("nested gives the server its cache's address", func() {
+		runSample("nested")
+		Expect(object{"apps/v1", "Deployment", "default", "books"}.value("spec.template.spec.containers[0].env[0].value")).To(Equal("books-cache.default.svc:6379"))
+	})
+
+	It("in the README works", func() {
 		s := newScenario()
 		s.apply(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(readFile("../README.md"))[1]).waitUntilReady()
 		site := s.apply("{apiVersion: " + facadeAPI + ", kind: Site, metadata: {name: web}}")
@@ -74,3 +101,17 @@ var _ = Describe("The sample", func() {
 		Expect(site.value("status.url")).To(MatchRegexp(`^http://[\d.]+:80$`))
 	})
 })
+
+// servePeers runs the gRPC sample's expander, and returns its ExpanderVersion.
+func servePeers() string {
+	GinkgoHelper()
+	program := filepath.Join(GinkgoT().TempDir(), "peers")
+	output, err := exec.CommandContext(ctx, "go", "build", "-o", program, "../samples/grpc").CombinedOutput()
+	Expect(err).NotTo(HaveOccurred(), "%s", output)
+	session, err := gexec.Start(exec.CommandContext(ctx, program, "--listen", "127.0.0.1:0"), GinkgoWriter, GinkgoWriter)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(func() { Eventually(session.Terminate()).Should(gexec.Exit(0)) })
+	Eventually(session.Err).Should(gbytes.Say(`Listening on \S+\n`))
+	address := regexp.MustCompile(`127\.0\.0\.1:\d+`)
+	return address.ReplaceAllString(readFile("../samples/grpc/expanderversion.yaml"), address.FindString(string(session.Err.Contents())))
+}

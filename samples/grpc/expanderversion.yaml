@@ -8,4 +8,4 @@ spec:
   type: grpc
   validVersions: [v1.0.0]
   # For a controller on the same machine. In a cluster, name the expander's Service.
-  endpoint: 127.0.0.1:8443
+  endpoint: 127.0.0.1:7443

@@ -17,7 +17,7 @@ import (
 )
 
 func main() {
-	address := flag.String("listen", "127.0.0.1:8443", "the host and port to listen on; in a Pod, use :8443")
+	address := flag.String("listen", "127.0.0.1:7443", "the host and port to listen on; in a Pod, use :8443")
 	flag.Parse()
 	if err := run(*address); err != nil {
 		log.Fatal(err)

@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	_ "time/tzdata" // templates may name a time zone, and the image has no files for them
 
 	"github.com/segue-project/segue/composition/internal/cli"
 )

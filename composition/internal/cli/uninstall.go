@@ -11,6 +11,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cluster"
 	"github.com/segue-project/segue/composition/internal/install"
+	"github.com/segue-project/segue/composition/internal/rbac"
 	"github.com/segue-project/segue/composition/internal/terminal"
 )
 
@@ -28,7 +29,8 @@ func newUninstallCommand() *cobra.Command {
 		Long: `Delete Segue's Deployments, rights and CRDs. Every Composition, Context and
 configuration goes with the CRDs. The namespace and the CRDs of facade kinds stay.
 
-It refuses while a facade or a Plan exists. On a terminal it asks first.`,
+It refuses while a facade or a Plan exists. It asks first, so without a terminal it
+needs --yes.`,
 		Example:               "  segue uninstall --dry-run\n  segue uninstall",
 		DisableFlagsInUseLine: true,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -60,10 +62,13 @@ func (u *uninstallCommand) run(cmd *cobra.Command, c *cluster.Cluster, _ []strin
 		fmt.Fprintf(out, "Segue is not installed in the cluster at %s.\n", c.Config.Host)
 		return nil
 	}
-	if ask := !u.yes && terminal.Is(cmd.InOrStdin()); ask || u.dryRun {
+	if !u.yes || u.dryRun {
 		fmt.Fprintf(out, "An uninstall deletes from the cluster at %s:\n%s", c.Config.Host, removal)
 		if u.dryRun {
 			return nil
+		}
+		if !terminal.Is(cmd.InOrStdin()) {
+			return errors.New("nothing is deleted, since there is no terminal to ask on: pass --yes")
 		}
 		if !confirm(ctx, cmd.InOrStdin(), cmd.ErrOrStderr(), "Delete these?") {
 			return errors.New("nothing is deleted")
@@ -75,6 +80,7 @@ func (u *uninstallCommand) run(cmd *cobra.Command, c *cluster.Cluster, _ []strin
 	fmt.Fprintln(out, "\nSegue is uninstalled. What may be yours is left. To delete that too:")
 	fmt.Fprintln(out, "  kubectl delete namespace", v1alpha1.SystemNamespace)
 	fmt.Fprintln(out, "  kubectl delete clusterroles -l compositions.google.com/aggregate-to-controller=true")
+	fmt.Fprintln(out, "  kubectl delete clusterroles,roles,rolebindings -A -l", rbac.Label)
 	if len(removal.FacadeCRDs) > 0 {
 		fmt.Fprintln(out, "  kubectl delete crd", strings.Join(removal.FacadeCRDs, " "))
 	}

@@ -1,8 +1,8 @@
 // Package install puts Segue into a cluster and takes it out again.
 //
 // Its objects are those of the Helm chart, which is built in. An install changes
-// nothing that another tool manages, and keeps each setting that it is not told to
-// change. An uninstall deletes nothing while a facade or a Plan exists, and never
+// nothing that another tool manages, and keeps the image, replicas, resources and
+// rights unless told otherwise. An uninstall deletes nothing while a facade or a Plan exists, and never
 // deletes the namespace or the CRD of a facade kind.
 package install
 

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	yaml "go.yaml.in/yaml/v3"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -14,6 +16,8 @@ import (
 const (
 	// aggregateLabel puts a ClusterRole's rules among the controller's.
 	aggregateLabel = "compositions.google.com/aggregate-to-controller"
+	// Label is on every object that is printed.
+	Label = "compositions.google.com/rbac"
 	// controllerAccount is the ServiceAccount of the install.
 	controllerAccount = "segue"
 )
@@ -64,12 +68,19 @@ func (n *Needs) YAML() []byte {
 			continue
 		}
 		meta := metadata{Name: name, Namespace: namespace}
-		write(&text, "It reads Secrets only in this namespace.", role("Role", meta, rules))
+		write(&text, "What it needs only in this namespace.", role("Role", meta, rules))
 		write(&text, "", document{
 			Kind: "RoleBinding", Metadata: meta,
 			RoleRef:  reference{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name},
 			Subjects: []reference{{Kind: rbacv1.ServiceAccountKind, Name: controllerAccount, Namespace: v1alpha1.SystemNamespace}},
 		})
+	}
+	// One for each kind, so that no later run narrows it.
+	for _, kind := range slices.Sorted(maps.Keys(n.lasting)) {
+		lists := grants{}
+		lists.add(n.lasting[kind], "list")
+		write(&text, "Leave this for as long as kept objects of the kind exist: with it, Segue spares their Namespace.",
+			role("ClusterRole", metadata{Name: "segue:kept:" + kind, Labels: map[string]string{aggregateLabel: "true"}}, lists.rules(nil)))
 	}
 	if n.impersonates() {
 		write(&text, "What the service account needs. It is bound to nobody.", role("ClusterRole", metadata{Name: n.accountRole()}, n.actor.rules(nil)))
@@ -103,6 +114,9 @@ func write(text *bytes.Buffer, comment string, d document) {
 	if text.WriteString("---\n"); comment != "" {
 		fmt.Fprintf(text, "# %s\n", comment)
 	}
+	labels := map[string]string{Label: "true"}
+	maps.Copy(labels, d.Metadata.Labels)
+	d.Metadata.Labels = labels
 	d.APIVersion = rbacv1.SchemeGroupVersion.String()
 	encoder := yaml.NewEncoder(text)
 	encoder.SetIndent(2)

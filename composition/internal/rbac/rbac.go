@@ -35,11 +35,13 @@ type Needs struct {
 	local      map[string]grants
 	// actor is the rights of whoever applies: the service account, or else Segue.
 	actor grants
+	// lasting holds the kinds whose objects may outlive their facade within a Namespace.
+	lasting map[string]schema.GroupResource
 }
 
 // Of returns the needs of a surveyed Composition.
 func Of(survey *offline.Survey) *Needs {
-	n := &Needs{survey: survey, controller: grants{}, local: map[string]grants{}}
+	n := &Needs{survey: survey, controller: grants{}, local: map[string]grants{}, lasting: map[string]schema.GroupResource{}}
 	facade := resourceOf(survey.Facade)
 	n.controller.add(facade, "get", "list", "watch", "patch")
 	n.controller.add(subresource(facade, "status"), "patch")
@@ -48,7 +50,7 @@ func Of(survey *offline.Survey) *Needs {
 	if account := survey.Composition.Spec.ServiceAccount; account != nil {
 		n.actor = grants{}
 		// The get tells a deletion that the account is gone for good.
-		n.controller.addNamed(resourceOf(kube.ServiceAccounts), account.Name, "get", "impersonate")
+		n.within(account.Namespace).addNamed(resourceOf(kube.ServiceAccounts), account.Name, "get", "impersonate")
 	}
 	for _, child := range survey.Children {
 		n.child(child)
@@ -72,16 +74,24 @@ func Of(survey *offline.Survey) *Needs {
 
 func (n *Needs) impersonates() bool { return n.survey.Composition.Spec.ServiceAccount != nil }
 
-// where keeps the right to read Secrets to one namespace if that is enough, and if
-// the namespace can be there before the first facade.
+// where keeps the right to read Secrets to one namespace if that is enough.
 func (n *Needs) where(read offline.Read) grants {
-	if read.Kind.GroupKind() != kube.Secrets.GroupKind() || read.Namespace == "" || n.renders(kube.Namespaces.GroupKind(), read.Namespace) {
+	if read.Kind.GroupKind() != kube.Secrets.GroupKind() {
 		return n.controller
 	}
-	if n.local[read.Namespace] == nil {
-		n.local[read.Namespace] = grants{}
+	return n.within(read.Namespace)
+}
+
+// within returns the rights in one namespace if that is named, and can be there before
+// the first facade. Else it returns those in the whole cluster.
+func (n *Needs) within(namespace string) grants {
+	if namespace == "" || n.renders(kube.Namespaces.GroupKind(), namespace) {
+		return n.controller
 	}
-	return n.local[read.Namespace]
+	if n.local[namespace] == nil {
+		n.local[namespace] = grants{}
+	}
+	return n.local[namespace]
 }
 
 func (n *Needs) renders(kind schema.GroupKind, name string) bool {
@@ -98,6 +108,9 @@ func (n *Needs) child(child offline.Child) {
 	n.actor.add(resource, "get", "create", "patch")
 
 	deleted := child.Policy.Mode != manifest.Shared && !child.Policy.Keep
+	if !deleted && child.Kind.Namespaced {
+		n.lasting[resource.String()] = resource
+	}
 	owners := (&unstructured.Unstructured{Object: child.Content}).GetOwnerReferences()
 	// Where OwnerReferencesPermissionEnforcement is on, only who may delete an object may change its owners.
 	if deleted || child.Policy.Mode != manifest.Shared && (n.survey.Composition.Spec.OwnerReferences || len(owners) > 0) {
@@ -116,12 +129,18 @@ func (n *Needs) child(child offline.Child) {
 		n.warn(child.Place, "a %s needs the right to escalate, with which its holder can grant itself any other: see that you trust the Composition that far", child.Kind.Kind)
 	case rbacv1.Resource("rolebindings"), rbacv1.Resource("clusterrolebindings"):
 		n.bind(child)
+	case resourceOf(kube.Jobs):
+		// Segue takes its own finalizer off where the account has lost its rights.
+		if _, expires, _ := unstructured.NestedFieldNoCopy(child.Content, "spec", "ttlSecondsAfterFinished"); expires {
+			n.controller.add(resource, "patch")
+		}
 	case resourceOf(kube.CRDs):
 		if deleted {
 			n.lookInto(child)
 		}
 	case resourceOf(kube.Namespaces):
 		if deleted {
+			n.controller.add(schema.GroupResource{Resource: "persistentvolumeclaims"}, "list")
 			n.warn(child.Place, "before Segue deletes a Namespace it looks for kept objects only among the kinds that it may list: grant list on any other kind that you mark as kept by hand")
 		}
 	}

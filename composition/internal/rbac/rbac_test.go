@@ -35,9 +35,10 @@ func survey(t *testing.T, name string) (rights []string, warnings string) {
 		var role rbacv1.Role
 		g.Expect(yaml.Unmarshal([]byte(document), &role)).To(Succeed())
 		holder := role.Namespace
-		if strings.HasPrefix(role.Name, "segue:account:") {
-			holder = "account"
+		if purpose := strings.Split(role.Name, ":")[1]; purpose != "composition" {
+			holder = purpose
 		}
+		g.Expect(role.Labels).To(HaveKey(Label))
 		for _, rule := range role.Rules {
 			for _, resource := range rule.Resources {
 				if rule.APIGroups[0] == "facade.compositions.google.com" {
@@ -75,6 +76,7 @@ func TestOf(t *testing.T) {
 		"policies": {
 			rights: []string{
 				"configmaps get,list,watch,create,patch", "persistentvolumeclaims get,list,watch,create,patch",
+				"kept: configmaps list", "kept: persistentvolumeclaims list",
 				"customresourcedefinitions.apiextensions.k8s.io " + all, "mice.example.com list",
 				"gateways.gateway.networking.k8s.io " + all, "deployments/finalizers.apps update",
 			},
@@ -92,6 +94,13 @@ func TestOf(t *testing.T) {
 				"account: configmaps get,create,patch,delete", "account: secrets get",
 				"account: rolebindings" + group + " get,create,patch,delete", "account: clusterroles" + group + "[view] bind",
 			},
+		},
+		"deployer": {
+			rights: []string{
+				"tools: serviceaccounts[default] get,impersonate", "namespaces list,watch", "persistentvolumeclaims list", "jobs.batch list,watch,patch",
+				"account: namespaces get,create,patch,delete", "account: jobs.batch get,create,patch,delete",
+			},
+			warnings: []string{"before Segue deletes a Namespace"},
 		},
 		"unseen": {
 			rights:   []string{"composition-system: secrets get,list,watch", "charts: secrets get,list,watch", "peersettings.example.com get,list,watch", "configmaps " + all},
