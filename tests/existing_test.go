@@ -60,6 +60,17 @@ func (v *visit) willApply(o object) {
 	}
 }
 
+// willDelete notes the CRD that a Composition leaves behind.
+func (v *visit) willDelete(o object) {
+	GinkgoHelper()
+	if o.kind != "Composition" {
+		return
+	}
+	if name, ok := o.value("status.crd").(string); ok {
+		v.facadeCRDs = append(v.facadeCRDs, object{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "", name})
+	}
+}
+
 // endSpec removes what the spec has made. It leaves namespaces to go meanwhile,
 // since they take seconds, and no later spec has their names.
 func (v *visit) endSpec() {
@@ -67,11 +78,7 @@ func (v *visit) endSpec() {
 	made := v.made
 	v.made = nil
 	for _, o := range slices.Backward(made) {
-		if o.kind == "Composition" {
-			if name, ok := o.value("status.crd").(string); ok {
-				v.facadeCRDs = append(v.facadeCRDs, object{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "", name})
-			}
-		}
+		v.willDelete(o)
 		o.discard()
 	}
 	Eventually(func() []object {

@@ -111,6 +111,9 @@ func (o object) letGo() { o.patch(`metadata: {finalizers: null}`) }
 
 func (o object) delete(options ...client.DeleteOption) {
 	GinkgoHelper()
+	if visiting != nil {
+		visiting.willDelete(o)
+	}
 	Expect(kube.Delete(ctx, o.empty(), options...)).To(Succeed())
 }
 
