@@ -8,6 +8,8 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/segue-project/segue/api/v1alpha1"
 )
 
 var (
@@ -17,6 +19,18 @@ var (
 
 	threeStages = stages(stage("first", configMap("a")), stage("second", configMap("b")), stage("third", configMap("c")))
 )
+
+// awaitCollector returns once the garbage collector knows the Plans that exist. It looks
+// for new kinds every 30 s, and an orphaning delete leaves no sign on a Plan before that.
+func (s *scenario) awaitCollector() {
+	GinkgoHelper()
+	stray := &v1alpha1.Plan{ObjectMeta: metav1.ObjectMeta{
+		Namespace: s.namespace, Name: "stray",
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: "absent"}},
+	}}
+	Expect(kube.Create(ctx, stray)).To(Succeed())
+	Eventually(s.child(segueAPI, "Plan", stray.Name).exists).Should(BeFalse())
+}
 
 var _ = Describe("Deleting a facade", func() {
 	var s *scenario
@@ -108,6 +122,7 @@ var _ = Describe("Deleting a facade", func() {
 	DescribeTable("with --cascade=orphan releases the children", func(whileDown bool) {
 		s.compose(threeStages)
 		facade := s.readyFacade("web", "{}")
+		s.awaitCollector()
 		if whileDown {
 			controller.stop()
 		}
