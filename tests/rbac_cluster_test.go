@@ -82,8 +82,9 @@ func grant(roles string, less ...string) {
 	GinkgoHelper()
 	for _, document := range strings.Split(roles, "---\n")[1:] {
 		var role rbacv1.ClusterRole
-		if Expect(yaml.Unmarshal([]byte(document), &role)).To(Succeed()); role.Labels == nil {
-			applyIn("", document)
+		if Expect(yaml.Unmarshal([]byte(document), &role)).To(Succeed()); role.Kind != "ClusterRole" || !strings.HasPrefix(role.Name, "segue:composition:") {
+			other := applyIn("", document)
+			DeferCleanup(func() { Expect(client.IgnoreNotFound(kube.Delete(ctx, other.empty()))).To(Succeed()) })
 			continue
 		}
 		var all []rbacv1.PolicyRule
