@@ -105,7 +105,17 @@ func (i *Installer) installedObjects(ctx context.Context) ([]*unstructured.Unstr
 			}
 		}
 	}
+	// The aggregated role goes before its parts. Kubernetes applies it anew when one of
+	// them goes, which would bring it back.
+	if at := slices.IndexFunc(objects, aggregates); at > 0 {
+		role := objects[at]
+		objects = slices.Insert(slices.Delete(objects, at, at+1), 0, role)
+	}
 	return objects, nil
+}
+
+func aggregates(object *unstructured.Unstructured) bool {
+	return object.Object["aggregationRule"] != nil
 }
 
 // Uninstall carries a Removal out. If it is cut short, another finishes the work.
@@ -167,7 +177,11 @@ func (i *Installer) delete(ctx context.Context, object *unstructured.Unstructure
 	if live.GetDeletionTimestamp() != nil {
 		return i.release(ctx, live)
 	}
-	err = i.client.Delete(ctx, live, client.Preconditions{UID: new(object.GetUID())})
+	uid := object.GetUID()
+	if aggregates(object) {
+		uid = live.GetUID() // a late apply of its rules has brought it back
+	}
+	err = i.client.Delete(ctx, live, client.Preconditions{UID: &uid})
 	switch {
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), guardName):
 		return "the API server still applies the deleted policy " + guardName + ": run this again", nil
