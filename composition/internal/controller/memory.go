@@ -12,15 +12,21 @@ import (
 const (
 	// renderRoom is about what the renders that run at one time can hold.
 	renderRoom = 320 << 20
+	// heapGrowth is how far, in percent, the heap may grow beyond what is live. The caches
+	// are most of that, and are cheap to scan.
+	heapGrowth = 60
 	// The fleet's own share of the heap is the least of this many samples.
 	heapSamples    = 12
 	sampleInterval = 5 * time.Second
 )
 
 // paceCollector keeps a burst of large renders from doubling the process. Go lets the
-// heap grow to twice what is live, which suits the caches and not such a burst. So the
-// soft limit follows the caches, with room for the renders on top.
+// heap grow in proportion to what is live, which suits the caches and not such a burst.
+// So the soft limit follows the caches, with room for the renders on top.
 func paceCollector(ctx context.Context) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(heapGrowth)
+	}
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}

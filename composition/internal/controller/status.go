@@ -12,7 +12,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -201,7 +201,7 @@ func (p *facadePass) timeReadiness(before, now v1alpha1.PlanStatus, news bool) {
 }
 
 // subject is what a pass's events are about.
-func (p *facadePass) subject() runtime.Object {
+func (p *facadePass) subject() client.Object {
 	if p.facade != nil {
 		return p.facade.Unstructured
 	}

@@ -1,8 +1,10 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 
@@ -33,34 +35,66 @@ func (c Collection) request(options metav1.ListOptions) *rest.Request {
 	return c.Client.at(c.Client.rest.Get(), c.Kind, c.Namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
-// List returns one page.
+// longPage is so many objects that a restart makes one request for each kind.
+const longPage = 25000
+
+// List returns one page. That is longer than was asked for, if the server can send it in time.
 func (c Collection) List(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	body, err := sendForBody(ctx, c.request(options))
+	if options.Limit > 0 && options.Continue == "" {
+		long := options
+		long.Limit = longPage
+		if list, err := c.page(ctx, long); !errors.Is(err, context.DeadlineExceeded) && !apierrors.IsTimeout(err) {
+			return list, err
+		}
+	}
+	return c.page(ctx, options)
+}
+
+// page decodes each object as it arrives.
+func (c Collection) page(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	body, err := c.request(options).Stream(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var page struct {
-		Metadata metav1.ListMeta       `json:"metadata"`
-		Items    []jsoniter.RawMessage `json:"items"`
-	}
-	if jsoniter.Unmarshal(body, &page) != nil {
-		return nil, errNotAnObject
-	}
-	list := &internalversion.List{ListMeta: page.Metadata, Items: make([]runtime.Object, len(page.Items))}
-	for i, encoded := range page.Items {
-		item, err := c.Decode(encoded)
-		if err != nil {
-			return nil, err
+	reply, list := newStream(body, c.Decode), &internalversion.List{}
+	defer reply.Close()
+	reply.in.ReadMapCB(func(in *jsoniter.Iterator, key string) bool {
+		switch key {
+		case "metadata":
+			err = DecodeInto(in.SkipAndReturnBytes(), &list.ListMeta)
+		case "items":
+			in.ReadArrayCB(func(in *jsoniter.Iterator) bool {
+				var item runtime.Object
+				item, err = c.item(in.SkipAndReturnBytes())
+				list.Items = append(list.Items, item)
+				return err == nil && in.Error == nil
+			})
+		default:
+			in.Skip()
 		}
-		// The items of a built-in kind's list do not name it.
-		if item.GetObjectKind().SetGroupVersionKind(c.Kind.GroupVersionKind); c.Keep != nil {
-			if item, err = c.Keep(item); err != nil {
-				return nil, err
-			}
-		}
-		list.Items[i] = item
+		return err == nil && in.Error == nil
+	})
+	if reply.in.Error != nil {
+		err = errNotAnObject
+	}
+	if err = cmp.Or(reply.broken, err); err != nil {
+		return nil, fmt.Errorf("reading the list: %w", err)
 	}
 	return list, nil
+}
+
+func (c Collection) item(encoded []byte) (runtime.Object, error) {
+	item, err := c.Decode(encoded)
+	if err != nil {
+		return nil, err
+	}
+	// The items of a built-in kind's list do not name it.
+	if item.GetObjectKind().SetGroupVersionKind(c.Kind.GroupVersionKind); c.Keep != nil {
+		return c.Keep(item)
+	}
+	return item, nil
 }
 
 // Watch follows the collection until ctx ends or the server hangs up.
@@ -72,14 +106,12 @@ func (c Collection) Watch(ctx context.Context, options metav1.ListOptions) (watc
 	} else if err != nil {
 		return nil, err
 	}
-	events := &eventStream{ReadCloser: body, decode: c.Decode}
-	events.in = jsoniter.Parse(jsoniter.ConfigDefault, events, 16<<10)
 	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
-	return watch.NewStreamWatcherWithLogger(klog.FromContext(ctx), events, reporter), nil
+	return watch.NewStreamWatcherWithLogger(klog.FromContext(ctx), newStream(body, c.Decode), reporter), nil
 }
 
-// eventStream is the watch.Decoder of a watch's body.
-type eventStream struct {
+// stream is a reply that is decoded as it arrives. That of a watch is its watch.Decoder.
+type stream struct {
 	io.ReadCloser
 
 	decode Decoder
@@ -88,16 +120,22 @@ type eventStream struct {
 	broken error
 }
 
-func (s *eventStream) Read(into []byte) (n int, err error) {
+func newStream(body io.ReadCloser, decode Decoder) *stream {
+	s := &stream{ReadCloser: body, decode: decode}
+	s.in = jsoniter.Parse(jsoniter.ConfigDefault, s, 16<<10)
+	return s
+}
+
+func (s *stream) Read(into []byte) (n int, err error) {
 	if n, err = s.ReadCloser.Read(into); n == 0 {
 		s.broken = err
 	}
 	return n, err
 }
 
-func (s *eventStream) Close() { _ = s.ReadCloser.Close() } // nothing was written
+func (s *stream) Close() { _ = s.ReadCloser.Close() } // nothing was written
 
-func (s *eventStream) Decode() (watch.EventType, runtime.Object, error) {
+func (s *stream) Decode() (watch.EventType, runtime.Object, error) {
 	var action watch.EventType
 	var encoded []byte
 	s.in.ReadMapCB(func(in *jsoniter.Iterator, key string) bool {

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/watch"
@@ -83,6 +84,53 @@ func TestWatch(t *testing.T) {
 			}
 		}
 		if server.Close(); got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestList(t *testing.T) {
+	whole := `{"items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"},"data":"` + strings.Repeat("x", 50<<10) + `"}],"metadata":{"resourceVersion":"7"}}`
+	for name, test := range map[string]struct {
+		body string
+		// slow says that the server cannot send a long page in time.
+		slow bool
+		want string
+	}{
+		"whole":            {body: whole, want: "25000;Secret a;Secret b;7"},
+		"empty":            {body: `{"metadata":{"resourceVersion":"7"},"items":null}`, want: "25000;7"},
+		"in shorter pages": {body: whole, slow: true, want: "25000;500;Secret a;Secret b;7"},
+		"cut in an item":   {body: whole[:20<<10], want: "25000;error"},
+		"cut after one":    {body: whole[:strings.Index(whole, "}},")+2], want: "25000;error"},
+		"cut at the end":   {body: whole[:len(whole)-1], want: "25000;error"},
+	} {
+		limits := make(chan string, 2)
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if limits <- r.FormValue("limit"); test.slow && r.FormValue("limit") != "500" {
+				w.WriteHeader(http.StatusGatewayTimeout)
+				return
+			}
+			_, _ = io.WriteString(w, test.body)
+		}))
+		client, err := NewClient(&rest.Config{Host: server.URL}, server.Client())
+		if err != nil {
+			t.Fatal(err)
+		}
+		list, err := Collection{Client: client, Kind: Secrets, Decode: Decode}.List(t.Context(), metav1.ListOptions{Limit: 500})
+		server.Close()
+		got := ""
+		for len(limits) > 0 {
+			got += <-limits + ";"
+		}
+		if page, ok := list.(*internalversion.List); err != nil || !ok {
+			got += "error"
+		} else {
+			for _, item := range page.Items {
+				got += item.(*Object).Ref().String() + ";"
+			}
+			got += page.ResourceVersion
+		}
+		if got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}
