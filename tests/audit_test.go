@@ -19,6 +19,8 @@ import (
 type request struct {
 	user, verb, resource, namespace, name string
 	code                                  int32
+	// began is when the server received it, in microseconds. The log has them as they end.
+	began int64
 }
 
 func (r request) String() string {
@@ -64,7 +66,7 @@ func (m mark) requests() []request {
 		if !strings.Contains(string(line), controllerUser) || json.Unmarshal(line, &event) != nil || !strings.HasPrefix(event.User.Username, controllerUser) || event.Verb == "watch" {
 			continue
 		}
-		r := request{user: event.User.Username, verb: event.Verb, resource: event.RequestURI, code: event.ResponseStatus.Code}
+		r := request{user: event.User.Username, verb: event.Verb, resource: event.RequestURI, code: event.ResponseStatus.Code, began: event.RequestReceivedTimestamp.UnixMicro()}
 		if ref := event.ObjectRef; ref != nil {
 			r.resource, r.namespace, r.name = strings.TrimSuffix(ref.Resource+"/"+ref.Subresource, "/"), ref.Namespace, ref.Name
 		}

@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -49,14 +50,19 @@ func (s *scenario) facadeIn(shard, name, spec string) object {
 	return s.apply(fmt.Sprintf("{apiVersion: %s, kind: $KIND, metadata: {name: %s, labels: {%s: %s}}, spec: %s}", facadeAPI, name, v1alpha1.LabelShard, shard, spec))
 }
 
-// writers lists who wrote in the scenario's namespace, once for each turn. Events are
-// left out, since they are written late.
+// writes lists the writes that took effect in the scenario's namespace, in the order in
+// which they began. Events are left out, since they are written late.
+func (s *scenario) writes(since mark) []request {
+	writes := only(s.requests(since)(), func(r request) bool { return r.writes() && r.resource != "events" && r.code < 300 })
+	slices.SortStableFunc(writes, func(a, b request) int { return cmp.Compare(a.began, b.began) })
+	return writes
+}
+
+// writers lists who made those, once for each turn.
 func (s *scenario) writers(since mark) []string {
 	var users []string
-	for _, r := range s.requests(since)() {
-		if r.writes() && r.resource != "events" && r.code < 300 {
-			users = append(users, strings.TrimPrefix(r.user, controllerUser))
-		}
+	for _, r := range s.writes(since) {
+		users = append(users, strings.TrimPrefix(r.user, controllerUser))
 	}
 	return slices.Compact(users)
 }
@@ -106,7 +112,8 @@ var _ = Describe("Shards", sandboxOnly, func() {
 		Eventually(s.composition().field("status.facades")).Should(SatisfyAll(HaveKeyWithValue("total", int64(11)), HaveKeyWithValue("updated", int64(11))))
 		Eventually(s.composition().condition("RolledOut")).Should(beTrue())
 		Expect(most.Load()).To(BeNumerically("<=", 2))
-		for _, facade := range slices.Delete(facades, 4, 5) {
+		facades = slices.Delete(facades, 4, 5)
+		for _, facade := range facades {
 			facade.waitUntilReady()
 			Expect(s.configMap(facade.name).value("data.version")).To(Equal("v2"))
 		}
@@ -115,7 +122,9 @@ var _ = Describe("Shards", sandboxOnly, func() {
 		Expect(s.deletions(since)).To(ConsistOf("east1", "east1-size", "east1-once"))
 
 		By("each having written only what is its own")
-		for _, r := range only(since.requests(), func(r request) bool { return r.writes() && r.resource != "events" }) {
+		for _, r := range only(since.requests(), func(r request) bool {
+			return r.writes() && r.resource != "events" && (r.namespace == s.namespace || strings.HasPrefix(r.name, s.plural))
+		}) {
 			switch {
 			case strings.Contains(r.name, "east"):
 				Expect(r.user).To(HaveSuffix("east"), "%s", r)
@@ -124,6 +133,10 @@ var _ = Describe("Shards", sandboxOnly, func() {
 			default:
 				Expect(r.user).To(HaveSuffix("fleet"), "%s", r)
 			}
+		}
+		// Once the shards have stopped, nobody would finish these deletions.
+		for _, facade := range facades {
+			facade.deleteAndWait()
 		}
 	})
 
@@ -182,10 +195,10 @@ var _ = Describe("Shards", sandboxOnly, func() {
 		Expect(s.configMap("web-size").value("data.size")).To(Equal("is-19"))
 		Expect(s.configMap("web-once").uid()).To(Equal(once))
 		Expect(s.deletions(since)).To(Equal([]string{"web-extra"}))
-		writes := only(s.requests(since)(), func(r request) bool { return r.writes() && r.resource != "events" && r.code < 300 })
+		writes := s.writes(since)
 		for i, r := range writes[1:] {
 			if before := writes[i]; r.user != before.user {
-				Expect(before).To(Equal(request{user: before.user, verb: "patch", resource: "plans", namespace: s.namespace, name: s.plan("web").name, code: 200}))
+				Expect(before.String()).To(Equal(s.expand("patch plans $NS/$PLURAL-web: 200")), "the last write of %s", before.user)
 			}
 		}
 

@@ -5,6 +5,7 @@
 package metrics
 
 import (
+	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/kube"
 )
 
 const compositionLabel = "composition"
@@ -111,6 +113,7 @@ func (c Composition) Applied(results []apply.Result) {
 	var made, skipped, failed, repaired float64
 	for _, result := range results {
 		switch {
+		case errors.Is(result.Err, kube.ErrStale): // the pass is repeated
 		case result.Err != nil:
 			failed++
 		case result.Action == apply.Unchanged:
