@@ -168,7 +168,7 @@ var _ = Describe("Under least privilege", sandboxOnly, Ordered, ContinueOnFailur
 		It("on the Composition, to read a chart's Secret", func() {
 			spec := "\nexpanders:\n- {name: chart, type: helm, template: 'source: {url: \"https://" + freeAddress() + "/site.tgz\", secretRef: {name: absent}}'}"
 			roles := s.rolesFor(spec)
-			clusterRole, _, _ := strings.Cut(roles, "---\n# It reads Secrets")
+			clusterRole, _, _ := strings.Cut(roles, "---\n# What it needs only in this namespace")
 			grant(clusterRole)
 			composition := s.submit(spec)
 			Eventually(composition.ready).Should(lack("ValidationFailed", "list secrets"))

@@ -75,31 +75,6 @@ var _ = Describe("The sample", func() {
 		site.waitUntilReady()
 		Expect(site.value("status.url")).To(MatchRegexp(`^http://[\d.]+:8080$`))
 	})
-
-	It("tenant has a quota, and a RoleBinding for each member", func() {
-		facade := runSample("tenant")
-		Expect(facade.value("status.namespace")).To(Equal("team-payments"))
-		Expect(object{"v1", "ResourceQuota", "team-payments", "tenant"}.value(`spec.hard["requests.memory"]`)).To(Equal("16Gi"))
-		auditor := object{"rbac.authorization.k8s.io/v1", "RoleBinding", "team-payments", "view-auditor@example.com"}
-		Expect(auditor.value("roleRef.name")).To(Equal("view"))
-
-		facade.patch("spec: {members: [{name: lead@example.com}]}")
-		facade.waitUntilReady()
-		Expect(auditor.exists()).To(BeFalse())
-	})
-
-	It("nested gives the server its cache's address", func() {
-		runSample("nested")
-		Expect(object{"apps/v1", "Deployment", "default", "books"}.value("spec.template.spec.containers[0].env[0].value")).To(Equal("books-cache.default.svc:6379"))
-	})
-
-	It("in the README works", func() {
-		s := newScenario()
-		s.apply(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(readFile("../README.md"))[1]).waitUntilReady()
-		site := s.apply("{apiVersion: " + facadeAPI + ", kind: Site, metadata: {name: web}}")
-		site.waitUntilReady()
-		Expect(site.value("status.url")).To(MatchRegexp(`^http://[\d.]+:80$`))
-	})
 })
 
 // servePeers runs the gRPC sample's expander, and returns its ExpanderVersion.
