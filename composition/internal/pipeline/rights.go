@@ -9,7 +9,7 @@ import (
 
 // The API server names a missing right only in the text of its refusal.
 var (
-	deniedVerb  = regexp.MustCompile(`User "[^"]*" cannot (\w+) resource "([^"]+)" in API group "([^"]*)"`)
+	deniedVerb  = regexp.MustCompile(`User "[^"]*" cannot (\S+) resource "([^"]+)" in API group "([^"]*)"`)
 	deniedGrant = regexp.MustCompile(`(\w+)\.rbac\.authorization\.k8s\.io "[^"]*" is forbidden: (?:user "[^"]*" .*?is attempting to grant|must have cluster-admin)`)
 	deniedOwner = regexp.MustCompile(`(\S+) "[^"]*" is forbidden: cannot set an ownerRef on a resource you can't delete`)
 	// grantDetail is the user's groups, and every rule of the role, one to a line.
@@ -26,6 +26,10 @@ var rightToGrant = map[string]string{
 func WithRemedy(message string) string {
 	var rights []string
 	for _, match := range deniedVerb.FindAllStringSubmatch(message, -1) {
+		// Newer servers quote their finer verbs of impersonation, though the plain one will do.
+		if strings.HasPrefix(match[1], "impersonate") {
+			match = []string{"", "impersonate", "serviceaccounts", ""}
+		}
 		resource, subresource, _ := strings.Cut(match[2], "/")
 		rights = append(rights, match[1]+" "+strings.TrimSuffix(strings.TrimSuffix(resource+"."+match[3], ".")+"/"+subresource, "/"))
 	}

@@ -18,6 +18,7 @@ func TestWithRemedy(t *testing.T) {
 		create:                                 "create secrets",
 		status:                                 "patch apps.example.com/status",
 		status + "; " + create + "; " + create: "create secrets and to patch apps.example.com/status",
+		strings.Replace(create, "create", "impersonate-on:serviceaccount:patch", 1):                              "impersonate serviceaccounts",
 		"roles" + grant + "; clusterrolebindings" + grant:                                                        "bind clusterroles and to escalate roles",
 		`jobs.batch "a" is forbidden: cannot set an ownerRef on a resource you can't delete: no`:                 "delete jobs.batch",
 		`clusterroles.rbac.authorization.k8s.io "a" is forbidden: must have cluster-admin privileges to use the`: "escalate clusterroles",
