@@ -25,12 +25,13 @@ import (
 
 const licenceFile = "../../LICENSE"
 
-// built returns the path of an empty program for a platform.
+// built returns the path of an empty program for a platform. As in a release,
+// its bytes do not depend on the directory that it was built in.
 func built(t *testing.T, goos string) string {
 	t.Helper()
 	directory := t.TempDir()
 	NewWithT(t).Expect(os.WriteFile(filepath.Join(directory, "main.go"), []byte("package main\n\nfunc main() {}\n"), 0o600)).To(Succeed())
-	command := exec.CommandContext(t.Context(), "go", "build", "-o", "program", "main.go")
+	command := exec.CommandContext(t.Context(), "go", "build", "-trimpath", "-o", "program", "main.go")
 	command.Dir, command.Env = directory, append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH=amd64")
 	output, err := command.CombinedOutput()
 	NewWithT(t).Expect(err).NotTo(HaveOccurred(), "%s", output)
