@@ -1,8 +1,11 @@
 package tests
 
 import (
+	"encoding/json"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -10,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/tests/internal/proxy"
 )
 
 var (
@@ -122,8 +126,8 @@ var _ = Describe("Deleting a facade", func() {
 	DescribeTable("with --cascade=orphan releases the children", func(whileDown bool) {
 		s.compose(threeStages)
 		facade := s.readyFacade("web", "{}")
-		s.awaitCollector()
 		if whileDown {
+			s.awaitCollector()
 			controller.stop()
 		}
 		facade.delete(orphan)
@@ -138,6 +142,41 @@ var _ = Describe("Deleting a facade", func() {
 			Expect(s.configMap(name).get().GetLabels()).To(BeEmpty())
 		}
 	}, Entry("while the controller runs", false), Entry("while it is down", sandboxOnly, true))
+
+	It("with --cascade=orphan needs no sign from the garbage collector, even if the controller dies midway", sandboxOnly, func() {
+		s.compose(threeStages)
+		facade, plan := s.readyFacade("web", "{}"), s.plan("web")
+		var refusing atomic.Bool
+		var releases atomic.Int32
+		behind := throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			if r.Resource == "configmaps" && r.Namespace == s.namespace && r.Writes() {
+				releases.Add(1)
+			} else if !refusing.Load() || r.Namespace != s.namespace {
+				return proxy.Fault{}
+			}
+			return proxy.Fault{Status: http.StatusServiceUnavailable}
+		}})
+		s.readyFacade("web", "edited: true")
+
+		// A collector that does not know the Plan takes the finalizer off, and does no more.
+		refusing.Store(true)
+		owners := plan.get().GetOwnerReferences()
+		facade.delete(orphan)
+		Eventually(facade.field("metadata.finalizers")).ShouldNot(ContainElement("orphan"))
+		patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{OwnerReferences: owners}})
+		Expect(err).NotTo(HaveOccurred())
+		plan.patch(string(patch))
+		refusing.Store(false)
+		facade.patch("metadata: {labels: {spares: the-backoff}}")
+
+		Eventually(releases.Load).Should(BeNumerically(">", 0))
+		behind.kill()
+		controller.start()
+		Eventually(facade.get).Should(BeNil())
+		for _, name := range []string{"a", "b", "c"} {
+			Expect(s.configMap(name).get().GetLabels()).To(BeEmpty())
+		}
+	})
 
 	It("with --cascade=foreground keeps the order", sandboxOnly, func() {
 		s.compose(threeStages)

@@ -227,6 +227,20 @@ var _ = Describe("apply: replace", func() {
 		Eventually(facade.events()).Should(ContainElement(HavePrefix("Replaced")))
 	})
 
+	It("does not report the new child as a repair if the old one lingered", func() {
+		s.compose(frozen(applyReplace))
+		events, child := s.readyFacade("web", "key: a").events(), s.configMap("frozen")
+		child.hold()
+		Eventually(s.facade("web", "key: b").ready).Should(say("WaitingForAppliedResources"))
+		child.letGo()
+		s.readyFacade("web", "key: b")
+
+		// Events of one facade are written in order.
+		child.patch("metadata: {labels: null}")
+		Eventually(events).Should(ContainElement(ContainSubstring("since it was edited")))
+		Expect(events()).NotTo(ContainElement(ContainSubstring("since it was deleted")))
+	})
+
 	It("leaves the live object if the new manifest is invalid for another reason", func() {
 		s.compose(frozen(applyReplace))
 		s.readyFacade("web", "key: a")

@@ -241,6 +241,22 @@ var _ = Describe("Under least privilege", sandboxOnly, Ordered, ContinueOnFailur
 		user.deleteAndWait()
 	})
 
+	It("a Namespace is deleted only once Segue may look for kept volume claims in it", func() {
+		s := newScenario()
+		space := object{"v1", "Namespace", "", s.namespace + "-space"}
+		spec := stages(stage("only", "{apiVersion: v1, kind: Namespace, metadata: {name: "+space.name+"}}")) + "namespaceMode: explicit"
+		roles := s.rolesFor(spec)
+		grant(roles, "list persistentvolumeclaims")
+		s.compose(spec)
+		facade := s.readyFacade("web", "{}")
+		facade.delete()
+		Eventually(facade.ready).Should(lack("DeletionBlocked", "list persistentvolumeclaims"))
+		Expect(space.exists() && !space.deleting()).To(BeTrue())
+		grant(roles)
+		Eventually(facade.get).Should(BeNil())
+		Expect(space.exists()).To(BeFalse())
+	})
+
 	It("a CRD is deleted only once Segue may look into it", func() {
 		s := newScenario()
 		spec := stages(stage("only", widgetCRD)) + "namespaceMode: explicit"

@@ -101,7 +101,7 @@ func (c child) apply(ctx context.Context) Result {
 
 func (c child) create(ctx context.Context) Result {
 	action := Created
-	if c.entry.UID != "" && c.entry.Finished == nil {
+	if c.entry.UID != "" && c.entry.Finished == nil && !c.Repairs.wasReplaced(c.entry.UID) {
 		action = Recreated
 		if err := c.Repairs.admit(c.object.Ref, c.digest, ""); err != nil {
 			return Result{Err: err}

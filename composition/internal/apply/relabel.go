@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -44,24 +43,19 @@ func (s Set) relabel(ctx context.Context, owner owner, entry *plan.Entry) error 
 	if live, err := s.Cache.Child(ctx, kind, entry.Namespace, entry.Name); live != nil || errors.Is(err, kube.ErrStale) {
 		return err
 	}
-	for range attempts {
-		var live, patched *kube.Object
-		if live, err = s.read(ctx, kind, entry.Ref); live == nil || !owner.owns(live, *entry) || owner.shard.Marks(live) {
-			return err
-		}
-		if patched, err = s.Actor().PatchMetadata(ctx, kind, live, map[string]any{"labels": owner.shard.Patch()}); kube.IsAbsent(err) {
+	live, patched, err := s.amend(ctx, kind, *entry, nil, func(live *kube.Object) map[string]any {
+		if owner.shard.Marks(live) {
 			return nil
-		} else if apierrors.IsConflict(err) {
-			continue
-		} else if err != nil {
-			return err
 		}
-		s.Cache.SawChild(kind, patched)
-		// The patch takes the label from the fields that were applied, which is no drift.
-		if entry.UID == live.GetUID() && entry.Fields == live.AppliedFields(owner.manager) {
-			entry.Fields = patched.AppliedFields(owner.manager)
-		}
-		return nil
+		return map[string]any{"labels": owner.shard.Patch()}
+	})
+	if patched == nil {
+		return err
 	}
-	return kube.Stale(err)
+	s.Cache.SawChild(kind, patched)
+	// The patch takes the label from the fields that were applied, which is no drift.
+	if entry.UID == live.GetUID() && entry.Fields == live.AppliedFields(owner.manager) {
+		entry.Fields = patched.AppliedFields(owner.manager)
+	}
+	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -29,7 +31,9 @@ type Repairs struct {
 
 	mu     sync.Mutex
 	fights map[kube.Ref]*fight
-	swept  time.Time
+	// replaced holds when Segue deleted each child that it has lately replaced.
+	replaced map[types.UID]time.Time
+	swept    time.Time
 }
 
 // fight is a row of writes of one manifest.
@@ -89,15 +93,7 @@ func (r *Repairs) admit(ref kube.Ref, digest, rival string) error {
 func (r *Repairs) made(ref kube.Ref, digest string) error {
 	r.mu.Lock()
 	now := r.clock()
-	if now.Sub(r.swept) > calm {
-		r.swept = now
-		maps.DeleteFunc(r.fights, func(_ kube.Ref, f *fight) bool {
-			return now.Sub(f.last) > 2*longestPause || !f.undone && now.Sub(f.last) > calm
-		})
-	}
-	if r.fights == nil {
-		r.fights = map[kube.Ref]*fight{}
-	}
+	r.sweep(now)
 	f := r.fights[ref]
 	if f == nil || f.digest != digest {
 		f = &fight{digest: digest}
@@ -106,6 +102,36 @@ func (r *Repairs) made(ref kube.Ref, digest string) error {
 	f.count, f.last, f.undone = f.count+1, now, false
 	r.mu.Unlock()
 	return r.holding(ref, digest)
+}
+
+// sweep makes room for a note. It needs the lock.
+func (r *Repairs) sweep(now time.Time) {
+	if r.fights == nil {
+		r.fights, r.replaced = map[kube.Ref]*fight{}, map[types.UID]time.Time{}
+	}
+	if now.Sub(r.swept) <= calm {
+		return
+	}
+	r.swept = now
+	maps.DeleteFunc(r.fights, func(_ kube.Ref, f *fight) bool {
+		return now.Sub(f.last) > 2*longestPause || !f.undone && now.Sub(f.last) > calm
+	})
+	maps.DeleteFunc(r.replaced, func(_ types.UID, at time.Time) bool { return now.Sub(at) > 2*longestPause })
+}
+
+// replacing notes that the end of a child is Segue's own doing, and needs no repair.
+func (r *Repairs) replacing(child types.UID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := r.clock()
+	r.sweep(now)
+	r.replaced[child] = now
+}
+
+func (r *Repairs) wasReplaced(child types.UID) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.replaced[child].IsZero()
 }
 
 // holding returns an error for a child whose last repair is too young to trust, so

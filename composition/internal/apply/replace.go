@@ -58,6 +58,7 @@ func (c child) replace(ctx context.Context, live *kube.Object, refusal error) Re
 	if c.rehearsed {
 		return Result{Live: live, Action: Replaced} // the old one is still in the way
 	}
+	c.Repairs.replacing(live.GetUID())
 	if live, err = remover.delete(ctx, c.object.Kind, live); err != nil {
 		return Result{Err: err}
 	}

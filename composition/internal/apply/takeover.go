@@ -74,22 +74,11 @@ func (s Set) disown(ctx context.Context, owner owner, entry plan.Entry, live *ku
 	if err != nil || removed {
 		return err
 	}
-	for range attempts {
-		if live == nil {
-			if live, err = s.read(ctx, kind, entry.Ref); live == nil {
-				return err
-			}
+	_, _, err = s.amend(ctx, kind, entry, live, func(live *kube.Object) map[string]any {
+		if others, had := owner.otherOwners(live); had {
+			return map[string]any{"ownerReferences": others}
 		}
-		others, had := owner.otherOwners(live)
-		if !had || !owner.owns(live, entry) {
-			return nil
-		}
-		if _, err = s.Actor().PatchMetadata(ctx, kind, live, map[string]any{"ownerReferences": others}); kube.IsAbsent(err) {
-			return nil
-		} else if !apierrors.IsConflict(err) {
-			return err
-		}
-		live = nil
-	}
-	return kube.Stale(err)
+		return nil
+	})
+	return err
 }

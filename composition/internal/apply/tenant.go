@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -16,6 +17,8 @@ import (
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
+var volumeClaims = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+
 // tenant looks into a Namespace or a CRD for an object that must outlive it, and
 // says which. It asks the server, since a kept object is in no cache.
 func (r remover) tenant(ctx context.Context, kind kube.Kind, container *kube.Object) (found string, err error) {
@@ -26,9 +29,10 @@ func (r remover) tenant(ctx context.Context, kind kube.Kind, container *kube.Obj
 		return found == ""
 	}
 	if kind.GroupKind() == kube.Namespaces.GroupKind() {
-		var hidden []schema.GroupKind
+		var hidden map[schema.GroupKind]error
 		if hidden, err = visitAll(ctx, r.Client, container.GetName(), "", visit); found == "" && err == nil && len(hidden) > 0 {
 			found, err = r.recordedTenant(ctx, container.GetName(), hidden)
+			err = cmp.Or(err, hidden[volumeClaims]) // a Namespace is never deleted blind to its volumes
 		}
 	} else {
 		err = r.visitDefined(ctx, container, visit)
@@ -41,9 +45,9 @@ func (r remover) tenant(ctx context.Context, kind kube.Kind, container *kube.Obj
 
 // recordedTenant is tenant for the kinds that Segue may not list. It may have had
 // that right once, so the Plans can have children of them.
-func (r remover) recordedTenant(ctx context.Context, namespace string, hidden []schema.GroupKind) (string, error) {
+func (r remover) recordedTenant(ctx context.Context, namespace string, hidden map[schema.GroupKind]error) (string, error) {
 	inside := func(entry plan.Entry) bool {
-		return entry.Namespace == namespace && slices.Contains(hidden, entry.GroupKind()) && !r.leaving[entry.Ref]
+		return entry.Namespace == namespace && hidden[entry.GroupKind()] != nil && !r.leaving[entry.Ref]
 	}
 	if own := r.Plan.Entries(inside); len(own) > 0 {
 		return fmt.Sprintf("it holds %s, which is still in use", own[0].Ref), nil
@@ -118,13 +122,13 @@ func (r remover) mustStay(object *kube.Object) string {
 }
 
 // visitAll visits the objects of every kind, in one namespace or everywhere. It
-// skips the kinds that Segue may not list, and returns them.
-func visitAll(ctx context.Context, client *kube.Client, namespace, selector string, visit func(*kube.Object) bool) (hidden []schema.GroupKind, _ error) {
+// skips the kinds that Segue may not list, and returns their refusals.
+func visitAll(ctx context.Context, client *kube.Client, namespace, selector string, visit func(*kube.Object) bool) (map[schema.GroupKind]error, error) {
 	kinds, failed, err := client.DiscoverAll(ctx)
 	if err != nil {
 		return nil, err
 	}
-	more := true
+	more, hidden := true, map[schema.GroupKind]error{}
 	for _, kind := range kinds {
 		if namespace != "" && !kind.Namespaced {
 			continue
@@ -134,7 +138,7 @@ func visitAll(ctx context.Context, client *kube.Client, namespace, selector stri
 			return more
 		})
 		if apierrors.IsForbidden(err) {
-			hidden = append(hidden, kind.GroupKind())
+			hidden[kind.GroupKind()] = err
 		} else if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsMethodNotSupported(err) {
 			return nil, fmt.Errorf("listing %s: %w", kind.Resource, err)
 		}

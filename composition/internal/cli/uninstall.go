@@ -79,7 +79,7 @@ func (u *uninstallCommand) run(cmd *cobra.Command, c *cluster.Cluster, _ []strin
 	}
 	fmt.Fprintln(out, "\nSegue is uninstalled. What may be yours is left. To delete that too:")
 	fmt.Fprintln(out, "  kubectl delete namespace", v1alpha1.SystemNamespace)
-	fmt.Fprintln(out, "  kubectl delete clusterroles -l compositions.google.com/aggregate-to-controller=true")
+	fmt.Fprintf(out, "  kubectl delete clusterroles -l %s=true\n", rbac.AggregateLabel)
 	fmt.Fprintln(out, "  kubectl delete clusterroles,roles,rolebindings -A -l", rbac.Label)
 	if len(removal.FacadeCRDs) > 0 {
 		fmt.Fprintln(out, "  kubectl delete crd", strings.Join(removal.FacadeCRDs, " "))

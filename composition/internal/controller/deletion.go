@@ -29,8 +29,12 @@ func (p *facadePass) delete(ctx context.Context) error {
 	}
 	// The cache may not show yet that an orphaning delete has taken the Plan's owner.
 	err := p.condemnPlan(ctx)
-	if emptied, _ := p.emptied.Load(p.ref); err == nil && p.stored == nil && (!p.held() || emptied == uid) {
+	if err == nil && p.stored == nil && (!p.held() || p.notes.of(p.ref).emptied == uid) {
 		return p.finish(ctx, uid)
+	}
+	orphaned := orphaning(p.facade) || p.notes.of(p.ref).orphaned == uid
+	if err == nil && orphaned {
+		err = p.orphanPlan(ctx)
 	}
 	var terms *plan.Terms
 	if err == nil {
@@ -45,10 +49,30 @@ func (p *facadePass) delete(ctx context.Context) error {
 	// Where the Plan is from before a restore, nothing tells how the facade was
 	// deleted, and without Plan and Composition nothing tells the policy. Leaving the
 	// children is the mistake that can be mended.
-	release := slices.Contains(p.facade.GetFinalizers(), metav1.FinalizerOrphanDependents) ||
-		p.stored != nil && (!plan.OwnedByFacade(p.stored) || plan.FacadeUID(p.stored) != uid) ||
+	release := orphaned || p.stored != nil && (!plan.OwnedByFacade(p.stored) || plan.FacadeUID(p.stored) != uid) ||
 		p.stored == nil && terms == nil
 	return p.teardown(ctx, release)
+}
+
+// orphaning says whether an object shows, as it does for a moment, that it is being
+// deleted with --cascade=orphan.
+func orphaning(object *kube.Object) bool {
+	return object.Deleting() && slices.Contains(object.GetFinalizers(), metav1.FinalizerOrphanDependents)
+}
+
+// orphanPlan leaves the lasting sign of an orphaning delete. The garbage collector does
+// too, but only on a Plan that it has come to know.
+func (p *facadePass) orphanPlan(ctx context.Context) error {
+	if p.stored == nil || p.stored.Inventory == nil || !plan.OwnedByFacade(p.stored) {
+		return nil
+	}
+	next := p.stored.DeepCopy()
+	next.OwnerReferences = nil
+	if err := p.plans.patch(ctx, p.turn, p.stored, next); err != nil {
+		return err
+	}
+	p.stored = next
+	return nil
 }
 
 // condemnPlan is readPlanLive, the first time by the delete that the Plan needs anyway.
@@ -107,7 +131,7 @@ func (p *facadePass) settleAbandoned(ctx context.Context) error {
 		if p.draft = plan.Open(p.stored); terms != nil {
 			p.draft.SetTerms(*terms)
 		}
-		return p.teardown(ctx, !plan.OwnedByFacade(p.stored))
+		return p.teardown(ctx, !plan.OwnedByFacade(p.stored) || p.notes.of(p.ref).orphaned == plan.FacadeUID(p.stored))
 	}
 	// The children keep their labels, by which a restored facade finds them.
 	if p.stored.DeletionTimestamp != nil {
@@ -165,7 +189,7 @@ func (p *facadePass) announceAbandoned(ctx context.Context, abandoned []string) 
 // finish removes the Plan and then lets the facade go, so that whoever waits for
 // the facade finds nothing left.
 func (p *facadePass) finish(ctx context.Context, uid types.UID) error {
-	p.emptied.Store(p.ref, uid)
+	p.notes.edit(p.ref, func(n *note) { n.emptied = uid })
 	if p.stored != nil {
 		if err := p.kube.RemoveFinalizer(ctx, plan.Kind, p.stored, v1alpha1.Finalizer); err != nil {
 			return fmt.Errorf("removing the finalizer from the Plan: %w", err)
@@ -181,13 +205,13 @@ func (p *facadePass) finish(ctx context.Context, uid types.UID) error {
 			return fmt.Errorf("removing the finalizer from the facade: %w", err)
 		}
 	}
-	p.finished.Store(p.ref, uid)
+	p.notes.edit(p.ref, func(n *note) { n.finished = uid })
 	return nil
 }
 
 // isFinished says whether all that the caches show is left over from a teardown
 // that has ended.
 func (p *facadePass) isFinished() bool {
-	uid, ok := p.finished.Load(p.ref)
-	return ok && (p.facade == nil || p.facade.GetUID() == uid) && (p.stored == nil || plan.FacadeUID(p.stored) == uid)
+	uid := p.notes.of(p.ref).finished
+	return uid != "" && (p.facade == nil || p.facade.GetUID() == uid) && (p.stored == nil || plan.FacadeUID(p.stored) == uid)
 }

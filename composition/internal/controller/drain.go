@@ -28,8 +28,7 @@ type drain struct {
 
 // drainOf returns the progress of a facade's teardown, or nil.
 func (p *facadePass) drainOf(facade types.UID) *drain {
-	known, _ := p.drains.Load(p.ref)
-	if d, ok := known.(*drain); ok && d.facade == facade {
+	if d := p.notes.of(p.ref).drain; d != nil && d.facade == facade {
 		return d
 	}
 	return nil
@@ -86,7 +85,7 @@ func (p *facadePass) drainQuietly(outcome pipeline.Outcome) bool {
 			}
 		}
 	}
-	p.drains.Store(p.ref, d)
+	p.notes.edit(p.ref, func(n *note) { n.drain = d })
 	p.after = left
 	return true
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -61,23 +62,17 @@ type engine struct {
 	// plurals maps the kind of each Plan's facade to its plural, to find the Plan
 	// after the facade and even its CRD have gone.
 	plurals sync.Map
-	// finished maps a facade whose teardown has ended to its UID, for as long as a
-	// cache still shows it.
-	finished sync.Map
-	// emptied is the same for a facade that has only its finalizer left to lose.
-	emptied sync.Map
-	// unserved maps a facade that was told that its shard is vacant to its resource version then.
-	unserved sync.Map
+	notes   notes
 	// refusals maps a facade kind to a refusal.
 	refusals sync.Map
-	// drains maps a facade to its *drain, and readings a Composition's name to its *reading.
-	drains, readings sync.Map
-	repairs          apply.Repairs
+	// readings maps a Composition's name to its *reading.
+	readings sync.Map
+	repairs  apply.Repairs
 }
 
 func newEngine(mgr manager.Manager, name shard.Name) (*engine, error) {
 	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
-	e := &engine{shard: name}
+	e := &engine{shard: name, notes: notes{byFacade: map[kube.Ref]note{}}}
 	var err error
 	if e.leases, err = shard.NewLeases(config); err != nil {
 		return nil, err
@@ -137,7 +132,12 @@ func (e *engine) facadeOf(stored *v1alpha1.Plan) []watch.Reader {
 
 // responsible returns the pass that a changed object needs, if it is a facade or an
 // ExpanderVersion.
-func (e *engine) responsible(ref kube.Ref) []watch.Reader {
+func (e *engine) responsible(object *kube.Object) []watch.Reader {
+	ref := object.Ref()
+	if orphaning(object) && slices.Contains(object.GetFinalizers(), v1alpha1.Finalizer) {
+		// That finalizer may be gone before the pass has its turn.
+		e.notes.edit(ref, func(n *note) { n.orphaned = object.GetUID() })
+	}
 	if ref.GroupKind() == expanderVersionKind.GroupKind() {
 		return []watch.Reader{e.expanderQueue.reader(ref)}
 	}

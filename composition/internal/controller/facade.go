@@ -56,10 +56,7 @@ func (e *engine) reconcileFacade(ctx context.Context, t *turn) error {
 
 func (p *facadePass) dispatch(ctx context.Context) error {
 	if p.facade == nil && p.stored == nil {
-		p.finished.Delete(p.ref)
-		p.emptied.Delete(p.ref)
-		p.drains.Delete(p.ref)
-		p.unserved.Delete(p.ref)
+		p.notes.edit(p.ref, func(n *note) { *n = note{} })
 		p.Leave()
 		return nil
 	}

@@ -95,7 +95,7 @@ func (p *facadePass) handOver(ctx context.Context) (moved bool, err error) {
 	if err := p.plans.patch(ctx, p.turn, p.stored, next); err != nil {
 		return false, err
 	}
-	p.drains.Delete(p.ref)
+	p.notes.edit(p.ref, func(n *note) { n.drain = nil })
 	log.FromContext(ctx).Info("Handed the facade over", "from", string(from), "to", string(to))
 	if p.runsFleet() {
 		p.facadeQueue.reader(p.ref).Wake() // to serve it, or to watch over it
@@ -136,7 +136,7 @@ func (p *facadePass) awaitsShard() bool {
 	if p.served == nil {
 		return false
 	}
-	if told, _ := p.unserved.Load(p.ref); told == p.facade.GetResourceVersion() {
+	if p.notes.of(p.ref).unserved == p.facade.GetResourceVersion() {
 		return false
 	}
 	_, ready := findCondition(conditionsOf(p.facade), v1alpha1.ConditionReady)
@@ -161,7 +161,7 @@ func (p *facadePass) reportUnserved(ctx context.Context, name shard.Name) error 
 	}
 	// The event is all that a facade gets whose CRD keeps no conditions.
 	p.events.record(p.subject(), state.notice())
-	p.unserved.Store(p.ref, p.facade.GetResourceVersion())
+	p.notes.edit(p.ref, func(n *note) { n.unserved = p.facade.GetResourceVersion() })
 	return nil
 }
 

@@ -44,15 +44,11 @@ func newStore[T client.Object](e *engine, kind kube.Kind, holds holding[T]) *sto
 		}
 		return object, err
 	}
-	tell := func(notify func(kube.Ref, string, ...watch.Reader)) func(T, string) {
-		return func(object T, version string) {
-			notify(kind.Ref(object.GetNamespace(), object.GetName()), version, holds.responsible(object)...)
-		}
-	}
 	source := watch.SourceOf(kube.Collection{Client: e.kube, Kind: kind, Decode: decode})
 	source.Selector = holds.selector
-	cache := watch.NewCache(source, nil, tell(e.hub.Notify))
-	cache.OnListed(tell(e.hub.NotifyListed))
+	cache := watch.NewCache(source, nil, func(object T, event watch.Event) {
+		e.hub.Notify(kind.Ref(object.GetNamespace(), object.GetName()), event, holds.responsible(object)...)
+	})
 	return &store[T]{Cache: cache, kind: kind, client: e.typed, kube: e.kube}
 }
 

@@ -102,13 +102,29 @@ func (c *Client) GetWithFields(ctx context.Context, kind Kind, namespace, name s
 // Visit calls visit, until it returns false, for the metadata of each object that
 // matches a label selector. An empty namespace means all.
 func (c *Client) Visit(ctx context.Context, kind Kind, namespace, selector string, visit func(*Object) bool) error {
+	return c.visit(ctx, kind, namespace, selector, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json", visit)
+}
+
+// ListWhole returns the objects whose metadata Visit would give.
+func (c *Client) ListWhole(ctx context.Context, kind Kind, namespace, selector string) ([]*Object, error) {
+	var objects []*Object
+	err := c.visit(ctx, kind, namespace, selector, "application/json", func(object *Object) bool {
+		objects = append(objects, object)
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	return objects, nil
+}
+
+func (c *Client) visit(ctx context.Context, kind Kind, namespace, selector, accept string, visit func(*Object) bool) error {
 	for token := ""; ; {
 		var page struct {
 			Metadata metav1.ListMeta  `json:"metadata"`
 			Items    []map[string]any `json:"items"`
 		}
-		request := c.at(c.rest.Get(), kind, namespace).
-			SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json").
+		request := c.at(c.rest.Get(), kind, namespace).SetHeader("Accept", accept).
 			Param("labelSelector", selector).Param("limit", pageSize).Param("continue", token)
 		if err := send(ctx, request, &page); err != nil {
 			return err

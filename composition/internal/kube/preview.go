@@ -10,29 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 )
 
-// ListWhole returns the objects that match a label selector. An empty namespace means all.
-func (c *Client) ListWhole(ctx context.Context, kind Kind, namespace, selector string) ([]*Object, error) {
-	var objects []*Object
-	for token := ""; ; {
-		var page struct {
-			Metadata metav1.ListMeta  `json:"metadata"`
-			Items    []map[string]any `json:"items"`
-		}
-		request := c.at(c.rest.Get(), kind, namespace).Param("labelSelector", selector).Param("limit", pageSize).Param("continue", token)
-		if err := send(ctx, request, &page); err != nil {
-			return nil, err
-		}
-		for _, item := range page.Items {
-			object := NewObject(item)
-			object.SetGroupVersionKind(kind.GroupVersionKind)
-			objects = append(objects, object)
-		}
-		if token = page.Metadata.Continue; token == "" {
-			return objects, nil
-		}
-	}
-}
-
 // CheckUpdate returns what the server would store if an object had other content,
 // labels and annotations. It stores nothing, and needs only the right to patch.
 func (c *Client) CheckUpdate(ctx context.Context, kind Kind, live *Object, content map[string]any) (*Object, error) {

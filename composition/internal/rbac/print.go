@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// aggregateLabel puts a ClusterRole's rules among the controller's.
-	aggregateLabel = "compositions.google.com/aggregate-to-controller"
+	// AggregateLabel puts a ClusterRole's rules among the controller's.
+	AggregateLabel = "compositions.google.com/aggregate-to-controller"
 	// Label is on every object that is printed.
 	Label = "compositions.google.com/rbac"
 	// controllerAccount is the ServiceAccount of the install.
@@ -60,7 +60,7 @@ func (n *Needs) YAML() []byte {
 	// No Composition's name has a colon, so these are no other role's names.
 	name := "segue:composition:" + composition
 	write(&text, "What Segue needs for the Composition "+composition+".",
-		role("ClusterRole", metadata{Name: name, Labels: map[string]string{aggregateLabel: "true"}}, n.controller.rules(nil)))
+		role("ClusterRole", metadata{Name: name, Labels: map[string]string{AggregateLabel: "true"}}, n.controller.rules(nil)))
 
 	for _, namespace := range n.namespaces() {
 		rules := n.local[namespace].rules(n.controller)
@@ -80,7 +80,7 @@ func (n *Needs) YAML() []byte {
 		lists := grants{}
 		lists.add(n.lasting[kind], "list")
 		write(&text, "Leave this for as long as kept objects of the kind exist: with it, Segue spares their Namespace.",
-			role("ClusterRole", metadata{Name: "segue:kept:" + kind, Labels: map[string]string{aggregateLabel: "true"}}, lists.rules(nil)))
+			role("ClusterRole", metadata{Name: "segue:kept:" + kind, Labels: map[string]string{AggregateLabel: "true"}}, lists.rules(nil)))
 	}
 	if n.impersonates() {
 		write(&text, "What the service account needs. It is bound to nobody.", role("ClusterRole", metadata{Name: n.accountRole()}, n.actor.rules(nil)))

@@ -37,17 +37,22 @@ type Source struct {
 	Selector string
 }
 
+// Event is what has become of an object. The zero value says that it is gone.
+type Event struct {
+	// Version is its resource version now.
+	Version string
+	// Listed says that it is one of those that first fill a cache, and so hardly news.
+	Listed bool
+}
+
 // Cache mirrors a collection. It differs from an informer's store in that it also
 // takes the replies to writes, and keeps whichever copy is newer.
 type Cache[T metav1.Object] struct {
 	source  Source
 	convert func(runtime.Object) (T, error)
 	// changed is called, without the lock, with the last known copy of an object
-	// that the watch shows to be new, changed or gone, and with its resource
-	// version, which is empty if it is gone.
-	changed func(object T, version string)
-	// listed is called in its place for the objects that first fill the cache.
-	listed func(object T, version string)
+	// that the watch shows to be new, changed or gone.
+	changed func(T, Event)
 	// selector is the source's.
 	selector labels.Selector
 	// stateChanged, if set, is called when the cache fills, fails or recovers.
@@ -68,22 +73,18 @@ type Cache[T metav1.Object] struct {
 
 // NewCache returns a cache that holds the objects of a source, converted. Where the
 // source gives each as a T, convert is nil.
-func NewCache[T metav1.Object](source Source, convert func(runtime.Object) (T, error), changed func(T, string)) *Cache[T] {
+func NewCache[T metav1.Object](source Source, convert func(runtime.Object) (T, error), changed func(T, Event)) *Cache[T] {
 	settled := make(chan struct{})
 	selector, err := labels.Parse(source.Selector)
 	if err != nil {
 		selector = labels.Nothing() // the server refuses it too, and says why
 	}
 	return &Cache[T]{
-		source: source, selector: selector, convert: convert, changed: changed, listed: changed,
+		source: source, selector: selector, convert: convert, changed: changed,
 		settled: settled, settle: sync.OnceFunc(func() { close(settled) }),
 		objects: index[T]{}, doubted: map[types.NamespacedName]bool{},
 	}
 }
-
-// OnListed has the objects that first fill the cache told to another function than
-// the changes. It must come before Run.
-func (c *Cache[T]) OnListed(listed func(T, string)) { c.listed = listed }
 
 // Run keeps the cache current until ctx ends.
 func (c *Cache[T]) Run(ctx context.Context) {

@@ -56,7 +56,7 @@ func TestOrder(t *testing.T) {
 		"a list with news ends it":         {"doubt a; list 20 a@15", "a@15", "a@15"},
 	} {
 		var told []string
-		c := NewCache(Source{}, metadataView.entryOf, func(object *entry, version string) { told = append(told, object.GetName()+"@"+version) })
+		c := NewCache(Source{}, metadataView.entryOf, func(object *entry, event Event) { told = append(told, object.GetName()+"@"+event.Version) })
 		for step := range strings.SplitSeq("list 9 a@5;"+test.steps, ";") {
 			var err error
 			switch s, words := (store[*entry]{c}), strings.Fields(step); words[0] {
@@ -114,7 +114,7 @@ func TestRunOutlastsAFailureAndAnExpiredWatch(t *testing.T) {
 				watchers <- watcher
 				return watcher, nil
 			},
-		}, metadataView.entryOf, func(*entry, string) {})
+		}, metadataView.entryOf, func(*entry, Event) {})
 		expect := func(holds string, cause error) {
 			t.Helper()
 			time.Sleep(time.Minute)

@@ -44,7 +44,7 @@ type discovered struct {
 
 func (h *Hub) catalogChanged() {
 	h.catalog.changes.Add(1)
-	h.Notify(everyKind, "")
+	h.Notify(everyKind, Event{})
 }
 
 // Version returns the API server's version.

@@ -125,14 +125,14 @@ func (s *Session) followSelector(scope kube.Ref, selector labels.Selector) {
 }
 
 // notifySelectors wakes the readers of the selectors that a changed object matches.
-func (h *Hub) notifySelectors(ref kube.Ref, object *entry, version string) {
+func (h *Hub) notifySelectors(ref kube.Ref, object *entry, event Event) {
 	scope := ref
 	scope.Name = ""
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for interest, selector := range h.selectors[scope] {
 		if selector.Matches(labels.Set(object.GetLabels())) {
-			h.wakeAll(h.interests[interest], change{ref, version})
+			h.wakeAll(h.interests[interest], ref, event)
 		}
 	}
 }

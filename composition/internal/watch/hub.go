@@ -2,9 +2,7 @@ package watch
 
 import (
 	"context"
-	"maps"
 	"net/http"
-	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,7 +42,7 @@ type Hub struct {
 	scope    Scope
 	// responsible names who must hear of a change to an object that is watched
 	// whole, whether they have read it yet or not.
-	responsible func(kube.Ref) []Reader
+	responsible func(*kube.Object) []Reader
 	kinds       *kinds
 	catalog     catalog
 	// ctx ends when the Hub stops. Start sets it, before any Session is opened.
@@ -82,7 +80,7 @@ type change struct {
 
 // NewHub returns a Hub in which a change to an object that is watched whole also
 // wakes those responsible for it.
-func NewHub(config *rest.Config, httpClient *http.Client, scope Scope, responsible func(kube.Ref) []Reader) (*Hub, error) {
+func NewHub(config *rest.Config, httpClient *http.Client, scope Scope, responsible func(*kube.Object) []Reader) (*Hub, error) {
 	h := &Hub{
 		scope: scope, responsible: responsible,
 		informers: map[informerKey]*informer{},
@@ -124,30 +122,20 @@ func (h *Hub) metadataSource(kind kube.Kind, namespace string) Source {
 	}
 }
 
-// Notify wakes the readers of an object that has changed, and some others. The
-// version is its new resource version, or empty.
-func (h *Hub) Notify(ref kube.Ref, version string, others ...Reader) {
+// Notify wakes the readers of an object that has changed, and some others.
+func (h *Hub) Notify(ref kube.Ref, event Event, others ...Reader) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.wakeAll(h.interests[ref], change{ref, version})
+	h.wakeAll(h.interests[ref], ref, event)
 	for _, reader := range others {
-		h.wake(reader, change{ref, version}, false)
-	}
-}
-
-// NotifyListed is Notify for an object that a new cache has found.
-func (h *Hub) NotifyListed(ref kube.Ref, version string, others ...Reader) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, reader := range slices.AppendSeq(others, maps.Keys(h.interests[ref])) {
-		h.wake(reader, change{ref, version}, true)
+		h.wake(reader, change{ref, event.Version}, event.Listed)
 	}
 }
 
 // wakeAll needs the lock.
-func (h *Hub) wakeAll(readers map[Reader]struct{}, c change) {
+func (h *Hub) wakeAll(readers map[Reader]struct{}, ref kube.Ref, event Event) {
 	for reader := range readers {
-		h.wake(reader, c, len(readers) > crowd)
+		h.wake(reader, change{ref, event.Version}, event.Listed || len(readers) > crowd)
 	}
 }
 

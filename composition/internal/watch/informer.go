@@ -65,21 +65,17 @@ func (h *Hub) startInformer(kind kube.Kind, key informerKey) *informer {
 	}
 	ctx, stop := context.WithCancel(h.ctx)
 	i := &informer{kinds: h.kinds, key: key, started: time.Now(), stop: stop, readers: map[Reader]struct{}{}}
-	tell := func(notify func(kube.Ref, string, ...Reader)) func(*entry, string) {
-		return func(object *entry, version string) {
-			ref := kind.Ref(object.GetNamespace(), object.GetName())
-			var responsible []Reader
-			if key.view == wholeView {
-				responsible = h.responsible(ref)
-			}
-			notify(ref, version, responsible...)
-			if key.view == metadataView {
-				h.notifySelectors(ref, object, version)
-			}
+	i.Cache = NewCache(source, key.view.entryOf, func(object *entry, event Event) {
+		ref := kind.Ref(object.GetNamespace(), object.GetName())
+		var responsible []Reader
+		if key.view == wholeView {
+			responsible = h.responsible(object.whole)
 		}
-	}
-	i.Cache = NewCache(source, key.view.entryOf, tell(h.Notify))
-	i.OnListed(tell(h.NotifyListed))
+		h.Notify(ref, event, responsible...)
+		if key.view == metadataView {
+			h.notifySelectors(ref, object, event)
+		}
+	})
 	i.stateChanged = func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()

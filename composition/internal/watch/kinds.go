@@ -50,14 +50,14 @@ func newKinds(h *Hub) *kinds {
 		suspended: map[Reader]schema.GroupKind{}, completions: map[schema.GroupKind]func(*kube.Object) *kube.Object{},
 	}
 	k.crds = NewCache(SourceOf(kube.Collection{Client: h.client, Kind: kube.CRDs, Decode: decodeCRD}), toCRD, k.crdChanged)
-	k.services = NewCache(h.metadataSource(apiServices, ""), metadataView.entryOf, func(service *entry, _ string) {
+	k.services = NewCache(h.metadataSource(apiServices, ""), metadataView.entryOf, func(service *entry, _ Event) {
 		_, name, _ := strings.Cut(service.GetName(), ".")
 		k.mu.Lock()
 		_, asked := k.groups[name]
 		delete(k.groups, name)
 		k.mu.Unlock()
 		if asked {
-			h.Notify(kube.Ref{Group: name}, "")
+			h.Notify(kube.Ref{Group: name}, Event{})
 		}
 		h.catalogChanged()
 	})
@@ -79,7 +79,7 @@ func (k *kinds) start(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (k *kinds) crdChanged(last *CRD, _ string) {
+func (k *kinds) crdChanged(last *CRD, _ Event) {
 	gk, current := last.GroupKind, k.crds.Get("", last.Name)
 	k.mu.Lock()
 	before := k.custom[gk]
@@ -96,8 +96,8 @@ func (k *kinds) crdChanged(last *CRD, _ string) {
 	}
 	k.mu.Unlock()
 
-	k.hub.Notify(kube.Ref{Group: gk.Group, Kind: gk.Kind}, "")
-	k.hub.Notify(kube.CRDs.Ref("", last.Name), "")
+	k.hub.Notify(kube.Ref{Group: gk.Group, Kind: gk.Kind}, Event{})
+	k.hub.Notify(kube.CRDs.Ref("", last.Name), Event{})
 	k.hub.catalogChanged()
 }
 

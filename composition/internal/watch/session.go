@@ -172,7 +172,7 @@ func (s *Session) Saw(ref kube.Ref, version string, news bool) {
 	s.held.changes[change{ref, version}] = version != "" && (!relied || read.version == version)
 	s.hub.mu.Unlock()
 	if news {
-		s.hub.Notify(ref, version)
+		s.hub.Notify(ref, Event{Version: version})
 	}
 }
 

@@ -64,7 +64,7 @@ func (s store[T]) event(item any, deleted bool) error {
 	s.mu.Unlock()
 
 	if news {
-		s.changed(object, version)
+		s.changed(object, Event{Version: version})
 	}
 	return nil
 }
@@ -104,15 +104,11 @@ func (s store[T]) Replace(items []any, version string) error {
 	s.objects, s.horizon, s.filled = listed, version, true
 	s.mu.Unlock()
 
-	tell := s.changed
-	if first {
-		tell = s.listed
-	}
 	for _, object := range news {
-		tell(object, object.GetResourceVersion())
+		s.changed(object, Event{Version: object.GetResourceVersion(), Listed: first})
 	}
 	for _, object := range gone {
-		s.changed(object, "")
+		s.changed(object, Event{})
 	}
 	s.settle()
 	if first && s.stateChanged != nil {
