@@ -7,11 +7,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/revision"
 )
 
@@ -19,6 +21,10 @@ import (
 func (p *facadePass) converge(ctx context.Context) error {
 	if !p.runsFleet() && p.Generation(p.ref.GroupKind()) != p.served.shape.Generation {
 		return kube.ErrStale // another process has changed the CRD, and the revision for it is to come
+	}
+	// Else a restart would render the whole fleet once for each cache that is still filling.
+	if !p.Prepare(func() []kube.Kind { return p.recordedKinds(ctx) }) && plan.Describes(p.stored, p.facade) {
+		return kube.ErrStale
 	}
 	proceed, err := p.openPlan(ctx)
 	if err != nil {
@@ -62,6 +68,27 @@ func (p *facadePass) converge(ctx context.Context) error {
 		return err
 	}
 	return p.answerApprovals(ctx)
+}
+
+// recordedKinds returns those kinds of the Plan's children that can be found.
+func (p *facadePass) recordedKinds(ctx context.Context) (kinds []kube.Kind) {
+	if p.stored == nil || p.stored.Inventory == nil {
+		return nil
+	}
+	seen := map[schema.GroupVersionKind]bool{}
+	for _, stage := range p.stored.Inventory.Stages {
+		for _, object := range stage.Objects {
+			gvk := schema.GroupVersionKind{Group: object.Group, Version: object.Version, Kind: object.Kind}
+			if seen[gvk] {
+				continue
+			}
+			seen[gvk] = true
+			if kind, err := p.Kind(ctx, gvk); err == nil {
+				kinds = append(kinds, kind)
+			}
+		}
+	}
+	return kinds
 }
 
 func (p *facadePass) run(ctx context.Context, compiled *compiled) pipeline.Outcome {

@@ -23,6 +23,9 @@ import (
 // reported. With the backoff below they take more than a minute.
 const stalePatience = 12
 
+// fillPause is how long a pass that awaits a cache sleeps, unless that wakes it.
+const fillPause = 5 * time.Second
+
 // turn is one pass over one object.
 type turn struct {
 	*watch.Session
@@ -96,6 +99,9 @@ func (q *queue) Reconcile(ctx context.Context, ref kube.Ref) (reconcile.Result, 
 	switch {
 	case ctx.Err() != nil:
 		return reconcile.Result{}, nil
+	case errors.Is(err, kube.ErrStale) && t.Awaiting():
+		// Trying again sooner would take the CPU from the list that is awaited.
+		return reconcile.Result{RequeueAfter: fillPause}, nil
 	case errors.Is(err, kube.ErrStale) || apierrors.IsConflict(err):
 		if t.impatient {
 			log.FromContext(ctx).Error(err, "The pass keeps meeting stale data; retrying")

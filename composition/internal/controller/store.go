@@ -38,11 +38,16 @@ type holding[T client.Object] struct {
 func newStore[T client.Object](e *engine, kind kube.Kind, holds holding[T]) *store[T] {
 	decode := func(encoded []byte) (runtime.Object, error) {
 		object := newObject[T]()
-		err := kube.DecodeInto(encoded, object)
+		if err := kube.DecodeInto(encoded, object); err != nil {
+			// Passed over, it would look deleted. So the cache stops, and says at what.
+			var named metav1.PartialObjectMetadata
+			_ = kube.DecodeInto(encoded, &named) // the first error is the one to report
+			return nil, fmt.Errorf("correct or delete %s: %w", kind.Ref(named.Namespace, named.Name), err)
+		}
 		if object.SetManagedFields(nil); holds.trim != nil {
 			holds.trim(object)
 		}
-		return object, err
+		return object, nil
 	}
 	source := watch.SourceOf(kube.Collection{Client: e.kube, Kind: kind, Decode: decode})
 	source.Selector = holds.selector

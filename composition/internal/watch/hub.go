@@ -71,6 +71,8 @@ type holdings struct {
 	// as false, and the reader's own writes as true: an event can overtake the
 	// reply to its write, and only Close can tell them apart.
 	changes map[change]bool
+	// prepared is for Prepare alone, and needs no lock.
+	prepared bool
 }
 
 type change struct {

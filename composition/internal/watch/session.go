@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,6 +18,8 @@ type Session struct {
 	held   *holdings
 	// basis is guarded by the Hub's lock.
 	basis Basis
+	// awaiting says that the pass has found a cache filling.
+	awaiting atomic.Bool
 }
 
 // Open begins a pass. What earlier passes read stays watched until Trim or Leave.
@@ -213,15 +216,25 @@ func (s *Session) covering(ctx context.Context, kind kube.Kind, view view, names
 
 // informer returns an informer, also when it is not usable.
 func (s *Session) informer(ctx context.Context, kind kube.Kind, view view, namespace string) (*informer, error) {
+	i := s.use(kind, view, namespace)
+	err := i.usable(ctx)
+	if err != nil {
+		s.await(i)
+	}
+	return i, err
+}
+
+// use starts an informer if it is not running, and holds it.
+func (s *Session) use(kind kube.Kind, view view, namespace string) *informer {
 	h, key := s.hub, informerKey{kind.GroupVersionKind, view, namespace}
 	h.mu.Lock()
+	defer h.mu.Unlock()
 	i := h.informers[key]
 	if i == nil {
 		i = h.startInformer(kind, key)
 	}
 	s.hold(i)
-	h.mu.Unlock()
-	return i, i.usable(ctx)
+	return i
 }
 
 // hold keeps an informer running for the reader. It needs the Hub's lock.
