@@ -70,6 +70,21 @@ var _ = Describe("With a serviceAccount", func() {
 		Expect(s.configMap("data").exists()).To(BeFalse())
 	})
 
+	It("children that are to stay outlive their owner, although the account has gone first", func() {
+		s.compose(stages(stage("only", configMap("data"))) + asDeployer + "\nownerReferences: true\ndeletionPolicy: Orphan")
+		facade := s.readyFacade("web", "{}")
+		Expect(s.configMap("data").get().GetOwnerReferences()).To(HaveLen(1))
+		s.awaitCollector()
+		role.deleteAndWait()
+		s.child("v1", "ServiceAccount", "deployer").deleteAndWait()
+		settle()
+
+		facade.deleteAndWait()
+		Eventually(s.plan("web").exists).Should(BeFalse())
+		Expect(s.configMap("data").exists()).To(BeTrue())
+		Expect(s.configMap("data").get().GetOwnerReferences()).To(BeEmpty())
+	})
+
 	It("a namespace whose account goes first is deleted, and what had to be left is named", func() {
 		far := newScenario()
 		far.apply(deployer)

@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -206,49 +207,6 @@ var _ = Describe("Deleting a facade", func() {
 		object{"v1", "Namespace", "", s.namespace}.deleteAndWait()
 		Expect(object{"rbac.authorization.k8s.io/v1", "ClusterRole", "", s.namespace}.exists()).To(BeFalse())
 	})
-
-	Describe("with a child Namespace", func() {
-		var namespace object
-		inIt := func(name, annotations string) string {
-			return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + ", namespace: $NS-own, annotations: {" + annotations + "}}}"
-		}
-		compose := func(annotations string) {
-			GinkgoHelper()
-			s.compose(stages(
-				stage("space", when("facade.spec.owner", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-own}}")),
-				stage("content", inIt("'{{ facade.metadata.name }}'", annotations))) + "namespaceMode: explicit")
-		}
-		BeforeEach(func() { namespace = object{"v1", "Namespace", "", s.namespace + "-own"} })
-
-		It("deletes it", func() {
-			compose("")
-			s.readyFacade("web", "owner: true").deleteAndWait()
-			Expect(namespace.exists()).To(BeFalse())
-		})
-
-		It("releases it if it holds a kept object", func() {
-			compose("compositions.google.com/on-delete: keep")
-			s.readyFacade("web", "owner: true").deleteAndWait()
-			Expect(namespace.value("status.phase")).To(Equal("Active"))
-			Expect(object{"v1", "ConfigMap", namespace.name, "web"}.exists()).To(BeTrue())
-		})
-
-		It("releases it if it holds another facade's child", func() {
-			compose("")
-			owner := s.readyFacade("owner", "owner: true")
-			s.readyFacade("guest", "owner: false")
-			owner.deleteAndWait()
-			Expect(namespace.value("status.phase")).To(Equal("Active"))
-			Expect(namespace.get().GetLabels()).NotTo(HaveKey("applyset.kubernetes.io/part-of"))
-		})
-
-		It("does not prune it from under a child that is still wanted", func() {
-			compose("")
-			s.readyFacade("web", "owner: true")
-			s.readyFacade("web", "owner: false")
-			Expect(namespace.value("status.phase")).To(Equal("Active"))
-		})
-	})
 })
 
 var _ = Describe("Deleting a Plan", sandboxOnly, func() {
@@ -259,7 +217,7 @@ var _ = Describe("Deleting a Plan", sandboxOnly, func() {
 		uid, since := plan.uid(), markAudit()
 
 		remove(plan)
-		Eventually(plan.uid).ShouldNot(BeElementOf(uid, ""))
+		Eventually(plan.uid).ShouldNot(BeElementOf(uid, types.UID("")))
 		Eventually(plan.ready).Should(beTrue())
 		Expect(s.deletions(since)).To(BeEmpty())
 

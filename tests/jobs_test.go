@@ -80,6 +80,43 @@ var _ = Describe("A Job with a TTL", func() {
 		Eventually(runs).WithArguments(since).Should(Equal(1))
 	})
 
+	DescribeTable("while its facade is paused", func(happen func(), sameRun bool) {
+		compose("pending", "0")
+		facade := s.facade("web", "v: 1")
+		Eventually(facade.ready).Should(say("WaitingForAppliedResources"))
+		uid := migration.uid()
+		facade.patch(`metadata: {annotations: {compositions.google.com/paused: "true"}}`)
+		Eventually(facade.ready).Should(say("Paused"))
+		happen()
+
+		facade.patch("metadata: {annotations: null}")
+		if sameRun {
+			facade.waitUntilReady()
+			Expect(s.configMap("after").value("data.run")).To(BeEquivalentTo(uid))
+		} else {
+			Eventually(migration.exists).Should(BeTrue())
+		}
+	},
+		Entry("can be deleted", func() { migration.deleteAndWait(background) }, false),
+		Entry("can finish and expire, and is not run again", func() {
+			s.finishPods()
+			Eventually(migration.deleting).Should(BeTrue())
+			settle()
+		}, true),
+	)
+
+	It("does not hold up the Namespace that an earlier stage waits to make anew", sandboxOnly, func() {
+		space := object{"v1", "Namespace", "", s.namespace + "-own"}
+		inIt := strings.Replace(job("migrate", "pending"), "metadata:\n", "metadata:\n  namespace: $NS-own\n", 1)
+		s.compose(stages(
+			stage("space", ownNamespace),
+			stage("migrate", inIt+"\n  ttlSecondsAfterFinished: 3600")) + "namespaceMode: explicit")
+		Eventually(s.facade("web", "{}").ready).Should(say("WaitingForAppliedResources", `stage "migrate"`))
+		uid := space.uid()
+		space.delete()
+		Eventually(space.uid).ShouldNot(Equal(uid))
+	})
+
 	It("can be replaced and deleted while it runs", func() {
 		compose("pending", "3600")
 		Eventually(s.facade("web", "v: 1").ready).Should(say("WaitingForAppliedResources"))

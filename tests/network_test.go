@@ -3,6 +3,7 @@ package tests
 import (
 	"net/http"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -119,6 +120,28 @@ var _ = Describe("On a bad network", sandboxOnly, func() {
 			s.facade("stuck-"+string(rune('a'+i/26))+string(rune('a'+i%26)), "stuck: true")
 		}
 		s.readyFacade("free", "{}")
+	})
+
+	It("a restart renders nothing while the cache of a later stage's kind fills", func() {
+		s.compose(stages(stage("first", configMap("a")), stage("second", "{apiVersion: v1, kind: LimitRange, metadata: {name: b}}")))
+		facade := s.readyFacade("web", "{}")
+		controller.stop()
+		s.configMap("a").delete()
+		listed := make(chan struct{})
+		list := sync.OnceFunc(func() { close(listed) })
+		throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			if r.Resource == "limitranges" {
+				faulty.Store(true)
+				<-listed
+			}
+			return proxy.Fault{}
+		}})
+		DeferCleanup(list)
+		Eventually(faulty.Load).Should(BeTrue())
+		Consistently(s.configMap("a").exists).Should(BeFalse())
+		list()
+		Eventually(s.configMap("a").exists).Should(BeTrue())
+		facade.waitUntilReady()
 	})
 
 	It("a failure of discovery does not count a child as gone", func() {

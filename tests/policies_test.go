@@ -249,6 +249,17 @@ var _ = Describe("apply: replace", func() {
 		Expect(s.configMap("frozen").uid()).To(Equal(uid))
 	})
 
+	It("does not delete a child whose manifest has not changed", func() {
+		s.compose(stages(stage("only", annotated(configMap("frozen", "a: x"), applyReplace))))
+		facade, uid := s.readyFacade("web", "{}"), s.configMap("frozen").uid()
+		s.configMap("frozen").patch("{data: {a: theirs}, immutable: true}")
+		Eventually(facade.ready).Should(say("FailedApplyingManifests", "its manifest has not changed"))
+		Expect(s.configMap("frozen").uid()).To(Equal(uid))
+
+		s.configMap("frozen").delete()
+		Eventually(s.configMap("frozen").field("data.a")).Should(Equal("x"))
+	})
+
 	It("does not delete a child that asks to be kept", func() {
 		s.compose(frozen(applyReplace + ", " + keepChild))
 		s.readyFacade("web", "key: a")

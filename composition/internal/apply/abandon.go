@@ -38,11 +38,11 @@ func (r remover) abandon(ctx context.Context, removal *Removal) {
 	}
 }
 
-func (r remover) leavingNamespace(ctx context.Context, name string) bool {
+func (s Set) leavingNamespace(ctx context.Context, name string) bool {
 	if name == "" {
 		return false
 	}
-	namespace, err := r.Client.Get(ctx, kube.Namespaces, "", name)
+	namespace, err := s.Client.Get(ctx, kube.Namespaces, "", name)
 	return err == nil && (namespace == nil || namespace.Deleting())
 }
 

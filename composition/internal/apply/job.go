@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"time"
+	"fmt"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/plan"
 )
 
 // A Job with a TTL can finish and vanish between two passes, and would then be run
@@ -57,6 +59,25 @@ func (s Set) settleJobs(ctx context.Context, owner owner, stage string, objects 
 	}
 }
 
+// LetJobsGo is for a pass that has not reached every stage. It lets go of the Jobs that
+// are being deleted: the stage that waits may wait for their Namespace to go. Only its
+// stage can record an outcome, so a Job that has one stays for as long as its Namespace.
+func (s Set) LetJobsGo(ctx context.Context) error {
+	for _, entry := range s.Plan.Entries(func(entry plan.Entry) bool { return entry.GroupKind() == kube.Jobs.GroupKind() }) {
+		live, _ := s.Cache.Child(ctx, kube.Jobs, entry.Namespace, entry.Name) // its stage reports a fault
+		if live == nil || !live.Deleting() || !heldJob(live) || !s.owner().owns(live, entry) {
+			continue
+		}
+		if ending(jobStatus(live)) != nil && !s.leavingNamespace(ctx, entry.Namespace) {
+			continue
+		}
+		if err := s.Actor().RemoveFinalizer(ctx, kube.Jobs, live, v1alpha1.Finalizer); err != nil {
+			return fmt.Errorf("removing the finalizer from %s: %w", entry.Ref, err)
+		}
+	}
+	return nil
+}
+
 // outcome returns the record of a Job with a TTL that has finished as it is
 // rendered, or else nil.
 func (c child) outcome(live *kube.Object) *v1alpha1.FinishedJob {
@@ -67,11 +88,16 @@ func (c child) outcome(live *kube.Object) *v1alpha1.FinishedJob {
 	if earlier := c.entry.Finished; earlier != nil && earlier.UID == live.GetUID() && earlier.Digest == c.object.Fingerprint {
 		return earlier
 	}
-	status, _ := json.Marshal(live.Object["status"]) // decoded JSON always encodes
+	status := jobStatus(live)
 	if ending(status) == nil {
 		return nil
 	}
 	return &v1alpha1.FinishedJob{Digest: c.object.Fingerprint, UID: live.GetUID(), Status: &apiextensionsv1.JSON{Raw: status}}
+}
+
+func jobStatus(live *kube.Object) []byte {
+	status, _ := json.Marshal(live.Object["status"]) // decoded JSON always encodes
+	return status
 }
 
 // ending returns the condition with which a Job has finished, or nil.

@@ -36,15 +36,12 @@ func (s Set) Preview(ctx context.Context, stage string, object *manifest.Object)
 			return Adopted, nil
 		}
 		return Unchanged, nil
-	case object.Policy.Mode == manifest.Once:
+	case object.Policy.Mode == manifest.Once, live.Annotation(v1alpha1.AnnotationDigest) == c.digest:
 		return Unchanged, nil
 	case object.Policy.Mode == manifest.Replace && !live.Deleting():
 		if replaces, err := c.wouldReplace(ctx, live); replaces || err != nil {
 			return Replaced, err
 		}
-	}
-	if live.Annotation(v1alpha1.AnnotationDigest) == c.digest {
-		return Unchanged, nil
 	}
 	return Updated, nil
 }

@@ -242,6 +242,8 @@ func (r remover) reasonToRelease(ctx context.Context, kind kube.Kind, live *kube
 	switch {
 	case r.how.releases():
 		return "its facade leaves its children behind", nil
+	case r.holdsFacade(live.Ref()):
+		return "it holds the facade itself", nil
 	case live.Deleting():
 		return "", nil
 	case manifest.Kept(live):

@@ -42,6 +42,9 @@ func (c child) replace(ctx context.Context, live *kube.Object, refusal error) Re
 	}
 	if c.object.Policy.Keep {
 		why = asksToBeKept
+	} else if why == "" && live.Annotation(v1alpha1.AnnotationDigest) == c.digest {
+		// A webhook may have changed the field at creation, and would again.
+		why = "its manifest has not changed (delete it to have it made anew)"
 	}
 	if why != "" {
 		return Result{Err: fmt.Errorf("it is not replaced, since %s: %w", why, refusal)}

@@ -22,7 +22,11 @@ var volumeClaims = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 // tenant looks into a Namespace or a CRD for an object that must outlive it, and
 // says which. It asks the server, since a kept object is in no cache.
 func (r remover) tenant(ctx context.Context, kind kube.Kind, container *kube.Object) (found string, err error) {
+	var going *kube.Object
 	visit := func(object *kube.Object) bool {
+		if r.isOtherPlan(object) && object.Deleting() && slices.Contains(object.GetFinalizers(), v1alpha1.Finalizer) {
+			going = object
+		}
 		if why := r.mustStay(object); why != "" {
 			found = fmt.Sprintf("it holds %s, which %s", object.Ref(), why)
 		}
@@ -40,7 +44,21 @@ func (r remover) tenant(ctx context.Context, kind kube.Kind, container *kube.Obj
 	if found == "" && err != nil {
 		return "", fmt.Errorf("looking for objects in it that must stay: %w", err)
 	}
+	if found == "" && going != nil {
+		// That teardown may act as an account here.
+		return "", fmt.Errorf("it holds %s, whose facade has yet to finish its deletion", going.Ref())
+	}
 	return found, nil
+}
+
+// holdsFacade says whether an object is the Namespace of the facade's Plan, or the
+// facade's CRD. Neither could go before the facade, which waits for its children.
+func (r remover) holdsFacade(ref kube.Ref) bool {
+	return ref == kube.Namespaces.Ref("", r.owner.plan.Namespace) || ref == kube.CRDs.Ref("", r.Plan.Facade.Resource+"."+r.Plan.Facade.Group)
+}
+
+func (r remover) isOtherPlan(object *kube.Object) bool {
+	return object.Ref().GroupKind() == plan.Kind.GroupKind() && object.Ref() != r.owner.plan
 }
 
 // recordedTenant is tenant for the kinds that Segue may not list. It may have had
@@ -111,7 +129,7 @@ func (r remover) mustStay(object *kube.Object) string {
 		return "asks to be kept"
 	case shared(object):
 		return "is shared"
-	case object.Ref().GroupKind() == plan.Kind.GroupKind() && object.Ref() != r.owner.plan:
+	case r.isOtherPlan(object):
 		return "is another facade's Plan"
 	case set != "" && set != r.owner.setID && (applied || len(object.GetOwnerReferences()) == 0 && object.Annotation(v1alpha1.AnnotationOwner) != ""):
 		return "belongs to another Plan"

@@ -67,6 +67,11 @@ func (p *facadePass) converge(ctx context.Context) error {
 	if err := p.report(ctx, outcome); err != nil {
 		return err
 	}
+	if outcome.Halt != nil && !outcome.Halt.Stale {
+		if err := p.children().LetJobsGo(ctx); err != nil {
+			return err
+		}
+	}
 	return p.answerApprovals(ctx)
 }
 

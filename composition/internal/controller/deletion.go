@@ -80,7 +80,7 @@ func (p *facadePass) orphanPlan(ctx context.Context) error {
 func (p *facadePass) condemnPlan(ctx context.Context) error {
 	if p.stored != nil && p.stored.DeletionTimestamp == nil && p.stored.Inventory != nil && plan.FacadeUID(p.stored) == p.facade.GetUID() &&
 		slices.Contains(p.stored.Finalizers, v1alpha1.Finalizer) {
-		if held, err := p.plans.delete(ctx, p.turn, p.stored); err == nil {
+		if held, err := p.plans.delete(ctx, p.turn, p.stored, metav1.DeletePropagationBackground); err == nil {
 			p.stored = held
 			return nil
 		}
@@ -154,6 +154,14 @@ func (p *facadePass) teardown(ctx context.Context, release bool) error {
 	begun := cmp.Or(p.blockedAt(), p.resumeDrain())
 	release = release || p.draft.Terms().DeletionPolicy == v1alpha1.DeletionPolicyOrphan
 	outcome := pipeline.Teardown(ctx, p.children(), p.draft, release, begun)
+	if release && len(outcome.Abandoned) > 0 && p.stored != nil {
+		// Those that name the Plan as their owner still do, and would go with it.
+		held, err := p.plans.delete(ctx, p.turn, p.stored, metav1.DeletePropagationOrphan)
+		if err != nil {
+			return err
+		}
+		p.stored = held
+	}
 	p.announceAbandoned(ctx, outcome.Abandoned)
 	if outcome.Halt == nil {
 		p.announce(ctx, outcome)

@@ -101,8 +101,8 @@ func (s *store[T]) patch(ctx context.Context, t *turn, from, to T) error {
 }
 
 // delete returns what a finalizer holds of the object. It does not take the object over.
-func (s *store[T]) delete(ctx context.Context, t *turn, object T) (T, error) {
-	left, err := s.kube.Delete(ctx, s.kind, object, metav1.DeletePropagationBackground)
+func (s *store[T]) delete(ctx context.Context, t *turn, object T, propagation metav1.DeletionPropagation) (T, error) {
+	left, err := s.kube.Delete(ctx, s.kind, object, propagation)
 	if left == nil {
 		return object, s.saw(t, object, cmp.Or(err, kube.ErrStale))
 	}

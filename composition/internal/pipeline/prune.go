@@ -75,7 +75,7 @@ func (p *pass) remove(ctx context.Context, leftovers []plan.Entry) *Halt {
 	}
 	for _, stage := range slices.Backward(p.Plan.Stages()) {
 		entries := slices.DeleteFunc(slices.Clone(leftovers), func(e plan.Entry) bool { return e.Stage != stage })
-		if len(entries) == 0 {
+		if entries = p.withoutOccupied(entries); len(entries) == 0 {
 			continue
 		}
 		var halts []*Halt
@@ -93,6 +93,24 @@ func (p *pass) remove(ctx context.Context, leftovers []plan.Entry) *Halt {
 		}
 	}
 	return nil
+}
+
+// withoutOccupied queues the Namespaces and CRDs while anything that was pruned before
+// them is still there: what they hold for good can be judged only once it has gone.
+func (p *pass) withoutOccupied(entries []plan.Entry) []plan.Entry {
+	for _, earlier := range p.removed {
+		if earlier.Done() {
+			continue
+		}
+		return slices.DeleteFunc(entries, func(entry plan.Entry) bool {
+			holds := manifest.RankOf(entry.Ref).HoldsObjects()
+			if holds {
+				p.removed[entry.Ref] = apply.Removal{Entry: entry, Fate: apply.Queued}
+			}
+			return holds
+		})
+	}
+	return entries
 }
 
 func (p *pass) notePruned(removal apply.Removal) {
@@ -132,7 +150,7 @@ func describeRemoval(removal apply.Removal) string {
 	case removal.Err != nil:
 		return removal.Err.Error()
 	case removal.Fate == apply.Queued:
-		return "waiting for other objects of its stage to go first"
+		return "waiting for other objects to go first"
 	case len(removal.Finalizers) > 0:
 		return "waiting for its finalizers: " + strings.Join(removal.Finalizers, ", ")
 	default:
