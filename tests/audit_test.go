@@ -12,7 +12,11 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"github.com/segue-project/segue/api/v1alpha1"
 )
 
 // request is one request of the controller, from the API server's audit log.
@@ -97,7 +101,23 @@ func settle() mark {
 				records, at = next, time.Now()
 			}
 		}
+		if time.Since(at) > silence && tearingDown() {
+			at = time.Now()
+		}
 		return time.Since(at)
 	}).Should(BeNumerically(">", silence), "the controller never falls silent")
 	return since
+}
+
+// tearingDown says whether a recent deletion will go on by itself, as one does that
+// waits in silence for Pods. An older one is what some spec has left stuck.
+func tearingDown() bool {
+	GinkgoHelper()
+	var plans v1alpha1.PlanList
+	Expect(kube.List(ctx, &plans)).To(Succeed())
+	return slices.ContainsFunc(plans.Items, func(plan v1alpha1.Plan) bool {
+		ready := meta.FindStatusCondition(plan.Status.Conditions, v1alpha1.ConditionReady)
+		held := ready != nil && ready.Reason == v1alpha1.ReasonDeletionBlocked && !strings.Contains(ready.Message, metav1.FinalizerDeleteDependents)
+		return plan.DeletionTimestamp != nil && time.Since(plan.DeletionTimestamp.Time) < time.Minute && !held
+	})
 }

@@ -18,10 +18,23 @@ import (
 
 func freeAddress() string {
 	GinkgoHelper()
-	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", "127.0.0.1:0")
-	Expect(err).NotTo(HaveOccurred())
-	defer func() { Expect(listener.Close()).To(Succeed()) }()
-	return listener.Addr().String()
+	address, _ := freeAddresses()
+	return address
+}
+
+// freeAddresses returns two that differ.
+func freeAddresses() (first, second string) {
+	GinkgoHelper()
+	var listeners [2]net.Listener
+	for i := range listeners {
+		var err error
+		listeners[i], err = (&net.ListenConfig{}).Listen(ctx, "tcp", "127.0.0.1:0")
+		Expect(err).NotTo(HaveOccurred())
+	}
+	for _, listener := range listeners {
+		Expect(listener.Close()).To(Succeed())
+	}
+	return listeners[0].Addr().String(), listeners[1].Addr().String()
 }
 
 func fetch(ctx context.Context, url string) (string, error) {
@@ -65,7 +78,7 @@ var _ = Describe("segue controller", sandboxOnly, func() {
 	It("serves probes and metrics, and works only as the leader", func() {
 		s := newScenario()
 		controller.stop()
-		probes, metrics := freeAddress(), freeAddress()
+		probes, metrics := freeAddresses()
 		leader := newController(cluster.Kubeconfig(), "--leader-elect", "--health-probe-bind-address", probes, "--metrics-bind-address", metrics)
 		standby := newController(cluster.Kubeconfig(), "--leader-elect")
 		DeferCleanup(leader.stop)

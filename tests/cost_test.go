@@ -3,6 +3,7 @@ package tests
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -59,7 +60,9 @@ var _ = Describe("The cost", sandboxOnly, func() {
 
 		facade.deleteAndWait()
 		settle()
-		requests := only(deleted.requests(), func(r request) bool { return r.namespace == s.namespace || r.resource == "compositions" })
+		requests := only(deleted.requests(), func(r request) bool {
+			return r.namespace == s.namespace || r.resource == "compositions" && r.name == s.plural
+		})
 		Expect(tally(requests)).To(Equal(map[string]int{
 			"delete configmaps": 2, "delete deployments": 1, "delete services": 1, "delete secrets": 1, "delete serviceaccounts": 1,
 			"delete plans": 1, "patch plans": 1, "patch " + s.plural: 1, "create events": 3,
@@ -75,14 +78,16 @@ var _ = Describe("The cost", sandboxOnly, func() {
 		var condemned atomic.Int32
 		var deleting atomic.Bool
 		all := make(chan struct{})
+		answer := sync.OnceFunc(func() { close(all) })
 		throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
 			if r.Verb == "delete" && r.Resource == "plans" && r.Namespace == s.namespace && condemned.Add(1) == size {
-				return proxy.Fault{After: func() { close(all) }}
+				return proxy.Fault{After: answer}
 			} else if r.Verb == "get" && r.Resource == "compositions" && r.Name == s.plural && deleting.Load() {
 				<-all
 			}
 			return proxy.Fault{}
 		}})
+		DeferCleanup(answer)
 		since := settle()
 		deleting.Store(true)
 		for _, name := range names {
@@ -137,7 +142,10 @@ var _ = Describe("The cost", sandboxOnly, func() {
 
 		s.facade("new", "{}")
 		Eventually(func() bool {
-			turns <- struct{}{}
+			select {
+			case turns <- struct{}{}:
+			default:
+			}
 			return s.plan("new").exists()
 		}).WithPolling(300 * time.Millisecond).Should(BeTrue())
 		Expect(held.Load()).To(BeNumerically("<", size), "it has waited until no other facade did")

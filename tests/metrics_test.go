@@ -2,6 +2,7 @@ package tests
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,7 +13,7 @@ var _ = Describe("Monitoring", sandboxOnly, func() {
 	It("counts facades, applies and repairs by Composition, and logs only changes", func() {
 		s := newScenario()
 		controller.stop()
-		address, pprof := freeAddress(), freeAddress()
+		address, pprof := freeAddresses()
 		kubeconfig, err := cluster.KubeconfigFor(controllerUser, "system:masters")
 		Expect(err).NotTo(HaveOccurred())
 		watched := newController(kubeconfig, "--metrics-bind-address", address, "--pprof-bind-address", pprof, "--log-format", "json")
@@ -37,9 +38,15 @@ var _ = Describe("Monitoring", sandboxOnly, func() {
 
 		By("saying nothing of a pass that changes nothing")
 		settle()
+		skipped := func() (string, error) {
+			text, err := scrape()
+			return regexp.MustCompile(s.expand(`segue_applies_total{composition="$PLURAL",result="skipped"} \d+`)).FindString(text), err
+		}
 		from := len(watched.output())
+		before, err := skipped()
+		Expect(err).NotTo(HaveOccurred())
 		good.patch("metadata: {labels: {seen: again}}")
-		Eventually(scrape).Should(MatchRegexp(s.expand(`segue_applies_total{composition="$PLURAL",result="skipped"} [1-9]`)))
+		Eventually(skipped).ShouldNot(Equal(before))
 		Expect(watched.output()[from:]).NotTo(ContainSubstring(s.namespace))
 		for line := range strings.Lines(watched.output()) {
 			Expect(json.Valid([]byte(line))).To(BeTrue(), line)

@@ -24,7 +24,7 @@ type scenario struct {
 	namespace, kind, plural string
 }
 
-// newScenario also sees to it that the scenario's facades cannot disturb later specs.
+// newScenario also sees to it that the scenario's facades and Composition cannot disturb later specs.
 func newScenario() *scenario {
 	GinkgoHelper()
 	scenarios++
@@ -49,6 +49,8 @@ func (s *scenario) cleanUp() {
 			Expect(client.IgnoreNotFound(kube.Delete(ctx, object{f.Group + "/" + f.Version, f.Kind, f.Namespace, f.Name}.empty()))).To(Succeed())
 		}
 	}
+	// Else a restart would fetch its chart, or call its expander, from a server that has gone.
+	Expect(client.IgnoreNotFound(kube.Delete(ctx, s.composition().empty()))).To(Succeed())
 }
 
 func (s *scenario) expand(text string) string {

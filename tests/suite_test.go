@@ -108,11 +108,12 @@ var _ = BeforeEach(func() {
 		DeferCleanup(visiting.endSpec)
 		return
 	}
-	var from int
-	onSandbox(func() { from = len(controller.output()) })
+	// A container may put another controller in the suite's place.
+	from := map[*process]int{}
+	onSandbox(func() { from[controller] = len(controller.output()) })
 	DeferCleanup(onSandbox, func() {
 		if CurrentSpecReport().Failed() {
-			GinkgoWriter.Printf("The controller's log:\n%s", controller.output()[from:])
+			GinkgoWriter.Printf("The controller's log:\n%s", controller.output()[from[controller]:])
 		}
 		// A spec may have left it stopped.
 		controller.start()
