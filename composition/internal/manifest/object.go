@@ -75,8 +75,7 @@ func (o *Object) check(metadata map[string]any) (err error) {
 			return err
 		}
 	}
-	annotations, _ := metadata["annotations"].(map[string]any)
-	if o.Policy, err = policyOf(annotations); err != nil {
+	if o.Policy, err = policyOf(metadata); err != nil {
 		return err
 	}
 	if o.GroupKind() == kube.Secrets.GroupKind() {

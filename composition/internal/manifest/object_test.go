@@ -73,8 +73,39 @@ func TestPolicy(t *testing.T) {
 }
 
 func TestAMisspeltKeepOnALiveObjectCounts(t *testing.T) {
-	if !Kept(kube.NewObject(objectsOf(mustParse(t, annotated("$P/on-delete: kep")))[0])) {
-		t.Error("it would be deleted")
+	for _, text := range []string{
+		annotated("$P/on-delete: kep"), annotated("$P/ondelete: keep"), annotated("composition.google.com/on-delete: keep"),
+		secretWith + "{name: a, labels: {" + v1alpha1.AnnotationOnDelete + ": keep}}",
+	} {
+		if !Kept(kube.NewObject(objectsOf(mustParse(t, text))[0])) {
+			t.Errorf("%s: it would be deleted", text)
+		}
+	}
+}
+
+func TestOnlyNearMissesOfAPolicyAreRefused(t *testing.T) {
+	const prefix = "compositions.google.com/"
+	keys := map[string]string{
+		"composition.google.com/on-delete": "on-delete", "compositions.googel.com/on-delete": "on-delete", "composition.google.com/onDelete": "on-delete",
+		prefix + "ondelete": "on-delete", prefix + "On-Delete": "on-delete", prefix + "aply": "apply", prefix + "readyIf": "ready-if", prefix + "ignore_field": "ignore-fields",
+	}
+	for _, key := range []string{
+		v1alpha1.LabelShard, v1alpha1.LabelStage, v1alpha1.LabelFacadeCRD, v1alpha1.AnnotationOwner, v1alpha1.AnnotationDigest, v1alpha1.AnnotationDepth,
+		v1alpha1.AnnotationPaused, v1alpha1.AnnotationRevision, v1alpha1.AnnotationVersion, v1alpha1.AnnotationAllowDowngrade,
+		prefix + "app", prefix + "applied", prefix + "ready", "composition.google.com/team", "example.com/on-delete", "sandbox." + prefix + "apply", "apply",
+	} {
+		keys[key] = ""
+	}
+	for key, name := range keys {
+		for field, hint := range map[string]string{"annotations": "did you mean ", "labels": "did you mean the annotation "} {
+			_, err := newObject(t, secretWith+"{name: a, "+field+": {"+key+": keep}}")
+			if (err == nil) != (name == "") || err != nil && !strings.Contains(err.Error(), hint+prefix+name+"?") {
+				t.Errorf("%s in %s: got %v, want a hint of %q", key, field, err, name)
+			}
+		}
+	}
+	if _, err := newObject(t, secretWith+"{name: a, labels: {"+prefix+"on-delete: keep}}"); !strings.Contains(fmt.Sprint(err), "did you mean the annotation") {
+		t.Errorf("the right key as a label: got %v", err)
 	}
 }
 

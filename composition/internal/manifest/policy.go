@@ -2,12 +2,14 @@ package manifest
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/internal/fieldpath"
+	"github.com/segue-project/segue/internal/spelling"
 )
 
 // Keep is the value of the on-delete annotation.
@@ -41,8 +43,60 @@ type Policy struct {
 	ReadyIf string
 }
 
-// policyOf refuses values that it does not know: a misspelt keep would delete.
-func policyOf(annotations map[string]any) (Policy, error) {
+// policyKeys lists the annotations of a Policy, and how many slips a name may have
+// and still be taken for each. A short name is soon another word.
+var policyKeys = []struct {
+	key   string
+	slips int
+}{
+	{v1alpha1.AnnotationOnDelete, 2}, {v1alpha1.AnnotationIgnoreFields, 2}, {v1alpha1.AnnotationApply, 1}, {v1alpha1.AnnotationReadyIf, 1},
+}
+
+// prefixSlips lets the API group pass for the prefix of the annotations, and no subdomain of either.
+const prefixSlips = 2
+
+// meant returns the annotation of a Policy that a key is or nearly is, or "". Other
+// keys with Segue's prefix are no fault: templates copy them from facades and live objects.
+func meant(key string) string {
+	prefix, name, _ := strings.Cut(key, "/")
+	if own, _, _ := strings.Cut(v1alpha1.AnnotationOnDelete, "/"); !near(prefix, own, prefixSlips) {
+		return ""
+	}
+	for _, known := range policyKeys {
+		if _, own, _ := strings.Cut(known.key, "/"); near(name, own, known.slips) {
+			return known.key
+		}
+	}
+	return ""
+}
+
+// near spares most keys the cost of a distance.
+func near(a, b string, slips int) bool {
+	return a == b || max(len(a)-len(b), len(b)-len(a)) <= slips && spelling.Distance(a, b) <= slips
+}
+
+// checkPolicyKeys refuses a policy that would have no effect where or as it is written.
+func checkPolicyKeys(labels, annotations map[string]any) error {
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		if known := meant(key); known != "" && known != key {
+			return fmt.Errorf("the annotation %q has no effect (did you mean %s?)", key, known)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if known := meant(key); known != "" {
+			return fmt.Errorf("the label %q has no effect (did you mean the annotation %s?)", key, known)
+		}
+	}
+	return nil
+}
+
+// policyOf refuses misspelt keys, and values that it does not know: a misspelt keep would delete.
+func policyOf(metadata map[string]any) (Policy, error) {
+	labels, _ := metadata["labels"].(map[string]any)
+	annotations, _ := metadata["annotations"].(map[string]any)
+	if err := checkPolicyKeys(labels, annotations); err != nil {
+		return Policy{}, err
+	}
 	if value, ok := annotations[v1alpha1.AnnotationOnDelete]; ok && value != Keep {
 		return Policy{}, fmt.Errorf("the annotation %s is %q: write %s, or remove it", v1alpha1.AnnotationOnDelete, value, Keep)
 	}
@@ -79,7 +133,14 @@ func parseIgnored(text string) ([]fieldpath.Path, error) {
 func helmKeeps(policy string) bool { return strings.EqualFold(strings.TrimSpace(policy), Keep) }
 
 // Kept says whether a live object asks never to be deleted. Someone may have set
-// the annotation by hand, unchecked, so any value counts.
+// the annotation by hand, unchecked, so any value counts, as does a misspelt key or a label.
 func Kept(object *kube.Object) bool {
-	return object.Annotation(v1alpha1.AnnotationOnDelete) != "" || helmKeeps(object.Annotation(helmResourcePolicy))
+	for _, entries := range []map[string]string{object.GetAnnotations(), object.GetLabels()} {
+		for key, value := range entries {
+			if value != "" && meant(key) == v1alpha1.AnnotationOnDelete {
+				return true
+			}
+		}
+	}
+	return helmKeeps(object.Annotation(helmResourcePolicy))
 }

@@ -124,6 +124,7 @@ func TestValidateSaysWhereAndWhatToDo(t *testing.T) {
 		"a removed version":        {composition + stage("s", "jinja2", "{apiVersion: batch/v1beta1, kind: CronJob, metadata: {name: a}}") + facade, `f:15:35: error: .*use version v1`},
 		"a cluster-scoped object":  {composition + stage("s", "jinja2", "{apiVersion: v1, kind: Namespace, metadata: {name: a}}") + facade, `f:12:5: error: .*set the Composition's namespaceMode`},
 		"a custom resource":        {composition + stage("s", "jinja2", "{apiVersion: example.com/v1, kind: Bucket, metadata: {name: a}, spec: {calss: a}}") + facade + bucketCRD, `f:15:78: error: .*did you mean spec.class`},
+		"a misspelt policy":        {composition + strings.Replace(plain, "shop", "shop, annotations: {composition.google.com/on-delete: keep}", 1) + facade, `f:15:\d+: error: .*did you mean compositions.google.com/on-delete`},
 		"rendered text":            {composition + stage("s", "jinja2", "a: b\nc: d: e") + facade, `f:16:7: error: .*line 2 of the rendered text`},
 		"input that adds a key":    {composition + printing("jinja2", "{{ facade.spec.note }}") + facade + `spec: {note: "x\"\n  b: \"y"}`, `f:12:5: error: .*spec.note`},
 		"a random value":           {composition + printing("jinja2", "{{ password(16) }}") + facade, `f:12:5: error: .*differs between two renders`},
