@@ -62,13 +62,21 @@ type job struct {
 // Prepare reads the files against the cluster, and finds the facades that they
 // concern. It returns no Forecast if the files themselves are at fault.
 func Prepare(ctx context.Context, config *rest.Config, namespace string, documents []files.Document) (*Forecast, offline.Problems, error) {
-	project, problems := offline.Load(documents)
-	if problems.Failed() {
-		return nil, problems, nil
-	}
 	snapshot, err := newSnapshot(config)
 	if err != nil {
 		return nil, nil, err
+	}
+	// The cluster may have kinds in Segue's group of which the files know nothing.
+	project, problems := offline.Load(slices.DeleteFunc(slices.Clone(documents), func(document files.Document) bool {
+		gvk := document.Object.GroupVersionKind()
+		if gvk.Group != v1alpha1.GroupVersion.Group || offline.IsOwn(gvk.GroupKind()) {
+			return false
+		}
+		_, err := snapshot.kind(ctx, gvk)
+		return err == nil
+	}))
+	if problems.Failed() {
+		return nil, problems, nil
 	}
 	f := &Forecast{
 		snapshot: snapshot, namespace: namespace, project: project, problems: problems,

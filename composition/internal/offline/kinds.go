@@ -59,11 +59,15 @@ var builtInTypes = sync.OnceValue(func() map[schema.GroupVersionKind]reflect.Typ
 // kinds is the kinds that a cluster would serve once the files are applied.
 type kinds struct {
 	defined map[schema.GroupKind]*definition
+	// registered holds the configuration kinds that ExpanderVersions name.
+	registered []schema.GroupKind
 }
 
 func newKinds() *kinds { return &kinds{defined: map[schema.GroupKind]*definition{}} }
 
-func (k *kinds) clone() *kinds { return &kinds{defined: maps.Clone(k.defined)} }
+func (k *kinds) clone() *kinds {
+	return &kinds{defined: maps.Clone(k.defined), registered: k.registered}
+}
 
 func (k *kinds) define(crd *apiextensionsv1.CustomResourceDefinition, source files.Source) *definition {
 	d := &definition{crd: crd, source: source}
@@ -71,13 +75,15 @@ func (k *kinds) define(crd *apiextensionsv1.CustomResourceDefinition, source fil
 	return d
 }
 
+// IsOwn says whether a kind comes with Segue. A gRPC expander may add another to its group.
+func IsOwn(kind schema.GroupKind) bool {
+	return kind.Group == v1alpha1.GroupVersion.Group && ownDefinitions()[kind.Kind] != nil
+}
+
 // definition returns the CRD of a kind, or nil.
 func (k *kinds) definition(kind schema.GroupKind) *definition {
-	if kind.Group == v1alpha1.GroupVersion.Group {
-		if load := ownDefinitions()[kind.Kind]; load != nil {
-			return load()
-		}
-		return nil
+	if IsOwn(kind) {
+		return ownDefinitions()[kind.Kind]()
 	}
 	return k.defined[kind]
 }
@@ -99,7 +105,7 @@ func (k *kinds) find(gvk schema.GroupVersionKind) (kube.Kind, error) {
 		return d.kind(gvk.Version)
 	}
 	var served []string
-	closed := gvk.Group == v1alpha1.GroupVersion.Group || scheme.Scheme.IsGroupRegistered(gvk.Group)
+	closed := gvk.Group == v1alpha1.GroupVersion.Group && !slices.Contains(k.registered, gvk.GroupKind()) || scheme.Scheme.IsGroupRegistered(gvk.Group)
 	for known := range builtInTypes() {
 		if known.GroupKind() == gvk.GroupKind() {
 			served = append(served, known.Version)

@@ -13,6 +13,7 @@ import (
 	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -57,7 +58,7 @@ func Load(documents []files.Document) (*Project, Problems) {
 	seen := map[kube.Ref]files.Document{}
 	for _, document := range documents {
 		gvk := document.Object.GroupVersionKind()
-		if gvk.Group != v1alpha1.GroupVersion.Group && gvk.GroupKind() != kube.CRDs.GroupKind() {
+		if !IsOwn(gvk.GroupKind()) && gvk.GroupKind() != kube.CRDs.GroupKind() {
 			p.documents, problems = append(p.documents, document), append(problems, checkGroup(document)...)
 			continue
 		}
@@ -74,6 +75,12 @@ func Load(documents []files.Document) (*Project, Problems) {
 		seen[ref] = document
 		problems = append(problems, p.add(document)...)
 	}
+	// Only now is it known which kinds the files add to Segue's group.
+	for _, document := range p.documents {
+		if document.Object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group {
+			problems = append(problems, p.checkKind(document)...)
+		}
+	}
 	return p, problems
 }
 
@@ -86,6 +93,13 @@ func checkGroup(document files.Document) Problems {
 	return Problems{faultAt(document.Source.Field("apiVersion"), "a Composition's apiVersion is %s", v1alpha1.GroupVersion)}
 }
 
+func (p *Project) checkKind(document files.Document) Problems {
+	if _, err := p.kinds.find(document.Object.GroupVersionKind()); err != nil {
+		return Problems{faultAt(document.Source.Field("kind"), "%v", p.kinds.explain(err))}
+	}
+	return nil
+}
+
 func (p *Project) add(document files.Document) Problems {
 	gvk := document.Object.GroupVersionKind()
 	if gvk.GroupKind() == kube.CRDs.GroupKind() {
@@ -96,8 +110,8 @@ func (p *Project) add(document files.Document) Problems {
 		p.kinds.define(crd, document.Source)
 		return nil
 	}
-	if _, err := p.kinds.find(gvk); err != nil {
-		return Problems{faultAt(document.Source.Field("kind"), "%v", p.kinds.explain(err))}
+	if problems := p.checkKind(document); problems != nil {
+		return problems
 	}
 	admitted, problems := p.kinds.definition(gvk.GroupKind()).admit(document, metav1.NamespaceDefault)
 	if problems.Failed() {
@@ -118,6 +132,10 @@ func (p *Project) add(document files.Document) Problems {
 		}
 	case "Facade":
 		err = p.addFacadeKind(document)
+	case registration.Kind.Kind:
+		group, _, _ := unstructured.NestedString(admitted.Object, "spec", "config", "group")
+		kind, _, _ := unstructured.NestedString(admitted.Object, "spec", "config", "kind")
+		p.kinds.registered = append(p.kinds.registered, runtimeschema.GroupKind{Group: group, Kind: kind})
 	}
 	if err != nil {
 		problems = append(problems, faultAt(named(document.Source.Field("spec"), admitted.Object["spec"], err.Error()), "%v", err))

@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/files"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
@@ -64,7 +63,7 @@ func Of(survey *offline.Survey) *Needs {
 		reader.add(resourceOf(source.Kind), "get")
 	}
 	for _, read := range survey.Configuration {
-		if read.Kind.Group != v1alpha1.GroupVersion.Group { // Segue may read its own kinds
+		if !offline.IsOwn(read.Kind.GroupKind()) { // Segue may read its own kinds
 			n.checkPlural(read.Kind, survey.Composition.Document.Source.Place())
 			n.where(read).add(resourceOf(read.Kind), "get", "list", "watch")
 		}

@@ -102,6 +102,12 @@ func TestOf(t *testing.T) {
 			},
 			warnings: []string{"before Segue deletes a Namespace"},
 		},
+		"guest": {
+			rights: []string{
+				"composition-system: secrets get,list,watch", "kclconfigs.composition.google.com get,list,watch", "cueconfigurations.composition.google.com get,list,watch",
+			},
+			warnings: []string{`stage "kcl": what it renders could not be seen`, `stage "cue": what it renders could not be seen`, "taken to be cueconfigurations"},
+		},
 		"unseen": {
 			rights:   []string{"composition-system: secrets get,list,watch", "charts: secrets get,list,watch", "peersettings.example.com get,list,watch", "configmaps " + all},
 			warnings: []string{`stage "chart": what it renders could not be seen`, `stage "peers": what it renders could not be seen`, "it computes a kind", "taken to be peersettings"},
