@@ -121,7 +121,12 @@ func (s *Survey) add(stage string, child Child) {
 	s.stages[stage].kinds[child.Kind.GroupKind()] = true
 	// Of the content, only what can ask for a further right counts.
 	metadata, _ := child.Content["metadata"].(map[string]any)
-	key := kube.Digest([]any{child.Kind, child.Policy.Mode, child.Policy.Keep, metadata["name"], metadata["ownerReferences"], child.Content["roleRef"]})
+	spec, _ := child.Content["spec"].(map[string]any)
+	_, expires := spec["ttlSecondsAfterFinished"]
+	key := kube.Digest([]any{
+		child.Kind, child.Policy.Mode, child.Policy.Keep, metadata["name"], metadata["ownerReferences"], child.Content["roleRef"],
+		expires, spec["group"], spec["names"],
+	})
 	if !s.seen[key] {
 		source := s.Composition.stageSource(s.Composition.stageIndex(stage))
 		child.Place = source.writing(child.Kind.Kind, nil)

@@ -102,6 +102,9 @@ func TestOf(t *testing.T) {
 			},
 			warnings: []string{"before Segue deletes a Namespace"},
 		},
+		"expiring": {
+			rights: []string{"serviceaccounts[deployer] get,impersonate", "jobs.batch list,watch,patch", "account: jobs.batch get,create,patch,delete"},
+		},
 		"guest": {
 			rights: []string{
 				"composition-system: secrets get,list,watch", "kclconfigs.composition.google.com get,list,watch", "cueconfigurations.composition.google.com get,list,watch",
