@@ -51,7 +51,7 @@ func Apply(ctx context.Context, config *rest.Config, documents []files.Document,
 // checks them too.
 func Check(documents []files.Document) error {
 	var errs []error
-	for _, d := range documents {
+	for _, d := range applicable(documents) {
 		if _, err := schema.ParseGroupVersion(d.Object.GetAPIVersion()); err != nil {
 			errs = append(errs, fmt.Errorf("%s: apiVersion is %q; write it like v1 or apps/v1", d.Position(), d.Object.GetAPIVersion()))
 		}
@@ -60,6 +60,13 @@ func Check(documents []files.Document) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// applicable leaves out kustomize's own files, which look like objects and are none.
+func applicable(documents []files.Document) []files.Document {
+	return slices.DeleteFunc(slices.Clone(documents), func(d files.Document) bool {
+		return d.Object.GroupVersionKind().Group == "kustomize.config.k8s.io"
+	})
 }
 
 // loader is the state of one Apply.
@@ -83,7 +90,7 @@ func apply(ctx context.Context, config *rest.Config, documents []files.Document,
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
 
-	pending := slices.Clone(documents)
+	pending := applicable(documents)
 	slices.SortStableFunc(pending, func(a, b files.Document) int { return rank(a) - rank(b) })
 	var deadline time.Time
 	for {

@@ -42,6 +42,8 @@ func TestApply(t *testing.T) {
 			`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: team}}`,
 			`{apiVersion: v1, kind: ConfigMap, metadata: {name: b, uid: elsewhere, resourceVersion: "7"}}`,
 			`{apiVersion: v1, kind: Namespace, metadata: {name: team}}`,
+			`{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, resources: [a.yaml]}`,
+			`{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, metadata: {name: named}}`,
 			crd("example.com", "Widget"))
 		var progress strings.Builder
 		g.Expect(Apply(t.Context(), s.Config(), documents, &progress)).To(Succeed())
