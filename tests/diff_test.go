@@ -84,6 +84,41 @@ var _ = Describe("segue diff", func() {
 		Expect(stray.stderr).To(ContainSubstring("Jinja2Configuration default/main is ignored, since no Composition refers to it"))
 	})
 
+	It("ignores other objects, whatever is wrong with them", func() {
+		s.compose(stages(stage("main", configMap(name, "a: b"))))
+		s.readyFacade("shop", "size: 1")
+		others := s.diff(diffFacade("new", "{}") + `
+---
+{apiVersion: batch/v1, kind: Job, metadata: {generateName: migrate-}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: twice}, data: {a: b}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: twice}, data: {a: c}}
+`)
+		Expect(others.code).To(Equal(1), others.stderr)
+		Expect(others.stderr).To(And(ContainSubstring("the Job is ignored"), ContainSubstring("the ConfigMap is ignored")))
+
+		for files, message := range map[string]string{
+			diffFacade("new", "{}") + diffFacade("new", "{size: 2}"):              "is also at",
+			strings.Replace(diffFacade("new", "{}"), "name:", "generateName:", 1): "no metadata.name",
+		} {
+			refused := s.diff(diffFacade("other", "{}") + files)
+			Expect(refused.code).To(Equal(2))
+			Expect(refused.stderr).To(ContainSubstring(message))
+		}
+	})
+
+	It("asks the cluster about a kind that an expander has added to Segue's group", func() {
+		s.compose(stages(stage("main", configMap(name, "a: b"))))
+		s.readyFacade("shop", "size: 1")
+		files := diffFacade("new", "{}") + "\n---\n{apiVersion: " + segueAPI + ", kind: $KINDSetting, metadata: {name: main}}\n"
+		Expect(s.diff(files).stderr).To(ContainSubstring("there is no kind"))
+		s.apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: $NS.composition.google.com},
+  spec: {group: composition.google.com, scope: Namespaced, names: {kind: $KINDSetting, plural: $NS},
+    versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
+		Eventually(func() string { return s.diff(files).stderr }).Should(ContainSubstring("is ignored, since no Composition refers to it"))
+	})
+
 	It("gives live facades a new default, and says what would be refused", func() {
 		spec := func(fields, data string) string {
 			return "\nschema: {kind: $KIND, spec: {" + fields + "}}" + stages(stage("main", configMap(name, data)))

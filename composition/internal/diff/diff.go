@@ -39,7 +39,8 @@ type Forecast struct {
 	problems  offline.Problems
 	refusals  []report.Refusal
 	// edits holds the objects of the files, but for those that would be refused.
-	edits map[kube.Ref]*edit
+	edits   map[kube.Ref]*edit
+	rejects []reject
 	// definitions holds the CRDs that the files make or change.
 	definitions definitions
 	// compositions maps the name of a CRD to the Composition that would serve it.
@@ -86,6 +87,9 @@ func Prepare(ctx context.Context, config *rest.Config, namespace string, documen
 		return nil, f.problems, err
 	}
 	if err := f.muster(ctx); err != nil {
+		return nil, f.problems, err
+	}
+	if err := f.judgeRejects(); err != nil {
 		return nil, f.problems, err
 	}
 	if !f.pointOutIgnored() && len(f.refusals) == 0 {

@@ -70,7 +70,7 @@ func (f *Forecast) readFiles(ctx context.Context, documents []files.Document) er
 		if kube.IsUnknownKind(err) {
 			later = append(later, document)
 			continue
-		} else if err == nil && e.kind.Group == v1alpha1.GroupVersion.Group {
+		} else if e != nil && e.kind.Group == v1alpha1.GroupVersion.Group {
 			err = f.readOwn(ctx, e)
 		}
 		if err != nil {
@@ -90,7 +90,7 @@ func (f *Forecast) readFiles(ctx context.Context, documents []files.Document) er
 	return f.readFacades(ctx)
 }
 
-// add places a document as kubectl would.
+// add places a document as kubectl would. It returns no edit for one that it sets aside.
 func (f *Forecast) add(ctx context.Context, document files.Document) (*edit, error) {
 	kind, err := f.kindWith(ctx, f.definitions, document.Object.GroupVersionKind())
 	if err != nil {
@@ -103,14 +103,14 @@ func (f *Forecast) add(ctx context.Context, document files.Document) (*edit, err
 		err = object.Place(kind, v1alpha1.NamespaceModeExplicit, f.namespace)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", document.Position(), err)
+		return nil, f.setAside(reject{document: document, kind: kind, err: err})
 	}
-	e := &edit{document: document, kind: kind, after: kube.NewObject(object.Content)}
 	if first := f.edits[object.Ref]; first != nil && !reflect.DeepEqual(first.document.Object, document.Object) {
-		return nil, fmt.Errorf("%s: %s is also at %s: remove one, or rename it", document.Position(), object.Ref, first.document.Position())
+		err := fmt.Errorf("%s is also at %s: remove one, or rename it", object.Ref, first.document.Position())
+		return nil, f.setAside(reject{document: document, kind: kind, rival: object.Ref, err: err})
 	}
-	f.edits[object.Ref] = e
-	return e, nil
+	f.edits[object.Ref] = &edit{document: document, kind: kind, after: kube.NewObject(object.Content)}
+	return f.edits[object.Ref], nil
 }
 
 // unknownKind refuses what is meant as a facade. Anything else is not for Segue.
