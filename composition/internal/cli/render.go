@@ -65,6 +65,7 @@ func runRender(cmd *cobra.Command, flags *projectFlags, format string) error {
 		return cmp.Or(reportProblems(ctx, stderr, problems), errors.New("the files have no facade of a Composition's kind: add one's file with -f"))
 	}
 
+	problems = append(problems, project.Namesakes(options)...)
 	options.Lenient = true
 	var renderings []*offline.Rendering
 	for _, facade := range facades {

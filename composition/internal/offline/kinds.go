@@ -1,6 +1,7 @@
 package offline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,6 +21,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/files"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/internal/facadeschema"
+	"github.com/segue-project/segue/internal/spelling"
 )
 
 // clusterScoped lists the built-in kinds that have no namespace. Their Go types do
@@ -135,7 +137,7 @@ func (k *kinds) explain(err error) error {
 		return err
 	}
 	gvk := unknown.Kind
-	problem := fmt.Sprintf("there is no kind %s in %s", gvk.Kind, strings.TrimSuffix(gvk.GroupVersion().String(), "/"))
+	problem := fmt.Sprintf("there is no kind %s in %s", gvk.Kind, cmp.Or(strings.TrimSuffix(gvk.GroupVersion().String(), "/"), "the core group"))
 	if len(unknown.Served) > 0 {
 		return fmt.Errorf("%s: use version %s", problem, strings.Join(unknown.Served, " or "))
 	}
@@ -152,11 +154,26 @@ func (k *kinds) explain(err error) error {
 	return fmt.Errorf("%s: correct apiVersion and kind", problem)
 }
 
+// doubt says why a kind does not exist, or probably does not: its group and its name
+// are each within two slips of a built-in kind's.
+func (k *kinds) doubt(gvk schema.GroupVersionKind) error {
+	if kind, err := k.find(gvk); !kind.Assumed {
+		return k.explain(err)
+	}
+	for _, known := range stableKinds() {
+		if spelling.Distance(gvk.Kind, known.Kind) <= 2 && spelling.Distance(gvk.Group, known.Group) <= 2 {
+			return fmt.Errorf("the group %s is not built in, and has no CRD in the files (did you mean %s in %s?)", gvk.Group, known.Kind, known.GroupVersion())
+		}
+	}
+	return nil
+}
+
 // stableKinds lists the built-in kinds that a cluster serves unasked, the core group last.
-func stableKinds() []schema.GroupVersionKind {
+// The caller must not change it.
+var stableKinds = sync.OnceValue(func() []schema.GroupVersionKind {
 	all := slices.DeleteFunc(slices.Collect(maps.Keys(builtInTypes())), func(gvk schema.GroupVersionKind) bool {
 		return strings.Contains(gvk.Version, "alpha") || strings.Contains(gvk.Version, "beta")
 	})
 	slices.SortFunc(all, func(a, b schema.GroupVersionKind) int { return strings.Compare(b.String(), a.String()) })
 	return all
-}
+})

@@ -139,6 +139,10 @@ func (r *rehearsal) apply(ctx context.Context, source stageSource, stage *Stage,
 			Warning: r.Lenient && nested == nil, refused: true,
 		})
 	}
+	if err := r.kinds.doubt(object.Kind.GroupVersionKind); err != nil {
+		message := fmt.Sprintf("stage %q: %s: %v", stage.Name, object.Ref, err)
+		r.report(Problem{Place: source.writing(object.Ref.Kind, nil), Message: message, Warning: true, refused: true})
+	}
 
 	observed := r.observed(object.Ref)
 	switch {
@@ -167,7 +171,7 @@ func (r *rehearsal) judge(object *kube.Object) []refusal {
 	if d := r.kinds.definition(object.Ref().GroupKind()); d != nil {
 		return d.judge(object.Unstructured)
 	}
-	return checkType(object.Unstructured)
+	return append(checkType(object.Unstructured), checkMetadata(object.Unstructured)...)
 }
 
 // nest renders a child that is a facade, and gives it the status that it would have.

@@ -10,6 +10,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -25,6 +26,7 @@ import (
 // known only to a cluster is a warning here.
 func (p *Project) Validate(ctx context.Context, options Options) (facadeCount int, problems Problems) {
 	facades, problems := p.Facades()
+	problems = append(problems, p.Namesakes(options)...)
 	tried, claimed := map[*Composition]bool{}, map[kube.Ref]kube.Ref{}
 	for _, document := range facades {
 		rendering, found := p.Render(ctx, document, options)
@@ -32,12 +34,14 @@ func (p *Project) Validate(ctx context.Context, options Options) (facadeCount in
 		if problems = append(problems, found...); rendering != nil {
 			rendering.visit(func(of *Rendering, _ *Stage) { tried[p.serving(of.Facade.Ref().GroupKind())] = true })
 			problems = append(problems, claim(claimed, rendering, document.Source)...)
+			problems = append(problems, checkConstraint(rendering, document.Source.Field("metadata", "annotations", v1alpha1.AnnotationVersion))...)
 		}
 	}
 	for _, c := range p.Compositions {
 		if c.program == nil {
 			continue
 		}
+		problems = append(problems, c.idleRules()...)
 		if !tried[c] {
 			problems = append(problems, c.tryExample(ctx, options)...)
 		}
@@ -94,6 +98,17 @@ func (p *Project) checkUnused(ctx context.Context) (problems Problems) {
 		}
 		if err != nil {
 			problems = append(problems, faultAt(document.Source, "%s: %v", title(document.Object), err))
+		}
+	}
+	return problems
+}
+
+// idleRules warns of readiness rules for a kind that is misspelt, since they match nothing.
+func (c *Composition) idleRules() (problems Problems) {
+	for i, rule := range c.Spec.Readiness {
+		if err := c.project.kinds.doubt(runtimeschema.GroupVersionKind{Group: rule.Group, Version: rule.Version, Kind: rule.Kind}); err != nil {
+			name := fmt.Sprintf("readiness[%d]", i)
+			problems = append(problems, warningAt(c.about(name), "%s: %v", name, err))
 		}
 	}
 	return problems

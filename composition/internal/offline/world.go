@@ -113,7 +113,7 @@ func (w *world) Version(context.Context) (string, error) {
 
 // APIs implements expanders.Cluster.
 func (w *world) APIs(context.Context) ([]string, error) {
-	served := stableKinds()
+	served := slices.Clone(stableKinds())
 	for kind, d := range w.kinds.defined {
 		for _, v := range d.crd.Spec.Versions {
 			if v.Served {
