@@ -113,9 +113,10 @@ var _ = Describe("segue diff", func() {
 		s.readyFacade("shop", "size: 1")
 		files := diffFacade("new", "{}") + "\n---\n{apiVersion: " + segueAPI + ", kind: $KINDSetting, metadata: {name: main}}\n"
 		Expect(s.diff(files).stderr).To(ContainSubstring("there is no kind"))
-		s.apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: $NS.composition.google.com},
+		crd := s.apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: $NS.composition.google.com},
   spec: {group: composition.google.com, scope: Namespaced, names: {kind: $KINDSetting, plural: $NS},
     versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
+		DeferCleanup(crd.deleteAndWait)
 		Eventually(func() string { return s.diff(files).stderr }).Should(ContainSubstring("is ignored, since no Composition refers to it"))
 	})
 

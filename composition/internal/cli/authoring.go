@@ -48,24 +48,12 @@ func (f *projectFlags) load(cmd *cobra.Command) (*offline.Project, offline.Optio
 	return project, options, problems, err
 }
 
-// read gives up when the command is interrupted, since a read of stdin may never end.
 func (f *projectFlags) read(cmd *cobra.Command) (*offline.Project, offline.Options, offline.Problems, error) {
-	var documents, observed []files.Document
-	done := make(chan error, 1)
-	go func() {
-		var err, observedErr error
-		documents, err = files.Read(cmd.InOrStdin(), f.paths...)
-		// A cluster may well have nothing yet.
-		if observed, observedErr = files.Read(cmd.InOrStdin(), f.observed...); errors.Is(observedErr, files.ErrNoObject) {
-			observedErr = nil
-		}
-		done <- errors.Join(err, observedErr)
-	}()
-	var err error
-	select {
-	case err = <-done:
-	case <-cmd.Context().Done():
-		err = context.Cause(cmd.Context())
+	documents, err := readFiles(cmd, f.paths)
+	observed, observedErr := readFiles(cmd, f.observed)
+	// A cluster may well have nothing yet, and one interruption ends both reads.
+	if !errors.Is(observedErr, files.ErrNoObject) && !errors.Is(err, observedErr) {
+		err = errors.Join(err, observedErr)
 	}
 	if err != nil {
 		return nil, offline.Options{}, nil, err
@@ -75,6 +63,23 @@ func (f *projectFlags) read(cmd *cobra.Command) (*offline.Project, offline.Optio
 		return nil, offline.Options{}, nil, errors.New("the files have no Composition: add its file with -f")
 	}
 	return project, offline.Options{Namespace: f.namespace, Observed: observed, ObservedIn: "a file for --observed"}, problems, nil
+}
+
+// readFiles gives up when the command is interrupted, since a read of stdin may never end.
+func readFiles(cmd *cobra.Command, paths []string) ([]files.Document, error) {
+	var documents []files.Document
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		documents, err = files.Read(cmd.InOrStdin(), paths...)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return documents, err
+	case <-cmd.Context().Done():
+		return nil, context.Cause(cmd.Context())
+	}
 }
 
 // reportProblems prints the problems, and returns an error if one is a fault.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/segue-project/segue/composition/internal/cluster"
 	"github.com/segue-project/segue/composition/internal/diff"
-	"github.com/segue-project/segue/composition/internal/files"
 	"github.com/segue-project/segue/composition/internal/terminal"
 )
 
@@ -76,7 +74,7 @@ edit would be refused, a facade would fail, or the command itself has failed.`,
 
 func runDiff(cmd *cobra.Command, c *cluster.Cluster, paths []string, format string) error {
 	ctx, stdout, stderr := cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr()
-	documents, err := readUntilInterrupted(cmd, paths)
+	documents, err := readFiles(cmd, paths)
 	if err != nil {
 		return err
 	}
@@ -97,7 +95,7 @@ func runDiff(cmd *cobra.Command, c *cluster.Cluster, paths []string, format stri
 	var text string
 	switch format {
 	case "json":
-		text = found.JSON()
+		text = indentedJSON(found)
 	case "markdown":
 		text = found.Markdown()
 	default:
@@ -112,21 +110,4 @@ func runDiff(cmd *cobra.Command, c *cluster.Cluster, paths []string, format stri
 		return exitWith(exitDiffers, nil)
 	}
 	return nil
-}
-
-// readUntilInterrupted is files.Read for a stdin that may never end.
-func readUntilInterrupted(cmd *cobra.Command, paths []string) ([]files.Document, error) {
-	var documents []files.Document
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		documents, err = files.Read(cmd.InOrStdin(), paths...)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return documents, err
-	case <-cmd.Context().Done():
-		return nil, context.Cause(cmd.Context())
-	}
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -98,8 +97,6 @@ func printRenderings(w io.Writer, renderings []*offline.Rendering, format string
 	if format != "json" {
 		return nil
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
+	_, err := io.WriteString(w, indentedJSON(map[string]any{"apiVersion": "v1", "kind": "List", "items": items}))
+	return err
 }

@@ -46,8 +46,8 @@ standard output. All else goes to standard error.`,
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
-			documents, err := readSandboxFiles(ctx, cmd.InOrStdin(), paths)
-			if err != nil {
+			documents, err := readFiles(cmd, paths)
+			if err = errors.Join(err, load.Check(documents)); err != nil {
 				return unlessInterrupted(ctx, err)
 			}
 			return runSandbox(ctx, documents, cmd.OutOrStdout(), cmd.ErrOrStderr())
@@ -56,23 +56,6 @@ standard output. All else goes to standard error.`,
 	cmd.Flags().StringArrayVarP(&paths, "filename", "f", nil,
 		"YAML or JSON `FILE` to apply, a directory of them, or - for standard input; may be repeated")
 	return cmd
-}
-
-// readSandboxFiles gives up when ctx ends, since a read of stdin may never.
-func readSandboxFiles(ctx context.Context, stdin io.Reader, paths []string) ([]files.Document, error) {
-	var documents []files.Document
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		documents, err = files.Read(stdin, paths...)
-		done <- errors.Join(err, load.Check(documents))
-	}()
-	select {
-	case err := <-done:
-		return documents, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }
 
 // runSandbox returns when ctx ends or something fails. Only a failure leaves

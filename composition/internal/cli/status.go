@@ -181,6 +181,6 @@ func indentedJSON(value any) string {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(value) // our own types always encode
+	_ = encoder.Encode(value) // our own types and decoded JSON always encode
 	return text.String()
 }

@@ -69,7 +69,7 @@ func (p *pass) digest(ctx context.Context, stage *stageRun, object *manifest.Obj
 		}
 	}
 	if d := p.pending[object.GroupKind()]; d != nil && result.Action != apply.Unchanged && result.Action != apply.Replaced {
-		if result.Live, err = d.admit(result.Live, object.Kind.Version); err != nil && !stage.lacking {
+		if result.Live, err = admit(d, result.Live, object.Kind.Version); err != nil && !stage.lacking {
 			return err
 		}
 	}

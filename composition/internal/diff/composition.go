@@ -13,8 +13,10 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/cluster"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/offline"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/registration"
 	"github.com/segue-project/segue/composition/internal/schema"
@@ -40,10 +42,10 @@ func groupOf(crd string) string {
 
 // readCompositions finds which one serves each CRD now.
 func (f *Forecast) readCompositions(ctx context.Context) error {
-	if _, err := f.kind(ctx, compositionKind.GroupVersionKind); kube.IsUnknownKind(err) {
+	if _, err := f.kind(ctx, cluster.CompositionKind.GroupVersionKind); kube.IsUnknownKind(err) {
 		return errors.New("the cluster has no kind Composition: install Segue there, or check --context")
 	}
-	listed, err := f.list(ctx, f.client, compositionKind, "", "")
+	listed, err := f.list(ctx, f.client, cluster.CompositionKind, "", "")
 	if err != nil {
 		return fmt.Errorf("listing the Compositions: %w", err)
 	}
@@ -69,7 +71,7 @@ func (f *Forecast) editCompositions(ctx context.Context) error {
 		}
 	}
 	for ref, e := range f.edits {
-		if ref.GroupKind() == compositionKind.GroupKind() {
+		if ref.GroupKind() == cluster.CompositionKind.GroupKind() {
 			var err error
 			if edited[ref.Name], err = decode[v1alpha1.Composition](e.after); err != nil {
 				return err
@@ -78,7 +80,7 @@ func (f *Forecast) editCompositions(ctx context.Context) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(edited)) {
-		if _, err := f.settled(compositionKind.Ref("", name), f.editComposition(ctx, edited[name])); err != nil {
+		if _, err := f.settled(cluster.CompositionKind.Ref("", name), f.editComposition(ctx, edited[name])); err != nil {
 			return err
 		}
 	}
@@ -145,10 +147,10 @@ func (f *Forecast) editComposition(ctx context.Context, next *v1alpha1.Compositi
 // crd returns a facade's CRD as it would be.
 func (f *Forecast) crd(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error) {
 	if d := f.definitions.named(name); d != nil {
-		return d.crd, nil
+		return d.CRD, nil
 	}
 	crd, err := f.liveCRD(ctx, name)
-	if err == nil && (crd == nil || len(kindsOf(crd)) == 0) {
+	if err == nil && (crd == nil || len(offline.KindsOf(crd)) == 0) {
 		err = &objection{v1alpha1.ReasonMissingFacadeCRD, fmt.Errorf("no CRD named %s is served: add it to the files, or correct inputAPIGroup, which has the form plural.group", name)}
 	}
 	return crd, err

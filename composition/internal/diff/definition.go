@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,77 +13,51 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/offline"
 	"github.com/segue-project/segue/composition/internal/schema"
 )
 
 // definitions holds CRDs that the server does not have yet, so that it cannot
 // judge their objects.
-type definitions map[runtimeschema.GroupKind]*definition
-
-type definition struct {
-	crd *apiextensionsv1.CustomResourceDefinition
-	// admissions maps a version to its *schema.Admission, which is costly to make.
-	admissions sync.Map
-}
+type definitions map[runtimeschema.GroupKind]*offline.Definition
 
 func (d definitions) add(crd *apiextensionsv1.CustomResourceDefinition) {
-	d[runtimeschema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = &definition{crd: crd}
+	d[runtimeschema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = &offline.Definition{CRD: crd}
 }
 
-func (d definitions) named(name string) *definition {
+func (d definitions) named(name string) *offline.Definition {
 	for _, one := range d {
-		if one.crd.Name == name {
+		if one.CRD.Name == name {
 			return one
 		}
 	}
 	return nil
 }
 
-// kindsOf lists a CRD's served versions, first the one that Segue reads.
-func kindsOf(crd *apiextensionsv1.CustomResourceDefinition) (kinds []kube.Kind) {
-	read, _ := schema.ReadVersion(crd)
-	for _, version := range crd.Spec.Versions {
-		kind := kube.Kind{
-			GroupVersionKind: runtimeschema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind},
-			Resource:         crd.Spec.Names.Plural, Namespaced: crd.Spec.Scope != apiextensionsv1.ClusterScoped,
-		}
-		if version.Name == read.Name {
-			kinds = slices.Insert(kinds, 0, kind)
-		} else if version.Served {
-			kinds = append(kinds, kind)
-		}
-	}
-	return kinds
-}
-
 // kindWith finds a kind as it would be served.
 func (s *snapshot) kindWith(ctx context.Context, pending definitions, gvk runtimeschema.GroupVersionKind) (kube.Kind, error) {
 	if d := pending[gvk.GroupKind()]; d != nil {
-		return pick(kindsOf(d.crd), gvk)
+		return pick(offline.KindsOf(d.CRD), gvk)
 	}
 	return s.kind(ctx, gvk)
 }
 
 // admit returns an object as it would read at a version of the CRD, and why the
 // server would refuse to store it.
-func (d *definition) admit(object *kube.Object, version string) (*kube.Object, error) {
-	cached, ok := d.admissions.Load(version)
-	if !ok {
-		admission, err := schema.NewAdmission(d.crd, version)
-		if err != nil {
-			return object, err
-		}
-		cached, _ = d.admissions.LoadOrStore(version, admission)
+func admit(d *offline.Definition, object *kube.Object, version string) (*kube.Object, error) {
+	admission, err := d.Admission(version)
+	if err != nil {
+		return object, err
 	}
 	admitted := &kube.Object{Unstructured: object.DeepCopy(), Managers: object.Managers}
-	admitted.SetAPIVersion(d.crd.Spec.Group + "/" + version)
-	unknown, faults := cached.(*schema.Admission).Admit(admitted.Object)
+	admitted.SetAPIVersion(d.CRD.Spec.Group + "/" + version)
+	unknown, faults := admission.Admit(admitted.Object)
 	if status := object.Object["status"]; status != nil {
 		admitted.Object["status"] = status
 	}
 	switch {
 	case len(unknown) > 0:
-		return admitted, fmt.Errorf("%s is not in the schema of the CRD %s", unknown[0], d.crd.Name)
+		return admitted, fmt.Errorf("%s is not in the schema of the CRD %s", unknown[0], d.CRD.Name)
 	case len(faults) > 0:
 		// They come in map order.
 		return admitted, slices.MinFunc(faults, func(a, b *field.Error) int { return cmp.Compare(a.Error(), b.Error()) })
@@ -108,10 +81,10 @@ func (f *Forecast) liveCRD(ctx context.Context, name string) (*apiextensionsv1.C
 // facadesOf lists the live objects of a CRD, in one namespace or in all.
 func (f *Forecast) facadesOf(ctx context.Context, name, namespace string) ([]*kube.Object, error) {
 	crd, err := f.liveCRD(ctx, name)
-	if crd == nil || len(kindsOf(crd)) == 0 || namespace != "" && crd.Spec.Scope == apiextensionsv1.ClusterScoped {
+	if crd == nil || len(offline.KindsOf(crd)) == 0 || namespace != "" && crd.Spec.Scope == apiextensionsv1.ClusterScoped {
 		return nil, err
 	}
-	facades, err := f.list(ctx, f.client, kindsOf(crd)[0], namespace, "")
+	facades, err := f.list(ctx, f.client, offline.KindsOf(crd)[0], namespace, "")
 	if err != nil {
 		return nil, fmt.Errorf("listing the facades of %s: %w", name, err)
 	}

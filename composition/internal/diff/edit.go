@@ -228,15 +228,15 @@ func (f *Forecast) settle(ctx context.Context, e *edit) error {
 		if crd == nil {
 			return cmp.Or(err, fmt.Errorf("the CRD of %s has gone", ref))
 		}
-		return e.admit(&definition{crd: crd})
+		return e.admit(&offline.Definition{CRD: crd})
 	case kube.Refused(err) && !apierrors.IsUnauthorized(err), refusedBySchema(err):
 		return &objection{reasonInvalid, fmt.Errorf("%s: %w", e.document.Position(), err)}
 	}
 	return fmt.Errorf("checking %s: %w", ref, err)
 }
 
-func (e *edit) admit(d *definition) (err error) {
-	if e.after, err = d.admit(e.after, e.kind.Version); err != nil {
+func (e *edit) admit(d *offline.Definition) (err error) {
+	if e.after, err = admit(d, e.after, e.kind.Version); err != nil {
 		return &objection{reasonInvalid, fmt.Errorf("%s: %w", e.document.Position(), err)}
 	}
 	if e.before == nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/diff/report"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/offline"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/revision"
@@ -137,11 +138,11 @@ func (s *subject) read(ctx context.Context) (*revision.Catalog, error) {
 		return nil, err
 	}
 	ref := s.facade.Ref()
-	if s.kind, err = pick(kindsOf(crd), ref.GroupKind().WithVersion("")); err != nil {
+	if s.kind, err = pick(offline.KindsOf(crd), ref.GroupKind().WithVersion("")); err != nil {
 		return nil, &objection{v1alpha1.ReasonMissingFacadeCRD, err}
 	}
 	if d := s.definitions[ref.GroupKind()]; d != nil {
-		s.facade, _ = d.admit(s.facade, s.kind.Version) // the schema's edit has been judged
+		s.facade, _ = admit(d, s.facade, s.kind.Version) // the schema's edit has been judged
 	}
 	if s.stored, err = s.planOf(ctx, ref, s.kind.Resource); err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/cluster"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/revision"
@@ -78,7 +79,7 @@ type catalogKey struct {
 // catalog returns a Composition's revisions, with the one that an edit adds.
 func (f *Forecast) catalog(ctx context.Context, c *composition) (*revision.Catalog, error) {
 	return once(f.snapshot, catalogKey{c, c.next}, func() (*revision.Catalog, error) {
-		listed, err := f.list(ctx, f.client, revisionKind, "", "")
+		listed, err := f.list(ctx, f.client, cluster.RevisionKind, "", "")
 		if err != nil {
 			return nil, fmt.Errorf("listing the revisions: %w", err)
 		}

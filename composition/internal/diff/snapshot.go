@@ -21,11 +21,7 @@ import (
 // fewNamespaces is how many are listed one by one. For more, the whole cluster is.
 const fewNamespaces = 3
 
-var (
-	compositionKind = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Composition"), Resource: "compositions"}
-	revisionKind    = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("CompositionRevision"), Resource: "compositionrevisions"}
-	contextKind     = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Context"), Resource: "contexts", Namespaced: true}
-)
+var contextKind = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Context"), Resource: "contexts", Namespaced: true}
 
 // snapshot is the cluster as it was first read. It makes no read twice, and is safe
 // for concurrent use.

@@ -9,12 +9,12 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cluster"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/offline"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/schema"
 )
@@ -77,19 +77,11 @@ func (i *Installer) kindOf(ctx context.Context, name string) (kind kube.Kind, fo
 	if found, err := i.get(ctx, "", name, &crd); !found || !apihelpers.IsCRDConditionTrue(&crd, apiextensionsv1.Established) {
 		return kind, false, err
 	}
-	for _, version := range crd.Spec.Versions {
-		if version.Served && (!found || version.Storage) {
-			found, kind = true, kube.Kind{
-				GroupVersionKind: runtimeschema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind},
-				Resource:         crd.Spec.Names.Plural,
-				Namespaced:       crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
-			}
-		}
-	}
-	if !found {
+	kinds := offline.KindsOf(&crd)
+	if len(kinds) == 0 {
 		return kind, false, fmt.Errorf("the CRD %s serves no version, so its objects cannot be counted: serve one, or delete the CRD", name)
 	}
-	return kind, true, nil
+	return kinds[0], true, nil
 }
 
 // objectsOf returns the metadata of all objects of these CRDs.

@@ -84,7 +84,7 @@ func (c *Composition) defineKind(ctx context.Context) (api pipeline.API, problem
 		if err != nil {
 			return api, Problems{faultAt(c.about(err.Error()), "%v", err)}
 		}
-		if c.definition != nil && c.definition.crd.Labels[v1alpha1.LabelFacadeCRD] != "yes" {
+		if c.definition != nil && c.definition.CRD.Labels[v1alpha1.LabelFacadeCRD] != "yes" {
 			return api, Problems{faultAt(c.about("schema"), "the files also have the CRD %s, at %s: name it in inputAPIGroup, or choose another kind", name, c.definition.source.Place())}
 		}
 		c.definition = c.project.kinds.define(crd, c.Document.Source)
@@ -93,7 +93,7 @@ func (c *Composition) defineKind(ctx context.Context) (api pipeline.API, problem
 			"the CRD %s is not in the files, so facades get no defaults and are not checked: add it, or correct inputAPIGroup, which has the form plural.group", name)}
 	}
 
-	for _, refusal := range schema.CheckCRD(ctx, c.definition.crd) {
+	for _, refusal := range schema.CheckCRD(ctx, c.definition.CRD) {
 		problems = append(problems, faultAt(c.refused(refusal.Error()), "%v", refusal))
 	}
 	kind, err := c.definition.kind("")
@@ -101,7 +101,7 @@ func (c *Composition) defineKind(ctx context.Context) (api pipeline.API, problem
 		return api, append(problems, faultAt(c.definition.source, "the CRD %s serves no version", name))
 	}
 	c.kind = kind
-	api.Schema, api.ClusterScoped = schema.OpenAPI(c.definition.crd, kind.Version), !kind.Namespaced
+	api.Schema, api.ClusterScoped = schema.OpenAPI(c.definition.CRD, kind.Version), !kind.Namespaced
 	return api, problems
 }
 
@@ -116,7 +116,7 @@ func (c *Composition) refused(message string) files.Source {
 	if match := refusedRule.FindStringSubmatch(path); match != nil {
 		// The Composition's rules follow any that its OpenAPI schema has.
 		index, _ := strconv.Atoi(match[1])
-		rules := c.definition.crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].XValidations
+		rules := c.definition.CRD.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].XValidations
 		return c.about(fmt.Sprintf("schema.validation[%d]", index-len(rules)+len(c.Spec.Schema.Validation)))
 	}
 	return c.about("schema." + path)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -22,9 +23,9 @@ import (
 	"github.com/segue-project/segue/internal/facadeschema"
 )
 
-// definition is a CRD, and the object in the files that makes it.
-type definition struct {
-	crd    *apiextensionsv1.CustomResourceDefinition
+// Definition is a CRD that no server has, and the object in the files that makes it, if any.
+type Definition struct {
+	CRD    *apiextensionsv1.CustomResourceDefinition
 	source files.Source
 	// admissions maps a version to its *schema.Admission, which is costly to make.
 	admissions sync.Map
@@ -34,13 +35,13 @@ var definedKind = regexp.MustCompile(`(?m)^    kind: (\w+)`)
 
 // ownDefinitions holds Segue's CRDs by kind. Each is parsed only when it is needed,
 // since all of them would take as long as the rest of a render.
-var ownDefinitions = sync.OnceValue(func() map[string]func() *definition {
+var ownDefinitions = sync.OnceValue(func() map[string]func() *Definition {
 	texts, _ := config.CRDs() // they are built in, and a test reads each
-	all := map[string]func() *definition{}
+	all := map[string]func() *Definition{}
 	for _, text := range texts {
-		all[string(definedKind.FindSubmatch(text)[1])] = sync.OnceValue(func() *definition {
-			d := &definition{}
-			_ = yaml.Unmarshal(text, &d.crd)
+		all[string(definedKind.FindSubmatch(text)[1])] = sync.OnceValue(func() *Definition {
+			d := &Definition{}
+			_ = yaml.Unmarshal(text, &d.CRD)
 			return d
 		})
 	}
@@ -61,30 +62,56 @@ func decodeCRD(content map[string]any) (*apiextensionsv1.CustomResourceDefinitio
 	return crd, nil
 }
 
+// KindsOf lists a CRD's served versions, first the one that Segue reads.
+func KindsOf(crd *apiextensionsv1.CustomResourceDefinition) (kinds []kube.Kind) {
+	read, _ := schema.ReadVersion(crd)
+	for _, version := range crd.Spec.Versions {
+		kind := kube.Kind{
+			GroupVersionKind: runtimeschema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind},
+			Resource:         crd.Spec.Names.Plural, Namespaced: crd.Spec.Scope != apiextensionsv1.ClusterScoped,
+		}
+		if version.Served && version.Name == read.Name {
+			kinds = slices.Insert(kinds, 0, kind)
+		} else if version.Served {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
 // kind returns the kind at a version, or with "" at the one that Segue reads.
-func (d *definition) kind(version string) (kube.Kind, error) {
-	spec := d.crd.Spec
-	var served []string
-	var chosen *apiextensionsv1.CustomResourceDefinitionVersion
-	for _, v := range spec.Versions {
-		if !v.Served {
-			continue
+func (d *Definition) kind(version string) (kube.Kind, error) {
+	unknown := &kube.UnknownKindError{Kind: runtimeschema.GroupVersionKind{Group: d.CRD.Spec.Group, Version: version, Kind: d.CRD.Spec.Names.Kind}}
+	for _, kind := range KindsOf(d.CRD) {
+		if version == "" || version == kind.Version {
+			kind.DeclaresConditions = slices.ContainsFunc(d.CRD.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+				return v.Name == kind.Version && declaresConditions(v.Schema)
+			})
+			return kind, nil
 		}
-		served = append(served, v.Name)
-		if v.Name == version || version == "" && (v.Storage || chosen == nil) {
-			chosen = &v
+		unknown.Served = append(unknown.Served, kind.Version)
+	}
+	return kube.Kind{}, unknown
+}
+
+func declaresConditions(validation *apiextensionsv1.CustomResourceValidation) (declares bool) {
+	if validation != nil && validation.OpenAPIV3Schema != nil {
+		_, declares = validation.OpenAPIV3Schema.Properties["status"].Properties["conditions"]
+	}
+	return declares
+}
+
+// Admission returns what admits the objects of a version. It is safe for concurrent use.
+func (d *Definition) Admission(version string) (*schema.Admission, error) {
+	cached, ok := d.admissions.Load(version)
+	if !ok {
+		admission, err := schema.NewAdmission(d.CRD, version)
+		if err != nil {
+			return nil, err
 		}
+		cached, _ = d.admissions.LoadOrStore(version, admission)
 	}
-	gvk := runtimeschema.GroupVersionKind{Group: spec.Group, Version: version, Kind: spec.Names.Kind}
-	if chosen == nil {
-		return kube.Kind{}, &kube.UnknownKindError{Kind: gvk, Served: served}
-	}
-	gvk.Version = chosen.Name
-	kind := kube.Kind{GroupVersionKind: gvk, Resource: spec.Names.Plural, Namespaced: spec.Scope != apiextensionsv1.ClusterScoped}
-	if chosen.Schema != nil && chosen.Schema.OpenAPIV3Schema != nil {
-		_, kind.DeclaresConditions = chosen.Schema.OpenAPIV3Schema.Properties["status"].Properties["conditions"]
-	}
-	return kind, nil
+	return cached.(*schema.Admission), nil
 }
 
 // refusal is one reason for which the API server would refuse an object.
@@ -95,18 +122,14 @@ type refusal struct {
 
 // judge turns an object into what the API server would store. Like kubectl and
 // server-side apply, it refuses unknown fields.
-func (d *definition) judge(object *unstructured.Unstructured) []refusal {
+func (d *Definition) judge(object *unstructured.Unstructured) []refusal {
 	version := object.GroupVersionKind().Version
-	cached, ok := d.admissions.Load(version)
-	if !ok {
-		admission, err := schema.NewAdmission(d.crd, version)
-		if err != nil {
-			return []refusal{{message: err.Error()}}
-		}
-		cached, _ = d.admissions.LoadOrStore(version, admission)
+	admission, err := d.Admission(version)
+	if err != nil {
+		return []refusal{{message: err.Error()}}
 	}
 	before := runtime.DeepCopyJSON(object.Object)
-	unknown, faults := cached.(*schema.Admission).Admit(object.Object)
+	unknown, faults := admission.Admit(object.Object)
 	var refusals []refusal
 	for _, name := range unknown {
 		refusals = append(refusals, refusal{name, d.unknownField(version, before, name)})
@@ -126,7 +149,7 @@ func describeFault(fault *field.Error) string {
 	return strings.TrimPrefix(fault.Error(), "<nil>: ")
 }
 
-func (d *definition) unknownField(version string, object map[string]any, name string) string {
+func (d *Definition) unknownField(version string, object map[string]any, name string) string {
 	var steps []facadeschema.Step
 	for _, step := range pathIn(object, name) {
 		if step.InList {
@@ -135,7 +158,7 @@ func (d *definition) unknownField(version string, object map[string]any, name st
 			steps = append(steps, facadeschema.Key(step.Key))
 		}
 	}
-	root, _ := facadeschema.Parse(schema.OpenAPI(d.crd, version)) // without it there is no hint
+	root, _ := facadeschema.Parse(schema.OpenAPI(d.CRD, version)) // without it there is no hint
 	if err := root.Check(steps...); err != nil {
 		return strings.Replace(err.Error(), "(the facade has ", "(the object has ", 1)
 	}
@@ -143,9 +166,9 @@ func (d *definition) unknownField(version string, object map[string]any, name st
 }
 
 // admit returns a document's object as the API server would store it.
-func (d *definition) admit(document files.Document, namespace string) (*unstructured.Unstructured, Problems) {
+func (d *Definition) admit(document files.Document, namespace string) (*unstructured.Unstructured, Problems) {
 	object := document.Object.DeepCopy()
-	if object.SetNamespace(cmp.Or(object.GetNamespace(), namespace)); d.crd.Spec.Scope == apiextensionsv1.ClusterScoped {
+	if object.SetNamespace(cmp.Or(object.GetNamespace(), namespace)); d.CRD.Spec.Scope == apiextensionsv1.ClusterScoped {
 		object.SetNamespace("")
 	}
 	var problems Problems

@@ -60,19 +60,19 @@ var builtInTypes = sync.OnceValue(func() map[schema.GroupVersionKind]reflect.Typ
 
 // kinds is the kinds that a cluster would serve once the files are applied.
 type kinds struct {
-	defined map[schema.GroupKind]*definition
+	defined map[schema.GroupKind]*Definition
 	// registered holds the configuration kinds that ExpanderVersions name.
 	registered []schema.GroupKind
 }
 
-func newKinds() *kinds { return &kinds{defined: map[schema.GroupKind]*definition{}} }
+func newKinds() *kinds { return &kinds{defined: map[schema.GroupKind]*Definition{}} }
 
 func (k *kinds) clone() *kinds {
 	return &kinds{defined: maps.Clone(k.defined), registered: k.registered}
 }
 
-func (k *kinds) define(crd *apiextensionsv1.CustomResourceDefinition, source files.Source) *definition {
-	d := &definition{crd: crd, source: source}
+func (k *kinds) define(crd *apiextensionsv1.CustomResourceDefinition, source files.Source) *Definition {
+	d := &Definition{CRD: crd, source: source}
 	k.defined[schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = d
 	return d
 }
@@ -83,16 +83,16 @@ func IsOwn(kind schema.GroupKind) bool {
 }
 
 // definition returns the CRD of a kind, or nil.
-func (k *kinds) definition(kind schema.GroupKind) *definition {
+func (k *kinds) definition(kind schema.GroupKind) *Definition {
 	if IsOwn(kind) {
 		return ownDefinitions()[kind.Kind]()
 	}
 	return k.defined[kind]
 }
 
-func (k *kinds) named(crdName string) *definition {
+func (k *kinds) named(crdName string) *Definition {
 	for _, d := range k.defined {
-		if d.crd.Name == crdName {
+		if d.CRD.Name == crdName {
 			return d
 		}
 	}

@@ -47,7 +47,7 @@ type Composition struct {
 	kind    kube.Kind
 	program *pipeline.Program
 	// definition is nil if the CRD is not in the files.
-	definition *definition
+	definition *Definition
 }
 
 // Load admits the objects of Segue's own kinds, and learns the kinds that the

@@ -183,6 +183,6 @@ func TestEachOfSeguesCRDsIsRead(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(ownDefinitions()).To(HaveKey("Composition"))
 	for kind, load := range ownDefinitions() {
-		g.Expect(load().crd.Spec.Names.Kind).To(Equal(kind))
+		g.Expect(load().CRD.Spec.Names.Kind).To(Equal(kind))
 	}
 }

@@ -219,7 +219,7 @@ func (r *rehearsal) checkOutputs() {
 	if c.definition == nil || len(r.rendering.Outputs) == 0 {
 		return
 	}
-	shape, err := schema.ShapeOf(c.definition.crd, c.kind.Version)
+	shape, err := schema.ShapeOf(c.definition.CRD, c.kind.Version)
 	if err != nil {
 		return // the Composition would not have compiled
 	}

@@ -38,7 +38,7 @@ func (c *Composition) variants(examples []*unstructured.Unstructured) (facades [
 	specs, complete := []any{seed.Object["spec"]}, true
 	if c.definition != nil {
 		var root apiextensionsv1.JSONSchemaProps
-		_ = json.Unmarshal(schema.OpenAPI(c.definition.crd, c.kind.Version), &root) // it is made from that type
+		_ = json.Unmarshal(schema.OpenAPI(c.definition.CRD, c.kind.Version), &root) // it is made from that type
 		spec := root.Properties["spec"]
 		specs = choices(spec, seed.Object["spec"])
 		complete = len(specs) <= mostVariants

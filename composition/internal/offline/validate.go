@@ -84,7 +84,7 @@ func (p *Project) checkUnused(ctx context.Context) (problems Problems) {
 		if slices.ContainsFunc(p.Compositions, func(c *Composition) bool { return c.definition == d }) {
 			continue
 		}
-		for _, refusal := range schema.CheckCRD(ctx, d.crd) {
+		for _, refusal := range schema.CheckCRD(ctx, d.CRD) {
 			problems = append(problems, faultAt(d.source, "%v", refusal))
 		}
 	}
@@ -168,7 +168,7 @@ func (c *Composition) tryExample(ctx context.Context, options Options) (problems
 		return Problems{unchecked}
 	}
 	var root apiextensionsv1.JSONSchemaProps
-	_ = json.Unmarshal(schema.OpenAPI(c.definition.crd, c.kind.Version), &root) // it is made from that type
+	_ = json.Unmarshal(schema.OpenAPI(c.definition.CRD, c.kind.Version), &root) // it is made from that type
 	facade := &unstructured.Unstructured{Object: map[string]any{"spec": exampleOf(root.Properties["spec"])}}
 	facade.SetGroupVersionKind(c.kind.GroupVersionKind)
 	facade.SetName("example")

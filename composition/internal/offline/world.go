@@ -115,7 +115,7 @@ func (w *world) Version(context.Context) (string, error) {
 func (w *world) APIs(context.Context) ([]string, error) {
 	served := slices.Clone(stableKinds())
 	for kind, d := range w.kinds.defined {
-		for _, v := range d.crd.Spec.Versions {
+		for _, v := range d.CRD.Spec.Versions {
 			if v.Served {
 				served = append(served, kind.WithVersion(v.Name))
 			}

@@ -40,8 +40,8 @@ var unshown = map[string]any{
 	},
 }
 
-// Visible returns the part of an object in which a difference is a change.
-func Visible(object map[string]any) map[string]any {
+// visible returns the part of an object in which a difference is a change.
+func visible(object map[string]any) map[string]any {
 	if object == nil {
 		return nil
 	}
@@ -58,7 +58,7 @@ func Visible(object map[string]any) map[string]any {
 }
 
 // Same says whether two forms of an object differ in nothing that is shown.
-func Same(a, b map[string]any) bool { return reflect.DeepEqual(Visible(a), Visible(b)) }
+func Same(a, b map[string]any) bool { return reflect.DeepEqual(visible(a), visible(b)) }
 
 // Masking says what must not be shown.
 type Masking struct {
@@ -69,7 +69,7 @@ type Masking struct {
 
 // Describe fills in how an object changes. before is nil for a new one.
 func (c *Change) Describe(before, after map[string]any, masking Masking) {
-	before, after = Visible(before), Visible(after)
+	before, after = visible(before), visible(after)
 	shownBefore, shownAfter := masking.Secrets.Value(before), masking.Secrets.Value(after)
 	if before == nil {
 		var essence strings.Builder

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -10,16 +9,6 @@ import (
 
 // named is how many facades a list names. Deletes and replacements are never cut.
 const named = 10
-
-// JSON returns the whole report.
-func (r *Report) JSON() string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(r) // it holds only text, numbers and lists
-	return out.String()
-}
 
 // Text returns the report for a terminal. What matters most comes last, where the
 // eye lands.

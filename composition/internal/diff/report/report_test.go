@@ -1,6 +1,7 @@
 package report
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -103,12 +104,12 @@ func TestEveryFormatNamesEveryDelete(t *testing.T) {
 	if want := "61 facades: 30 update one ConfigMap, 30 would delete one PersistentVolumeClaim, 1 is pinned to a revision"; r.Summary != want {
 		t.Errorf("the summary is %q", r.Summary)
 	}
-	for _, text := range []string{r.Text(terminal.Style{}), r.Markdown(), r.JSON()} {
+	for _, text := range []string{r.Text(terminal.Style{}), r.Markdown(), encoded(t, r)} {
 		if got := strings.Count(text, "-data"); got < 3*named {
 			t.Errorf("%d deletes are named in:\n%s", got, text)
 		}
 	}
-	if slices.Reverse(facades); New(facades, nil).JSON() != r.JSON() {
+	if slices.Reverse(facades); encoded(t, New(facades, nil)) != encoded(t, r) {
 		t.Error("the report depends on the order of the findings")
 	}
 }
@@ -129,4 +130,13 @@ func BenchmarkGroupAFleet(b *testing.B) {
 	for b.Loop() {
 		New(facades, nil)
 	}
+}
+
+func encoded(t *testing.T, r *Report) string {
+	t.Helper()
+	text, err := json.Marshal(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
 }
