@@ -37,6 +37,16 @@ var _ = Describe("A facade's string", func() {
 		Entry("in a chart", "helm", "{{ .Values.facade.spec.text }}", "{{ .Values.facade.spec.safe | toJson }}", chartOf),
 	)
 
+	DescribeTable("is named when it would shape a chart's text", func(setting, text string) {
+		s := newScenario()
+		s.compose(stages(typedStage("helm", setting+chartOf(configMap("c", "plain: {{ .Values.facade.spec.text }}")))))
+		Eventually(s.facade("web", "text: "+text).ready).Should(say("EvaluateStatusFailed", "facade.spec.text", "tojson"))
+		Expect(s.configMap("c").exists()).To(BeFalse())
+	},
+		Entry("that is written anew", "annotate: [{kind: ConfigMap, annotations: {a: b}}]\n", `"a #q\n  ? extra #q\n  : &z key"`),
+		Entry("into something that is not YAML", "", `"a: b"`),
+	)
+
 	It("may shape the YAML of a stage that trusts it", func() {
 		s := newScenario()
 		s.compose(stages(stage("only", configMap("c", "{{ facade.spec.text }}")) + "  trustInput: true\n"))

@@ -133,7 +133,7 @@ func TestEvaluateErrors(t *testing.T) {
 		"  forEach: {in: '[1]'}\n- {name: b, definition: {a: '${item}'}}": `unknown variable "item"`,
 		"  forEach: {in: lists.range(2001)}":                              "forEach.in: the stage renders more than the limit of 2000 objects",
 		"  forEach: {in: lists.range(2001)}\n  when: 'true'":              "item 2000: the stage renders more than the limit of 2000 objects",
-		"    a: ${facade.spec.text}\n  forEach: {in: lists.range(99)}":    "item 15: the output is over the limit of 16 MiB",
+		"    a: ${facade.spec.text}\n  forEach: {in: lists.range(99)}":    "item 15: the output exceeds the limit of 16 MiB",
 	} {
 		if _, err := compile(t, first+rest).Evaluate(t.Context(), input); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/limits"
 )
 
@@ -63,7 +62,7 @@ func (s *stream) write(value any, indent int) error {
 	}
 	s.text = append(s.text, '\n')
 	if len(s.text) > limits.RenderBytes {
-		return expr.ErrTooLarge
+		return limits.ErrOutput
 	}
 	return nil
 }

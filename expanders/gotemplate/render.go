@@ -16,8 +16,6 @@ import (
 // searched for in all that Segue shows.
 const passwordBytes = 16 << 10
 
-var errOutput = fmt.Errorf("the output exceeds the limit of %d MiB", limits.RenderBytes>>20)
-
 // render is one evaluation.
 type render struct {
 	*program
@@ -124,7 +122,7 @@ type output struct{ text bytes.Buffer }
 
 func (o *output) Write(text []byte) (int, error) {
 	if o.text.Len()+len(text) > limits.RenderBytes {
-		return 0, errOutput
+		return 0, limits.ErrOutput
 	}
 	return o.text.Write(text)
 }

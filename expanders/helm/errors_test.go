@@ -96,6 +96,9 @@ func TestEvaluateErrors(t *testing.T) {
 		{printing(`values: {a: "{{ tpl .Values.a . }}"}`, "{{ tpl .Values.a . }}"), at + "templates nest deeper than the recursion limit of 200"},
 		{printing("", `{{ repeat 1000000000 "a" }}`), at + "a value exceeds the limit of 16 MiB"},
 		{printing("", `{{ $a := repeat 1000000 "a" }}{{ range 100 }}{{ $a }}{{ end }}`), at + "the output exceeds the limit of 16 MiB"},
+		{printing("", `[{{ repeat 300000 "a," }}}`), "app/templates/out.yaml: line 1 of its output: the limit of 250000 commas..."},
+		{printing("", `{{ print "[" (repeat 300000 "a,") | fromYamlArray }}`), at + "the limit of 250000 commas..."},
+		{printing("", "a{{ range 3 }}\n---\na: [{{ repeat 200000 `a,` }}]{{ end }}"), "app/templates/out.yaml: the limit of 500000 values..."},
 		{printing("", "a{{ range 3000 }}\n---\na: b{{ end }}"), "app/templates/out.yaml renders more than the limit of 2000 objects a facade"},
 	} {
 		t.Run(test.want, func(t *testing.T) {

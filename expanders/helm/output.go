@@ -13,10 +13,9 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/expanders/helm/internal/objects"
+	"github.com/segue-project/segue/internal/draft"
 	"github.com/segue-project/segue/internal/limits"
 )
-
-var errTooLarge = fmt.Errorf("the output is over the limit of %d MiB a render", limits.RenderBytes>>20)
 
 // sharedObject is a document of a crds directory, ready for the output.
 type sharedObject struct {
@@ -69,6 +68,8 @@ func (p *program) manifests(ctx context.Context, enabled *chart.Chart, files map
 		if strings.HasSuffix(name, "NOTES.txt") {
 			continue
 		}
+		// What follows drops some documents, and writes others anew.
+		draft.Note(ctx, objects.Stream(files[name]))
 		documents, err := objects.Split(name, files[name])
 		if err != nil {
 			return nil, err
@@ -86,7 +87,7 @@ func (p *program) manifests(ctx context.Context, enabled *chart.Chart, files map
 				return nil, err
 			}
 			if out = append(out, text...); len(out) > limits.RenderBytes {
-				return nil, errTooLarge
+				return nil, limits.ErrOutput
 			}
 		}
 	}

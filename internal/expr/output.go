@@ -19,12 +19,7 @@ import (
 
 const jsonEncodeName = "json.encode"
 
-var (
-	// ErrTooLarge says that a result is beyond limits.RenderBytes.
-	ErrTooLarge = fmt.Errorf("the output is over the limit of %d MiB a render", limits.RenderBytes>>20)
-
-	errTooDeep = fmt.Errorf("the value nests deeper than the limit of %d levels", limits.RecursionDepth)
-)
+var errTooDeep = fmt.Errorf("the value nests deeper than the limit of %d levels", limits.RecursionDepth)
 
 // valueBytes is the least that a value adds to a YAML document besides its own text.
 const valueBytes = 3
@@ -38,7 +33,7 @@ type output struct {
 
 func (o *output) charge(bytes int) error {
 	if o.bytes += bytes; o.bytes > limits.RenderBytes {
-		return ErrTooLarge
+		return limits.ErrOutput
 	}
 	return nil
 }

@@ -9,6 +9,9 @@ import (
 	yamlv3 "go.yaml.in/yaml/v3"
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/segue-project/segue/internal/draft"
+	"github.com/segue-project/segue/internal/yamltext"
 )
 
 // conversions returns Helm's functions to and from text. As in Helm, those that
@@ -69,11 +72,16 @@ func toTOML(value any) (string, error) {
 
 type decoder func(g *Guard, text string, into any) error
 
-func decodeJSON(_ *Guard, text string, into any) error {
+func decodeJSON(g *Guard, text string, into any) error {
+	draft.Note(g.ctx, text)
 	return kjson.UnmarshalCaseSensitivePreserveInts([]byte(text), into)
 }
 
 func decodeYAML(g *Guard, text string, into any) error {
+	draft.Note(g.ctx, text)
+	if err := yamltext.CheckSize(text); err != nil {
+		return g.stop(err)
+	}
 	if strings.Contains(text, "&") && strings.Contains(text, "*") {
 		// Aliases share their strings until they are written as JSON.
 		var shared any

@@ -23,7 +23,6 @@ const (
 
 var (
 	errTime   = fmt.Errorf("the render exceeds the time limit of %s", limits.RenderTime)
-	errOutput = fmt.Errorf("the output exceeds the limit of %d MiB", limits.RenderBytes>>20)
 	errValue  = fmt.Errorf("a value exceeds the limit of %d MiB", limits.RenderBytes>>20)
 	errMemory = fmt.Errorf("the values that the render makes exceed the memory limit of %d MiB", memoryBytes>>20)
 	errDepth  = fmt.Errorf("templates nest deeper than the recursion limit of %d", limits.RecursionDepth)
@@ -130,7 +129,7 @@ func (g *Guard) check() error {
 
 func (g *Guard) step(text int) (string, error) {
 	if g.output += text; g.output > limits.RenderBytes {
-		return "", g.stop(errOutput)
+		return "", g.stop(limits.ErrOutput)
 	}
 	return "", g.check()
 }

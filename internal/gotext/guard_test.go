@@ -8,6 +8,8 @@ import (
 	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
+
+	"github.com/segue-project/segue/internal/limits"
 )
 
 func testData() map[string]any {
@@ -128,7 +130,7 @@ func TestLimits(t *testing.T) {
 			`{{ range .huge }}{{ $_ := repeat 1000000 "a" }}{{ end }}`,
 			`{{ $t := print "{{ tpl . . }}" (repeat 3000 "{{ $x := 1 }}") }}{{ tpl $t $t }}`,
 		},
-		errOutput: {
+		limits.ErrOutput: {
 			`{{ range .huge }}` + strings.Repeat("x", 1000) + `{{ end }}`, large + `{{ range .huge }}{{ $s }}{{ end }}`,
 			`{{ range .huge }}{{ if 0 }}{{ else }}` + strings.Repeat("x", 1000) + `{{ end }}{{ end }}`,
 			`{{ define "a" }}` + strings.Repeat(" ", 9000) + `{{ end }}{{ range .huge }}{{ template "a" }}{{ end }}`,

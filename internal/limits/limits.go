@@ -4,12 +4,19 @@ package limits
 
 import (
 	"errors"
+	"fmt"
 	"time"
 )
 
 // ErrBusy says that a limit on concurrent work has turned a call away. Nothing is
 // wrong: the pass is repeated later, and reports nothing unless that lasts.
 var ErrBusy = errors.New("too many calls are in progress")
+
+// ErrOutput says that a render is past RenderBytes.
+var ErrOutput = fmt.Errorf("the output exceeds the limit of %d MiB", RenderBytes>>20)
+
+// ErrValues says that a render is past Values.
+var ErrValues = fmt.Errorf("the limit of %d values a render is exceeded: split the work among several stages", Values)
 
 const (
 	// Stages is the most stages in a Composition.

@@ -5,8 +5,8 @@
 // language. It masks the characters that mean something in YAML, renders again and
 // compares the shapes. If they differ, it finds the strings that are the cause.
 // The template may have used such a string on purpose, to split or compare it. So
-// the last word has the output itself: the string is refused if its characters
-// stand there as they came, and give the output its shape.
+// the last word has the text itself: the string is refused if its characters stand
+// as they came in the output, or in a draft of it, and give that text its shape.
 package confine
 
 import (
@@ -17,8 +17,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/draft"
 	"github.com/segue-project/segue/internal/limits"
 )
 
@@ -41,14 +43,18 @@ var errTooSlow = fmt.Errorf("checking that the input stays text ran past the lim
 
 // Check returns a *Refusal if a string of the input shapes the output that it gave.
 // Of the input's values and stages, only the paths in reads count.
-func Check(ctx context.Context, input expanders.Input, reads [][]string, output []byte, render Render) error {
+func Check(ctx context.Context, input expanders.Input, reads [][]string, output []byte, drafts draft.Texts, render Render) error {
 	suspects := findSuspects(input, reads)
 	if len(suspects) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*limits.RenderTime, errTooSlow)
 	defer cancel()
-	c := &check{input: input, reads: reads, output: output, render: render, masks: map[string]string{}}
+	c := &check{input: input, reads: reads, output: output, drafts: drafts, render: render, masks: map[string]string{}}
+	c.shape = sync.OnceValue(func() shape { return shapeOf(output, exactly) })
+	c.words = sync.OnceValue(func() map[string]bool {
+		return vocabulary(append(slices.Collect(maps.Keys(drafts)), string(output))...)
+	})
 	err := c.clear(ctx, suspects)
 	if err == nil && c.inexact {
 		// Those that were split or compared have been judged, and are not masked whole.
@@ -64,12 +70,14 @@ type check struct {
 	input  expanders.Input
 	reads  [][]string
 	output []byte
+	drafts draft.Texts
 	render Render
 	// masks holds the replacements that are known to leave the shape as it is.
 	masks map[string]string
-	// form is that of output, once it has been needed.
-	form *form
-	// inexact says that a render has passed on its outline alone.
+	// shape is that of output, and words are those of output and drafts.
+	shape func() shape
+	words func() map[string]bool
+	// inexact says that a render has passed on its shared words alone.
 	inexact bool
 }
 
@@ -104,32 +112,55 @@ func (c *check) try(ctx context.Context, suspects []suspect, which class) (bool,
 	return true, nil
 }
 
-func (c *check) sameShape(text []byte) bool {
-	if bytes.Equal(text, c.output) {
+func (c *check) sameShape(probe []byte) bool {
+	if bytes.Equal(probe, c.output) || shapeOf(probe, exactly) == c.shape() {
 		return true
 	}
-	if c.form == nil {
-		c.form = new(formOf(c.output))
+	if skeleton(string(probe)) == skeleton(string(c.output)) {
+		return false
 	}
-	other := formOf(text)
-	same := c.form.resembles(other)
-	c.inexact = c.inexact || same && other.exact != c.form.exact
+	shared := sharedWords(c.words(), vocabulary(string(probe)))
+	same := shapeOf(probe, shared) == shapeOf(c.output, shared)
+	c.inexact = c.inexact || same
 	return same
 }
 
-// judgeVerbatim masks each string where it stands in the output as it came. That
-// changes no letter, so the scalars can be compared.
+// shapedBy says whether the output or a draft changes its shape when the suspects are
+// masked in it. That changes no letter, so the scalars can be compared.
+func (c *check) shapedBy(ctx context.Context, suspects []suspect, maskIn func(result, text []byte, s suspect)) bool {
+	masked := func(text []byte, isDraft bool) []byte {
+		result := slices.Clone(text)
+		for _, s := range suspects {
+			// A template that parses a whole string has asked for its structure, as with a split.
+			if ctx.Err() == nil && (!isDraft || strings.TrimSpace(s.text) != string(bytes.TrimSpace(text))) {
+				maskIn(result, text, s)
+			}
+		}
+		return result
+	}
+	if result := masked(c.output, false); !bytes.Equal(result, c.output) && shapeOf(result, exactly) != c.shape() {
+		return true
+	}
+	for draft := range c.drafts {
+		text := []byte(draft)
+		if result := masked(text, true); !bytes.Equal(result, text) {
+			// A template goes on after a draft that is not YAML, and may have read its start.
+			if before := shapeOf(text, exactly); before == notYAML || before != shapeOf(result, exactly) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// judgeVerbatim masks each string where it stands whole, as it came.
 func (c *check) judgeVerbatim(ctx context.Context, suspects []suspect) error {
 	if len(suspects) == 0 || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	masked := slices.Clone(c.output)
-	for _, s := range suspects {
-		maskVerbatim(masked, c.output, s.text, everything)
-	}
 	switch half := len(suspects) / 2; {
-	case c.sameShape(masked):
-		return nil
+	case !c.shapedBy(ctx, suspects, func(result, text []byte, s suspect) { maskVerbatim(result, text, s.text, everything) }):
+		return ctx.Err()
 	case half == 0:
 		return &Refusal{Field: suspects[0].field.String()}
 	default:
@@ -143,15 +174,28 @@ func (c *check) judge(ctx context.Context, s suspect) error {
 	if err != nil {
 		return err
 	}
-	which := everything
-	if onlySeparators {
-		which = separators
+	which, traceable := separators, true
+	if !onlySeparators {
+		which = everything
+		if traceable, err = c.traceable(ctx, s); err != nil {
+			return err
+		}
 	}
-	// A template that decodes escapes, or runs the string through tpl, makes
-	// characters that cannot be traced.
-	escapes := !onlySeparators && (strings.Contains(s.text, `\`) || strings.Contains(s.text, "{{"))
-	if escapes || !c.sameShape(neutralise(c.output, s.text, which)) {
+	if !traceable || c.shapedBy(ctx, []suspect{s}, func(result, text []byte, s suspect) { neutralise(result, text, s.text, which) }) {
 		return &Refusal{Field: s.field.String()}
 	}
-	return nil
+	return ctx.Err()
+}
+
+// traceable says that the template neither decodes the string's escapes nor runs it
+// through tpl, which would make characters that the string does not have. Either they
+// do not matter, or all that matters is a "{{" that nothing closes.
+func (c *check) traceable(ctx context.Context, s suspect) (bool, error) {
+	if mask(s.text, backslashes|openers) == s.text {
+		return true, nil
+	}
+	if same, err := c.try(ctx, []suspect{s}, backslashes|openers); same || err != nil {
+		return same, err
+	}
+	return c.try(ctx, []suspect{s}, everything&^openers)
 }

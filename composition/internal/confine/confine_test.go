@@ -13,22 +13,29 @@ import (
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/expanders/jinja2"
+	"github.com/segue-project/segue/internal/draft"
 )
 
 // check renders a Jinja template in which s is the value, and returns the output
 // and the field that is refused, if any.
 func check(t *testing.T, template string, value any) (output []byte, refused string) {
 	t.Helper()
-	program, err := jinja2.New().Compile(t.Context(), expanders.Config{Template: "{% set s = facade.spec.s %}" + template})
+	return checkStage(t, jinja2.New(), "{% set s = facade.spec.s %}"+template, value)
+}
+
+func checkStage(t *testing.T, expander expanders.Expander, template string, value any) (output []byte, refused string) {
+	t.Helper()
+	program, err := expander.Compile(t.Context(), expanders.Config{Template: template})
 	if err != nil {
 		t.Fatal(err)
 	}
-	input := expanders.Input{Facade: map[string]any{"spec": map[string]any{"other": "a, b: [c]", "s": value}}}
-	result, err := program.Evaluate(t.Context(), input)
+	input := expanders.Input{Facade: map[string]any{"metadata": map[string]any{"name": "a"}, "spec": map[string]any{"other": "a, b: [c]", "s": value}}}
+	ctx, drafts := draft.Collect(t.Context())
+	result, err := program.Evaluate(ctx, input)
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = confine.Check(t.Context(), input, nil, result.Manifests, func(ctx context.Context, input expanders.Input) ([]byte, error) {
+	err = confine.Check(t.Context(), input, nil, result.Manifests, drafts, func(ctx context.Context, input expanders.Input) ([]byte, error) {
 		probe, _ := program.Evaluate(ctx, input)
 		return probe.Manifests, nil
 	})
@@ -54,6 +61,11 @@ func TestRefused(t *testing.T) {
 		"a key for another":            {"a: {{ s }}\nb: \"\n", "x\nevil: \""},
 		"the author's value rewritten": {"ref: {name: \"{{ s }}\", role: view}\n", `x", role: admin} #`},
 		"the same beside a digest":     {"sum: x{{ s | sha256 }}\nref: {name: \"{{ s }}\", role: view}\n", `x", role: admin} #`},
+		"the same, trimmed":            {"sum: x{{ s | sha256 }}\nref: {name: {{ s | trim }}, role: view}\n", `x, role: admin} # `},
+		"the same, cut":                {"sum: x{{ s | sha256 }}\nref: {name: \"{{ s[:20] }}\", role: view}\n", `x", role: admin} #xxxxxxxx`},
+		"the same, in escapes":         {"sum: x{{ s | sha256 }}\nref: {name: \"{{ s | trim }}\", role: view}\n", `x", "r\x6fle": "\x61dmin"} # `},
+		"a key for a digest":           {"ref: {name: \"{{ s | trim }}\", {{ s | sha256 }}: a}\n", `x", role: a} # `},
+		"decoded escapes":              {"a: {{ s | replace('\\\\n', '\\n') | replace('=', ': ') }}\n", `x\nb=y`},
 		"the same by two strings":      {"a: {{ s[0] }}\nrole: view\nz: {{ s[1] }}\n", []any{"x\nrole: admin\nz: \"", `"`}},
 		"a run through tpl":            {"a: {{ s | replace('{{n}}', '\\nb:') }}\n", "x{{n}} y"},
 		"double quotes":                {"{a: \"{{ s }}\"}\n", `x", b: "y`},
@@ -117,6 +129,12 @@ func TestAllowed(t *testing.T) {
 		"split and kept whole":        {"all: {{ s | quote }}\n{% for p in s.split(',') %}{{ p }}: 1\n{% endfor %}", "b,c"},
 		"split into documents":        {"{% for p in s.split(',') %}---\nname: {{ p }}\n{% endfor %}", "b,c"},
 		"compared":                    {"{% if s == '*' %}all: '*'{% else %}one: x{% endif %}\n", "*"},
+		"searched, with a backslash":  {"a: {{ s | tojson }}\n{% if '*' in s %}b: c{% endif %}\n", `/api/.*\.js`},
+		"searched for braces":         {"a: {{ s | tojson }}\n{% if '{{' in s %}b: c{% endif %}\n", "Pod {{ $labels.pod }} is down"},
+		"a digest as its key":         {"data:\n  {{ (s | sha256)[:8] }}.conf: {{ s | quote }}\n", "a: c\n"},
+		"a cut file and its digest":   {"sum: x{{ s | sha256 }}\nname: a\nfile: |\n  {{ s | trim | indent(2) }}\n", "name: a\nsum: 'b'\n"},
+		"JSON in a string":            {"name: a\nfile: {{ s | tojson | quote }}\ncopy: {{ s | quote }}\n", "kind: <b>\nname: a\n"},
+		"a file in base64":            {"name: a\nfile: {{ s | b64encode }}\n", "name: a\nfile: b?\n"},
 		"the template's fault":        {"a: b: {{ s | tojson }}\n", nasty},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -14,8 +14,12 @@ type class int
 const (
 	// separators are commas and line breaks, by which templates split strings.
 	separators class = 1 << iota
-	notSeparators
-	everything = separators | notSeparators
+	// backslashes and openers, which are "{{", begin what a template may decode or run.
+	backslashes
+	openers
+	others
+	notSeparators = backslashes | openers | others
+	everything    = separators | notSeparators
 )
 
 // token is a risky character of a string. A separator takes the white space after it.
@@ -37,8 +41,12 @@ func tokens(text string) []token {
 		case char == ',':
 			next = len(text) - len(strings.TrimLeft(text[next:], " "))
 			found = append(found, token{at, next, separators})
+		case char == '\\':
+			found = append(found, token{at, next, backslashes})
+		case char == '{' && (strings.HasPrefix(text[next:], "{") || strings.HasSuffix(text[:at], "{")):
+			found = append(found, token{at, next, openers})
 		case risky(text, at):
-			found = append(found, token{at, next, notSeparators})
+			found = append(found, token{at, next, others})
 		}
 		at = next
 	}
@@ -48,7 +56,7 @@ func tokens(text string) []token {
 func risky(text string, at int) bool {
 	first := at == 0 || isSpace(rune(text[at-1])) || text[at-1] == ','
 	switch text[at] {
-	case '"', '\'', '\\', '[', ']', '{', '}', '?', '#', '&', '*', '\t':
+	case '"', '\'', '[', ']', '{', '}', '?', '#', '&', '*', '\t':
 		return true
 	case ':':
 		return at == 0 || endsWord(text, at+1)

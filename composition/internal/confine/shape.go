@@ -4,6 +4,8 @@ import (
 	"errors"
 	"hash/maphash"
 	"io"
+	"iter"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -17,58 +19,88 @@ import (
 // duplicate key does.
 type shape uint64
 
-// form describes a text. The zero shapes are those of all that is not YAML.
-type form struct {
-	// outline leaves the scalars out. exact has their letters and digits, which
-	// shows a string that rebuilds the outline with values of its own.
-	outline, exact shape
-	// letters hashes all the letters and digits of the text.
-	letters uint64
-}
-
-// resembles says whether two texts have one structure, as far as they can be
-// compared: a digest or an escape of a masked string changes the letters.
-func (f form) resembles(other form) bool {
-	return f.outline == other.outline && (f.exact == other.exact || f.letters != other.letters)
-}
+// notYAML is the shape of all that is not YAML.
+const notYAML shape = 0
 
 // seed is random, so that nobody can look for two structures of one shape.
 var seed = maphash.MakeSeed()
 
-func formOf(text []byte) form {
+// spelling gives the part of a key or another scalar that counts for a shape.
+type spelling func(scalar string, isKey bool) string
+
+// exactly counts all letters and digits. That shows a string which rebuilds the
+// author's structure with values of its own.
+func exactly(scalar string, _ bool) string { return skeleton(scalar) }
+
+// sharedWords counts the words that two renders both have. A digest or an encoding of
+// a masked string is in only one. A value that a string has pushed aside is in both.
+func sharedWords(one, other map[string]bool) spelling {
+	return func(scalar string, isKey bool) string {
+		var kept strings.Builder
+		for word := range words(scalar) {
+			if one[word] && other[word] || isKey && !digest.MatchString(word) {
+				kept.WriteString(word)
+			}
+		}
+		return kept.String()
+	}
+}
+
+var (
+	digest = regexp.MustCompile(`^[0-9a-f]{5,}$`)
+	// escape is how JSON writes a risky character with letters.
+	escape = regexp.MustCompile(`\\(u[0-9a-fA-F]{4}|[nrt])`)
+)
+
+func words(text string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(escape.ReplaceAllString(text, " "), func(char rune) bool {
+		return !unicode.IsLetter(char) && !unicode.IsDigit(char)
+	})
+}
+
+func vocabulary(texts ...string) map[string]bool {
+	all := map[string]bool{}
+	for _, text := range texts {
+		for word := range words(text) {
+			all[word] = true
+		}
+	}
+	return all
+}
+
+func shapeOf(text []byte, spell spelling) shape {
 	documents, err := manifest.Split(text)
 	if err != nil {
-		return form{}
+		return notYAML
 	}
-	f := form{outline: 1, exact: 1, letters: maphash.String(seed, skeleton(string(text)))}
+	sum := shape(1)
 	for _, document := range documents {
 		for decoder := yaml.NewDecoder(strings.NewReader(document.Source)); ; {
 			var node yaml.Node
 			if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
 				break
 			} else if err != nil {
-				return form{}
+				return notYAML
 			}
-			f.outline += shapeOf(&node, false)
-			f.exact += shapeOf(&node, true)
+			sum += spell.shape(&node, false)
 		}
 	}
-	return f
+	return sum
 }
 
-func shapeOf(node *yaml.Node, exact bool) shape {
+func (spell spelling) shape(node *yaml.Node, isKey bool) shape {
 	parts := struct {
 		kind            yaml.Kind
 		anchored, blank bool
 		value           string
 		content         shape
-	}{kind: node.Kind, anchored: node.Anchor != "", blank: node.Kind == yaml.ScalarNode && node.Style == 0 && node.Value == ""}
-	if exact {
-		parts.value = skeleton(node.Value)
+	}{
+		kind: node.Kind, anchored: node.Anchor != "", value: spell(node.Value, isKey),
+		blank: node.Kind == yaml.ScalarNode && node.Style == 0 && node.Value == "",
 	}
 	if node.Kind != yaml.MappingNode {
 		for _, item := range node.Content {
-			parts.content += shapeOf(item, exact)
+			parts.content += spell.shape(item, isKey)
 		}
 		return shape(maphash.Comparable(seed, parts))
 	}
@@ -77,7 +109,7 @@ func shapeOf(node *yaml.Node, exact bool) shape {
 		parts.content += shape(maphash.Comparable(seed, struct {
 			merges     bool
 			key, value shape
-		}{key.Tag == "!!merge", shapeOf(key, true), shapeOf(node.Content[i+1], exact)}))
+		}{key.Tag == "!!merge", spell.shape(key, true), spell.shape(node.Content[i+1], isKey)}))
 	}
 	return shape(maphash.Comparable(seed, parts))
 }

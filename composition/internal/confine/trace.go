@@ -19,11 +19,10 @@ const (
 // may have changed their case or cut them.
 type neighbours struct{ left, right string }
 
-// neutralise returns the output with a string's risky characters masked wherever
+// neutralise masks, in a copy of the output, a string's risky characters wherever
 // they stand as they came: in the whole string, or between the same words. One
 // that the template has consumed, by splitting there, is not found.
-func neutralise(output []byte, text string, which class) []byte {
-	result := slices.Clone(output)
+func neutralise(result, output []byte, text string, which class) {
 	maskVerbatim(result, output, text, which)
 	contexts := map[string]map[neighbours]bool{}
 	for _, t := range tokens(text) {
@@ -54,7 +53,6 @@ func neutralise(output []byte, text string, which class) []byte {
 			from = end
 		}
 	}
-	return result
 }
 
 // maskVerbatim masks, in a copy of the output, a string wherever the output has it
@@ -106,6 +104,8 @@ func evidence(mark string, n neighbours) []neighbours {
 	switch {
 	case mark[0] == ',':
 		return []neighbours{{n.left, initial(n.right)}}
+	case mark == ":" && n.left == "":
+		return []neighbours{{right: initial(n.right)}}
 	case isBreak([]rune(mark)[0]), n.left == "", n.right == "":
 		return []neighbours{n}
 	case mark == ":":

@@ -8,15 +8,14 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v2"
 
 	"github.com/segue-project/segue/internal/limits"
+	"github.com/segue-project/segue/internal/yamltext"
 )
 
 // Document is one YAML document of a render.
@@ -182,19 +181,12 @@ func (d *Document) ContentLine() int {
 	return number
 }
 
-var positioned = regexp.MustCompile(`^yaml: line (\d+): (.*)$`)
-
 func (d *Document) syntaxError(err error) error {
-	if match := positioned.FindStringSubmatch(err.Error()); match != nil {
-		line, _ := strconv.Atoi(match[1]) // digits, by the pattern
-		return &ParseError{Line: d.Line + line - 1, Message: "not valid YAML: " + match[2]}
+	fault := yamltext.Explain(err)
+	if fault.Line == 0 {
+		return &ParseError{Line: d.ContentLine(), Message: fault.Error()}
 	}
-	// The library's other messages go on to quote the text.
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	if end := strings.IndexAny(message, ":'`\""); end >= 0 {
-		message = strings.TrimSpace(message[:end])
-	}
-	return &ParseError{Line: d.ContentLine(), Message: "not valid YAML: " + message}
+	return &ParseError{Line: d.Line + fault.Line - 1, Message: fault.Error()}
 }
 
 func (d *Document) toJSON(value any, depth int, budget *int) (any, error) {

@@ -16,7 +16,7 @@ func (s *stage) confined() bool { return !s.trustInput && !s.about.Structured &&
 
 // checkConfined refuses a render in which a string of the input is more than text.
 func (p *pass) checkConfined(ctx context.Context, stage *stage, scope scope, first *render) (halt *Halt) {
-	if !stage.confined() || len(first.raw) == 0 || first.tooLarge {
+	if !stage.confined() || len(first.raw)+len(first.drafts) == 0 || first.tooLarge {
 		return nil
 	}
 	reads := [][]string{{"values"}, {"stages"}}
@@ -25,7 +25,7 @@ func (p *pass) checkConfined(ctx context.Context, stage *stage, scope scope, fir
 	}
 	var err error
 	inLane(ctx, stage, func(ctx context.Context) bool {
-		err = confine.Check(ctx, p.variables(scope), reads, first.raw, func(ctx context.Context, input expanders.Input) ([]byte, error) {
+		err = confine.Check(ctx, p.variables(scope), reads, first.raw, first.drafts, func(ctx context.Context, input expanders.Input) ([]byte, error) {
 			probe, failure := p.evaluate(ctx, stage, input)
 			switch {
 			case failure == nil:

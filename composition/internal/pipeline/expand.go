@@ -11,8 +11,10 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/draft"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/limits"
+	"github.com/segue-project/segue/internal/yamltext"
 )
 
 // expand renders a stage in its turn.
@@ -24,7 +26,7 @@ func (p *pass) expand(ctx context.Context, stage *stage) (*render, *Halt) {
 		}
 		halt.Retry = stage.remote // the expander may be mended
 		// The message points into this text, so the Plan shows it.
-		if len(render.generated) == 0 || !p.Plan.HasText(stage.name) {
+		if len(render.raw) > 0 && (len(render.generated) == 0 || !p.Plan.HasText(stage.name)) {
 			p.texts = append(p.texts, &stageText{stage: stage.name, render: render})
 		}
 	}
@@ -55,6 +57,7 @@ func (p *pass) expand(ctx context.Context, stage *stage) (*render, *Halt) {
 // vet makes the checks that take further renders. They are spared a render that
 // changes nothing.
 func (p *pass) vet(ctx context.Context, stage *stage, scope scope, render *render) *Halt {
+	defer func() { render.drafts = nil }()
 	if stage.about.Repeatable && !stage.confined() || !p.changes(ctx, stage, render) {
 		return nil
 	}
@@ -91,6 +94,7 @@ func (p *pass) render(ctx context.Context, stage *stage, scope scope) (render *r
 func (p *pass) evaluate(ctx context.Context, stage *stage, input expanders.Input) (*render, *Halt) {
 	reader := &reader{pass: p}
 	input.Reader, input.Cluster = reader, reader
+	ctx, drafts := draft.Collect(ctx)
 	result, err := p.call(ctx, stage, input)
 	for _, secret := range result.Secrets {
 		p.secrets.Add(secret)
@@ -106,6 +110,9 @@ func (p *pass) evaluate(ctx context.Context, stage *stage, input expanders.Input
 		return nil, halt
 	case temporary(err):
 		return nil, Failure(v1alpha1.ReasonEvaluateFailed, err)
+	case errors.As(err, new(*yamltext.SyntaxError)):
+		// The drafts can show that the input is the cause.
+		return &render{drafts: drafts}, fault(v1alpha1.ReasonEvaluateFailed, err)
 	case err != nil:
 		return nil, fault(v1alpha1.ReasonEvaluateFailed, err)
 	case result.Wait != "":
@@ -113,9 +120,9 @@ func (p *pass) evaluate(ctx context.Context, stage *stage, input expanders.Input
 		halt.Retry = result.Poll
 		return nil, halt
 	case len(result.Manifests) > limits.RenderBytes:
-		return nil, fault(v1alpha1.ReasonEvaluateFailed, fmt.Errorf("the limit of %d MiB a render is exceeded", limits.RenderBytes>>20))
+		return nil, fault(v1alpha1.ReasonEvaluateFailed, limits.ErrOutput)
 	}
-	return &render{raw: result.Manifests, values: result.Values, fetchedSecrets: reader.secrets, generated: result.Secrets}, nil
+	return &render{raw: result.Manifests, drafts: drafts, values: result.Values, fetchedSecrets: reader.secrets, generated: result.Secrets}, nil
 }
 
 // slowRetry is when a render that ran out of time is tried again. A busy machine can

@@ -11,12 +11,15 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/internal/draft"
 	"github.com/segue-project/segue/internal/limits"
 )
 
 // render is what one stage expanded to.
 type render struct {
-	raw       []byte
+	raw []byte
+	// drafts are kept until the render is vetted.
+	drafts    draft.Texts
 	documents []manifest.Document
 	// tooLarge says that raw is past a limit, and is not to be parsed again.
 	tooLarge bool

@@ -17,6 +17,7 @@ import (
 	"go.yaml.in/yaml/v2"
 
 	"github.com/segue-project/segue/internal/limits"
+	"github.com/segue-project/segue/internal/yamltext"
 )
 
 // Document is one YAML document of a chart's output.
@@ -32,9 +33,17 @@ type Object map[any]any
 // separator is as lax as Helm's: charts count on "---apiVersion: v1" being split.
 var separator = regexp.MustCompile(`(?m)^---[ \t]*`)
 
+// Stream returns one file's output as a YAML stream of the documents that Split sees.
+func Stream(text string) string {
+	return crowdedSeparator.ReplaceAllString(strings.TrimLeftFunc(text, unicode.IsSpace), "---\n$1")
+}
+
+var crowdedSeparator = regexp.MustCompile(separator.String() + `(\S)`)
+
 // Split returns the documents of one file's output, without the empty ones.
 func Split(file, text string) ([]*Document, error) {
 	var documents []*Document
+	values := 0
 	trimmed := strings.TrimLeftFunc(text, unicode.IsSpace)
 	line := 1 + strings.Count(text[:len(text)-len(trimmed)], "\n")
 	for _, part := range separator.Split(trimmed, -1) {
@@ -45,9 +54,16 @@ func Split(file, text string) ([]*Document, error) {
 			continue
 		}
 		document := &Document{file: file, text: body + "\n"}
+		if err := yamltext.CheckSize(document.text); err != nil {
+			return nil, fmt.Errorf("%s: line %d of its output: %w", file, first, err)
+		}
 		value, err := decode(document.text)
 		if err != nil {
-			return nil, syntaxError(file, first, err)
+			fault := yamltext.Explain(err)
+			return nil, fmt.Errorf("%s: line %d of its output is %w", file, first+max(fault.Line-1, 0), fault)
+		}
+		if values += countValues(value); values > limits.Values {
+			return nil, fmt.Errorf("%s: %w", file, limits.ErrValues)
 		}
 		if value == nil {
 			continue
@@ -78,18 +94,20 @@ func decode(text string) (value any, err error) {
 	return value, nil
 }
 
-var positioned = regexp.MustCompile(`^yaml: line (\d+): (.*)$`)
-
-func syntaxError(file string, line int, err error) error {
-	reason := strings.TrimPrefix(err.Error(), "yaml: ")
-	if match := positioned.FindStringSubmatch(err.Error()); match != nil {
-		offset, _ := strconv.Atoi(match[1]) // digits, by the pattern
-		line, reason = line+offset-1, match[2]
-	} else if end := strings.IndexAny(reason, ":'`\""); end >= 0 {
-		// The library's other messages go on to quote the text.
-		reason = strings.TrimSpace(reason[:end])
+// countValues counts the scalars, lists and maps of a decoded value.
+func countValues(value any) int {
+	count := 1
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			count += countValues(item)
+		}
+	case map[any]any:
+		for _, item := range value {
+			count += countValues(item)
+		}
 	}
-	return fmt.Errorf("%s: line %d of its output is not valid YAML: %s", file, line, reason)
+	return count
 }
 
 // Objects returns the document's object, or the items of a List.

@@ -110,8 +110,7 @@ func (r *render) explain(failure any) error {
 func (r *render) write(s string) {
 	size := len(r.out) + len(s)
 	if size > limits.RenderBytes {
-		panic(value.Faultf("the output exceeds the limit of %d MiB: render fewer or smaller objects",
-			limits.RenderBytes>>20))
+		panic(value.Faultf("%v", limits.ErrOutput))
 	}
 	if size > cap(r.out) {
 		// Doubling leaves less garbage than append's growth by a quarter.
