@@ -82,6 +82,19 @@ var _ = Describe("A Secret's value", func() {
 		Expect(shown(s, facade)).NotTo(SatisfyAny(ContainSubstring(value), ContainSubstring(base64.StdEncoding.EncodeToString([]byte(value)))))
 	})
 
+	DescribeTable("that a template's error alters is shown nowhere", func(expander, template, value string) {
+		s := newScenario()
+		s.apply("{apiVersion: v1, kind: Secret, metadata: {name: source}, stringData: {k: " + value + "}}")
+		s.compose(stages(getter("db", "Secret", "source", ".data.k"), typedStage(expander, template)))
+		facade := s.facade("web", "{}")
+		Eventually(facade.ready).Should(say("EvaluateStatusFailed", "[redacted]"))
+		Expect(shown(s, facade)).NotTo(ContainSubstring("hunter22"))
+	},
+		Entry("to one line", "helm", chartOf("{{ fail (b64dec .Values.fetched.db.value) }}"), `"hunter22\n  and more"`),
+		Entry("to a part", "gotemplate", "{{ urlParse (b64dec .values.db.value) }}", `"postgres://app:hunter22/db"`),
+		Entry("to its start", "jinja2", "{{ {}.pop(values.db.value | b64decode) }}", strings.Repeat("hunter22", 10)),
+	)
+
 	It("is hidden in an earlier stage's text too, with no loop of writes", sandboxOnly, func() {
 		s := newScenario()
 		s.compose(stages(stage("first", configMap("c", "v: {{ facade.spec.v }}")),

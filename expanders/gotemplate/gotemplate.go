@@ -109,7 +109,7 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 	}
 	manifests, err := r.execute(r.templates, p.data(input))
 	// An error can quote a password, so it comes with the secrets too.
-	result := expanders.Result{Secrets: r.secrets}
+	result := expanders.Result{Secrets: r.passwords.Made()}
 	switch {
 	case err == nil:
 		result.Manifests = manifests

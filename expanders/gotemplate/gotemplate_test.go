@@ -110,6 +110,9 @@ func TestErrors(t *testing.T) {
 		{`{{ tpl "\n{{ fail \"x\" }}" . }}`, "line 1, column 4: in the text given to tpl: line 2: x"},
 		{`{{ tpl "{{ tpl . 1 }}" "{{ env 1 }}" }}`, `line 1, column 4: in the text given to tpl: line 1: function "env" not defined`},
 		{`{{ tpl "{{ if }}" . }}`, "line 1, column 8: in the text given to tpl: line 1: missing value for if"},
+		{`{{ first .facade.spec.absent }}`, "line 1, column 4: first: argument 1 is missing or null: give it a default, such as (default list .value), or test it with if"},
+		{`{{ mustAppend .facade.spec.absent 1 }}`, "line 1, column 4: mustAppend: argument 1 is missing or null: give it a default, such as (default list .value), or test it with if"},
+		{`{{ range 10001 }}{{ password 8 }}{{ end }}`, "line 1, column 21: password: the limit of 10000 passwords a render is exceeded"},
 		{`{{ password 4 }}`, "line 1, column 4: password: the length of a password must be from 8 to 1024, not 4"},
 		{`{{ password "16" }}`, "line 1, column 4: password: the length must be an integer, not string"},
 		{`{{ mustToDuration "x" }}`, "line 1, column 4: mustToDuration: this string is no duration: write one such as 1h30m, or a number of seconds"},
@@ -289,5 +292,13 @@ func BenchmarkEvaluate(b *testing.B) {
 		if _, err := program.Evaluate(b.Context(), in); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+func TestAWholeNumberServesAsAFloat(t *testing.T) {
+	const text = `{{ $x := .facade.x }}{{ gt $x 0.5 }} {{ le $x 0.5 }} {{ eq $x 1.0 }} {{ ne $x 1.5 }} {{ printf "%d%% %.2f %v" $x $x $x }}`
+	result, err := compile(t, expanders.Config{Template: text}).Evaluate(t.Context(), expanders.Input{Facade: map[string]any{"x": int64(1)}})
+	if got, want := string(result.Manifests), "true false true true 1% 1.00 1"; err != nil || got != want {
+		t.Errorf("got %q, %v, want %q", got, err, want)
 	}
 }

@@ -12,21 +12,18 @@ import (
 	"github.com/segue-project/segue/internal/password"
 )
 
-// passwordBytes is what a password is charged. It is high because every one is
-// searched for in all that Segue shows.
-const passwordBytes = 16 << 10
-
 // render is one evaluation.
 type render struct {
 	*program
 	guard *gotext.Guard
 	// templates is what include sees. While tpl runs, it has that text's definitions too.
 	templates *template.Template
-	secrets   []string
+	passwords password.Batch
 }
 
 func (r *render) funcs() template.FuncMap {
 	funcs := r.guard.FuncsFor(r.source.Calls)
+	gotext.MixNumbers(funcs)
 	_, anything := r.source.Calls["tpl"]
 	for name, f := range r.ownFuncs() {
 		if _, called := r.source.Calls[name]; called || anything {
@@ -92,15 +89,7 @@ func (r *render) password(length any) (string, error) {
 	} else if !ok {
 		return "", fmt.Errorf("the length must be an integer, not %T", length)
 	}
-	if err := r.guard.Charge(passwordBytes); err != nil {
-		return "", err
-	}
-	secret, err := password.New(n)
-	if err != nil {
-		return "", err
-	}
-	r.secrets = append(r.secrets, secret)
-	return secret, nil
+	return r.passwords.New(n)
 }
 
 // refusal is the template's own message, which is shown as it is.

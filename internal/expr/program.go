@@ -176,7 +176,11 @@ func (p *program) explain(err error, vars map[string]any) error {
 		return p.env.unknownVariable(name)
 	}
 	if strings.HasPrefix(err.Error(), "no such overload") {
-		return fmt.Errorf("%w: an operand has the wrong type; convert it with string(), int() or double()", err)
+		return fmt.Errorf("%w: an operand has the wrong type; convert it with string(), int() or double() (a float field whose value is whole is an int)", err)
+	}
+	if strings.HasPrefix(err.Error(), "URL parse error") {
+		// The library goes on to quote parts of the text, which may be a password.
+		return errors.New("the text is not a URL: give an absolute URL or path, with special characters percent-encoded")
 	}
 	return explainCrash(err)
 }

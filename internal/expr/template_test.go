@@ -156,6 +156,8 @@ func TestEvalErrors(t *testing.T) {
 		{"${nobody.x}", `field: ${nobody.x}: unknown variable "nobody"; the variables are facade, context, values, fetched, stages, webapps`},
 		{"${facade.spec.imgae}", "field: ${facade.spec.imgae}: facade.spec.imgae is not set"},
 		{"${facade.spec.replicas + 'a'}", "wrong type"},
+		{"${facade.spec.replicas * 1.5}", "double() (a float field whose value is whole is an int)"},
+		{"${url('db://' + facade.metadata.name + ':hunter22/a')}", "}: the text is not a URL: give an absolute URL"},
 		{"${facade.spec.big * facade.spec.big}", "integer overflow"},
 		{"a${facade.spec.ports}", "a list cannot be part of a string; use json.encode()"},
 		{"a${null}", "a null cannot be part of a string"},

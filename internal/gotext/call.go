@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"runtime"
+	"slices"
 
 	"github.com/segue-project/segue/internal/limits"
 )
@@ -49,7 +51,10 @@ func (g *Guard) bind(f function) Func {
 		if err := g.admit(f, args); err != nil {
 			return nil, err
 		}
-		out := f.code.Call(in)
+		out, err := f.call(in, args)
+		if err != nil {
+			return nil, err
+		}
 		if len(out) == 2 && !out[1].IsNil() {
 			return nil, out[1].Interface().(error)
 		}
@@ -67,6 +72,22 @@ func (g *Guard) bind(f function) Func {
 			return result, g.Charge(ownBytes(result))
 		}
 	}
+}
+
+// call names the argument when sprig crashes on a missing value, as its list functions do.
+func (f function) call(in []reflect.Value, args []any) (out []reflect.Value, err error) {
+	if missing := slices.Index(args, nil); missing >= 0 {
+		defer func() {
+			switch cause := recover().(type) {
+			case nil:
+			case runtime.Error:
+				err = fmt.Errorf("argument %d is missing or null: give it a default, such as (default list .value), or test it with if", missing+1)
+			default:
+				err = fmt.Errorf("%v", cause)
+			}
+		}()
+	}
+	return f.code.Call(in), nil
 }
 
 // admit refuses a call before it can allocate too much or recurse for ever.

@@ -121,7 +121,8 @@ func (s *Secrets) Text(text string) string {
 	return s.replacer.Replace(text)
 }
 
-func (s *Secrets) newReplacer() *strings.Replacer {
+// forms lists the ways in which a text may write the values that are searched for.
+func (s *Secrets) forms() []string {
 	forms := map[string]bool{}
 	for value := range s.values {
 		if len(strings.TrimSpace(value)) < shortestSearched {
@@ -132,12 +133,20 @@ func (s *Secrets) newReplacer() *strings.Replacer {
 		inJSON, _ := json.Marshal(value) // a string always encodes
 		for _, form := range []string{value, inGo[1 : len(inGo)-1], string(inJSON[1 : len(inJSON)-1])} {
 			forms[form] = true
+			// An error is put on one line.
+			if form = oneLine(form); len(form) >= shortestSearched {
+				forms[form] = true
+			}
 		}
 	}
 	// Longest first, so that a value which begins with another is hidden whole.
 	longestFirst := func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) }
+	return slices.SortedFunc(maps.Keys(forms), longestFirst)
+}
+
+func (s *Secrets) newReplacer() *strings.Replacer {
 	var pairs []string
-	for _, form := range slices.SortedFunc(maps.Keys(forms), longestFirst) {
+	for _, form := range s.forms() {
 		pairs = append(pairs, form, Redacted)
 	}
 	return strings.NewReplacer(pairs...)

@@ -95,3 +95,19 @@ func TestLearnGenerated(t *testing.T) {
 		}
 	}
 }
+
+func TestMessage(t *testing.T) {
+	secrets := knowing("one\n  two", "a  b\nc d e", "postgres://app:hunter22/database", "0123456789abcdefghijklmnopqrstuvwxyz")
+	for message, want := range map[string]string{
+		"bad: one two":                      "bad: [redacted]",
+		"bad: a  b c d e":                   "bad: [redacted]",
+		`invalid port ":hunter22" after it`: `invalid port "[redacted]" after it`,
+		`no key "0123456789abcdef..."`:      `no key "[redacted]..."`,
+		"too long: 3456789abcdefghij":       "too long: [redacted]",
+		`spec.database is not "set"`:        `spec.database is not "set"`,
+	} {
+		if got := secrets.Message(message); got != want {
+			t.Errorf("%q: got %q, want %q", message, got, want)
+		}
+	}
+}

@@ -99,6 +99,9 @@ func (p *pass) evaluate(ctx context.Context, stage *stage, input expanders.Input
 	for _, secret := range result.Secrets {
 		p.secrets.Add(secret)
 	}
+	if err != nil {
+		err = redactedError{err, p.secrets.Message(err.Error())}
+	}
 	switch {
 	case errors.Is(err, limits.ErrBusy):
 		return nil, Failure(v1alpha1.ReasonEvaluateFailed, kube.Stale(err))

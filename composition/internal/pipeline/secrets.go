@@ -76,3 +76,13 @@ func (p *pass) fingerprint(render *render) {
 		}
 	}
 }
+
+// redactedError is an expander's error, with a message that shows no part of a Secret's value.
+type redactedError struct {
+	cause   error
+	message string
+}
+
+func (e redactedError) Error() string { return e.message }
+
+func (e redactedError) Unwrap() error { return e.cause }

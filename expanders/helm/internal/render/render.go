@@ -80,7 +80,8 @@ func (t *Templates) Random() bool {
 func (t *Templates) Render(ctx context.Context, c *chart.Chart, values common.Values) (map[string]string, error) {
 	guard := gotext.NewGuard(ctx)
 	funcs := guard.FuncsFor(t.calls)
-	adaptNumbers(funcs)
+	gotext.MixNumbers(funcs)
+	decodeAsHelm(funcs)
 	if t.strict {
 		gotext.RefuseUndefined(funcs)
 	}

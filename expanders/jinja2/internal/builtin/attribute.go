@@ -99,17 +99,29 @@ func attribute(rt *value.Runtime, v any, name string) (any, bool) {
 
 // Lookup returns v[key], or v.key, where that is not called at once.
 //
-// For v.key Python prefers a method to a key. Here the key wins, as it does for
-// v[key]: Kubernetes objects have fields named values and items, and a method
-// that is not called is of no use to a template.
+// For v.key Python prefers a method to a key. Here a dict has only its keys:
+// Kubernetes objects have optional fields named values, items and update, and a
+// method in place of one that is absent would be true.
 func Lookup(rt *value.Runtime, v, key any) (any, bool) {
 	if found, ok := rt.Item(value.Defined(v), key); ok {
 		return found, true
 	}
-	if name, ok := value.AsString(key); ok {
+	_, isDict := v.(*value.Dict)
+	if name, ok := value.AsString(key); ok && (!isDict || dictMethods[name] == nil) {
 		return attribute(rt, v, name)
 	}
 	return nil, false
+}
+
+// Absent returns the undefined value for a key that Lookup has not found.
+func Absent(rt *value.Runtime, v, key any, missing *value.Undefined) *value.Undefined {
+	name, _ := value.AsString(key)
+	method := Method(v, name)
+	if method == nil {
+		return missing
+	}
+	rt.AllocateItems(2)
+	return &value.Undefined{What: missing.What, Method: &boundMethod{method, v}}
 }
 
 func missingAttribute(rt *value.Runtime, key any) any {

@@ -94,6 +94,9 @@ func (c *compiler) call(e *syntax.Call, caller expression) expression {
 		if method != nil {
 			return method.Call(f.rt, v, args)
 		}
+		if absent, ok := v.(*value.Undefined); ok && absent.Method != nil {
+			return absent.Method.Call(f.rt, args)
+		}
 		fn, ok := value.Defined(v).(value.Callable)
 		if !ok {
 			panic(value.Faultf("cannot call %s: remove the parentheses", value.TypeName(v)))

@@ -142,7 +142,7 @@ func (c *compiler) lookup(e, ownerExpr syntax.Expr, key expression) expression {
 		if v, ok := builtin.Lookup(f.rt, o, k); ok {
 			return v
 		}
-		return missing
+		return builtin.Absent(f.rt, o, k, missing)
 	}
 }
 

@@ -1,10 +1,11 @@
 package value
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/segue-project/segue/internal/spelling"
+	"github.com/segue-project/segue/internal/facadeschema"
 )
 
 const longestQuoted = 60
@@ -20,17 +21,11 @@ func Quoted(s string) string {
 // Suggest returns a hint that names the candidate nearest to a mistyped name,
 // or "" if none is near.
 func Suggest(name string, candidates []string) string {
-	if len(name) > longestQuoted {
+	if len(name) > longestQuoted || len(candidates) == 0 {
 		return ""
 	}
-	best, least := "", len(name)/3+2
-	for _, c := range candidates {
-		d := spelling.Distance(name, c)
-		if d < least || d == least && c < best {
-			best, least = c, d
-		}
-	}
-	if best == "" {
+	best, near := facadeschema.Nearest(name, slices.Sorted(slices.Values(candidates)))
+	if !near {
 		return ""
 	}
 	return " (did you mean " + strconv.Quote(best) + "?)"

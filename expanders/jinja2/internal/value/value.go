@@ -13,6 +13,8 @@ type Undefined struct {
 	// Deliberate says that the template asked for nothing, so that even a strict
 	// render may print it.
 	Deliberate bool
+	// Method, if set, is the dict's method that has the name of the absent key. A call reaches it.
+	Method Callable
 }
 
 // Fault returns the error for a use that needs a value.
