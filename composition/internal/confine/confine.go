@@ -159,13 +159,19 @@ func (c *check) judgeVerbatim(ctx context.Context, suspects []suspect) error {
 		return ctx.Err()
 	}
 	switch half := len(suspects) / 2; {
-	case !c.shapedBy(ctx, suspects, func(result, text []byte, s suspect) { maskVerbatim(result, text, s.text, everything) }):
+	case !c.shapedBy(ctx, suspects, maskWhole):
 		return ctx.Err()
 	case half == 0:
 		return &Refusal{Field: suspects[0].field.String()}
 	default:
 		return cmp.Or(c.judgeVerbatim(ctx, suspects[:half]), c.judgeVerbatim(ctx, suspects[half:]))
 	}
+}
+
+// maskWhole leaves a last line break alone: in a block scalar it also ends the line.
+func maskWhole(result, text []byte, s suspect) {
+	body := strings.TrimRightFunc(s.text, isBreak)
+	maskVerbatim(result, text, s.text, mask(body, everything)+s.text[len(body):])
 }
 
 // judge decides on a string whose characters matter to the shape, one way or another.

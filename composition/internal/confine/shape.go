@@ -48,8 +48,8 @@ func sharedWords(one, other map[string]bool) spelling {
 
 var (
 	digest = regexp.MustCompile(`^[0-9a-f]{5,}$`)
-	// escape is how JSON writes a risky character with letters.
-	escape = regexp.MustCompile(`\\(u[0-9a-fA-F]{4}|[nrt])`)
+	// escape is how JSON, a URL or HTML writes a risky character with letters or digits.
+	escape = regexp.MustCompile(`\\(u[0-9a-fA-F]{4}|[nrt])|%[0-9A-F]{2}|&#?[0-9a-z]{2,4};`)
 )
 
 func words(text string) iter.Seq[string] {

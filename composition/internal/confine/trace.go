@@ -23,7 +23,7 @@ type neighbours struct{ left, right string }
 // they stand as they came: in the whole string, or between the same words. One
 // that the template has consumed, by splitting there, is not found.
 func neutralise(result, output []byte, text string, which class) {
-	maskVerbatim(result, output, text, which)
+	maskVerbatim(result, output, text, mask(text, which))
 	contexts := map[string]map[neighbours]bool{}
 	for _, t := range tokens(text) {
 		if t.class&which == 0 || t.end == len(text) && t.class == separators && text[t.start] != ',' {
@@ -57,11 +57,11 @@ func neutralise(result, output []byte, text string, which class) {
 
 // maskVerbatim masks, in a copy of the output, a string wherever the output has it
 // whole, in any case of ASCII letters.
-func maskVerbatim(result, output []byte, text string, which class) {
+func maskVerbatim(result, output []byte, text, masked string) {
 	if len(skeleton(text)) == 0 {
 		return // the template's own punctuation would pass for it
 	}
-	haystack, needle, masked := lowerASCII(output), lowerASCII([]byte(text)), mask(text, which)
+	haystack, needle := lowerASCII(output), lowerASCII([]byte(text))
 	for from := 0; ; from += len(needle) {
 		at := bytes.Index(haystack[from:], needle)
 		if at < 0 {
