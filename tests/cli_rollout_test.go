@@ -112,6 +112,27 @@ var _ = Describe("segue rollout", func() {
 		Expect(watch.exits(1)).To(ContainSubstring("(sequence 3)"))
 	})
 
+	It("status fails while an undo leaves a canary behind, until that allows the downgrade", func() {
+		const rollout = "rollout: {waves: [{name: canary, selector: {}, soak: 1h}]}"
+		s.publish("1.4.0", rollout)
+		facade := s.readyFacade("web", "{}")
+		facade.annotate("version", "'~1.4'")
+		settle()
+		s.publish("1.4.1", rollout)
+		Eventually(s.composition().condition("RolledOut")).Should(say("Soaking"))
+
+		s.cli("rollout undo $PLURAL").exits(0)
+		Expect(s.cli(status).exits(1)).To(And(ContainSubstring("Failed: "), ContainSubstring(s.namespace+"/web: "), ContainSubstring("allow-downgrade")))
+		Eventually(facade.ready).Should(say("RevisionUnavailable", "below the installed 1.4.1"))
+		s.composition().patch("spec: {rollout: null}")
+		Expect(s.cli(status).exits(1)).To(ContainSubstring("allow-downgrade"))
+
+		s.publish("1.4.0", rollout)
+		facade.annotate("allow-downgrade", "'true'")
+		Eventually(s.versionOf("web")).Should(Equal("v1.4.0"))
+		Eventually(s.composition().condition("RolledOut")).Should(beTrue())
+	})
+
 	It("undo says so when the older schema is refused", func() {
 		s.publish("1.0.0", "schema: {kind: $KIND, spec: {size: integer}}")
 		s.publish("1.1.0", "schema: {kind: $KIND, spec: {size: integer, note: string}}")

@@ -61,6 +61,7 @@ var _ = Describe("A revision", func() {
 		Expect(s.publish("1.0.0", "")).To(Equal(first))
 		Eventually(s.versionOf("web")).Should(Equal("v1.0.0"))
 		Expect(s.revisions()).To(ConsistOf(first, second))
+		Expect(s.composition().value("status.observedGeneration")).To(Equal(s.composition().value("metadata.generation")))
 
 		err := kube.Patch(ctx, object{segueAPI, "CompositionRevision", "", first}.empty(), mergePatch("spec: {description: edited}"))
 		Expect(err).To(MatchError(ContainSubstring("immutable")))

@@ -171,6 +171,31 @@ var _ = Describe("In the middle of a rollout", func() {
 		Eventually(rolledOut).Should(beTrue())
 	})
 
+	It("a canary that one revision broke in its soak is not excused on the next", func() {
+		soaking := func(version string) string {
+			release(version, "paused: true")
+			s.composition().patch("spec: {rollout: {paused: false, waves: [{name: canary, selector: {matchLabels: {ring: canary}}, soak: 1h}]}}")
+			return s.currentRevision()
+		}
+		second := soaking("ok2")
+		Eventually(rolledOut).Should(say("Soaking"))
+		s.configMap(names[0]).patch("data: {broken: during the soak}")
+		Eventually(rolledOut).Should(say("Halted", second))
+		third := soaking("ok3")
+		Eventually(rolledOut).Should(say("Halted", third, names[0]))
+	})
+
+	It("a wave that selects nothing passes with a warning", func() {
+		release("ok2", "paused: true")
+		s.composition().patch("spec: {rollout: {paused: false, waves: [{name: canary, selector: {matchLabels: {ring: canry}}}]}}")
+		Eventually(rolledOut).Should(say("Complete", `wave "canary" has no facade`))
+		Eventually(s.composition().events()).Should(ContainElement(HavePrefix(`EmptyWave: wave "canary" has no facade`)))
+	})
+
+	It("a number too large to read is refused", func() {
+		Expect(kube.Patch(ctx, s.composition().empty(), mergePatch("spec: {rollout: {maxInProgress: 9999999999}}"))).To(MatchError(ContainSubstring("at most 2147483647")))
+	})
+
 	It("a paused or deleted facade holds nothing up, and the paused one moves when it goes on", func() {
 		facade(1).annotate("paused", "'true'")
 		Eventually(facade(1).ready).Should(say("Paused"))

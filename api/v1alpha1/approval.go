@@ -84,8 +84,10 @@ type Change struct {
 
 	// Action is Create, Adopt, Update, Replace or Delete.
 	Action ChangeAction `json:"action"`
-	// Digest identifies the manifest, without Secret values. For a Delete it is the
-	// object's UID.
+	// Digest binds an approval to what the action is done with, and is only to be
+	// compared for equality. For a Delete it is the UID of the object that goes, so a
+	// later one of that name is not covered. For the other actions it is a hash of the
+	// manifest without Secret values, or empty for an object that is made only once.
 	// +optional
 	Digest string `json:"digest,omitempty"`
 }

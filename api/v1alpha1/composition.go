@@ -186,7 +186,10 @@ type ReadinessRule struct {
 
 // CompositionStatus says whether a Composition is valid, and how its facades fare.
 type CompositionStatus struct {
-	// Generation is the generation of the spec that this status describes.
+	// ObservedGeneration is the generation of the spec that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Generation is the same, under the name that KCC Compositions gave it.
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
 	// Conditions are Ready, Error while there is a fault, and RolledOut if the spec
@@ -194,6 +197,7 @@ type CompositionStatus struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=type
+	// +kubebuilder:validation:items:XValidation:rule="self.lastTransitionTime.getFullYear() > 0",message="lastTransitionTime must have the form 2006-01-02T15:04:05Z"
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// Stages holds the result of validating each stage, by name.
 	// +optional
@@ -207,10 +211,10 @@ type CompositionStatus struct {
 	// CurrentRevision names the revision of the last valid spec.
 	// +optional
 	CurrentRevision string `json:"currentRevision,omitempty"`
-	// Configurations is a digest of the configurations that the stages refer to, as
+	// ConfigurationsDigest identifies the configurations that the stages refer to, as
 	// they were read for this status. Shards prune only once it is current.
 	// +optional
-	Configurations string `json:"configurations,omitempty"`
+	ConfigurationsDigest string `json:"configurationsDigest,omitempty"`
 	// Rollout says how far that revision has come, if the spec has a rollout.
 	// +optional
 	Rollout *RolloutStatus `json:"rollout,omitempty"`
@@ -244,11 +248,19 @@ const (
 // FacadeCounts counts the facades of a Composition.
 type FacadeCounts struct {
 	// Total counts them all.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Total int32 `json:"total"`
 	// Ready counts those that are Ready.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Ready int32 `json:"ready"`
 	// Updated counts those that are Ready on the current revision.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Updated int32 `json:"updated"`
 	// Failed counts those that are stalled by an error.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Failed int32 `json:"failed"`
 }

@@ -102,6 +102,7 @@ type GetterResourceRef struct {
 	// objects. Without it, no match gives an empty list.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MinMatches int32 `json:"minMatches,omitempty"`
 }
 

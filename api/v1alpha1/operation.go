@@ -28,6 +28,7 @@ type Operation struct {
 	// 10 by default. Older ones go unless a facade runs or selects them.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
 	// Rollout moves facades to a new revision in waves. Without it, all move at once.
 	// +optional

@@ -184,6 +184,7 @@ type PlanStatus struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=type
+	// +kubebuilder:validation:items:XValidation:rule="self.lastTransitionTime.getFullYear() > 0",message="lastTransitionTime must have the form 2006-01-02T15:04:05Z"
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// DesiredRevision names the revision that the pass ran.
 	// +optional
@@ -194,6 +195,9 @@ type PlanStatus struct {
 	// UnreadySince is when the facade last stopped being Ready, began a move, or
 	// went on after a pause or an approval. A rollout's deadline counts from it.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$`
+	// +kubebuilder:validation:XValidation:rule="self.getFullYear() > 0",message="must have the form 2006-01-02T15:04:05.000000Z"
 	UnreadySince *metav1.MicroTime `json:"unreadySince,omitempty"`
 	// Transient says that the Error may pass by itself, as when a request has failed.
 	// +optional

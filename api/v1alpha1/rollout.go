@@ -19,6 +19,7 @@ type Rollout struct {
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9][0-9]?)%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) != int || self > 0",message="maxInProgress must be at least 1"
+	// +kubebuilder:validation:XValidation:rule="type(self) != int || self <= 2147483647",message="maxInProgress must be at most 2147483647: write 100% for no limit"
 	MaxInProgress *intstr.IntOrString `json:"maxInProgress,omitempty"`
 	// ProgressDeadline is how long a facade may take to become Ready before it
 	// counts as a failure, 10m by default.
@@ -34,7 +35,8 @@ type Rollout struct {
 	// +kubebuilder:validation:Maximum=1000
 	MaxFailures int32 `json:"maxFailures,omitempty"`
 	// OnFailure says what happens beyond maxFailures. With Halt, the default, no
-	// more facades move. With Rollback, those that have moved return.
+	// more facades move, but for any that failed by not beginning. With Rollback,
+	// those that have moved return.
 	// +optional
 	OnFailure FailurePolicy `json:"onFailure,omitempty"`
 	// Paused lets no more facades move. All keep running on their revisions.
@@ -100,6 +102,9 @@ type RolloutState struct {
 	Completed int64 `json:"completed,omitempty"`
 	// Started is when the rollout began, or was last resumed.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$`
+	// +kubebuilder:validation:XValidation:rule="self.getFullYear() > 0",message="must have the form 2006-01-02T15:04:05.000000Z"
 	Started metav1.MicroTime `json:"started,omitzero"`
 	// Resumed is the value of the Composition's resume annotation at that time.
 	// +optional
@@ -110,8 +115,19 @@ type RolloutState struct {
 	WavesDone []string `json:"wavesDone,omitempty"`
 	// SoakingSince is when the present wave became Ready.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$`
+	// +kubebuilder:validation:XValidation:rule="self.getFullYear() > 0",message="must have the form 2006-01-02T15:04:05.000000Z"
 	SoakingSince *metav1.MicroTime `json:"soakingSince,omitempty"`
-	// Admitted lists the facades that may move and whose Plans do not show it yet.
+	// FirstSoakingSince is when it first did, if a loss of Ready has started its soak
+	// anew, and otherwise the same.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$`
+	// +kubebuilder:validation:XValidation:rule="self.getFullYear() > 0",message="must have the form 2006-01-02T15:04:05.000000Z"
+	FirstSoakingSince *metav1.MicroTime `json:"firstSoakingSince,omitempty"`
+	// Admitted lists the facades that have their turn, until their Plans have a status
+	// for the revision. A pause or a halt holds back those that have not begun.
 	// +optional
 	// +listType=atomic
 	Admitted []Admission `json:"admitted,omitempty"`
@@ -135,6 +151,9 @@ type Admission struct {
 	FacadeName `json:",inline"`
 
 	// Since is when it was admitted.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$`
+	// +kubebuilder:validation:XValidation:rule="self.getFullYear() > 0",message="must have the form 2006-01-02T15:04:05.000000Z"
 	Since metav1.MicroTime `json:"since"`
 }
 
@@ -170,13 +189,23 @@ type WaveStatus struct {
 	// Name is the wave's name.
 	Name string `json:"name"`
 	// Total counts them all.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Total int32 `json:"total"`
 	// Updated counts those that have moved.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Updated int32 `json:"updated"`
 	// InProgress counts those on their way.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	InProgress int32 `json:"inProgress"`
 	// Failed counts those that have failed.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Failed int32 `json:"failed"`
 	// Excused counts those that are not Ready, and were not before they moved.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Excused int32 `json:"excused"`
 }

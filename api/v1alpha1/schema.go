@@ -98,5 +98,6 @@ type PrinterColumn struct {
 	// Priority, if above 0, shows the column only with -o wide.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Priority int32 `json:"priority,omitempty"`
 }

@@ -1843,6 +1843,10 @@ func (in *RolloutState) DeepCopyInto(out *RolloutState) {
 		in, out := &in.SoakingSince, &out.SoakingSince
 		*out = (*in).DeepCopy()
 	}
+	if in.FirstSoakingSince != nil {
+		in, out := &in.FirstSoakingSince, &out.FirstSoakingSince
+		*out = (*in).DeepCopy()
+	}
 	if in.Admitted != nil {
 		in, out := &in.Admitted, &out.Admitted
 		*out = make([]Admission, len(*in))

@@ -87,10 +87,10 @@ func (c catalog) wayBack(move v1alpha1.PlanRevision, pinned bool) string {
 	switch on, from := c.get(move.Desired), c.get(move.From); {
 	case move.Sequence <= on.Completed && (pinned || on.Completed > 0):
 		return on.name
-	case move.From == move.Desired, from.Phase == v1alpha1.RolloutRolledBack && from.Completed == 0:
+	case move.From == move.Desired, from.Completed == 0:
 		return c.stable()
 	}
-	return cmp.Or(c.get(move.From).name, c.stable())
+	return move.From
 }
 
 // due names the revision that a facade is to run, or is "".
@@ -98,7 +98,7 @@ func (c catalog) due(facade *object, move v1alpha1.PlanRevision) string {
 	switch current := c.current(); {
 	case facade.pin() != "":
 		return cmp.Or(c.get(facade.pin()).name, c.present(move, true))
-	case !c.gated, current.Phase == v1alpha1.RolloutComplete, current.admits(facade.key.name):
+	case !c.gated, current.Phase == v1alpha1.RolloutComplete, current.letsMove(facade.key.name):
 		return current.name
 	}
 	return cmp.Or(c.present(move, false), c.stable())
@@ -106,6 +106,12 @@ func (c catalog) due(facade *object, move v1alpha1.PlanRevision) string {
 
 func (r revision) admits(facade string) bool {
 	return slices.ContainsFunc(r.Admitted, func(a v1alpha1.Admission) bool { return a.Name == facade })
+}
+
+// letsMove says whether a facade may act on an admission: not in a pause, and in a
+// halt only if it is to blame.
+func (r revision) letsMove(facade string) bool {
+	return r.admits(facade) && r.Phase != v1alpha1.RolloutPaused && (r.Phase != v1alpha1.RolloutHalted || r.blames(facade))
 }
 
 func (r revision) blames(facade string) bool {

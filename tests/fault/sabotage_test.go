@@ -36,7 +36,7 @@ var sabotages = map[string]sabotage{
 	// A facade stops counting as on its way once its Plan shows the move.
 	"pace": {"rollout/advance.go", "s.maxInProgress(total)-inProgress", "s.maxInProgress(total)-len(s.state.Admitted)", paced},
 	// A wave is done when all its facades are admitted.
-	"waves": {"rollout/advance.go", "inProgress > 0 || len(waiting) > 0", "len(waiting) > 0", inWaves},
+	"waves": {"rollout/advance.go", "onTheirWay(s.counts[:at+1]) > 0 || len(waiting) > 0", "len(waiting) > 0", inWaves},
 	// The history limit ignores what facades use.
 	"history": {"revision/revision.go", " && !used[r.Name]", "", kept},
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -33,7 +34,7 @@ func (p *compositionPass) report(ctx context.Context) error {
 
 	next := p.composition.DeepCopy()
 	next.Status = v1alpha1.CompositionStatus{
-		Generation: p.composition.Generation, Configurations: p.configurations,
+		ObservedGeneration: p.composition.Generation, Generation: p.composition.Generation, ConfigurationsDigest: p.configurations,
 		Conditions: state.conditions(previous.Conditions, p.composition.Generation),
 		Stages:     map[string]v1alpha1.StageValidation{},
 	}
@@ -89,12 +90,31 @@ func (p *compositionPass) describeRollout(status *v1alpha1.CompositionStatus) {
 	status.Rollout = p.rollout.Status.DeepCopy()
 	phase := p.rollout.Status.Phase
 	state := verdict{reason: string(phase), message: p.rollout.Message}
-	if p.problem != nil && phase == v1alpha1.RolloutComplete {
+	switch stranded := p.stranded(); {
+	case phase != v1alpha1.RolloutComplete:
+	case p.problem != nil:
 		// Whoever waits for the spec to be rolled out must not take the last one for it.
 		state = verdict{reason: p.problem.reason, message: "the spec has made no revision; " + state.message}
+	case stranded != "":
+		state = verdict{reason: v1alpha1.ReasonRevisionUnavailable, message: stranded}
+	default:
+		state.ready = true
 	}
-	meta.SetStatusCondition(&status.Conditions,
-		state.condition(v1alpha1.ConditionRolledOut, p.problem == nil && phase == v1alpha1.RolloutComplete, p.composition.Generation, ownMessageLimit))
+	meta.SetStatusCondition(&status.Conditions, state.condition(v1alpha1.ConditionRolledOut, state.ready, p.composition.Generation, ownMessageLimit))
+}
+
+// stranded tells of the facades that cannot leave a withdrawn revision, or is "".
+func (p *compositionPass) stranded() string {
+	var causes []string
+	for _, m := range p.fleet {
+		if m.choice.Stranded && !m.facade.Deleting() {
+			causes = append(causes, fmt.Sprintf("%s: %v", path.Join(m.standing.Namespace, m.standing.Name), m.choice.Problem))
+		}
+	}
+	if len(causes) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("the rollout has left %d on a revision that never completed; %s", len(causes), slices.Min(causes))
 }
 
 // count goes by the Plans, since a facade's CRD may keep no status.

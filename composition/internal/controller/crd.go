@@ -117,10 +117,5 @@ func establishedKind(t *turn, name string) (kube.Kind, *verdict) {
 	case len(crd.Served) == 0:
 		return kube.Kind{}, &verdict{reason: v1alpha1.ReasonWaitingForCRD, message: "waiting for the API server to serve the CRD " + name}
 	}
-	for _, kind := range crd.Served {
-		if kind.Version == crd.Storage {
-			return kind, nil
-		}
-	}
-	return crd.Served[0], nil
+	return schema.ReadAmong(crd.Served, func(kind kube.Kind) (string, bool) { return kind.Version, kind.Version == crd.Storage }), nil
 }

@@ -65,6 +65,11 @@ func (p *compositionPass) advance(ctx context.Context) error {
 		if err := p.revisions.update(ctx, p.turn, next); err != nil {
 			return err
 		}
+		if i == 0 && p.rollout != nil {
+			for _, warning := range p.rollout.Empty {
+				p.events.record(p.composition, pipeline.Notice{Warning: true, Reason: "EmptyWave", Message: warning})
+			}
+		}
 	}
 	return nil
 }

@@ -52,7 +52,7 @@ func (p *compositionPass) follow(ctx context.Context) error {
 // seen returns the generation of the Composition that its revisions answer to, or 0.
 func (p *compositionPass) seen() int64 {
 	status, current := p.composition.Status, p.catalog().Current()
-	answered := status.Generation == p.composition.Generation && status.Configurations == p.configurations
+	answered := status.Generation == p.composition.Generation && status.ConfigurationsDigest == p.configurations
 	if p.runsFleet() || answered && current != nil && current.Name == status.CurrentRevision {
 		return p.composition.Generation
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/rollout"
 	"github.com/segue-project/segue/composition/internal/terminal"
 )
 
@@ -21,7 +22,7 @@ const (
 	Waiting v1alpha1.RolloutPhase = "Waiting"
 	// Invalid means that the spec has made no revision.
 	Invalid v1alpha1.RolloutPhase = "Invalid"
-	// Failed means that facades have failed where there is no rollout to halt.
+	// Failed means that facades have failed, or are left behind, with no rollout to halt.
 	Failed v1alpha1.RolloutPhase = "Failed"
 )
 
@@ -81,6 +82,9 @@ func (f *Fleet) Progress(ctx context.Context) (Progress, error) {
 		for _, wave := range p.Waves {
 			p.Aside -= wave.Total
 		}
+		if rolledOut.Reason == v1alpha1.ReasonRevisionUnavailable {
+			p.Phase = Failed
+		}
 	}
 	p.Heading += ", revision " + Label(current)
 	return p, nil
@@ -102,27 +106,30 @@ func (f *Fleet) halted() bool {
 // would not do: they include facades that are never to move.
 func (f *Fleet) countAtOnce(p *Progress, members []member) {
 	current, wave := f.Catalog.Current(), v1alpha1.WaveStatus{Name: "all"}
+	fail := func(m member, cause string) {
+		if wave.Failed++; wave.Failed <= shownFailures {
+			p.Failures = append(p.Failures, v1alpha1.FacadeFailure{FacadeName: m.standing.FacadeName, Message: cause})
+		}
+	}
 	for _, m := range members {
-		paused := pipeline.PauseOf(m.facade) != ""
-		if paused || m.facade.Deleting() || !f.Catalog.Choose(m.standing).Follows {
+		choice := f.Catalog.Choose(m.standing)
+		if pipeline.PauseOf(m.facade) != "" || m.facade.Deleting() || !choice.Follows && !choice.Stranded {
 			p.Aside++
 			continue
 		}
 		wave.Total++
-		if m.plan == nil || !plan.Describes(m.plan, m.facade) || m.plan.Status.DesiredRevision != current.Name {
-			continue
-		}
-		switch failure := meta.FindStatusCondition(m.plan.Status.Conditions, v1alpha1.ConditionError); {
+		switch {
+		case choice.Stranded:
+			fail(m, choice.Problem.Error())
+		case m.plan == nil || !plan.Describes(m.plan, m.facade) || m.plan.Status.DesiredRevision != current.Name:
 		case meta.IsStatusConditionTrue(m.plan.Status.Conditions, v1alpha1.ConditionReady):
 			wave.Updated++
-		case failure == nil || m.plan.Status.Transient:
+		case !rollout.Broken(m.plan):
 			wave.InProgress++
-		case m.standing.Move.WasUnready && current.Rollout.Sequence > 1:
+		case rollout.Excused(m.plan) && current.Rollout.Sequence > 1: // nothing came before the first
 			wave.Excused++
 		default:
-			if wave.Failed++; wave.Failed <= shownFailures {
-				p.Failures = append(p.Failures, v1alpha1.FacadeFailure{FacadeName: m.standing.FacadeName, Message: failure.Message})
-			}
+			fail(m, meta.FindStatusCondition(m.plan.Status.Conditions, v1alpha1.ConditionError).Message)
 		}
 	}
 	p.Waves = []v1alpha1.WaveStatus{wave}

@@ -36,6 +36,12 @@ type Choice struct {
 	Follows bool
 	// Problem says why the facade's annotations cannot be met.
 	Problem error
+	// Stranded says that the problem keeps the facade on a revision which has been
+	// withdrawn, since the way back is a downgrade.
+	Stranded bool
+
+	// onTrial says that the facade's last move is part of a rollout that has not completed.
+	onTrial bool
 }
 
 // Name returns the name of the revision, or "".
@@ -75,6 +81,9 @@ func (c *Catalog) Choose(s Standing) Choice {
 	if choice.Name() == s.Move.Desired && choice.Sequence == 0 {
 		choice.Sequence = s.Move.Sequence
 	}
+	if r := c.Get(s.Move.Desired); r != nil {
+		choice.onTrial = r.Rollout.Completed == 0 || s.Move.Sequence > r.Rollout.Completed
+	}
 	return choice
 }
 
@@ -89,10 +98,27 @@ func (c *Catalog) present(s Standing) *v1alpha1.CompositionRevision {
 	if s.Move.Sequence <= r.Rollout.Completed && (selects || r.Rollout.Completed > 0) {
 		return r // no unfinished rollout has brought it here
 	}
-	if from := c.Get(s.Move.From); from != nil && from != r && (from.Rollout.Phase != v1alpha1.RolloutRolledBack || from.Rollout.Completed > 0) {
+	if from := c.Get(s.Move.From); from != nil && from != r && from.Rollout.Completed > 0 {
 		return from
 	}
-	return c.Stable()
+	matches, _ := c.matching(s.Annotations[v1alpha1.AnnotationVersion]) // none without a sound constraint
+	return cmp.Or(first(matches, c.proven), c.Stable())
+}
+
+// matching returns the revisions that meet a constraint, the highest first.
+func (c *Catalog) matching(text string) ([]*v1alpha1.CompositionRevision, error) {
+	constraint, err := semver.NewConstraint(strings.TrimSpace(text))
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(c.versioned(), func(r *v1alpha1.CompositionRevision) bool { return !constraint.Check(versionOf(r)) }), nil
+}
+
+func first(revisions []*v1alpha1.CompositionRevision, wanted func(*v1alpha1.CompositionRevision) bool) *v1alpha1.CompositionRevision {
+	if i := slices.IndexFunc(revisions, wanted); i >= 0 {
+		return revisions[i]
+	}
+	return nil
 }
 
 // byVersion takes the highest match among the revisions that have proved themselves.
@@ -101,22 +127,42 @@ func (c *Catalog) byVersion(s Standing, present *v1alpha1.CompositionRevision, t
 	refuse := func(format string, args ...any) Choice {
 		return Choice{Problem: fmt.Errorf("the annotation %s: %s", v1alpha1.AnnotationVersion, fmt.Sprintf(format, args...))}
 	}
-	constraint, err := semver.NewConstraint(text)
+	matches, err := c.matching(text)
 	if err != nil {
 		return refuse(`%q is not a constraint: write one such as "~1.4" or ">=1.2 <2"`, abridge(text))
 	}
-	matches := slices.DeleteFunc(c.versioned(), func(r *v1alpha1.CompositionRevision) bool { return !constraint.Check(versionOf(r)) })
 	if len(matches) == 0 {
 		return refuse("no version meets %q; there are %s", abridge(text), c.versions())
 	}
-	best := matches[max(0, slices.IndexFunc(matches, func(r *v1alpha1.CompositionRevision) bool { return r == present || c.proven(r) }))]
+	best := cmp.Or(first(matches, func(r *v1alpha1.CompositionRevision) bool { return r == present || c.proven(r) }), matches[0])
 	allowed, _ := strconv.ParseBool(s.Annotations[v1alpha1.AnnotationAllowDowngrade]) // anything else is no
-	if installed := versionOf(c.Get(s.Installed)); installed != nil && best != present && versionOf(best).LessThan(installed) && !allowed {
-		return refuse(`%q selects %s, which is below the installed %s: set the annotation %s to "true" to go back`,
-			abridge(text), best.Spec.Version, installed.Original(), v1alpha1.AnnotationAllowDowngrade)
+	proven := first(matches, c.proven)
+	leaves := best == present && proven != nil && givenUp(present) && (allowed || !c.overtaken(present))
+	if leaves {
+		best = proven
 	}
 	at := slices.Index(matches, c.Current())
-	return Choice{Revision: best, Follows: at >= 0 && at <= slices.Index(matches, best)}
+	choice := Choice{Revision: best, Follows: at >= 0 && at <= slices.Index(matches, best)}
+	if leaves && choice.Follows {
+		choice.Revision, best = present, c.Current() // it stays until its turn comes
+	}
+	if installed := versionOf(c.Get(s.Installed)); installed != nil && best != present && versionOf(best).LessThan(installed) && !allowed {
+		choice = refuse(`%q selects %s, which is below the installed %s: set the annotation %s to "true" to go back`,
+			abridge(text), best.Spec.Version, installed.Original(), v1alpha1.AnnotationAllowDowngrade)
+		choice.Stranded = leaves
+	}
+	return choice
+}
+
+// givenUp says whether another revision came before this one had ever completed.
+func givenUp(r *v1alpha1.CompositionRevision) bool {
+	return r.Rollout.Phase == v1alpha1.RolloutSuperseded && r.Rollout.Completed == 0
+}
+
+// overtaken says whether the Composition has gone on to a higher version, not back.
+func (c *Catalog) overtaken(r *v1alpha1.CompositionRevision) bool {
+	current := versionOf(c.Current())
+	return current != nil && current.GreaterThan(versionOf(r))
 }
 
 func (c *Catalog) proven(r *v1alpha1.CompositionRevision) bool {
@@ -159,9 +205,16 @@ func (s Standing) MoveTo(choice Choice, ready bool) v1alpha1.PlanRevision {
 		return s.Move
 	}
 	move := v1alpha1.PlanRevision{Desired: choice.Name(), From: s.Installed, Sequence: choice.Sequence, WasUnready: !ready}
-	if s.Installed != "" && s.Installed != s.Move.Desired {
-		// What an unfinished move has broken is no excuse for the next.
+	// What an unfinished move or rollout has broken is no excuse for the next.
+	switch returned := s.Move.From == s.Move.Desired; {
+	case s.Installed == "":
+	case s.Installed != s.Move.Desired:
 		move.WasUnready = s.Move.WasUnready
+	case returned && (choice.onTrial || s.Move.Sequence == 0):
+		// The revision was installed all along, so nothing shows that it has recovered there.
+		move.WasUnready = !ready && s.Move.WasUnready
+	case choice.onTrial:
+		move.WasUnready = false // it has been Ready on that revision
 	}
 	return move
 }

@@ -22,14 +22,22 @@ func TestChoose(t *testing.T) {
 		rolledBack = history("1.0.0", "1.1.0", "1.2.0 RolledBack")
 		admitted   = Standing{FacadeName: v1alpha1.FacadeName{Name: "admitted"}, Move: move{Desired: "1.1.0"}, Installed: "1.1.0"}
 		moved      = Standing{Move: move{Desired: "1.2.0", From: "1.0.0", Sequence: 3}, Installed: "1.2.0"}
+		// The rollout of 1.1.1 has been given up for an earlier or a later version.
+		undoing   = history("1.1.1 Superseded", "1.1.0 Progressing")
+		undone    = history("1.1.1 Superseded", "1.1.0")
+		overtaken = history("1.1.0", "1.1.1 Superseded", "2.0.0")
+		stuck     = Standing{FacadeName: admitted.FacadeName, Move: move{Desired: "1.1.1", From: "1.1.0", Sequence: 1}, Installed: "1.1.0"}
+		twice     = Standing{Move: move{Desired: "1.1.2", From: "1.1.1", Sequence: 4}, Installed: "1.1.1"}
+		twiceBad  = history("1.1.0", "2.0.0", "1.1.1 Superseded", "1.1.2 RolledBack")
 	)
+	undoing[1].Rollout.Completed = 1
 	for name, test := range map[string]struct {
 		revisions               []*v1alpha1.CompositionRevision
 		standing                Standing
 		pin, version, downgrade string
 		want, problem           string
 		sequence                int64
-		follows                 bool
+		follows, stranded       bool
 	}{
 		"none at all":                    {},
 		"a complete rollout takes all":   {revisions: done, standing: on("1.0.0"), want: "2.1.0-rc.1", follows: true},
@@ -54,13 +62,23 @@ func TestChoose(t *testing.T) {
 		"no constraint":                  {revisions: done, standing: on("1.0.0"), version: "newest", want: "1.0.0", problem: "is not a constraint"},
 		"a downgrade":                    {revisions: done, standing: on("2.0.0"), version: "^1", downgrade: "please", want: "2.0.0", problem: "below the installed 2.0.0"},
 		"an allowed downgrade":           {revisions: done, standing: on("2.0.0"), version: "^1", downgrade: "true", want: "1.1.0"},
+
+		"never back to a halted one":  {revisions: twiceBad, standing: twice, want: "2.0.0", follows: true},
+		"nor out of a constraint":     {revisions: twiceBad, standing: twice, version: "~1.1", want: "1.1.0", follows: true},
+		"an undo admits a match":      {revisions: undoing, standing: stuck, version: "~1.1", want: "1.1.0", sequence: 2, follows: true},
+		"which waits for its turn":    {revisions: undoing, standing: on("1.1.1"), version: "~1.1", downgrade: "true", want: "1.1.1", follows: true},
+		"an undo that is a downgrade": {revisions: undone, standing: on("1.1.1"), version: "~1.1", want: "1.1.1", problem: "selects 1.1.0, which is below the installed 1.1.1", stranded: true},
+		"and is allowed":              {revisions: undone, standing: on("1.1.1"), version: "~1.1", downgrade: "true", want: "1.1.0", follows: true},
+		"an undo with no other match": {revisions: undone, standing: on("1.1.1"), version: "1.1.1", want: "1.1.1"},
+		"a higher version is no undo": {revisions: overtaken, standing: on("1.1.1"), version: "~1.1", want: "1.1.1"},
+		"but the way back is open":    {revisions: overtaken, standing: on("1.1.1"), version: "~1.1", downgrade: "true", want: "1.1.0"},
 	} {
 		test.standing.Annotations = map[string]string{
 			v1alpha1.AnnotationRevision: test.pin, v1alpha1.AnnotationVersion: test.version, v1alpha1.AnnotationAllowDowngrade: test.downgrade,
 		}
 		got := gated(test.revisions).Choose(test.standing)
-		if got.Name() != test.want || got.Sequence != test.sequence || got.Follows != test.follows {
-			t.Errorf("%s: got %q, sequence %d, follows %t", name, got.Name(), got.Sequence, got.Follows)
+		if got.Name() != test.want || got.Sequence != test.sequence || got.Follows != test.follows || got.Stranded != test.stranded {
+			t.Errorf("%s: got %q, sequence %d, follows %t, stranded %t", name, got.Name(), got.Sequence, got.Follows, got.Stranded)
 		}
 		if (got.Problem == nil) != (test.problem == "") || !strings.Contains(fmt.Sprint(got.Problem), test.problem) {
 			t.Errorf("%s: got the problem %v, want %q", name, got.Problem, test.problem)
@@ -89,6 +107,47 @@ func TestMoveTo(t *testing.T) {
 	} {
 		if got := test.from.MoveTo(choice, test.ready); got != (move{Desired: "c", From: "a", Sequence: 3, WasUnready: test.excused}) {
 			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestWhatARolloutHasBrokenIsNoExcuse(t *testing.T) {
+	catalog := gated(history("old", "good", "bad Superseded", "next Progressing"))
+	for name, test := range map[string]struct {
+		last    move
+		excused bool
+	}{
+		"broken in the soak":             {last: move{Desired: "bad", From: "good", Sequence: 3}},
+		"cured, and then broken":         {last: move{Desired: "bad", From: "good", Sequence: 3, WasUnready: true}},
+		"broken, having come early":      {last: move{Desired: "bad", From: "good"}},
+		"rolled back, not yet recovered": {last: move{Desired: "good", From: "good"}},
+		"undone, not yet recovered":      {last: move{Desired: "good", From: "good", Sequence: 3}},
+		"sick before the rollback":       {last: move{Desired: "good", From: "good", WasUnready: true}, excused: true},
+		"sick since a complete rollout":  {last: move{Desired: "good", From: "old", Sequence: 2}, excused: true},
+		"sick since a complete undo":     {last: move{Desired: "good", From: "good", Sequence: 2}, excused: true},
+	} {
+		s := Standing{FacadeName: v1alpha1.FacadeName{Name: "admitted"}, Move: test.last, Installed: test.last.Desired}
+		if got := s.MoveTo(catalog.Choose(s), false); got.Desired != "next" || got.WasUnready != test.excused {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestAPauseOrAHaltHoldsAnAdmissionBack(t *testing.T) {
+	for _, test := range []struct {
+		phase            v1alpha1.RolloutPhase
+		failed, on, want string
+	}{
+		{v1alpha1.RolloutPaused, "admitted", "old", "old"},
+		{v1alpha1.RolloutHalted, "other", "old", "old"},
+		{v1alpha1.RolloutHalted, "other", "new", "new"},
+		{v1alpha1.RolloutHalted, "admitted", "old", "new"},
+	} {
+		all, s := history("old", "new Progressing"), on(test.on)
+		s.Name, all[1].Rollout.Phase = "admitted", test.phase
+		all[1].Rollout.Failures = []v1alpha1.FacadeFailure{{FacadeName: v1alpha1.FacadeName{Name: test.failed}}}
+		if got := gated(all).Choose(s).Name(); got != test.want {
+			t.Errorf("%+v: got %q", test, got)
 		}
 	}
 }

@@ -55,10 +55,18 @@ func NewCatalog(composition *v1alpha1.Composition, crd string, all []*v1alpha1.C
 	})
 	if current := c.Current(); current != nil {
 		for _, admission := range current.Rollout.Admitted {
-			c.admitted[admission.FacadeName] = true
+			c.admitted[admission.FacadeName] = !suspended(current.Rollout, admission.FacadeName)
 		}
 	}
 	return c
+}
+
+// suspended says whether a pause or a halt holds an admitted facade back. The admission
+// stays, so a facade that has acted on it meanwhile still has its place in maxInProgress.
+// One that has failed by being late is not held, since moving is its only cure.
+func suspended(state v1alpha1.RolloutState, facade v1alpha1.FacadeName) bool {
+	return state.Phase == v1alpha1.RolloutPaused || state.Phase == v1alpha1.RolloutHalted &&
+		!slices.ContainsFunc(state.Failures, func(f v1alpha1.FacadeFailure) bool { return f.FacadeName == facade })
 }
 
 // All returns the revisions, the current one first. The caller must not change them.

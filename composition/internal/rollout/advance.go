@@ -2,8 +2,6 @@ package rollout
 
 import (
 	"cmp"
-	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -42,6 +40,8 @@ type Result struct {
 	State   v1alpha1.RolloutState
 	Status  v1alpha1.RolloutStatus
 	Message string
+	// Empty has a warning for each wave that this step has passed with no facade in it.
+	Empty []string
 	// After, if set, is when a deadline or a soak ends.
 	After time.Duration
 }
@@ -56,7 +56,8 @@ func Begin(earlier v1alpha1.RolloutState, sequence, generation int64, at Moment)
 
 // End returns the state of a rollout that is complete or superseded.
 func End(state v1alpha1.RolloutState, phase v1alpha1.RolloutPhase) v1alpha1.RolloutState {
-	state.Phase, state.Admitted, state.SoakingSince, state.WavesDone = phase, nil, nil, nil
+	state.Phase, state.Admitted, state.WavesDone = phase, nil, nil
+	state.SoakingSince, state.FirstSoakingSince = nil, nil
 	if phase == v1alpha1.RolloutComplete {
 		state.Completed = state.Sequence
 	}
@@ -87,8 +88,9 @@ type step struct {
 	waiting [][]Facade
 	touched []bool
 	after   time.Duration
-	// heldBy tells of the first facade on its way that waits for a person.
+	// heldBy tells of the first facade that is on its way with no deadline.
 	heldBy string
+	empty  []string
 }
 
 // Advance takes the rollout of the current revision as far as it can go now.
@@ -99,7 +101,7 @@ func (p *Policy) Advance(current *v1alpha1.CompositionRevision, fleet []Facade, 
 	if !Over(s.state.Phase) {
 		s.decide(len(fleet))
 	}
-	result := Result{State: s.state, Message: s.message(), Status: v1alpha1.RolloutStatus{
+	result := Result{State: s.state, Message: s.message(), Empty: s.empty, Status: v1alpha1.RolloutStatus{
 		Phase: s.state.Phase, Waves: s.counts, Failures: s.state.Failures[:min(len(s.state.Failures), shown)],
 	}}
 	if s.state.Phase != v1alpha1.RolloutComplete {
@@ -121,7 +123,7 @@ func (s *step) resume() {
 	case s.state.Phase == v1alpha1.RolloutRolledBack:
 		s.state = Begin(s.state, s.state.Sequence+1, s.state.Generation, s.Moment)
 	default:
-		s.state.Resumed, s.state.Started, s.state.Failures = s.Resume, stamp(s.Now), nil
+		s.state.Resumed, s.state.Started, s.state.Failures, s.state.FirstSoakingSince = s.Resume, stamp(s.Now), nil, nil
 	}
 }
 
@@ -142,7 +144,7 @@ func (s *step) observe(fleet []Facade) {
 	fleet = slices.SortedFunc(slices.Values(fleet), func(a, b Facade) int {
 		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 	})
-	unmoved := map[v1alpha1.FacadeName]bool{}
+	unheard := map[v1alpha1.FacadeName]bool{}
 	for _, facade := range fleet {
 		w := s.waveOf(facade)
 		moved, counted := s.moved(facade)
@@ -150,13 +152,13 @@ func (s *step) observe(fleet []Facade) {
 		if progress == pending && s.hasFailed[facade.FacadeName] && s.state.Phase == v1alpha1.RolloutRolledBack {
 			progress = failed
 		}
-		unmoved[facade.FacadeName], s.touched[w] = !moved, s.touched[w] || counted
+		unheard[facade.FacadeName], s.touched[w] = !moved || counted && !s.described(facade), s.touched[w] || counted
 		s.count(w, facade, progress)
 		if !Over(s.state.Phase) {
 			s.noteFailure(facade, progress, cause)
 		}
 	}
-	s.state.Admitted = slices.DeleteFunc(s.state.Admitted, func(a v1alpha1.Admission) bool { return !unmoved[a.FacadeName] })
+	s.state.Admitted = slices.DeleteFunc(s.state.Admitted, func(a v1alpha1.Admission) bool { return !unheard[a.FacadeName] })
 }
 
 func (s *step) count(wave int, facade Facade, progress progress) {
@@ -202,9 +204,9 @@ func (s *step) decide(total int) {
 	tooMany := len(s.state.Failures) > int(s.spec.MaxFailures)
 	switch {
 	case s.Paused, s.spec.Paused && !tooMany:
-		s.state.Phase, s.state.SoakingSince = v1alpha1.RolloutPaused, nil
+		s.state.Phase, s.state.SoakingSince, s.state.FirstSoakingSince = v1alpha1.RolloutPaused, nil, nil
 	case tooMany && s.spec.OnFailure == v1alpha1.OnFailureRollback:
-		s.state.Phase, s.state.SoakingSince, s.state.Admitted = v1alpha1.RolloutRolledBack, nil, nil
+		s.state.Phase, s.state.SoakingSince, s.state.FirstSoakingSince, s.state.Admitted = v1alpha1.RolloutRolledBack, nil, nil, nil
 	case tooMany:
 		s.state.Phase, s.state.SoakingSince = v1alpha1.RolloutHalted, nil
 	default:
@@ -212,21 +214,27 @@ func (s *step) decide(total int) {
 			s.state.Started = stamp(s.Now)
 			s.elapsed(s.Now, s.deadline)
 		}
+		for i, admission := range s.state.Admitted {
+			if s.state.Phase == v1alpha1.RolloutHalted && !s.hasFailed[admission.FacadeName] {
+				s.state.Admitted[i].Since = stamp(s.Now)
+				s.elapsed(s.Now, s.deadline)
+			}
+		}
 		s.proceed(total)
 	}
 }
 
 // proceed passes the waves that have soaked, and admits facades of the first that has not.
 func (s *step) proceed(total int) {
-	inProgress := 0
-	for _, counts := range s.counts {
-		inProgress += int(counts.InProgress)
-	}
+	inProgress := onTheirWay(s.counts)
 	for {
 		at := s.wave()
 		// An earlier wave may have got new facades.
-		if waiting := slices.Concat(s.waiting[:at+1]...); inProgress > 0 || len(waiting) > 0 {
+		if waiting := slices.Concat(s.waiting[:at+1]...); onTheirWay(s.counts[:at+1]) > 0 || len(waiting) > 0 {
 			s.state.Phase, s.state.SoakingSince = v1alpha1.RolloutProgressing, nil
+			if len(waiting) > 0 || s.heldBy != "" {
+				s.state.FirstSoakingSince = nil // no loss of Ready is to blame for this delay
+			}
 			s.admit(waiting, s.maxInProgress(total)-inProgress)
 			return
 		}
@@ -237,12 +245,23 @@ func (s *step) proceed(total int) {
 		}
 		if (s.touched[at] || s.state.SoakingSince != nil) && w.soak > 0 {
 			s.state.Phase, s.state.SoakingSince = v1alpha1.RolloutSoaking, cmp.Or(s.state.SoakingSince, new(stamp(s.Now)))
+			s.state.FirstSoakingSince = cmp.Or(s.state.FirstSoakingSince, s.state.SoakingSince)
 			if !s.elapsed(s.state.SoakingSince.Time, w.soak) {
 				return
 			}
 		}
-		s.state.WavesDone, s.state.SoakingSince = append(s.state.WavesDone, w.name), nil
+		if warning := s.emptiness(at); warning != "" {
+			s.empty = append(s.empty, warning)
+		}
+		s.state.WavesDone, s.state.SoakingSince, s.state.FirstSoakingSince = append(s.state.WavesDone, w.name), nil, nil
 	}
+}
+
+func onTheirWay(waves []v1alpha1.WaveStatus) (count int) {
+	for _, wave := range waves {
+		count += int(wave.InProgress)
+	}
+	return count
 }
 
 func (s *step) admit(waiting []Facade, room int) {
@@ -260,33 +279,4 @@ func (s *step) elapsed(since time.Time, period time.Duration) bool {
 		s.after = left
 	}
 	return left <= 0
-}
-
-func (s *step) message() string {
-	w := s.waves[s.wave()]
-	switch s.state.Phase {
-	case v1alpha1.RolloutComplete:
-		return fmt.Sprintf("the revision %s is rolled out", s.revision)
-	case v1alpha1.RolloutSoaking:
-		return fmt.Sprintf("wave %q has the revision %s, and soaks for %s", w.name, s.revision, w.soak)
-	case v1alpha1.RolloutPaused:
-		return fmt.Sprintf("the rollout of %s is paused at wave %q", s.revision, w.name)
-	case v1alpha1.RolloutHalted, v1alpha1.RolloutRolledBack:
-		verb := "halted"
-		if s.state.Phase == v1alpha1.RolloutRolledBack {
-			verb = "rolled back"
-		}
-		message := fmt.Sprintf("the rollout of %s is %s at wave %q: %d failed, and maxFailures is %d", s.revision, verb, w.name, len(s.state.Failures), s.spec.MaxFailures)
-		if len(s.state.Failures) > 0 {
-			first := s.state.Failures[0]
-			message += fmt.Sprintf("; %s: %s", path.Join(first.Namespace, first.Name), first.Message)
-		}
-		return message
-	default:
-		message := fmt.Sprintf("wave %q is moving to the revision %s", w.name, s.revision)
-		if s.heldBy != "" {
-			message += "; it waits for " + s.heldBy
-		}
-		return message
-	}
 }

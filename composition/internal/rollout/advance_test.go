@@ -96,6 +96,12 @@ func (w *world) happen(event string) {
 		w.Resume += "+"
 	case state == "sick":
 		w.plans[name].Revision.WasUnready = true
+	case state == "lost":
+		w.plans[name] = nil
+	case state == "mute":
+		w.plans[name].Revision = &v1alpha1.PlanRevision{Desired: "new", From: "old", Sequence: w.current.Rollout.Sequence}
+	case state == "reverts":
+		w.plans[name].Revision.From, w.plans[name].Status.InstalledRevision = "new", "new"
 	case state == "gone":
 		delete(w.plans, name)
 	case state == "returns":
@@ -109,6 +115,7 @@ func TestAdvance(t *testing.T) {
 	const (
 		up       = "c1:ready c2:ready, "
 		rollback = "onFailure: Rollback"
+		flapped  = up + "4m c1:waits, 4m c1:ready, 4m c1:waits, 2m c1:ready, 2m "
 	)
 	// A step follows each comma. The outcome is the phase, the wave, who is admitted,
 	// who has failed, and when to look again.
@@ -145,6 +152,20 @@ func TestAdvance(t *testing.T) {
 		"no excuse once it has been Ready":   {"", "c1:sick c1:ready c2:ready, c1:fails", "Halted c [] [c1:fails] 0s"},
 		"a soak outlasts its facades":        {"", up + "c1:gone c2:gone 1m", "Soaking c [] [] 4m0s"},
 		"a paused Composition is not moved":  {rollback, "pause c1:ready c2:fails", "Paused c [] [c2:fails] 0s"},
+
+		"a sick one does not halt an undo":   {"", "c2:sick c1:ready c2:fails c2:reverts", "Soaking c [] [] 5m0s"},
+		"a later lost Plan holds no soak up": {"maxInProgress: 1", "r1:lost c1:ready, c2:ready", "Soaking c [] [] 5m0s"},
+		"nor does a later one on its way":    {"", "r1:mute " + up, "Soaking c [] [] 5m0s"},
+		"a lost Plan has a deadline":         {"", "c1:ready c2:lost, 10m", "Halted c [c2] [c2:not Ready within 10m0s: its Plan is lost] 0s"},
+		"so has one without a status":        {"", "c1:ready c2:mute, 10m", "Halted c [c2] [c2:not Ready within 10m0s: its Plan has no status for the revision] 0s"},
+		"one that flaps fails":               {"", flapped + "c1:waits", "Halted c [] [c1:keeps losing Ready: waits] 10m0s"},
+		"but not before its time":            {"", up + "4m c1:waits, 4m c1:ready, 4m c1:waits", "Progressing c [] [] 3m0s"},
+		"nor after a resumption":             {"", flapped + "c1:waits, resume", "Progressing c [] [] 10m0s"},
+		"nor after a pause":                  {"", flapped + "pause, pause, c1:waits", "Progressing c [] [] 10m0s"},
+		"nor after an Approval":              {"", up + "c1:asks, 1h c1:waits", "Progressing c [] [] 10m0s"},
+		"nor in the next wave":               {"", flapped + "3m, c1:waits", "Progressing rest [r1 r2 r3] [] 10m0s"},
+		"a halt does not use the deadline":   {"", "c1:fails, 1h", "Halted c [c2] [c1:fails] 0s"},
+		"which starts again after it":        {"", "c1:fails, 1h c1:ready, 1m", "Progressing c [c2] [] 9m0s"},
 	} {
 		w := newWorld(t, canaryWave+test.spec, "c1", "c2", "r1", "r2", "r3")
 		result := w.advance()
@@ -164,6 +185,30 @@ func TestAdvance(t *testing.T) {
 		if got := fmt.Sprintf("%s %s %v %v %s", result.Status.Phase, result.Status.Wave, admitted, failures, result.After); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
+	}
+}
+
+func TestAWaitWithNoDeadlineIsNamed(t *testing.T) {
+	for event, want := range map[string]string{"c1:lost": "c1 (its Plan is lost)", "c1:mute": "c1 (its Plan has no status for the revision)"} {
+		w := newWorld(t, canaryWave, "c1", "r1")
+		if w.happen(event); !strings.HasSuffix(w.advance().Message, "it waits for "+want) {
+			t.Errorf("%s: got %q", event, w.advance().Message)
+		}
+	}
+}
+
+func TestAnEmptyWavePassesWithAWarning(t *testing.T) {
+	const warning = `wave "c" has no facade`
+	w := newWorld(t, canaryWave, "r1")
+	if got := w.advance(); got.Status.Wave != lastWave || len(got.Empty) != 1 || !strings.Contains(got.Message, warning) {
+		t.Errorf("as it passes: got %+v", got)
+	}
+	w.happen("r1:ready")
+	if got := w.advance(); got.Status.Phase != v1alpha1.RolloutComplete || len(got.Empty) > 0 || !strings.Contains(got.Message, warning) {
+		t.Errorf("at the end: got %+v", got)
+	}
+	if got := newWorld(t, canaryWave).advance(); len(got.Empty) > 0 || strings.Contains(got.Message, warning) {
+		t.Errorf("with no fleet: got %+v", got)
 	}
 }
 

@@ -178,6 +178,18 @@ func TestForFacade(t *testing.T) {
 	}
 }
 
+func TestReadVersion(t *testing.T) {
+	for stored, want := range map[string]string{"v1alpha1": "v1alpha1", "v2": "v1"} {
+		var crd apiextensionsv1.CustomResourceDefinition
+		for _, name := range []string{"v1alpha1", "v1", "v1beta1", "v2"} {
+			crd.Spec.Versions = append(crd.Spec.Versions, apiextensionsv1.CustomResourceDefinitionVersion{Name: name, Served: name != "v2", Storage: name == stored})
+		}
+		if got, _ := ReadVersion(&crd); got.Name != want {
+			t.Errorf("stored as %s: got %s, want %s", stored, got.Name, want)
+		}
+	}
+}
+
 func TestUpdated(t *testing.T) {
 	live := mustCompose(t, "apiVersion: v1beta1")
 	live.Labels["team"] = "platform"

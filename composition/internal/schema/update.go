@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/version"
 )
 
 // ImmutableError says that an edit asks for what no update of a CRD can give.
@@ -39,16 +40,29 @@ func Updated(live, desired *apiextensionsv1.CustomResourceDefinition) (*apiexten
 	return next, nil
 }
 
-// ReadVersion returns the version in which Segue reads a CRD's objects: the stored
-// one if it is served. It reports false if none is served.
+// ReadVersion returns the version in which Segue reads a CRD's objects. It reports
+// false if none is served.
 func ReadVersion(crd *apiextensionsv1.CustomResourceDefinition) (apiextensionsv1.CustomResourceDefinitionVersion, bool) {
-	var found apiextensionsv1.CustomResourceDefinitionVersion
-	for _, version := range crd.Spec.Versions {
-		if version.Served && (version.Storage || !found.Served) {
-			found = version
+	served := slices.DeleteFunc(slices.Clone(crd.Spec.Versions), func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return !v.Served })
+	if len(served) == 0 {
+		return apiextensionsv1.CustomResourceDefinitionVersion{}, false
+	}
+	return ReadAmong(served, func(v apiextensionsv1.CustomResourceDefinitionVersion) (string, bool) { return v.Name, v.Storage }), true
+}
+
+// ReadAmong picks that version from the served ones, of which there must be some: the
+// stored one, or else the one that the API server prefers.
+func ReadAmong[V any](served []V, describe func(V) (name string, stored bool)) V {
+	for _, v := range served {
+		if _, stored := describe(v); stored {
+			return v
 		}
 	}
-	return found, found.Served
+	return slices.MaxFunc(served, func(a, b V) int {
+		first, _ := describe(a)
+		second, _ := describe(b)
+		return version.CompareKubeAwareVersionStrings(first, second)
+	})
 }
 
 func versionIndex(crd *apiextensionsv1.CustomResourceDefinition, name string) int {

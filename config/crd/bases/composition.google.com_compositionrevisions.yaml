@@ -58,8 +58,9 @@ spec:
             description: Rollout is the state of the revision's last rollout.
             properties:
               admitted:
-                description: Admitted lists the facades that may move and whose Plans
-                  do not show it yet.
+                description: |-
+                  Admitted lists the facades that have their turn, until their Plans have a status
+                  for the revision. A pause or a halt holds back those that have not begun.
                 items:
                   description: Admission lets one facade move.
                   properties:
@@ -72,7 +73,11 @@ spec:
                     since:
                       description: Since is when it was admitted.
                       format: date-time
+                      pattern: ^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must have the form 2006-01-02T15:04:05.000000Z
+                        rule: self.getFullYear() > 0
                   required:
                   - name
                   - since
@@ -106,6 +111,16 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              firstSoakingSince:
+                description: |-
+                  FirstSoakingSince is when it first did, if a loss of Ready has started its soak
+                  anew, and otherwise the same.
+                format: date-time
+                pattern: ^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$
+                type: string
+                x-kubernetes-validations:
+                - message: must have the form 2006-01-02T15:04:05.000000Z
+                  rule: self.getFullYear() > 0
               generation:
                 description: Generation is that of the Composition when the rollout
                   began.
@@ -128,11 +143,19 @@ spec:
               soakingSince:
                 description: SoakingSince is when the present wave became Ready.
                 format: date-time
+                pattern: ^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$
                 type: string
+                x-kubernetes-validations:
+                - message: must have the form 2006-01-02T15:04:05.000000Z
+                  rule: self.getFullYear() > 0
               started:
                 description: Started is when the rollout began, or was last resumed.
                 format: date-time
+                pattern: ^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$
                 type: string
+                x-kubernetes-validations:
+                - message: must have the form 2006-01-02T15:04:05.000000Z
+                  rule: self.getFullYear() > 0
               wavesDone:
                 description: WavesDone names the waves that have soaked.
                 items:
@@ -361,6 +384,7 @@ spec:
                           description: Priority, if above 0, shows the column only
                             with -o wide.
                           format: int32
+                          maximum: 2147483647
                           minimum: 0
                           type: integer
                         type:

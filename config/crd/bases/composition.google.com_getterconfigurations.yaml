@@ -111,6 +111,7 @@ spec:
                             MinMatches makes the stage wait until the selector matches this many
                             objects. Without it, no match gives an empty list.
                           format: int32
+                          maximum: 2147483647
                           minimum: 0
                           type: integer
                         name:

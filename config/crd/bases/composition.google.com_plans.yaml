@@ -70,8 +70,10 @@ spec:
                       type: string
                     digest:
                       description: |-
-                        Digest identifies the manifest, without Secret values. For a Delete it is the
-                        object's UID.
+                        Digest binds an approval to what the action is done with, and is only to be
+                        compared for equality. For a Delete it is the UID of the object that goes, so a
+                        later one of that name is not covered. For the other actions it is a hash of the
+                        manifest without Secret values, or empty for an object that is made only once.
                       type: string
                     group:
                       description: Group is the API group, empty for the core group.
@@ -370,6 +372,9 @@ spec:
                   - status
                   - type
                   type: object
+                  x-kubernetes-validations:
+                  - message: lastTransitionTime must have the form 2006-01-02T15:04:05Z
+                    rule: self.lastTransitionTime.getFullYear() > 0
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
@@ -452,8 +457,10 @@ spec:
                           type: string
                         digest:
                           description: |-
-                            Digest identifies the manifest, without Secret values. For a Delete it is the
-                            object's UID.
+                            Digest binds an approval to what the action is done with, and is only to be
+                            compared for equality. For a Delete it is the UID of the object that goes, so a
+                            later one of that name is not covered. For the other actions it is a hash of the
+                            manifest without Secret values, or empty for an object that is made only once.
                           type: string
                         group:
                           description: Group is the API group, empty for the core
@@ -609,7 +616,11 @@ spec:
                   UnreadySince is when the facade last stopped being Ready, began a move, or
                   went on after a pause or an approval. A rollout's deadline counts from it.
                 format: date-time
+                pattern: ^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$
                 type: string
+                x-kubernetes-validations:
+                - message: must have the form 2006-01-02T15:04:05.000000Z
+                  rule: self.getFullYear() > 0
             type: object
         type: object
     served: true

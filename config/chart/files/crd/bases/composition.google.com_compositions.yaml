@@ -257,6 +257,7 @@ spec:
                   RevisionHistoryLimit is how many revisions are kept beside the current one,
                   10 by default. Older ones go unless a facade runs or selects them.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               rollout:
@@ -282,10 +283,14 @@ spec:
                     x-kubernetes-validations:
                     - message: maxInProgress must be at least 1
                       rule: type(self) != int || self > 0
+                    - message: 'maxInProgress must be at most 2147483647: write 100%
+                        for no limit'
+                      rule: type(self) != int || self <= 2147483647
                   onFailure:
                     description: |-
                       OnFailure says what happens beyond maxFailures. With Halt, the default, no
-                      more facades move. With Rollback, those that have moved return.
+                      more facades move, but for any that failed by not beginning. With Rollback,
+                      those that have moved return.
                     enum:
                     - Halt
                     - Rollback
@@ -415,6 +420,7 @@ spec:
                           description: Priority, if above 0, shows the column only
                             with -o wide.
                           format: int32
+                          maximum: 2147483647
                           minimum: 0
                           type: integer
                         type:
@@ -615,13 +621,16 @@ spec:
                   - status
                   - type
                   type: object
+                  x-kubernetes-validations:
+                  - message: lastTransitionTime must have the form 2006-01-02T15:04:05Z
+                    rule: self.lastTransitionTime.getFullYear() > 0
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
-              configurations:
+              configurationsDigest:
                 description: |-
-                  Configurations is a digest of the configurations that the stages refer to, as
+                  ConfigurationsDigest identifies the configurations that the stages refer to, as
                   they were read for this status. Shards prune only once it is current.
                 type: string
               crd:
@@ -637,19 +646,27 @@ spec:
                   failed:
                     description: Failed counts those that are stalled by an error.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   ready:
                     description: Ready counts those that are Ready.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   total:
                     description: Total counts them all.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   updated:
                     description: Updated counts those that are Ready on the current
                       revision.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                 required:
                 - failed
@@ -658,8 +675,13 @@ spec:
                 - updated
                 type: object
               generation:
-                description: Generation is the generation of the spec that this status
-                  describes.
+                description: Generation is the same, under the name that KCC Compositions
+                  gave it.
+                format: int64
+                type: integer
+              observedGeneration:
+                description: ObservedGeneration is the generation of the spec that
+                  this status describes.
                 format: int64
                 type: integer
               rollout:
@@ -706,14 +728,20 @@ spec:
                           description: Excused counts those that are not Ready, and
                             were not before they moved.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         failed:
                           description: Failed counts those that have failed.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         inProgress:
                           description: InProgress counts those on their way.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         name:
                           description: Name is the wave's name.
@@ -721,10 +749,14 @@ spec:
                         total:
                           description: Total counts them all.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         updated:
                           description: Updated counts those that have moved.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                       required:
                       - excused

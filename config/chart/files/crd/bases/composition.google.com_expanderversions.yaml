@@ -186,6 +186,9 @@ spec:
                   - status
                   - type
                   type: object
+                  x-kubernetes-validations:
+                  - message: lastTransitionTime must have the form 2006-01-02T15:04:05Z
+                    rule: self.lastTransitionTime.getFullYear() > 0
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
