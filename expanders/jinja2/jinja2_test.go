@@ -65,7 +65,7 @@ func TestVariables(t *testing.T) {
 		{
 			name: "absent key named like a method", input: sampleInput(), want: "False {} [] 0 False 1",
 			template: "{% set s = facade.spec %}{% if s.update or s['copy'] %}true{% endif %}{{ s.keys is defined }} {{ s.values | default({}) }} " +
-				"{{ [s] | selectattr('update') | list }} {% for i in s.items %}{% else %}0{% endfor %} {{ (s.absent | default({})).update is defined }} " +
+				"{{ [s] | selectattr('update') | list }} {% for i in s.items | default([]) %}{% else %}0{% endfor %} {{ (s.absent | default({})).update is defined }} " +
 				"{% set get = s.get %}{{ get('absent', 1) }}",
 		},
 		{

@@ -49,12 +49,6 @@ func (l *forLoop) run(outer *frame, items any, depth int64) flow {
 		f = outer.newFrame(l.node.Func, outer)
 	}
 	f.pos = pos
-	// Looping zero times over a forgotten "()" would prune what the loop renders.
-	if absent, ok := items.(*value.Undefined); ok && absent.Method != nil {
-		if _, pairs := l.node.Target.(*syntax.Tuple); pairs {
-			panic(value.Faultf("%s is undefined: add parentheses to call the method, or give the field a default", absent.What))
-		}
-	}
 	next := l.filtered(f, f.rt.Iterate(items))
 	if l.node.Loop.Read {
 		f.retain()
