@@ -95,6 +95,15 @@ var _ = Describe("A Secret's value", func() {
 		Entry("to its start", "jinja2", "{{ {}.pop(values.db.value | b64decode) }}", strings.Repeat("hunter22", 10)),
 	)
 
+	It("that an output's error quotes in part is shown nowhere", func() {
+		s := newScenario()
+		s.apply("{apiVersion: v1, kind: Secret, metadata: {name: source}, stringData: {k: " + strings.Repeat("hunter22", 3) + "}}")
+		s.compose(stages(getter("db", "Secret", "source", ".data.k")) + `outputs: {when: "${timestamp(string(base64.decode(values.db.value)).substring(1))}"}`)
+		facade := s.facade("web", "{}")
+		Eventually(facade.ready).Should(say("EvaluateStatusFailed", "[redacted]"))
+		Expect(shown(s, facade)).NotTo(ContainSubstring("hunter22"))
+	})
+
 	It("is hidden in an earlier stage's text too, with no loop of writes", sandboxOnly, func() {
 		s := newScenario()
 		s.compose(stages(stage("first", configMap("c", "v: {{ facade.spec.v }}")),
