@@ -4,6 +4,8 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/creack/pty"
 	. "github.com/onsi/ginkgo/v2"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/sandbox"
+	"github.com/segue-project/segue/tests/internal/proxy"
 )
 
 const (
@@ -246,7 +249,24 @@ var _ = Describe("segue install and uninstall", Ordered, sandboxOnly, func() {
 		interrupted.exits(130)
 		Expect(start("uninstall --yes --timeout 1ms").exits(1)).To(ContainSubstring("Composition note (being deleted; finalizers: example.com/hold)"))
 		Expect(start("install").exits(1)).To(ContainSubstring("compositions.composition.google.com is being deleted"))
+
+		By("taking no offence at a CRD that goes just before its objects are listed")
+		var listing atomic.Bool
+		gone := make(chan struct{})
+		list := sync.OnceFunc(func() { close(gone) })
+		overtaken := launchCLI(cliCommand(binary, "uninstall", "--dry-run", "--kubeconfig", proxied(own.Kubeconfig(), proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			if r.Resource == "compositions" {
+				listing.Store(true)
+				<-gone
+			}
+			return proxy.Fault{}
+		}})))
+		DeferCleanup(list)
+		Eventually(listing.Load).Should(BeTrue())
 		composition.letGo()
+		Eventually(crd("compositions.composition.google.com").exists).Should(BeFalse())
+		list()
+		overtaken.exits(0)
 		Expect(start("uninstall --yes").exits(0)).To(ContainSubstring("kubectl delete crd notes.facade.compositions.google.com"))
 
 		for _, manifest := range strings.Split(start("install --dry-run --unrestricted").exits(0), "---\napiVersion")[1:] {

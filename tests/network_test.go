@@ -20,20 +20,23 @@ func throughProxy(rules proxy.Rules) *process {
 	controller.stop()
 	kubeconfig, err := cluster.KubeconfigFor(controllerUser, "system:masters")
 	Expect(err).NotTo(HaveOccurred())
+	behind := newController(proxied(kubeconfig, rules))
+	DeferCleanup(behind.stop)
+	behind.start()
+	return behind
+}
+
+// proxied returns a kubeconfig that leads through a proxy, for the rest of the spec.
+func proxied(kubeconfig string, rules proxy.Rules) string {
+	GinkgoHelper()
 	upstream, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	Expect(err).NotTo(HaveOccurred())
 	between, err := proxy.Start(upstream, rules)
 	Expect(err).NotTo(HaveOccurred())
 	path := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
 	Expect(between.WriteKubeconfig(path)).To(Succeed())
-
-	behind := newController(path)
-	DeferCleanup(func() {
-		behind.stop()
-		between.Close()
-	})
-	behind.start()
-	return behind
+	DeferCleanup(between.Close)
+	return path
 }
 
 // lagging delays the events of the resources that it names, while on is set.

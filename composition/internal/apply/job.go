@@ -2,9 +2,9 @@ package apply
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
-	"fmt"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"

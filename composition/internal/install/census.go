@@ -68,7 +68,19 @@ func (i *Installer) facadeCRDs(ctx context.Context) (generated, served []string,
 	for _, composition := range compositions {
 		served = append(served, schema.CRDName(composition.Spec), composition.Status.CRD)
 	}
-	return generated, slices.DeleteFunc(served, func(name string) bool { return name == "" }), err
+	return generated, slices.DeleteFunc(served, func(name string) bool { return name == "" }), i.unlessGone(ctx, crdOf(cluster.CompositionKind), err)
+}
+
+// unlessGone excuses a failed list if its CRD has gone meanwhile, as one can that an
+// earlier run has deleted.
+func (i *Installer) unlessGone(ctx context.Context, crd string, failure error) error {
+	if failure == nil {
+		return nil
+	}
+	if _, found, err := i.kindOf(ctx, crd); !found && err == nil {
+		return nil
+	}
+	return failure
 }
 
 // kindOf returns the kind that a CRD defines, unless it can have no objects.
@@ -95,7 +107,7 @@ func (i *Installer) objectsOf(ctx context.Context, crds ...string) ([]*kube.Obje
 				return true
 			})
 		}
-		if err != nil {
+		if err := i.unlessGone(ctx, name, err); err != nil {
 			return nil, fmt.Errorf("listing %s: %w", name, err)
 		}
 	}
