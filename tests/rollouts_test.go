@@ -5,15 +5,19 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/tests/internal/proxy"
 )
 
 const canaryWave = "waves: [{name: canary, selector: {matchLabels: {ring: canary}}, soak: 1s}]"
@@ -48,11 +52,15 @@ func (s *scenario) on(revision string) func() []string {
 	}
 }
 
-// watchMoves follows every change to the scenario's Plans. It returns the most that
-// were on their way at one time, and all that have ever been on a revision.
+// watchMoves follows every later change to the scenario's Plans. It returns the most that
+// were on their way at one time, and all that it has seen on a revision.
 func (s *scenario) watchMoves() (most *atomic.Int32, ever func(revision string) []string) {
 	GinkgoHelper()
-	watcher, err := dynamic.NewForConfigOrDie(cluster.Config()).Resource(v1alpha1.GroupVersion.WithResource("plans")).Namespace(s.namespace).Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	plans := dynamic.NewForConfigOrDie(cluster.Config()).Resource(v1alpha1.GroupVersion.WithResource("plans")).Namespace(s.namespace)
+	list, err := plans.List(ctx, metav1.ListOptions{})
+	Expect(err).NotTo(HaveOccurred())
+	// A busy server hangs up on a watcher that falls behind.
+	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, list.GetResourceVersion(), &cache.ListWatch{WatchFuncWithContext: plans.Watch})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(watcher.Stop)
 	most = &atomic.Int32{}
@@ -114,7 +122,7 @@ var _ = DescribeTable("A rollout to 50 facades", sandboxOnly, func(interrupt fun
 	interrupt()
 	Eventually(s.on(first)).Should(HaveLen(50))
 	Eventually(s.composition().field("status.facades.ready")).Should(BeEquivalentTo(50))
-	Expect(ever(bad)).To(ConsistOf(names[:5]))
+	Eventually(ever).WithArguments(bad).Should(ConsistOf(names[:5]))
 
 	By("taking a good revision to all, a few at a time")
 	good := release("3", "", "10m", "Rollback")
@@ -122,7 +130,7 @@ var _ = DescribeTable("A rollout to 50 facades", sandboxOnly, func(interrupt fun
 	interrupt()
 	Eventually(rolledOut, "5m").Should(beTrue())
 	Expect(s.composition().value("status.facades.updated")).To(BeEquivalentTo(50))
-	Expect(ever(good)).To(HaveLen(50), "the watch has seen it all")
+	Eventually(ever).WithArguments(good).Should(HaveLen(50), "the watch has seen it all")
 	Expect(most.Load()).To(BeNumerically("<=", 10))
 },
 	Entry("halts, rolls back and completes", func() {}),
@@ -183,6 +191,25 @@ var _ = Describe("In the middle of a rollout", func() {
 		Eventually(rolledOut).Should(say("Halted", second))
 		third := soaking("ok3")
 		Eventually(rolledOut).Should(say("Halted", third, names[0]))
+	})
+
+	It("a restart that is slow to list the facades fails none for not having moved", sandboxOnly, func() {
+		const deadline = 10 * time.Second
+		behind := throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			return proxy.Fault{Drop: r.Writes() && r.Namespace == s.namespace}
+		}})
+		second := release("ok2", "onFailure: Rollback, progressDeadline: "+deadline.String())
+		behind.kill()
+		Expect(object{segueAPI, "CompositionRevision", "", second}.value("rollout.admitted")).To(HaveLen(1))
+
+		listed := time.Now().Add(deadline + 5*time.Second)
+		throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			if r.Resource == s.plural {
+				return proxy.Fault{Delay: max(0, time.Until(listed))}
+			}
+			return proxy.Fault{}
+		}})
+		Eventually(rolledOut).Should(beTrue())
 	})
 
 	It("a wave that selects nothing passes with a warning", func() {

@@ -79,8 +79,9 @@ func newRolloutStatusCommand() *cobra.Command {
 		Short: "Show how far the current revision has come, wave by wave",
 		Long: `Show how far the current revision has come, wave by wave.
 
-The exit code is 1 if the rollout is halted or rolled back, or the spec is not
-valid. Without spec.rollout all facades are one wave, and a failed one gives 1.`,
+The exit code is 1 if the rollout is halted or rolled back, if an undo has left
+facades behind, or if the spec is not valid. Without spec.rollout all facades
+are one wave, and a failed one gives 1.`,
 		Example: `  segue rollout status webapp
 
   # In a pipeline
@@ -117,7 +118,7 @@ func stoppedError(cmd *cobra.Command, name string, phase v1alpha1.RolloutPhase) 
 	case fleet.Invalid:
 		return errors.New("the spec is not valid, and facades stay where they are: " + advice)
 	case fleet.Failed:
-		return errors.New("facades have failed: " + advice)
+		return errors.New("facades have failed, or are left on another revision: see to the causes above, or apply a fix")
 	default:
 		return nil
 	}

@@ -53,8 +53,6 @@ type engine struct {
 	plans        *store[*v1alpha1.Plan]
 	revisions    *store[*v1alpha1.CompositionRevision]
 	approvals    *store[*v1alpha1.Approval]
-	// up is when the engine began to work.
-	up time.Time
 
 	compositionQueue, facadeKindQueue, facadeQueue, expanderQueue *queue
 
@@ -181,7 +179,6 @@ func (e *engine) run(ctx context.Context) error {
 			return nil //nolint:nilerr // they fail only when the controller is stopping
 		}
 	}
-	e.up = time.Now()
 	log.FromContext(ctx).Info("Segue is running", "shard", string(e.shard))
 
 	group, ctx := errgroup.WithContext(ctx)

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -34,6 +35,7 @@ func (p *compositionPass) memberOf(facade *kube.Object) member {
 }
 
 func (p *compositionPass) muster() {
+	p.memo.mustered = cmp.Or(p.memo.mustered, time.Now())
 	p.fleet = make([]member, len(p.facades))
 	for i, facade := range p.facades {
 		p.fleet[i] = p.memberOf(facade)
@@ -41,7 +43,8 @@ func (p *compositionPass) muster() {
 }
 
 func (p *compositionPass) moment() rollout.Moment {
-	return rollout.Moment{Now: time.Now(), Up: p.up, Paused: p.composition.Spec.Paused, Resume: p.composition.Annotations[v1alpha1.AnnotationResume]}
+	now := time.Now()
+	return rollout.Moment{Now: now, Up: cmp.Or(p.memo.mustered, now), Paused: p.composition.Spec.Paused, Resume: p.composition.Annotations[v1alpha1.AnnotationResume]}
 }
 
 // advance takes the rollout a step further. What it decides is stored before any

@@ -3,6 +3,7 @@ package controller
 import (
 	"reflect"
 	"sync"
+	"time"
 
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -81,6 +82,8 @@ type memo struct {
 	unsure bool
 	// announced is what the facades were last woken for.
 	announced *served
+	// mustered is when the facades were first known. None could move before that.
+	mustered time.Time
 
 	crdVersion string
 	shape      *schema.Shape

@@ -26,7 +26,7 @@ const (
 // Moment is the circumstances of one step.
 type Moment struct {
 	Now time.Time
-	// Up is when the controller began to work.
+	// Up is when this process first saw the whole fleet.
 	Up time.Time
 	// Paused says that the whole Composition is.
 	Paused bool
@@ -188,8 +188,9 @@ func (s *step) noteFailure(facade Facade, progress progress, cause string) {
 		if at < 0 {
 			at, failures = len(failures), append(failures, v1alpha1.FacadeFailure{FacadeName: name})
 		}
-		if at < shown {
-			failures[at].Message = cmp.Or(failures[at].Message, cause)
+		// The first cause stays, unless the facade has begun since and has a better one.
+		if at < shown && cause != "" && (failures[at].Message == "" || strings.HasPrefix(failures[at].Message, notBegun)) {
+			failures[at].Message = cause
 		}
 		s.state.Failures = failures
 	}

@@ -136,6 +136,7 @@ func TestAdvance(t *testing.T) {
 		"an error halts":                     {"", "c1:ready c2:fails", "Halted c [] [c2:fails] 0s"},
 		"an accident does not":               {"", "c1:ready c2:stumbles", "Progressing c [] [] 10m0s"},
 		"the deadline does":                  {"", "c1:ready c2:waits, 10m", "Halted c [] [c2:not Ready within 10m0s: waits] 0s"},
+		"whose late start then tells more":   {"", "c1:ready, 10m, c2:fails", "Halted c [] [c2:fails] 0s"},
 		"also for one that never begins":     {"", "c1:ready, 10m", "Halted c [c2] [c2:it has not begun to move within 10m0s] 0s"},
 		"an Approval has no deadline":        {"", "c1:ready c2:asks, 1h", "Progressing c [] [] 0s"},
 		"a failure that is allowed":          {"maxFailures: 1", "c1:ready c2:fails", "Soaking c [] [c2:fails] 5m0s"},

@@ -45,6 +45,8 @@ const (
 	excused
 )
 
+const notBegun = "it has not begun to move"
+
 // judge returns a facade's progress, and the cause of a failure.
 func (s *step) judge(facade Facade) (progress, string) {
 	moved, counted := s.moved(facade)
@@ -55,7 +57,7 @@ func (s *step) judge(facade Facade) (progress, string) {
 	case !moved && !isAdmitted:
 		return pending, ""
 	case !moved && s.late(facade):
-		return failed, fmt.Sprintf("it has not begun to move within %s", s.deadline)
+		return failed, fmt.Sprintf("%s within %s", notBegun, s.deadline)
 	case !moved:
 		return admitted, ""
 	case !counted:
