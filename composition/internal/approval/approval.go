@@ -93,7 +93,7 @@ func (r *Request) Approve(ctx context.Context, c *cluster.Cluster) (string, erro
 func (r *Request) Outcome(ctx context.Context, c *cluster.Cluster, name string) (v1alpha1.ApprovalPhase, error) {
 	var approval v1alpha1.Approval
 	err := briefly(ctx, c, func(ctx context.Context, c *cluster.Cluster) (bool, error) {
-		found, err := c.Get(ctx, cluster.ApprovalKind, r.plan.Namespace, name, &approval)
+		found, err := c.Get(ctx, kube.Approvals, r.plan.Namespace, name, &approval)
 		return !found || approval.Status.Phase != "", err
 	})
 	if errors.Is(err, errNoAnswer) || apierrors.IsForbidden(err) {

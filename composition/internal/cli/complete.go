@@ -52,7 +52,7 @@ func (f *clusterFlags) completeComposition(cmd *cobra.Command, args []string, ty
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	return f.complete(cmd, typed, func(ctx context.Context, c *cluster.Cluster) []string {
-		return namesOf(ctx, c, cluster.CompositionKind, "")
+		return namesOf(ctx, c, kube.Compositions, "")
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cluster"
+	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/terminal"
 	"github.com/segue-project/segue/composition/internal/tree"
 )
@@ -155,7 +156,7 @@ func facadeTarget(ctx context.Context, c *cluster.Cluster, kinds cluster.Kinds, 
 	if _, err := c.Compositions(ctx); err != nil {
 		return kind, name, nil //nolint:nilerr // see above
 	}
-	if kind.Kind == cluster.CompositionKind {
+	if kind.Kind == kube.Compositions {
 		return kind, "", errors.New("a Composition is not a facade: use rollout status for one")
 	}
 	return kind, "", fmt.Errorf("no Composition serves %s, so they are not facades: run status with no argument to list those", kind.FullName())

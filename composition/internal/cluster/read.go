@@ -14,13 +14,6 @@ import (
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
-// The kinds of Segue that commands read, beside plan.Kind.
-var (
-	CompositionKind = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Composition"), Resource: "compositions"}
-	RevisionKind    = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("CompositionRevision"), Resource: "compositionrevisions"}
-	ApprovalKind    = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Approval"), Resource: "approvals", Namespaced: true}
-)
-
 // Object reads an object of any kind. It returns nil if there is none.
 func (c *Cluster) Object(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	ref := kind.Ref(namespace, name)
@@ -79,7 +72,7 @@ func (c *Cluster) List(ctx context.Context, kind kube.Kind, namespace string, in
 // Composition reads a Composition. If there is none, the error names those there are.
 func (c *Cluster) Composition(ctx context.Context, name string) (*v1alpha1.Composition, error) {
 	composition := &v1alpha1.Composition{}
-	if found, err := c.Get(ctx, CompositionKind, "", name, composition); found || err != nil {
+	if found, err := c.Get(ctx, kube.Compositions, "", name, composition); found || err != nil {
 		return composition, err
 	}
 	others, _ := c.Compositions(ctx) // only for the message

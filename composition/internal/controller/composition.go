@@ -115,7 +115,7 @@ func (p *compositionPass) claim(ctx context.Context) error {
 		return kube.ErrStale
 	}
 	for _, other := range claimants {
-		p.Follow(compositionKind.Ref("", other.Name))
+		p.Follow(kube.Compositions.Ref("", other.Name))
 	}
 	if !slices.Equal(claimants, p.claimants(p.crdName)) {
 		return kube.ErrStale // one changed before it was followed

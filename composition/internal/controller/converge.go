@@ -45,7 +45,7 @@ func (p *facadePass) converge(ctx context.Context) error {
 	case p.choice.Revision == nil:
 		outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonRevisionUnavailable, Message: p.choice.Problem.Error()}
 	case compiled == nil:
-		p.compositionQueue.reader(compositionKind.Ref("", p.served.composition)).Wake()
+		p.compositionQueue.reader(kube.Compositions.Ref("", p.served.composition)).Wake()
 		return kube.ErrStale // until that has compiled the revision
 	case compiled.lacking != "" && p.served.seen == 0:
 		return kube.ErrStale // until the revision for the new schema has come
@@ -100,7 +100,7 @@ func (p *facadePass) run(ctx context.Context, compiled *compiled) pipeline.Outco
 	input := pipeline.Input{Facade: p.facade, Plan: p.draft, Meter: metrics.Composition(p.served.composition)}
 	if p.ref.Namespace != "" {
 		var err error
-		if input.Context, err = p.Whole(ctx, contextKind, p.ref.Namespace, pipeline.ContextName); err != nil {
+		if input.Context, err = p.Whole(ctx, kube.Contexts, p.ref.Namespace, pipeline.ContextName); err != nil {
 			return pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonApplyFailed, err)}
 		}
 	}

@@ -65,7 +65,7 @@ func (e *engine) ensureCRD(ctx context.Context, t *turn, desired *apiextensionsv
 	if err := e.prepareFacades(ctx, t, current, next, allowed); err != nil {
 		return err
 	}
-	if t.ref.Kind == compositionKind.Kind {
+	if t.ref.Kind == kube.Compositions.Kind {
 		// Until the new program is served, the old one would find a removed field
 		// unset, and prune what it made from it.
 		t.Suspend(runtimeschema.GroupKind{Group: next.Spec.Group, Kind: next.Spec.Names.Kind})
@@ -97,7 +97,7 @@ func (e *engine) stillDefines(t *turn, author, crd string) bool {
 		facade := e.facadeKinds.read(t, namespace, name)
 		return facade != nil && schema.FacadeCRDName(facade.Spec) == crd
 	}
-	if kind != compositionKind.Kind || t.ref.Kind == compositionKind.Kind {
+	if kind != kube.Compositions.Kind || t.ref.Kind == kube.Compositions.Kind {
 		return false
 	}
 	composition := e.compositions.read(t, "", name)

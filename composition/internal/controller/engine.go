@@ -29,13 +29,7 @@ const facadeWorkers = 32
 // compositionWorkers leaves room beside passes that wait for a registry.
 const compositionWorkers = 16
 
-var (
-	compositionKind = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Composition"), Resource: "compositions"}
-	facadeKind      = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Facade"), Resource: "facades", Namespaced: true}
-	revisionKind    = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("CompositionRevision"), Resource: "compositionrevisions"}
-	approvalKind    = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Approval"), Resource: "approvals", Namespaced: true}
-	contextKind     = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Context"), Resource: "contexts", Namespaced: true}
-)
+var facadeKind = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Facade"), Resource: "facades", Namespaced: true}
 
 // engine is what the reconcilers share.
 type engine struct {
@@ -99,17 +93,17 @@ func newEngine(mgr manager.Manager, name shard.Name) (*engine, error) {
 }
 
 func (e *engine) openStores() {
-	e.compositions = newStore(e, compositionKind, holding[*v1alpha1.Composition]{responsible: func(c *v1alpha1.Composition) []watch.Reader {
-		return []watch.Reader{e.compositionQueue.reader(compositionKind.Ref("", c.Name))}
+	e.compositions = newStore(e, kube.Compositions, holding[*v1alpha1.Composition]{responsible: func(c *v1alpha1.Composition) []watch.Reader {
+		return []watch.Reader{e.compositionQueue.reader(kube.Compositions.Ref("", c.Name))}
 	}})
 	e.facadeKinds = newStore(e, facadeKind, holding[*v1alpha1.Facade]{responsible: func(f *v1alpha1.Facade) []watch.Reader {
 		return []watch.Reader{e.facadeKindQueue.reader(facadeKind.Ref(f.Namespace, f.Name))}
 	}})
 	e.plans = newStore(e, plan.Kind, holding[*v1alpha1.Plan]{selector: e.selector(plan.Kind), trim: e.trimForeign, responsible: e.facadeOf})
-	e.revisions = newStore(e, revisionKind, holding[*v1alpha1.CompositionRevision]{responsible: func(r *v1alpha1.CompositionRevision) []watch.Reader {
-		return []watch.Reader{e.compositionQueue.reader(compositionKind.Ref("", r.Spec.Composition))}
+	e.revisions = newStore(e, kube.Revisions, holding[*v1alpha1.CompositionRevision]{responsible: func(r *v1alpha1.CompositionRevision) []watch.Reader {
+		return []watch.Reader{e.compositionQueue.reader(kube.Compositions.Ref("", r.Spec.Composition))}
 	}})
-	e.approvals = newStore(e, approvalKind, holding[*v1alpha1.Approval]{responsible: func(a *v1alpha1.Approval) []watch.Reader {
+	e.approvals = newStore(e, kube.Approvals, holding[*v1alpha1.Approval]{responsible: func(a *v1alpha1.Approval) []watch.Reader {
 		if stored := e.plans.Get(a.Namespace, a.Spec.Plan); stored != nil {
 			return e.facadeOf(stored)
 		}
@@ -151,7 +145,7 @@ func (e *engine) responsible(object *kube.Object) []watch.Reader {
 func (e *engine) recount(kind schema.GroupKind) {
 	if served := e.registry.byKind(kind); served != nil && e.runsFleet() {
 		delay := max(500*time.Millisecond, time.Duration(served.facades)*300*time.Microsecond)
-		e.compositionQueue.items.AddAfter(compositionKind.Ref("", served.composition), delay)
+		e.compositionQueue.items.AddAfter(kube.Compositions.Ref("", served.composition), delay)
 	}
 }
 
@@ -192,7 +186,7 @@ func (e *engine) run(ctx context.Context) error {
 func (e *engine) requireCRDs(ctx context.Context) error {
 	var cause error
 	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 15*time.Second, true, func(poll context.Context) (bool, error) {
-		for _, kind := range []kube.Kind{compositionKind, facadeKind, contextKind, plan.Kind, revisionKind, approvalKind} {
+		for _, kind := range []kube.Kind{kube.Compositions, facadeKind, kube.Contexts, plan.Kind, kube.Revisions, kube.Approvals} {
 			if err := e.kube.Visit(poll, kind, "", v1alpha1.LabelFacadeCRD, func(*kube.Object) bool { return false }); err != nil {
 				if poll.Err() == nil {
 					cause = fmt.Errorf("cannot list %s: %w", kind.GroupVersionResource().GroupResource(), err)

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -111,11 +110,7 @@ func storedKind(crd *apiextensionsv1.CustomResourceDefinition) (kube.Kind, bool,
 	if !served {
 		return kube.Kind{}, false, fmt.Errorf("the CRD %s serves no version, so its facades cannot be checked: serve one", crd.Name)
 	}
-	return kube.Kind{
-		GroupVersionKind: runtimeschema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind},
-		Resource:         crd.Spec.Names.Plural,
-		Namespaced:       crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
-	}, true, nil
+	return kube.KindOf(crd, version), true, nil
 }
 
 // stayWithFacades keeps a Composition that was edited to another kind on the one

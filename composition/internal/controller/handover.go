@@ -27,7 +27,7 @@ func (e *engine) runsFleet() bool { return e.shard == shard.Default }
 // selector picks what this process caches of a kind that it reads whole. To run the
 // fleet takes every facade and Plan.
 func (e *engine) selector(kind kube.Kind) string {
-	if e.runsFleet() || kind == contextKind || kind == expanderVersionKind {
+	if e.runsFleet() || kind == kube.Contexts || kind == expanderVersionKind {
 		return ""
 	}
 	return e.shard.Selector()

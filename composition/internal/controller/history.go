@@ -41,7 +41,7 @@ func (p *compositionPass) trimHistory(ctx context.Context) error {
 		if r.DeletionTimestamp == nil {
 			err = p.deleteRevision(ctx, r)
 		} else {
-			err = p.kube.RemoveFinalizer(ctx, revisionKind, r, v1alpha1.Finalizer)
+			err = p.kube.RemoveFinalizer(ctx, kube.Revisions, r, v1alpha1.Finalizer)
 		}
 		if err != nil {
 			return err
@@ -65,7 +65,7 @@ func (p *compositionPass) removeAllRevisions(ctx context.Context) error {
 		return err
 	}
 	for _, r := range listed {
-		if err := p.kube.RemoveFinalizer(ctx, revisionKind, r, v1alpha1.Finalizer); err != nil {
+		if err := p.kube.RemoveFinalizer(ctx, kube.Revisions, r, v1alpha1.Finalizer); err != nil {
 			return err
 		}
 		if err := p.deleteRevision(ctx, r); err != nil {
@@ -80,7 +80,7 @@ func (p *compositionPass) removeAllRevisions(ctx context.Context) error {
 func (e *engine) letDeletedRevisionsGo(ctx context.Context, composition string) error {
 	for _, r := range e.revisions.List() {
 		if r.Spec.Composition == composition && r.DeletionTimestamp != nil {
-			if err := e.kube.RemoveFinalizer(ctx, revisionKind, r, v1alpha1.Finalizer); err != nil {
+			if err := e.kube.RemoveFinalizer(ctx, kube.Revisions, r, v1alpha1.Finalizer); err != nil {
 				return err
 			}
 		}

@@ -28,7 +28,7 @@ func (e *engine) liveComposition(ctx context.Context, name string) (*v1alpha1.Co
 	if !r.began.After(asked) {
 		r.began, r.composition = time.Now(), nil
 		var live *kube.Object
-		if live, r.err = e.kube.Get(ctx, compositionKind, "", name); live != nil {
+		if live, r.err = e.kube.Get(ctx, kube.Compositions, "", name); live != nil {
 			r.composition, r.err = decode[*v1alpha1.Composition](live.Object)
 		}
 	}

@@ -72,7 +72,7 @@ func (p *compositionPass) makeCurrent(ctx context.Context) error {
 		return nil
 	}
 	// A Composition that has gone would leave the revision behind for ever.
-	if live, err := p.kube.Get(ctx, compositionKind, "", p.composition.Name); err != nil {
+	if live, err := p.kube.Get(ctx, kube.Compositions, "", p.composition.Name); err != nil {
 		return fmt.Errorf("reading the Composition again: %w", err)
 	} else if live == nil || live.GetUID() != p.composition.UID || live.GetGeneration() != p.composition.Generation {
 		return kube.ErrStale

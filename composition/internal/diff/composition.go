@@ -13,10 +13,8 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/cluster"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
-	"github.com/segue-project/segue/composition/internal/offline"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/registration"
 	"github.com/segue-project/segue/composition/internal/schema"
@@ -42,10 +40,10 @@ func groupOf(crd string) string {
 
 // readCompositions finds which one serves each CRD now.
 func (f *Forecast) readCompositions(ctx context.Context) error {
-	if _, err := f.kind(ctx, cluster.CompositionKind.GroupVersionKind); kube.IsUnknownKind(err) {
+	if _, err := f.kind(ctx, kube.Compositions.GroupVersionKind); kube.IsUnknownKind(err) {
 		return errors.New("the cluster has no kind Composition: install Segue there, or check --context")
 	}
-	listed, err := f.list(ctx, f.client, cluster.CompositionKind, "", "")
+	listed, err := f.list(ctx, f.client, kube.Compositions, "", "")
 	if err != nil {
 		return fmt.Errorf("listing the Compositions: %w", err)
 	}
@@ -71,7 +69,7 @@ func (f *Forecast) editCompositions(ctx context.Context) error {
 		}
 	}
 	for ref, e := range f.edits {
-		if ref.GroupKind() == cluster.CompositionKind.GroupKind() {
+		if ref.GroupKind() == kube.Compositions.GroupKind() {
 			var err error
 			if edited[ref.Name], err = decode[v1alpha1.Composition](e.after); err != nil {
 				return err
@@ -80,7 +78,7 @@ func (f *Forecast) editCompositions(ctx context.Context) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(edited)) {
-		if _, err := f.settled(cluster.CompositionKind.Ref("", name), f.editComposition(ctx, edited[name])); err != nil {
+		if _, err := f.settled(kube.Compositions.Ref("", name), f.editComposition(ctx, edited[name])); err != nil {
 			return err
 		}
 	}
@@ -150,7 +148,7 @@ func (f *Forecast) crd(ctx context.Context, name string) (*apiextensionsv1.Custo
 		return d.CRD, nil
 	}
 	crd, err := f.liveCRD(ctx, name)
-	if err == nil && (crd == nil || len(offline.KindsOf(crd)) == 0) {
+	if err == nil && (crd == nil || len(schema.KindsOf(crd)) == 0) {
 		err = &objection{v1alpha1.ReasonMissingFacadeCRD, fmt.Errorf("no CRD named %s is served: add it to the files, or correct inputAPIGroup, which has the form plural.group", name)}
 	}
 	return crd, err

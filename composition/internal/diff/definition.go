@@ -37,7 +37,7 @@ func (d definitions) named(name string) *offline.Definition {
 // kindWith finds a kind as it would be served.
 func (s *snapshot) kindWith(ctx context.Context, pending definitions, gvk runtimeschema.GroupVersionKind) (kube.Kind, error) {
 	if d := pending[gvk.GroupKind()]; d != nil {
-		return pick(offline.KindsOf(d.CRD), gvk)
+		return pick(schema.KindsOf(d.CRD), gvk)
 	}
 	return s.kind(ctx, gvk)
 }
@@ -81,10 +81,10 @@ func (f *Forecast) liveCRD(ctx context.Context, name string) (*apiextensionsv1.C
 // facadesOf lists the live objects of a CRD, in one namespace or in all.
 func (f *Forecast) facadesOf(ctx context.Context, name, namespace string) ([]*kube.Object, error) {
 	crd, err := f.liveCRD(ctx, name)
-	if crd == nil || len(offline.KindsOf(crd)) == 0 || namespace != "" && crd.Spec.Scope == apiextensionsv1.ClusterScoped {
+	if crd == nil || len(schema.KindsOf(crd)) == 0 || namespace != "" && crd.Spec.Scope == apiextensionsv1.ClusterScoped {
 		return nil, err
 	}
-	facades, err := f.list(ctx, f.client, offline.KindsOf(crd)[0], namespace, "")
+	facades, err := f.list(ctx, f.client, schema.KindsOf(crd)[0], namespace, "")
 	if err != nil {
 		return nil, fmt.Errorf("listing the facades of %s: %w", name, err)
 	}

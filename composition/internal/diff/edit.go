@@ -153,7 +153,7 @@ func (f *Forecast) readOwn(ctx context.Context, e *edit) error {
 	if accepted, err := f.settled(ref, f.settle(ctx, e)); !accepted {
 		return err
 	}
-	e.used.Store(ref == contextKind.Ref(ref.Namespace, pipeline.ContextName))
+	e.used.Store(ref == kube.Contexts.Ref(ref.Namespace, pipeline.ContextName))
 	if ref.Kind != "Facade" {
 		return nil
 	}

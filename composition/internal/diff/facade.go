@@ -15,10 +15,10 @@ import (
 	"github.com/segue-project/segue/composition/internal/diff/report"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
-	"github.com/segue-project/segue/composition/internal/offline"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/revision"
+	"github.com/segue-project/segue/composition/internal/schema"
 )
 
 // attempts is how often a pass is run while the cluster changes under it.
@@ -138,7 +138,7 @@ func (s *subject) read(ctx context.Context) (*revision.Catalog, error) {
 		return nil, err
 	}
 	ref := s.facade.Ref()
-	if s.kind, err = pick(offline.KindsOf(crd), ref.GroupKind().WithVersion("")); err != nil {
+	if s.kind, err = pick(schema.KindsOf(crd), ref.GroupKind().WithVersion("")); err != nil {
 		return nil, &objection{v1alpha1.ReasonMissingFacadeCRD, err}
 	}
 	if d := s.definitions[ref.GroupKind()]; d != nil {
@@ -147,10 +147,10 @@ func (s *subject) read(ctx context.Context) (*revision.Catalog, error) {
 	if s.stored, err = s.planOf(ctx, ref, s.kind.Resource); err != nil {
 		return nil, err
 	}
-	if e := s.edits[contextKind.Ref(ref.Namespace, pipeline.ContextName)]; e != nil {
+	if e := s.edits[kube.Contexts.Ref(ref.Namespace, pipeline.ContextName)]; e != nil {
 		s.context = e.after
 	} else if ref.Namespace != "" {
-		if s.context, err = s.listed(ctx, contextKind, ref.Namespace, pipeline.ContextName, ""); err != nil {
+		if s.context, err = s.listed(ctx, kube.Contexts, ref.Namespace, pipeline.ContextName, ""); err != nil {
 			return nil, fmt.Errorf("reading the Context of the namespace %s: %w", ref.Namespace, err)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 func (f *Forecast) muster(ctx context.Context) error {
 	contexts := map[string]bool{}
 	for ref, e := range f.edits {
-		if ref == contextKind.Ref(ref.Namespace, pipeline.ContextName) {
+		if ref == kube.Contexts.Ref(ref.Namespace, pipeline.ContextName) {
 			contexts[ref.Namespace] = e.differs()
 		}
 	}

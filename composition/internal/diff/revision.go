@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/cluster"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/revision"
@@ -79,7 +78,7 @@ type catalogKey struct {
 // catalog returns a Composition's revisions, with the one that an edit adds.
 func (f *Forecast) catalog(ctx context.Context, c *composition) (*revision.Catalog, error) {
 	return once(f.snapshot, catalogKey{c, c.next}, func() (*revision.Catalog, error) {
-		listed, err := f.list(ctx, f.client, cluster.RevisionKind, "", "")
+		listed, err := f.list(ctx, f.client, kube.Revisions, "", "")
 		if err != nil {
 			return nil, fmt.Errorf("listing the revisions: %w", err)
 		}

@@ -14,14 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
-	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
 // fewNamespaces is how many are listed one by one. For more, the whole cluster is.
 const fewNamespaces = 3
-
-var contextKind = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Context"), Resource: "contexts", Namespaced: true}
 
 // snapshot is the cluster as it was first read. It makes no read twice, and is safe
 // for concurrent use.

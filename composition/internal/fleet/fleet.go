@@ -41,7 +41,7 @@ func Read(ctx context.Context, c *cluster.Cluster, name string) (*Fleet, error) 
 		return nil, err
 	}
 	var list v1alpha1.CompositionRevisionList
-	if err := c.List(ctx, cluster.RevisionKind, "", &list, client.MatchingFields{"spec.composition": name}); err != nil {
+	if err := c.List(ctx, kube.Revisions, "", &list, client.MatchingFields{"spec.composition": name}); err != nil {
 		return nil, err
 	}
 	revisions := make([]*v1alpha1.CompositionRevision, len(list.Items))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cluster"
+	"github.com/segue-project/segue/composition/internal/kube"
 )
 
 const (
@@ -184,7 +185,7 @@ func (u *undo) setSpec(ctx context.Context, writer client.Writer, content v1alph
 	backoff := retry.DefaultRetry
 	backoff.Steps = 20
 	err = retry.OnError(backoff, apierrors.IsConflict, func() error {
-		live, err := u.cluster.Object(ctx, cluster.CompositionKind, "", u.Composition.Name)
+		live, err := u.cluster.Object(ctx, kube.Compositions, "", u.Composition.Name)
 		if err != nil {
 			return err
 		} else if live == nil || live.GetUID() != u.Composition.UID || live.GetGeneration() != u.generation {

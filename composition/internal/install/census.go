@@ -12,9 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/cluster"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/offline"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/schema"
 )
@@ -61,14 +59,14 @@ func (i *Installer) facadeCRDs(ctx context.Context) (generated, served []string,
 	for _, crd := range made.Items {
 		generated = append(generated, crd.Name)
 	}
-	if _, found, err := i.kindOf(ctx, crdOf(cluster.CompositionKind)); !found {
+	if _, found, err := i.kindOf(ctx, crdOf(kube.Compositions)); !found {
 		return generated, nil, err
 	}
 	compositions, err := i.cluster.Compositions(ctx)
 	for _, composition := range compositions {
 		served = append(served, schema.CRDName(composition.Spec), composition.Status.CRD)
 	}
-	return generated, slices.DeleteFunc(served, func(name string) bool { return name == "" }), i.unlessGone(ctx, crdOf(cluster.CompositionKind), err)
+	return generated, slices.DeleteFunc(served, func(name string) bool { return name == "" }), i.unlessGone(ctx, crdOf(kube.Compositions), err)
 }
 
 // unlessGone excuses a failed list if its CRD has gone meanwhile, as one can that an
@@ -89,7 +87,7 @@ func (i *Installer) kindOf(ctx context.Context, name string) (kind kube.Kind, fo
 	if found, err := i.get(ctx, "", name, &crd); !found || !apihelpers.IsCRDConditionTrue(&crd, apiextensionsv1.Established) {
 		return kind, false, err
 	}
-	kinds := offline.KindsOf(&crd)
+	kinds := schema.KindsOf(&crd)
 	if len(kinds) == 0 {
 		return kind, false, fmt.Errorf("the CRD %s serves no version, so its objects cannot be counted: serve one, or delete the CRD", name)
 	}

@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/cluster"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -66,7 +65,7 @@ func (i *Installer) PrepareRemoval(ctx context.Context) (*Removal, error) {
 	}
 	var crds []string
 	for _, object := range r.objects {
-		if object.GetKind() == crdKind && object.GetName() != crdOf(cluster.RevisionKind) {
+		if object.GetKind() == crdKind && object.GetName() != crdOf(kube.Revisions) {
 			crds = append(crds, object.GetName())
 		}
 	}
@@ -208,7 +207,7 @@ func (i *Installer) release(ctx context.Context, live *unstructured.Unstructured
 	} else if err != nil {
 		return "", err
 	}
-	for _, kind := range []kube.Kind{cluster.CompositionKind, cluster.RevisionKind} {
+	for _, kind := range []kube.Kind{kube.Compositions, kube.Revisions} {
 		if live.GetName() != crdOf(kind) {
 			continue
 		}

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"strings"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/segue-project/segue/api/v1alpha1"
 )
 
 // Kind is a kind that the cluster serves, at one version.
@@ -34,6 +37,26 @@ var (
 	ServiceAccounts = Kind{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "ServiceAccount"}, Resource: "serviceaccounts", Namespaced: true}
 	Jobs            = Kind{GroupVersionKind: schema.GroupVersionKind{Group: "batch", Version: "v1", Kind: "Job"}, Resource: "jobs", Namespaced: true}
 )
+
+// Segue's own kinds that several packages read. The Plan's is with the Plans.
+var (
+	Compositions = Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Composition"), Resource: "compositions"}
+	Revisions    = Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("CompositionRevision"), Resource: "compositionrevisions"}
+	Approvals    = Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Approval"), Resource: "approvals", Namespaced: true}
+	Contexts     = Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Context"), Resource: "contexts", Namespaced: true}
+)
+
+// KindOf returns the kind that a CRD defines at one of its versions.
+func KindOf(crd *apiextensionsv1.CustomResourceDefinition, version apiextensionsv1.CustomResourceDefinitionVersion) Kind {
+	kind := Kind{
+		GroupVersionKind: schema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind},
+		Resource:         crd.Spec.Names.Plural, Namespaced: crd.Spec.Scope != apiextensionsv1.ClusterScoped,
+	}
+	if version.Schema != nil && version.Schema.OpenAPIV3Schema != nil {
+		_, kind.DeclaresConditions = version.Schema.OpenAPIV3Schema.Properties["status"].Properties["conditions"]
+	}
+	return kind
+}
 
 // GroupVersionResource returns the kind's place in the API.
 func (k Kind) GroupVersionResource() schema.GroupVersionResource {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -62,43 +61,16 @@ func decodeCRD(content map[string]any) (*apiextensionsv1.CustomResourceDefinitio
 	return crd, nil
 }
 
-// KindsOf lists a CRD's served versions, first the one that Segue reads.
-func KindsOf(crd *apiextensionsv1.CustomResourceDefinition) (kinds []kube.Kind) {
-	read, _ := schema.ReadVersion(crd)
-	for _, version := range crd.Spec.Versions {
-		kind := kube.Kind{
-			GroupVersionKind: runtimeschema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind},
-			Resource:         crd.Spec.Names.Plural, Namespaced: crd.Spec.Scope != apiextensionsv1.ClusterScoped,
-		}
-		if version.Served && version.Name == read.Name {
-			kinds = slices.Insert(kinds, 0, kind)
-		} else if version.Served {
-			kinds = append(kinds, kind)
-		}
-	}
-	return kinds
-}
-
 // kind returns the kind at a version, or with "" at the one that Segue reads.
 func (d *Definition) kind(version string) (kube.Kind, error) {
 	unknown := &kube.UnknownKindError{Kind: runtimeschema.GroupVersionKind{Group: d.CRD.Spec.Group, Version: version, Kind: d.CRD.Spec.Names.Kind}}
-	for _, kind := range KindsOf(d.CRD) {
+	for _, kind := range schema.KindsOf(d.CRD) {
 		if version == "" || version == kind.Version {
-			kind.DeclaresConditions = slices.ContainsFunc(d.CRD.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
-				return v.Name == kind.Version && declaresConditions(v.Schema)
-			})
 			return kind, nil
 		}
 		unknown.Served = append(unknown.Served, kind.Version)
 	}
 	return kube.Kind{}, unknown
-}
-
-func declaresConditions(validation *apiextensionsv1.CustomResourceValidation) (declares bool) {
-	if validation != nil && validation.OpenAPIV3Schema != nil {
-		_, declares = validation.OpenAPIV3Schema.Properties["status"].Properties["conditions"]
-	}
-	return declares
 }
 
 // Admission returns what admits the objects of a version. It is safe for concurrent use.

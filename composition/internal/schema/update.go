@@ -6,6 +6,8 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/segue-project/segue/composition/internal/kube"
 )
 
 // ImmutableError says that an edit asks for what no update of a CRD can give.
@@ -50,7 +52,20 @@ func ReadVersion(crd *apiextensionsv1.CustomResourceDefinition) (apiextensionsv1
 	return ReadAmong(served, func(v apiextensionsv1.CustomResourceDefinitionVersion) (string, bool) { return v.Name, v.Storage }), true
 }
 
-// ReadAmong picks that version from the served ones, of which there must be some: the
+// KindsOf lists a CRD's served versions, first the one that Segue reads.
+func KindsOf(crd *apiextensionsv1.CustomResourceDefinition) (kinds []kube.Kind) {
+	read, _ := ReadVersion(crd)
+	for _, v := range crd.Spec.Versions {
+		if v.Served && v.Name == read.Name {
+			kinds = slices.Insert(kinds, 0, kube.KindOf(crd, v))
+		} else if v.Served {
+			kinds = append(kinds, kube.KindOf(crd, v))
+		}
+	}
+	return kinds
+}
+
+// ReadAmong picks the version to read from the served ones, of which there must be some: the
 // stored one, or else the one that the API server prefers.
 func ReadAmong[V any](served []V, describe func(V) (name string, stored bool)) V {
 	for _, v := range served {

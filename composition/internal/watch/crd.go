@@ -37,7 +37,7 @@ func decodeCRD(encoded []byte) (runtime.Object, error) {
 	crd.ManagedFields = nil
 	delete(crd.Annotations, corev1.LastAppliedConfigAnnotation)
 	for i, v := range crd.Spec.Versions {
-		if !declaresConditions(v) {
+		if !kube.KindOf(crd, v).DeclaresConditions {
 			crd.Spec.Versions[i].Schema = nil
 		} else {
 			v.Schema.OpenAPIV3Schema = onlyConditions
@@ -49,13 +49,6 @@ func decodeCRD(encoded []byte) (runtime.Object, error) {
 var onlyConditions = &apiextensionsv1.JSONSchemaProps{Properties: map[string]apiextensionsv1.JSONSchemaProps{
 	"status": {Properties: map[string]apiextensionsv1.JSONSchemaProps{"conditions": {}}},
 }}
-
-func declaresConditions(v apiextensionsv1.CustomResourceDefinitionVersion) (declares bool) {
-	if v.Schema != nil && v.Schema.OpenAPIV3Schema != nil {
-		_, declares = v.Schema.OpenAPIV3Schema.Properties["status"].Properties["conditions"]
-	}
-	return declares
-}
 
 func toCRD(raw runtime.Object) (*CRD, error) {
 	full, ok := raw.(*apiextensionsv1.CustomResourceDefinition)
@@ -79,13 +72,7 @@ func toCRD(raw runtime.Object) (*CRD, error) {
 		if !v.Served || !apihelpers.IsCRDConditionTrue(full, apiextensionsv1.Established) {
 			continue
 		}
-		kind := kube.Kind{
-			GroupVersionKind:   crd.GroupKind.WithVersion(v.Name),
-			Resource:           full.Spec.Names.Plural,
-			Namespaced:         full.Spec.Scope == apiextensionsv1.NamespaceScoped,
-			DeclaresConditions: declaresConditions(v),
-		}
-		crd.Served = append(crd.Served, kind)
+		crd.Served = append(crd.Served, kube.KindOf(full, v))
 	}
 	slices.SortFunc(crd.Served, func(a, b kube.Kind) int { return version.CompareKubeAwareVersionStrings(b.Version, a.Version) })
 	return crd, nil
