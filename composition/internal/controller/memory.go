@@ -16,8 +16,8 @@ const (
 	// are most of that, and are cheap to scan.
 	heapGrowth = 60
 	// The fleet's own share of the heap is the least of this many samples.
-	heapSamples    = 12
-	sampleInterval = 5 * time.Second
+	heapSamples    = 60
+	sampleInterval = time.Second
 )
 
 // paceCollector keeps a burst of large renders from doubling the process. Go lets the
@@ -35,11 +35,18 @@ func paceCollector(ctx context.Context) {
 	for {
 		metrics.Read(live)
 		recent = append(recent[max(0, len(recent)+1-heapSamples):], live[0].Value.Uint64())
-		debug.SetMemoryLimit(renderRoom + 2*int64(slices.Min(recent)))
+		debug.SetMemoryLimit(memoryLimit(recent))
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(sampleInterval):
 		}
 	}
+}
+
+// memoryLimit takes samples of the live heap, the latest last. The limit stays above that
+// one: after a start the caches outgrow the least, and the collector would never rest.
+func memoryLimit(recent []uint64) int64 {
+	latest := int64(recent[len(recent)-1])
+	return max(renderRoom+2*int64(slices.Min(recent)), latest+latest/3)
 }

@@ -22,3 +22,10 @@ func TestTheSoftLimitIsSetUnlessTheOperatorHasOne(t *testing.T) {
 		t.Errorf("the limit is %d", limit)
 	}
 }
+
+func TestTheLimitLeavesRoomAboveCachesThatHaveJustFilled(t *testing.T) {
+	const caches = 2 * renderRoom
+	if limit := memoryLimit([]uint64{0, caches / 2, caches}); limit < caches*5/4 {
+		t.Errorf("the limit is %d MiB for %d MiB that are live", limit>>20, caches>>20)
+	}
+}
