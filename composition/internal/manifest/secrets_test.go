@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -109,5 +110,18 @@ func TestMessage(t *testing.T) {
 		if got := secrets.Message(message); got != want {
 			t.Errorf("%q: got %q, want %q", message, got, want)
 		}
+	}
+}
+
+func TestAMessageConfirmsNoGuess(t *testing.T) {
+	const value, guesses = "postgres://app:Zx81kqPw@db/shop", "/app:X /app:Z\napp:Zw app:Zx"
+	secrets, input := knowing(value), map[string]any{"spec": map[string]any{"list": []any{guesses}}, "copy": "dsn=" + value}
+	for _, message := range []string{fmt.Sprintf("bad time %q", guesses), "no key '" + oneLine(guesses) + "'"} {
+		if got := secrets.Message(message, input); got != message {
+			t.Errorf("%q: got %q", message, got)
+		}
+	}
+	if got := secrets.Message(`invalid port "81kqPw"`, input); got != `invalid port "[redacted]"` {
+		t.Errorf("a copy of the value has uncovered it: %q", got)
 	}
 }

@@ -100,7 +100,7 @@ func (p *pass) evaluate(ctx context.Context, stage *stage, input expanders.Input
 		p.secrets.Add(secret)
 	}
 	if err != nil {
-		err = redactedError{err, p.secrets.Message(err.Error())}
+		err = p.redacted(err, input)
 	}
 	switch {
 	case errors.Is(err, limits.ErrBusy):

@@ -79,7 +79,7 @@ func (p *pass) evaluateOutputs(ctx context.Context) *Halt {
 		case isMissing:
 			halts = append(halts, waiting(v1alpha1.ReasonEvaluateWait, fmt.Sprintf("output %q: waiting for %s", output.name, missing.Path)))
 		case err != nil:
-			halts = append(halts, fault(v1alpha1.ReasonEvaluateFailed, fmt.Errorf("output %q: %s", output.name, p.secrets.Message(err.Error()))))
+			halts = append(halts, fault(v1alpha1.ReasonEvaluateFailed, fmt.Errorf("output %q: %w", output.name, p.redacted(err, p.variables(p.scope)))))
 		case present && value != nil:
 			p.Outputs[output.name] = value
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/expanders"
 )
 
 // stageText is a render whose text goes into the Plan.
@@ -77,7 +78,11 @@ func (p *pass) fingerprint(render *render) {
 	}
 }
 
-// redactedError is an expander's error, with a message that shows no part of a Secret's value.
+// redacted returns a template's error with a message that shows no part of a Secret's value.
+func (p *pass) redacted(err error, input expanders.Input) error {
+	return redactedError{err, p.secrets.Message(err.Error(), input.Facade, input.Context, input.Values, input.Stages)}
+}
+
 type redactedError struct {
 	cause   error
 	message string
