@@ -79,6 +79,7 @@ func TestRenderErrors(t *testing.T) {
 		"{{ 'a'.upper }}":                            "cannot print the method upper (add parentheses to call it)",
 		"{% for k, v in facade.items %}{% endfor %}": "facade.items is undefined: add parentheses to call the method",
 		"{{ facade.values | list }}":                 "facade.values is undefined: add parentheses",
+		"{{ facade.keys | length }}":                 "facade.keys is undefined: add parentheses",
 		"{{ 'a'.encode }}":                           `attribute "encode" of a string is not supported`,
 		"{{ facade.__class__ }}":                     "is not supported",
 		"{{ (-1) ** 0.5 }}":                          "complex",

@@ -52,9 +52,11 @@ func Check(ctx context.Context, input expanders.Input, reads [][]string, output 
 	defer cancel()
 	c := &check{input: input, reads: reads, output: output, drafts: drafts, render: render, masks: map[string]string{}}
 	c.shape = sync.OnceValue(func() shape { return shapeOf(output, exactly) })
-	c.words = sync.OnceValue(func() map[string]bool {
-		return vocabulary(append(slices.Collect(maps.Keys(drafts)), string(output))...)
-	})
+	for i, words := range splitters {
+		c.words[i] = sync.OnceValue(func() map[string]bool {
+			return words.vocabulary(append(slices.Collect(maps.Keys(drafts)), string(output))...)
+		})
+	}
 	err := c.clear(ctx, suspects)
 	if err == nil && c.inexact {
 		// Those that were split or compared have been judged, and are not masked whole.
@@ -76,7 +78,7 @@ type check struct {
 	masks map[string]string
 	// shape is that of output, and words are those of output and drafts.
 	shape func() shape
-	words func() map[string]bool
+	words [len(splitters)]func() map[string]bool
 	// inexact says that a render has passed on its shared words alone.
 	inexact bool
 }
@@ -119,10 +121,13 @@ func (c *check) sameShape(probe []byte) bool {
 	if skeleton(string(probe)) == skeleton(string(c.output)) {
 		return false
 	}
-	shared := sharedWords(c.words(), vocabulary(string(probe)))
-	same := shapeOf(probe, shared) == shapeOf(c.output, shared)
-	c.inexact = c.inexact || same
-	return same
+	for i, words := range splitters {
+		if shared := words.shared(c.words[i](), words.vocabulary(string(probe))); shapeOf(probe, shared) == shapeOf(c.output, shared) {
+			c.inexact = true
+			return true
+		}
+	}
+	return false
 }
 
 // shapedBy says whether the output or a draft changes its shape when the suspects are

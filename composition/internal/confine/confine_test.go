@@ -134,6 +134,8 @@ func TestAllowed(t *testing.T) {
 		"a digest as its key":         {"data:\n  {{ (s | sha256)[:8] }}.conf: {{ s | quote }}\n", "a: c\n"},
 		"a cut file and its digest":   {"sum: x{{ s | sha256 }}\nname: a\nfile: |\n  {{ s | trim | indent(2) }}\n", "name: a\nsum: 'b'\n"},
 		"JSON in a string":            {"name: a\nfile: {{ s | tojson | quote }}\ncopy: {{ s | quote }}\n", "kind: <b>\nname: a\n"},
+		"a script and its digest":     {"sum: x{{ s | sha256 }}\nfile: |\n  {{ s | indent(2) }}\n", "while read -r l; do echo $l | tr -d '\\r'; done\n"},
+		"a path and its digest":       {"sum: x{{ s | sha256 }}\nname: temp\npath: {{ s | quote }}\n", `C:\temp`},
 		"a line and its digest":       {"file: |\n  {{ s | trim }}\nsum: x{{ s | sha256 }}\n", "listen 80;\n"},
 		"a file in a URL":             {"name: a\nfile: {{ s | urlencode }}\nsum: x{{ s | sha256 }}\n", "kind: b\nname: a\n"},
 		"a file in base64":            {"name: a\nfile: {{ s | b64encode }}\n", "name: a\nfile: b?\n"},

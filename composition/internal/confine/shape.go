@@ -32,9 +32,9 @@ type spelling func(scalar string, isKey bool) string
 // author's structure with values of its own.
 func exactly(scalar string, _ bool) string { return skeleton(scalar) }
 
-// sharedWords counts the words that two renders both have. A digest or an encoding of
+// shared counts the words that two renders both have. A digest or an encoding of
 // a masked string is in only one. A value that a string has pushed aside is in both.
-func sharedWords(one, other map[string]bool) spelling {
+func (words splitter) shared(one, other map[string]bool) spelling {
 	return func(scalar string, isKey bool) string {
 		var kept strings.Builder
 		for word := range words(scalar) {
@@ -52,13 +52,18 @@ var (
 	escape = regexp.MustCompile(`\\(u[0-9a-fA-F]{4}|[nrt])|%[0-9A-F]{2}|&#?[0-9a-z]{2,4};`)
 )
 
-func words(text string) iter.Seq[string] {
-	return strings.FieldsFuncSeq(escape.ReplaceAllString(text, " "), func(char rune) bool {
-		return !unicode.IsLetter(char) && !unicode.IsDigit(char)
-	})
+// splitter gives the words of a text.
+type splitter func(text string) iter.Seq[string]
+
+// splitters has one for escapes that the template has written, which masking removes whole,
+// and one for those that the input had, as a script has \n, of which it leaves the letters.
+var splitters = [...]splitter{func(text string) iter.Seq[string] { return plainWords(escape.ReplaceAllString(text, " ")) }, plainWords}
+
+func plainWords(text string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(text, func(char rune) bool { return !unicode.IsLetter(char) && !unicode.IsDigit(char) })
 }
 
-func vocabulary(texts ...string) map[string]bool {
+func (words splitter) vocabulary(texts ...string) map[string]bool {
 	all := map[string]bool{}
 	for _, text := range texts {
 		for word := range words(text) {

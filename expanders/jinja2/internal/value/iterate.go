@@ -68,10 +68,7 @@ func (rt *Runtime) Iterate(v any) Next {
 	case *Iterator:
 		return func() (any, bool) { return v.advance(rt) }
 	case *Undefined:
-		// Looping zero times over a forgotten "()" would prune what the loop renders.
-		if v.Method != nil {
-			panic(Faultf("%s is undefined: add parentheses to call the method, or give the field a default", v.What))
-		}
+		v.mayBeEmpty()
 		return exhausted
 	default:
 		panic(Faultf("cannot loop over %s: a list, a dict, a string or a range is needed", TypeName(v)))

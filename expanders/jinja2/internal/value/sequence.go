@@ -83,6 +83,7 @@ func (rt *Runtime) Len(v any) int64 {
 	case Sized:
 		return v.Len()
 	case *Undefined:
+		v.mayBeEmpty()
 		return 0
 	default:
 		panic(Faultf("%s has no length", TypeName(v)))

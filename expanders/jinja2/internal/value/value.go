@@ -22,6 +22,14 @@ func (u *Undefined) Fault() *Fault {
 	return Faultf(`%s is undefined: check the spelling, test it with "is defined", or give it a default`, u.What)
 }
 
+// mayBeEmpty panics unless the value may pass for an empty list. A forgotten "()" that
+// did would prune what a loop renders.
+func (u *Undefined) mayBeEmpty() {
+	if u.Method != nil {
+		panic(Faultf("%s is undefined: add parentheses to call the method, or give the field a default", u.What))
+	}
+}
+
 // IsUndefined reports whether v is an *Undefined.
 func IsUndefined(v any) bool {
 	_, ok := v.(*Undefined)
