@@ -33,7 +33,7 @@ var sabotages = map[string]sabotage{
 	"health": {"pipeline/check.go", "result.Live); verdict.State {", "result.Live); health.Ready {", staged},
 	// One facade's admission lets all move.
 	"admission": {"revision/choose.go", "c.admitted[s.FacadeName]", "len(c.admitted) > 0", admitted},
-	// A facade stops counting as on its way once its Plan shows the move.
+	// A facade stops counting as on its way once its Plan has a status for the revision.
 	"pace": {"rollout/advance.go", "s.maxInProgress(total)-inProgress", "s.maxInProgress(total)-len(s.state.Admitted)", paced},
 	// A wave is done when all its facades are admitted.
 	"waves": {"rollout/advance.go", "onTheirWay(s.counts[:at+1]) > 0 || len(waiting) > 0", "len(waiting) > 0", inWaves},

@@ -94,7 +94,7 @@ func (p *compositionPass) step(current *v1alpha1.CompositionRevision) v1alpha1.R
 		// moved: pausing a canary that looks bad must not let the rest go.
 		known := m.plan != nil || slices.Contains(m.facade.GetFinalizers(), v1alpha1.Finalizer)
 		if m.choice.Follows && known && !m.facade.Deleting() && (pipeline.PauseOf(m.facade) == "" || m.standing.Move.Desired == current.Name) {
-			followers = append(followers, rollout.Facade{FacadeName: m.standing.FacadeName, Labels: m.facade.GetLabels(), Plan: m.plan})
+			followers = append(followers, rollout.Facade{FacadeName: m.standing.FacadeName, Labels: m.facade.GetLabels(), Edited: m.edited(), Plan: m.plan})
 		}
 	}
 	p.rollout = new(policy.Advance(current, followers, p.moment()))
@@ -134,6 +134,16 @@ func (p *compositionPass) wakeFacades(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// edited returns when anyone but Segue last changed the facade.
+func (m member) edited() (last time.Time) {
+	for _, manager := range m.facade.Managers {
+		if manager.Name != kube.UserAgent && manager.Time.After(last) {
+			last = manager.Time
+		}
+	}
+	return last
 }
 
 // pressing says that someone has made, edited or deleted the facade, and waits for it.

@@ -98,11 +98,15 @@ func (c *Catalog) present(s Standing) *v1alpha1.CompositionRevision {
 	if s.Move.Sequence <= r.Rollout.Completed && (selects || r.Rollout.Completed > 0) {
 		return r // no unfinished rollout has brought it here
 	}
-	if from := c.Get(s.Move.From); from != nil && from != r && from.Rollout.Completed > 0 {
+	from := c.Get(s.Move.From)
+	if from != nil && from != r && from.Rollout.Completed > 0 {
 		return from
 	}
 	matches, _ := c.matching(s.Annotations[v1alpha1.AnnotationVersion]) // none without a sound constraint
-	return cmp.Or(first(matches, c.proven), c.Stable())
+	// Where no match has completed, the one that it came from has at least been healthy.
+	return cmp.Or(first(matches, c.proven), first(matches, func(match *v1alpha1.CompositionRevision) bool {
+		return match == from && from.Rollout.Phase != v1alpha1.RolloutRolledBack
+	}), c.Stable())
 }
 
 // matching returns the revisions that meet a constraint, the highest first.
@@ -137,7 +141,7 @@ func (c *Catalog) byVersion(s Standing, present *v1alpha1.CompositionRevision, t
 	best := cmp.Or(first(matches, func(r *v1alpha1.CompositionRevision) bool { return r == present || c.proven(r) }), matches[0])
 	allowed, _ := strconv.ParseBool(s.Annotations[v1alpha1.AnnotationAllowDowngrade]) // anything else is no
 	proven := first(matches, c.proven)
-	leaves := best == present && proven != nil && givenUp(present) && (allowed || !c.overtaken(present))
+	leaves := best == present && proven != nil && c.givenUp(present) && (allowed || !c.overtaken(present))
 	if leaves {
 		best = proven
 	}
@@ -155,8 +159,9 @@ func (c *Catalog) byVersion(s Standing, present *v1alpha1.CompositionRevision, t
 }
 
 // givenUp says whether another revision came before this one had ever completed.
-func givenUp(r *v1alpha1.CompositionRevision) bool {
-	return r.Rollout.Phase == v1alpha1.RolloutSuperseded && r.Rollout.Completed == 0
+// Its phase says so only after the first step of the next rollout.
+func (c *Catalog) givenUp(r *v1alpha1.CompositionRevision) bool {
+	return r != c.Current() && r.Rollout.Phase != v1alpha1.RolloutRolledBack && r.Rollout.Completed == 0
 }
 
 // overtaken says whether the Composition has gone on to a higher version, not back.

@@ -23,14 +23,15 @@ func TestChoose(t *testing.T) {
 		admitted   = Standing{FacadeName: v1alpha1.FacadeName{Name: "admitted"}, Move: move{Desired: "1.1.0"}, Installed: "1.1.0"}
 		moved      = Standing{Move: move{Desired: "1.2.0", From: "1.0.0", Sequence: 3}, Installed: "1.2.0"}
 		// The rollout of 1.1.1 has been given up for an earlier or a later version.
-		undoing   = history("1.1.1 Superseded", "1.1.0 Progressing")
-		undone    = history("1.1.1 Superseded", "1.1.0")
-		overtaken = history("1.1.0", "1.1.1 Superseded", "2.0.0")
-		stuck     = Standing{FacadeName: admitted.FacadeName, Move: move{Desired: "1.1.1", From: "1.1.0", Sequence: 1}, Installed: "1.1.0"}
-		twice     = Standing{Move: move{Desired: "1.1.2", From: "1.1.1", Sequence: 4}, Installed: "1.1.1"}
-		twiceBad  = history("1.1.0", "2.0.0", "1.1.1 Superseded", "1.1.2 RolledBack")
+		undoing    = history("1.1.1 Superseded", "1.1.0 Progressing")
+		justUndone = history("1.1.1 Halted", "1.1.0 Progressing")
+		undone     = history("1.1.1 Superseded", "1.1.0")
+		overtaken  = history("1.1.0", "1.1.1 Superseded", "2.0.0")
+		stuck      = Standing{FacadeName: admitted.FacadeName, Move: move{Desired: "1.1.1", From: "1.1.0", Sequence: 1}, Installed: "1.1.0"}
+		twice      = Standing{Move: move{Desired: "1.1.2", From: "1.1.1", Sequence: 4}, Installed: "1.1.1"}
+		twiceBad   = history("1.1.0", "2.0.0", "1.1.1 Superseded", "1.1.2 RolledBack")
 	)
-	undoing[1].Rollout.Completed = 1
+	undoing[1].Rollout.Completed, justUndone[1].Rollout.Completed = 1, 1
 	for name, test := range map[string]struct {
 		revisions               []*v1alpha1.CompositionRevision
 		standing                Standing
@@ -65,6 +66,8 @@ func TestChoose(t *testing.T) {
 
 		"never back to a halted one":  {revisions: twiceBad, standing: twice, want: "2.0.0", follows: true},
 		"nor out of a constraint":     {revisions: twiceBad, standing: twice, version: "~1.1", want: "1.1.0", follows: true},
+		"but back to the only match":  {revisions: twiceBad[1:], standing: twice, version: "~1.1", want: "1.1.1", follows: true},
+		"an undo counts it at once":   {revisions: justUndone, standing: on("1.1.1"), version: "~1.1", downgrade: "true", want: "1.1.1", follows: true},
 		"an undo admits a match":      {revisions: undoing, standing: stuck, version: "~1.1", want: "1.1.0", sequence: 2, follows: true},
 		"which waits for its turn":    {revisions: undoing, standing: on("1.1.1"), version: "~1.1", downgrade: "true", want: "1.1.1", follows: true},
 		"an undo that is a downgrade": {revisions: undone, standing: on("1.1.1"), version: "~1.1", want: "1.1.1", problem: "selects 1.1.0, which is below the installed 1.1.1", stranded: true},

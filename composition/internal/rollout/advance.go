@@ -215,6 +215,9 @@ func (s *step) decide(total int) {
 			s.state.Started = stamp(s.Now)
 			s.elapsed(s.Now, s.deadline)
 		}
+		if s.state.Phase == v1alpha1.RolloutHalted {
+			s.state.FirstSoakingSince = nil
+		}
 		for i, admission := range s.state.Admitted {
 			if s.state.Phase == v1alpha1.RolloutHalted && !s.hasFailed[admission.FacadeName] {
 				s.state.Admitted[i].Since = stamp(s.Now)

@@ -23,6 +23,7 @@ type world struct {
 	policy  *Policy
 	current v1alpha1.CompositionRevision
 	plans   map[string]*v1alpha1.Plan
+	edited  map[string]time.Time
 }
 
 func compile(t *testing.T, text string) (*Policy, error) {
@@ -40,7 +41,7 @@ func newWorld(t *testing.T, spec string, facades ...string) *world {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &world{policy: policy, Moment: Moment{Now: time.Unix(1e9, 0)}, plans: map[string]*v1alpha1.Plan{}}
+	w := &world{policy: policy, Moment: Moment{Now: time.Unix(1e9, 0)}, plans: map[string]*v1alpha1.Plan{}, edited: map[string]time.Time{}}
 	w.current.Name, w.current.Rollout = "new", Begin(v1alpha1.RolloutState{}, 2, 2, w.Moment)
 	for _, name := range facades {
 		w.plans[name] = &v1alpha1.Plan{Revision: &v1alpha1.PlanRevision{Desired: "old"}}
@@ -51,7 +52,7 @@ func newWorld(t *testing.T, spec string, facades ...string) *world {
 func (w *world) advance() Result {
 	var fleet []Facade
 	for name, plan := range w.plans {
-		fleet = append(fleet, Facade{FacadeName: v1alpha1.FacadeName{Name: name}, Labels: labels.Set{"ring": name[:1]}, Plan: plan})
+		fleet = append(fleet, Facade{FacadeName: v1alpha1.FacadeName{Name: name}, Labels: labels.Set{"ring": name[:1]}, Edited: w.edited[name], Plan: plan})
 	}
 	result := w.policy.Advance(&w.current, fleet, w.Moment)
 	w.current.Rollout = result.State
@@ -102,6 +103,8 @@ func (w *world) happen(event string) {
 		w.plans[name].Revision = &v1alpha1.PlanRevision{Desired: "new", From: "old", Sequence: w.current.Rollout.Sequence}
 	case state == "reverts":
 		w.plans[name].Revision.From, w.plans[name].Status.InstalledRevision = "new", "new"
+	case state == "edited":
+		w.edited[name] = w.Now
 	case state == "gone":
 		delete(w.plans, name)
 	case state == "returns":
@@ -162,6 +165,8 @@ func TestAdvance(t *testing.T) {
 		"one that flaps fails":               {"", flapped + "c1:waits", "Halted c [] [c1:keeps losing Ready: waits] 10m0s"},
 		"but not before its time":            {"", up + "4m c1:waits, 4m c1:ready, 4m c1:waits", "Progressing c [] [] 3m0s"},
 		"nor after a resumption":             {"", flapped + "c1:waits, resume", "Progressing c [] [] 10m0s"},
+		"nor after an edit":                  {"", flapped + "c1:edited c1:waits", "Progressing c [] [] 10m0s"},
+		"nor after a halt":                   {"", up + "c1:fails, 1h c1:ready, c2:waits", "Progressing c [] [] 10m0s"},
 		"nor after a pause":                  {"", flapped + "pause, pause, c1:waits", "Progressing c [] [] 10m0s"},
 		"nor after an Approval":              {"", up + "c1:asks, 1h c1:waits", "Progressing c [] [] 10m0s"},
 		"nor in the next wave":               {"", flapped + "3m, c1:waits", "Progressing rest [r1 r2 r3] [] 10m0s"},

@@ -18,6 +18,8 @@ type Facade struct {
 	v1alpha1.FacadeName
 
 	Labels labels.Set
+	// Edited is when anyone but Segue last changed it, to the second.
+	Edited time.Time
 	// Plan is nil while it is lost.
 	Plan *v1alpha1.Plan
 }
@@ -139,10 +141,11 @@ func (s *step) late(facade Facade) bool {
 }
 
 // flaps says whether a facade that has lost Ready keeps a soak from ending, a whole
-// deadline after it should have.
+// deadline after it should have. An edit to the facade explains such a loss.
 func (s *step) flaps(facade Facade) bool {
 	began := s.state.FirstSoakingSince
-	return began != nil && s.reached(facade) && facade.Plan.Status.InstalledRevision == s.revision && s.overdue(began.Add(s.waves[s.wave()].soak))
+	return began != nil && facade.Edited.Before(began.Truncate(time.Second)) &&
+		s.reached(facade) && facade.Plan.Status.InstalledRevision == s.revision && s.overdue(began.Add(s.waves[s.wave()].soak))
 }
 
 // overdue says whether the deadline has passed for something that began at a time.
