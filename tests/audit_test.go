@@ -110,14 +110,15 @@ func settle() mark {
 }
 
 // tearingDown says whether a recent deletion will go on by itself, as one does that
-// waits in silence for Pods. An older one is what some spec has left stuck.
+// waits in silence for Pods or a Namespace. An older one is what some spec has left stuck.
 func tearingDown() bool {
 	GinkgoHelper()
 	var plans v1alpha1.PlanList
 	Expect(kube.List(ctx, &plans)).To(Succeed())
 	return slices.ContainsFunc(plans.Items, func(plan v1alpha1.Plan) bool {
 		ready := meta.FindStatusCondition(plan.Status.Conditions, v1alpha1.ConditionReady)
-		held := ready != nil && ready.Reason == v1alpha1.ReasonDeletionBlocked && !strings.Contains(ready.Message, metav1.FinalizerDeleteDependents)
+		held := ready != nil && ready.Reason == v1alpha1.ReasonDeletionBlocked &&
+			!strings.Contains(ready.Message, metav1.FinalizerDeleteDependents) && !strings.Contains(ready.Message, "waiting for it to terminate")
 		return plan.DeletionTimestamp != nil && time.Since(plan.DeletionTimestamp.Time) < time.Minute && !held
 	})
 }

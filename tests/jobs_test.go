@@ -85,11 +85,11 @@ var _ = Describe("A Job with a TTL", func() {
 		facade := s.facade("web", "v: 1")
 		Eventually(facade.ready).Should(say("WaitingForAppliedResources"))
 		uid := migration.uid()
-		facade.patch(`metadata: {annotations: {compositions.google.com/paused: "true"}}`)
+		facade.annotate("paused", "'true'")
 		Eventually(facade.ready).Should(say("Paused"))
 		happen()
 
-		facade.patch("metadata: {annotations: null}")
+		facade.annotate("paused", "null")
 		if sameRun {
 			facade.waitUntilReady()
 			Expect(s.configMap("after").value("data.run")).To(BeEquivalentTo(uid))
@@ -101,20 +101,35 @@ var _ = Describe("A Job with a TTL", func() {
 		Entry("can finish and expire, and is not run again", func() {
 			s.finishPods()
 			Eventually(migration.deleting).Should(BeTrue())
-			settle()
+			Consistently(migration.exists).Should(BeTrue())
 		}, true),
 	)
 
-	It("does not hold up the Namespace that an earlier stage waits to make anew", sandboxOnly, func() {
-		space := object{"v1", "Namespace", "", s.namespace + "-own"}
-		inIt := strings.Replace(job("migrate", "pending"), "metadata:\n", "metadata:\n  namespace: $NS-own\n", 1)
-		s.compose(stages(
-			stage("space", ownNamespace),
-			stage("migrate", inIt+"\n  ttlSecondsAfterFinished: 3600")) + "namespaceMode: explicit")
-		Eventually(s.facade("web", "{}").ready).Should(say("WaitingForAppliedResources", `stage "migrate"`))
-		uid := space.uid()
-		space.delete()
-		Eventually(space.uid).ShouldNot(Equal(uid))
+	Describe("does not hold up a Namespace", sandboxOnly, func() {
+		inOwnNamespace := func(ttl string) string {
+			return stage("migrate", strings.Replace(job("migrate", "pending"), "metadata:\n", "metadata:\n  namespace: $NS-own\n", 1)+"\n  ttlSecondsAfterFinished: "+ttl)
+		}
+
+		It("that an earlier stage waits to make anew", func() {
+			space := object{"v1", "Namespace", "", s.namespace + "-own"}
+			s.compose(stages(stage("space", ownNamespace), inOwnNamespace("3600")) + "namespaceMode: explicit")
+			Eventually(s.facade("web", "{}").ready).Should(say("WaitingForAppliedResources", `stage "migrate"`))
+			uid := space.uid()
+			space.delete()
+			Eventually(space.uid).ShouldNot(Equal(uid))
+		})
+
+		It("that is deleted after the Job has expired in a pause", func() {
+			space, inside := s.apply(ownNamespace), &scenario{namespace: s.namespace + "-own"}
+			s.compose(stages(inOwnNamespace("0")) + "namespaceMode: explicit")
+			facade := s.facade("web", "{}")
+			Eventually(facade.ready).Should(say("WaitingForAppliedResources"))
+			facade.annotate("paused", "'true'")
+			Eventually(facade.ready).Should(say("Paused"))
+			inside.finishPods()
+			Eventually(inside.child("batch/v1", "Job", "migrate").deleting).Should(BeTrue())
+			space.deleteAndWait()
+		})
 	})
 
 	It("can be replaced and deleted while it runs", func() {

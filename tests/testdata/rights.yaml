@@ -17,6 +17,10 @@ rules:
 - apiGroups: [""]
   resources: [configmaps, limitranges, namespaces, resourcequotas, secrets, serviceaccounts, services]
   verbs: *manage
+# Before a Namespace is deleted.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [list]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: *manage

@@ -62,20 +62,22 @@ func (s Set) settleJobs(ctx context.Context, owner owner, stage string, objects 
 // LetJobsGo is for a pass that has not reached every stage. It lets go of the Jobs that
 // are being deleted: the stage that waits may wait for their Namespace to go. Only its
 // stage can record an outcome, so a Job that has one stays for as long as its Namespace.
-func (s Set) LetJobsGo(ctx context.Context) error {
+// It says whether one does, since no watch shows when that Namespace is deleted.
+func (s Set) LetJobsGo(ctx context.Context) (holding bool, _ error) {
 	for _, entry := range s.Plan.Entries(func(entry plan.Entry) bool { return entry.GroupKind() == kube.Jobs.GroupKind() }) {
 		live, _ := s.Cache.Child(ctx, kube.Jobs, entry.Namespace, entry.Name) // its stage reports a fault
 		if live == nil || !live.Deleting() || !heldJob(live) || !s.owner().owns(live, entry) {
 			continue
 		}
 		if ending(jobStatus(live)) != nil && !s.leavingNamespace(ctx, entry.Namespace) {
+			holding = true
 			continue
 		}
 		if err := s.Actor().RemoveFinalizer(ctx, kube.Jobs, live, v1alpha1.Finalizer); err != nil {
-			return fmt.Errorf("removing the finalizer from %s: %w", entry.Ref, err)
+			return holding, fmt.Errorf("removing the finalizer from %s: %w", entry.Ref, err)
 		}
 	}
-	return nil
+	return holding, nil
 }
 
 // outcome returns the record of a Job with a TTL that has finished as it is

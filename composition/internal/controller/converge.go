@@ -68,9 +68,11 @@ func (p *facadePass) converge(ctx context.Context) error {
 		return err
 	}
 	if outcome.Halt != nil && !outcome.Halt.Stale {
-		if err := p.children().LetJobsGo(ctx); err != nil {
+		holding, err := p.children().LetJobsGo(ctx)
+		if err != nil {
 			return err
 		}
+		p.retry = p.retry || holding
 	}
 	return p.answerApprovals(ctx)
 }
