@@ -55,7 +55,11 @@ func (f *Fetcher) Fetch(ctx context.Context, source Source, access Access) (Arch
 		// Others may be waiting for it when the first caller gives up.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), f.timeout)
 		defer cancel()
-		return f.download(ctx, source, access)
+		archive, err := f.download(ctx, source, access)
+		if err != nil && ctx.Err() != nil {
+			err = explain(ctx.Err()) // hanging up can make a server end its reply, which then looks wrong
+		}
+		return archive, err
 	})
 	select {
 	case <-ctx.Done():
