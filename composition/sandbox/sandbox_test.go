@@ -131,8 +131,9 @@ func TestAuditLogRecordsRequestsAndOpenWatches(t *testing.T) {
 	c := newCluster(t)
 	user := "audited-" + c.namespace
 	configMaps := clientFor(t, user, "system:masters").CoreV1().ConfigMaps(c.namespace)
-	create(t, configMaps.Create, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}})
-	watch, err := configMaps.Watch(t.Context(), metav1.ListOptions{})
+	created := create(t, configMaps.Create, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}})
+	// The server ends a watch from the present if its cache is slow to get there.
+	watch, err := configMaps.Watch(t.Context(), metav1.ListOptions{ResourceVersion: created.ResourceVersion})
 	c.Expect(err).NotTo(HaveOccurred())
 	defer watch.Stop()
 

@@ -91,7 +91,7 @@ func TestRenderLimits(t *testing.T) {
 		runtime.ReadMemStats(&after)
 		checkMessage(t, source, err, want)
 		// The total includes garbage, so it is well above what was ever live.
-		if total := (after.TotalAlloc - before.TotalAlloc) >> 20; total > 256 {
+		if total := (after.TotalAlloc - before.TotalAlloc) >> 20; total > 256*padding {
 			t.Errorf("%s\nallocated %d MiB before it was stopped", source, total)
 		}
 	}
