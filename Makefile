@@ -64,7 +64,7 @@ generate: ## Regenerate the deep-copy code, the CRDs, the chart's copies of the 
 	go tool controller-gen object paths=./api/...
 	go tool controller-gen crd paths=./api/... output:crd:dir=config/crd/bases
 	$(MAKE) --no-print-directory chart-files
-	go run ./composition/internal/manual
+	go run ./composition/hack/reference
 
 # A chart cannot read files outside its directory.
 chart-files:
@@ -76,14 +76,14 @@ chart-files:
 
 image: ## Build the image IMAGE for ARCH as the archive bin/segue-image.tar; needs no Docker
 	GOOS=linux GOARCH=$(ARCH) $(RELEASE_BUILD) -o bin/image/segue ./composition/cmd/segue
-	go run ./internal/release image -tag $(IMAGE) -version $(VERSION) -o bin/segue-image.tar bin/image/segue
+	go run ./hack/release image -tag $(IMAGE) -version $(VERSION) -o bin/segue-image.tar bin/image/segue
 
 dist: ## Build the command for each of PLATFORMS into bin/dist, with checksums
 	rm -rf bin/dist
 	for platform in $(PLATFORMS); do \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(RELEASE_BUILD) -o bin/platforms/$$platform/segue ./composition/cmd/segue || exit; \
 	done
-	go run ./internal/release dist -version $(VERSION) -o bin/dist $(PLATFORMS:%=bin/platforms/%/segue)
+	go run ./hack/release dist -version $(VERSION) -o bin/dist $(PLATFORMS:%=bin/platforms/%/segue)
 
 proto: $(PROTO_TOOLS)/buf ## Regenerate the gRPC code from api/expanderpb/expander.proto
 	PATH="$(CURDIR)/$(PROTO_TOOLS):$$PATH" $< generate --template api/expanderpb/buf.gen.yaml

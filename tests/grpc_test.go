@@ -17,7 +17,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/crds"
-	"github.com/segue-project/segue/internal/testcert"
+	"github.com/segue-project/segue/internal/testutil/testcert"
 )
 
 var _ = Describe("A gRPC expander", sandboxOnly, func() {

@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/segue-project/segue/internal/charttest"
+	"github.com/segue-project/segue/internal/testutil/charttest"
 )
 
 // chartSettings is a template that shows which edition of a chart was rendered.

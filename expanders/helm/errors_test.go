@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/segue-project/segue/expanders"
-	"github.com/segue-project/segue/internal/charttest"
+	"github.com/segue-project/segue/internal/testutil/charttest"
 )
 
 // wantFault checks the whole message, or its start if want ends on "...".

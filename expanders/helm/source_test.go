@@ -12,7 +12,7 @@ import (
 
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/expanders/helm"
-	"github.com/segue-project/segue/internal/charttest"
+	"github.com/segue-project/segue/internal/testutil/charttest"
 )
 
 // secrets holds the data of Secrets, by namespace/name.

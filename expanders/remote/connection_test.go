@@ -18,7 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/segue-project/segue/expanders"
-	"github.com/segue-project/segue/internal/testcert"
+	"github.com/segue-project/segue/internal/testutil/testcert"
 )
 
 func try(ctx context.Context, expander expanders.Expander) error {

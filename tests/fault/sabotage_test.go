@@ -34,9 +34,9 @@ var sabotages = map[string]sabotage{
 	// One facade's admission lets all move.
 	"admission": {"revision/choose.go", "c.admitted[s.FacadeName]", "len(c.admitted) > 0", admitted},
 	// A facade stops counting as on its way once its Plan has a status for the revision.
-	"pace": {"rollout/advance.go", "s.maxInProgress(total)-inProgress", "s.maxInProgress(total)-len(s.state.Admitted)", paced},
+	"pace": {"revision/rollout/advance.go", "s.maxInProgress(total)-inProgress", "s.maxInProgress(total)-len(s.state.Admitted)", paced},
 	// A wave is done when all its facades are admitted.
-	"waves": {"rollout/advance.go", "onTheirWay(s.counts[:at+1]) > 0 || len(waiting) > 0", "len(waiting) > 0", inWaves},
+	"waves": {"revision/rollout/advance.go", "onTheirWay(s.counts[:at+1]) > 0 || len(waiting) > 0", "len(waiting) > 0", inWaves},
 	// The history limit ignores what facades use.
 	"history": {"revision/revision.go", " && !used[r.Name]", "", kept},
 }

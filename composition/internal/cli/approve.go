@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/approval"
-	"github.com/segue-project/segue/composition/internal/cluster"
-	"github.com/segue-project/segue/composition/internal/terminal"
+	"github.com/segue-project/segue/composition/internal/cli/approve"
+	"github.com/segue-project/segue/composition/internal/cli/cluster"
+	"github.com/segue-project/segue/composition/internal/cli/terminal"
 )
 
 type approveCommand struct {
@@ -66,8 +66,8 @@ func (a *approveCommand) run(cmd *cobra.Command, c *cluster.Cluster, args []stri
 	if err != nil {
 		return err
 	}
-	request, err := approval.Find(ctx, c, kind.Kind, c.Namespace, name)
-	if errors.Is(err, approval.ErrNoFacade) {
+	request, err := approve.Find(ctx, c, kind.Kind, c.Namespace, name)
+	if errors.Is(err, approve.ErrNoFacade) {
 		return noSuchFacade(cmd, kind, c.Namespace, name)
 	} else if err != nil {
 		return err

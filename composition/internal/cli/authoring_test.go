@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
-	"github.com/segue-project/segue/composition/internal/scaffold"
+	"github.com/segue-project/segue/composition/internal/cli/scaffold"
 )
 
 // author runs a command line, with words between spaces.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/segue-project/segue/composition/internal/cluster"
-	"github.com/segue-project/segue/composition/internal/fleet"
+	"github.com/segue-project/segue/composition/internal/cli/cluster"
+	"github.com/segue-project/segue/composition/internal/cli/rollouts"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -61,7 +61,7 @@ func (f *clusterFlags) completeRevision(cmd *cobra.Command, args []string, typed
 		if len(args) == 0 {
 			return nil
 		}
-		if found, err := fleet.Read(ctx, c, compositionName(args)); err == nil {
+		if found, err := rollouts.Read(ctx, c, compositionName(args)); err == nil {
 			for _, r := range found.Catalog.All() {
 				names = append(names, r.Name)
 			}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/segue-project/segue/composition/internal/cluster"
+	"github.com/segue-project/segue/composition/internal/cli/cluster"
 )
 
 // clusterFlags are kubectl's flags for choosing a cluster and a namespace. A

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/segue-project/segue/composition/internal/cluster"
-	"github.com/segue-project/segue/composition/internal/diff"
-	"github.com/segue-project/segue/composition/internal/terminal"
+	"github.com/segue-project/segue/composition/internal/cli/cluster"
+	"github.com/segue-project/segue/composition/internal/cli/diff"
+	"github.com/segue-project/segue/composition/internal/cli/terminal"
 )
 
 // The exit codes of kubectl diff, beside 0 for no difference.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/segue-project/segue/composition/internal/scaffold"
+	"github.com/segue-project/segue/composition/internal/cli/scaffold"
 )
 
 func newInitCommand() *cobra.Command {

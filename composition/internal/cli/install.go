@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"github.com/segue-project/segue/composition/internal/cluster"
-	"github.com/segue-project/segue/composition/internal/install"
+	"github.com/segue-project/segue/composition/internal/cli/cluster"
+	"github.com/segue-project/segue/composition/internal/cli/install"
 )
 
 const defaultInstallTimeout = 5 * time.Minute

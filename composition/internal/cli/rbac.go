@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/segue-project/segue/composition/internal/rbac"
+	"github.com/segue-project/segue/composition/internal/cli/rbac"
 )
 
 func newRBACCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/segue-project/segue/composition/internal/offline"
+	"github.com/segue-project/segue/composition/internal/cli/offline"
 )
 
 func newRenderCommand() *cobra.Command {

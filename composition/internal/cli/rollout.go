@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/cluster"
-	"github.com/segue-project/segue/composition/internal/fleet"
-	"github.com/segue-project/segue/composition/internal/terminal"
+	"github.com/segue-project/segue/composition/internal/cli/cluster"
+	"github.com/segue-project/segue/composition/internal/cli/rollouts"
+	"github.com/segue-project/segue/composition/internal/cli/terminal"
 )
 
 func newRolloutCommand() *cobra.Command {
@@ -60,9 +60,9 @@ func compositionName(args []string) string {
 }
 
 // onFleet is onComposition for work that reads the Composition once.
-func onFleet(cmd *cobra.Command, connection *clusterFlags, work func(*cobra.Command, *fleet.Fleet) error) *cobra.Command {
+func onFleet(cmd *cobra.Command, connection *clusterFlags, work func(*cobra.Command, *rollouts.Fleet) error) *cobra.Command {
 	cmd.RunE = connection.run(func(cmd *cobra.Command, c *cluster.Cluster, args []string) error {
-		f, err := fleet.Read(cmd.Context(), c, compositionName(args))
+		f, err := rollouts.Read(cmd.Context(), c, compositionName(args))
 		if err != nil {
 			return err
 		}
@@ -90,7 +90,7 @@ are one wave, and a failed one gives 1.`,
 		RunE: connection.run(func(cmd *cobra.Command, c *cluster.Cluster, args []string) error {
 			screen, style := terminal.NewScreen(cmd.OutOrStdout()), terminal.StyleOf(cmd.OutOrStdout())
 			return watch.follow(cmd.Context(), c, func(ctx context.Context, c *cluster.Cluster) (bool, error) {
-				f, err := fleet.Read(ctx, c, compositionName(args))
+				f, err := rollouts.Read(ctx, c, compositionName(args))
 				if err != nil {
 					return false, err
 				}
@@ -115,9 +115,9 @@ func stoppedError(cmd *cobra.Command, name string, phase v1alpha1.RolloutPhase) 
 		return errors.New("the rollout is halted: " + advice)
 	case v1alpha1.RolloutRolledBack:
 		return errors.New("the rollout is rolled back, and the spec is still the failed one: " + advice)
-	case fleet.Invalid:
+	case rollouts.Invalid:
 		return errors.New("the spec is not valid, and facades stay where they are: " + advice)
-	case fleet.Failed:
+	case rollouts.Failed:
 		return errors.New("facades have failed, or are left on another revision: see to the causes above, or apply a fix")
 	default:
 		return nil
@@ -129,7 +129,7 @@ func newRolloutHistoryCommand() *cobra.Command {
 		Use:     "history COMPOSITION",
 		Short:   "List the revisions, and count the facades on each",
 		Example: "  segue rollout history webapp",
-	}, &clusterFlags{}, func(cmd *cobra.Command, f *fleet.Fleet) error {
+	}, &clusterFlags{}, func(cmd *cobra.Command, f *rollouts.Fleet) error {
 		table, err := f.History(cmd.Context(), time.Now())
 		fmt.Fprint(cmd.OutOrStdout(), table)
 		return err
@@ -142,7 +142,7 @@ func newRolloutPauseCommand() *cobra.Command {
 		Short:   "Let no more facades move to the current revision",
 		Long:    "Set spec.rollout.paused. No more facades move, and all keep running on their revisions.",
 		Example: "  segue rollout pause webapp",
-	}, &clusterFlags{}, func(cmd *cobra.Command, f *fleet.Fleet) error {
+	}, &clusterFlags{}, func(cmd *cobra.Command, f *rollouts.Fleet) error {
 		return f.Pause(cmd.Context(), cmd.OutOrStdout())
 	})
 }
@@ -154,7 +154,7 @@ func newRolloutResumeCommand() *cobra.Command {
 		Long: `Clear spec.rollout.paused. If the rollout is halted, also forget its failures;
 if it is rolled back, also start it again. The output says which was done.`,
 		Example: "  segue rollout resume webapp",
-	}, &clusterFlags{}, func(cmd *cobra.Command, f *fleet.Fleet) error {
+	}, &clusterFlags{}, func(cmd *cobra.Command, f *rollouts.Fleet) error {
 		return f.Resume(cmd.Context(), cmd.OutOrStdout(), time.Now())
 	})
 }
@@ -172,7 +172,7 @@ Configurations that have changed since are written back too, unless another
 Composition uses them.`,
 		Example: `  segue rollout undo webapp
   segue rollout undo webapp --to-revision 3`,
-	}, &connection, func(cmd *cobra.Command, f *fleet.Fleet) error {
+	}, &connection, func(cmd *cobra.Command, f *rollouts.Fleet) error {
 		if target == "" && cmd.Flags().Changed("to-revision") {
 			return errors.New("--to-revision is empty: give a revision's name or sequence")
 		}

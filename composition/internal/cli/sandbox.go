@@ -15,9 +15,9 @@ import (
 	"k8s.io/klog/v2/textlogger"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/cli/load"
 	"github.com/segue-project/segue/composition/internal/controller"
-	"github.com/segue-project/segue/composition/internal/files"
-	"github.com/segue-project/segue/composition/internal/load"
 	"github.com/segue-project/segue/composition/sandbox"
 	"github.com/segue-project/segue/internal/crds"
 )

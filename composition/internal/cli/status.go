@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/cluster"
+	"github.com/segue-project/segue/composition/internal/cli/cluster"
+	"github.com/segue-project/segue/composition/internal/cli/status"
+	"github.com/segue-project/segue/composition/internal/cli/terminal"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/terminal"
-	"github.com/segue-project/segue/composition/internal/tree"
 )
 
 type statusCommand struct {
@@ -91,12 +91,12 @@ func (s *statusCommand) run(cmd *cobra.Command, c *cluster.Cluster, args []strin
 		return s.list(cmd, c, cluster.Kinds{kind})
 	}
 
-	reader, screen, style, seen := tree.NewReader(kinds), s.screen(cmd), terminal.StyleOf(cmd.OutOrStdout()), false
+	reader, screen, style, seen := status.NewReader(kinds), s.screen(cmd), terminal.StyleOf(cmd.OutOrStdout()), false
 	return s.watch.follow(cmd.Context(), c, func(ctx context.Context, c *cluster.Cluster) (bool, error) {
 		facade, err := reader.Read(ctx, c, kind, c.Namespace, name)
 		if err != nil {
 			return false, err
-		} else if facade.State == tree.Gone && !seen {
+		} else if facade.State == status.Gone && !seen {
 			return false, noSuchFacade(cmd, kind, c.Namespace, name)
 		}
 		seen = true
@@ -108,21 +108,21 @@ func (s *statusCommand) run(cmd *cobra.Command, c *cluster.Cluster, args []strin
 		default:
 			screen.Draw(facade.Text(style) + approvalHint(cmd, facade.Blocker))
 		}
-		return facade.State == tree.Ready || facade.State == tree.Gone, nil
+		return facade.State == status.Ready || facade.State == status.Gone, nil
 	})
 }
 
 func (s *statusCommand) list(cmd *cobra.Command, c *cluster.Cluster, kinds cluster.Kinds) error {
 	screen, style := s.screen(cmd), terminal.StyleOf(cmd.OutOrStdout())
 	return s.watch.follow(cmd.Context(), c, func(ctx context.Context, c *cluster.Cluster) (bool, error) {
-		facades, err := tree.List(ctx, c, kinds, c.Namespace)
+		facades, err := status.List(ctx, c, kinds, c.Namespace)
 		switch {
 		case err != nil:
 			return false, err
 		case s.format == "json":
 			screen.Draw(indentedJSON(map[string]any{"items": facades}))
 		case len(facades) > 0:
-			screen.Draw(tree.Table(facades, c.Namespace == "", time.Now(), style))
+			screen.Draw(status.Table(facades, c.Namespace == "", time.Now(), style))
 		case c.Namespace == "":
 			screen.Draw("")
 			fmt.Fprintln(cmd.ErrOrStderr(), "There are no facades.")
@@ -130,7 +130,7 @@ func (s *statusCommand) list(cmd *cobra.Command, c *cluster.Cluster, kinds clust
 			screen.Draw("")
 			fmt.Fprintf(cmd.ErrOrStderr(), "There are no facades in the namespace %s. Use -A to look in all.\n", c.Namespace)
 		}
-		return !slices.ContainsFunc(facades, func(f *tree.Facade) bool { return f.State != tree.Ready }), nil
+		return !slices.ContainsFunc(facades, func(f *status.Facade) bool { return f.State != status.Ready }), nil
 	})
 }
 
@@ -166,7 +166,7 @@ func noSuchFacade(cmd *cobra.Command, kind cluster.Kind, namespace, name string)
 	return fmt.Errorf("there is no %s: %s status %s -A lists those there are", kind.Ref(namespace, name), cmd.Root().DisplayName(), kind.Resource)
 }
 
-func approvalHint(cmd *cobra.Command, blocker *tree.Blocker) string {
+func approvalHint(cmd *cobra.Command, blocker *status.Blocker) string {
 	if blocker == nil || blocker.Reason != v1alpha1.ReasonWaitingForApproval {
 		return ""
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/segue-project/segue/composition/internal/cases"
-	"github.com/segue-project/segue/composition/internal/terminal"
+	"github.com/segue-project/segue/composition/internal/cli/cases"
+	"github.com/segue-project/segue/composition/internal/cli/terminal"
 )
 
 func newTestCommand() *cobra.Command {

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/cluster"
-	"github.com/segue-project/segue/composition/internal/install"
-	"github.com/segue-project/segue/composition/internal/rbac"
-	"github.com/segue-project/segue/composition/internal/terminal"
+	"github.com/segue-project/segue/composition/internal/cli/cluster"
+	"github.com/segue-project/segue/composition/internal/cli/install"
+	"github.com/segue-project/segue/composition/internal/cli/rbac"
+	"github.com/segue-project/segue/composition/internal/cli/terminal"
 )
 
 type uninstallCommand struct {

@@ -13,12 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/revision"
-	"github.com/segue-project/segue/composition/internal/rollout"
-	"github.com/segue-project/segue/composition/internal/schema"
+	"github.com/segue-project/segue/composition/internal/revision/rollout"
 )
 
 // compositionPass is one pass over a Composition, and what it has observed.
@@ -60,7 +60,7 @@ func (e *engine) reconcileComposition(ctx context.Context, t *turn) error {
 		return e.letDeletedRevisionsGo(ctx, t.ref.Name)
 	}
 	p := &compositionPass{
-		engine: e, turn: t, composition: composition, crdName: schema.CRDName(composition.Spec),
+		engine: e, turn: t, composition: composition, crdName: crdschema.CRDName(composition.Spec),
 		memo: e.registry.memo(composition.Name), compiledNow: map[string]*compiled{},
 	}
 	steps := []func(context.Context) error{
@@ -88,7 +88,7 @@ func released(composition *v1alpha1.Composition) bool {
 // restore, else the oldest. One that still serves another kind comes last.
 func (e *engine) claimants(crdName string) []*v1alpha1.Composition {
 	claimants := slices.DeleteFunc(e.compositions.List(), func(c *v1alpha1.Composition) bool {
-		return released(c) || schema.CRDName(c.Spec) != crdName && c.Status.CRD != crdName
+		return released(c) || crdschema.CRDName(c.Spec) != crdName && c.Status.CRD != crdName
 	})
 	standing := func(c *v1alpha1.Composition) int {
 		switch {
@@ -187,9 +187,9 @@ func (p *compositionPass) compile(ctx context.Context) error {
 func (p *compositionPass) readAPI(ctx context.Context) (pipeline.API, error) {
 	var api pipeline.API
 	api.Resource, _, _ = strings.Cut(p.crdName, ".")
-	if schema.Defines(p.composition.Spec) {
-		if crd, err := schema.ForComposition(p.composition.Spec); err == nil {
-			api.Schema, api.ClusterScoped = schema.OpenAPI(crd, crd.Spec.Versions[0].Name), crd.Spec.Scope == apiextensionsv1.ClusterScoped
+	if crdschema.Defines(p.composition.Spec) {
+		if crd, err := crdschema.ForComposition(p.composition.Spec); err == nil {
+			api.Schema, api.ClusterScoped = crdschema.OpenAPI(crd, crd.Spec.Versions[0].Name), crd.Spec.Scope == apiextensionsv1.ClusterScoped
 		}
 		return api, nil
 	}
@@ -204,15 +204,15 @@ func (p *compositionPass) readAPI(ctx context.Context) (pipeline.API, error) {
 
 // defineKind writes the CRD, but only for a Composition that is valid throughout.
 func (p *compositionPass) defineKind(ctx context.Context) error {
-	if !schema.Defines(p.composition.Spec) || p.problem != nil {
+	if !crdschema.Defines(p.composition.Spec) || p.problem != nil {
 		return nil
 	}
 	if p.composition.DeletionTimestamp != nil && p.CRD(p.crdName) == nil {
 		return nil
 	}
-	crd, err := schema.ForComposition(p.composition.Spec)
+	crd, err := crdschema.ForComposition(p.composition.Spec)
 	if err == nil {
-		err = p.ensureCRD(ctx, p.turn, crd, schema.Allowed(p.composition.Annotations))
+		err = p.ensureCRD(ctx, p.turn, crd, crdschema.Allowed(p.composition.Annotations))
 	}
 	if errors.Is(err, kube.ErrStale) && !p.impatient {
 		return err

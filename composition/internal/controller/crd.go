@@ -13,8 +13,8 @@ import (
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/schema"
 )
 
 var errCRDDeleting = errors.New("waiting for the old CRD, which is being deleted, to go")
@@ -57,7 +57,7 @@ func (e *engine) ensureCRD(ctx context.Context, t *turn, desired *apiextensionsv
 	if err != nil {
 		return err
 	}
-	next, err := schema.Updated(current, desired)
+	next, err := crdschema.Updated(current, desired)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func crdWritten(t *turn, name string, err error) error {
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
 		return kube.Stale(err)
 	case apierrors.IsInvalid(err):
-		return schema.Refusal(err)
+		return crdschema.Refusal(err)
 	}
 	t.retry = true
 	return fmt.Errorf("writing the CRD %s: %w", name, err)
@@ -95,13 +95,13 @@ func (e *engine) stillDefines(t *turn, author, crd string) bool {
 	if kind == facadeKind.Kind {
 		namespace, name, _ := strings.Cut(name, "/")
 		facade := e.facadeKinds.read(t, namespace, name)
-		return facade != nil && schema.FacadeCRDName(facade.Spec) == crd
+		return facade != nil && crdschema.FacadeCRDName(facade.Spec) == crd
 	}
 	if kind != kube.Compositions.Kind || t.ref.Kind == kube.Compositions.Kind {
 		return false
 	}
 	composition := e.compositions.read(t, "", name)
-	return composition != nil && schema.Defines(composition.Spec) && schema.CRDName(composition.Spec) == crd
+	return composition != nil && crdschema.Defines(composition.Spec) && crdschema.CRDName(composition.Spec) == crd
 }
 
 // establishedKind returns the version of a CRD that Segue reads its objects in,
@@ -117,5 +117,5 @@ func establishedKind(t *turn, name string) (kube.Kind, *verdict) {
 	case len(crd.Served) == 0:
 		return kube.Kind{}, &verdict{reason: v1alpha1.ReasonWaitingForCRD, message: "waiting for the API server to serve the CRD " + name}
 	}
-	return schema.ReadAmong(crd.Served, func(kind kube.Kind) (string, bool) { return kind.Version, kind.Version == crd.Storage }), nil
+	return crdschema.ReadAmong(crd.Served, func(kind kube.Kind) (string, bool) { return kind.Version, kind.Version == crd.Storage }), nil
 }

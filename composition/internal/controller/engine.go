@@ -20,7 +20,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/shard"
-	"github.com/segue-project/segue/composition/internal/watch"
+	"github.com/segue-project/segue/composition/internal/tracker"
 )
 
 // facadeWorkers is high because a pass mostly waits for the API server.
@@ -39,7 +39,7 @@ type engine struct {
 	kube *kube.Client
 	// typed has no cache: the caches are those below, and the Hub's.
 	typed  client.Client
-	hub    *watch.Hub
+	hub    *tracker.Hub
 	events *recorder
 
 	compositions *store[*v1alpha1.Composition]
@@ -75,8 +75,8 @@ func newEngine(mgr manager.Manager, name shard.Name) (*engine, error) {
 	if e.typed, err = client.New(config, client.Options{HTTPClient: httpClient, Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()}); err != nil {
 		return nil, err
 	}
-	scope := watch.Scope{Children: plan.MemberLabel + "," + name.Selector(), Whole: e.selector}
-	if e.hub, err = watch.NewHub(config, httpClient, scope, e.responsible); err != nil {
+	scope := tracker.Scope{Children: plan.MemberLabel + "," + name.Selector(), Whole: e.selector}
+	if e.hub, err = tracker.NewHub(config, httpClient, scope, e.responsible); err != nil {
 		return nil, err
 	}
 	if e.events, err = newRecorder(config, httpClient, mgr.GetScheme()); err != nil {
@@ -93,17 +93,17 @@ func newEngine(mgr manager.Manager, name shard.Name) (*engine, error) {
 }
 
 func (e *engine) openStores() {
-	e.compositions = newStore(e, kube.Compositions, holding[*v1alpha1.Composition]{responsible: func(c *v1alpha1.Composition) []watch.Reader {
-		return []watch.Reader{e.compositionQueue.reader(kube.Compositions.Ref("", c.Name))}
+	e.compositions = newStore(e, kube.Compositions, holding[*v1alpha1.Composition]{responsible: func(c *v1alpha1.Composition) []tracker.Reader {
+		return []tracker.Reader{e.compositionQueue.reader(kube.Compositions.Ref("", c.Name))}
 	}})
-	e.facadeKinds = newStore(e, facadeKind, holding[*v1alpha1.Facade]{responsible: func(f *v1alpha1.Facade) []watch.Reader {
-		return []watch.Reader{e.facadeKindQueue.reader(facadeKind.Ref(f.Namespace, f.Name))}
+	e.facadeKinds = newStore(e, facadeKind, holding[*v1alpha1.Facade]{responsible: func(f *v1alpha1.Facade) []tracker.Reader {
+		return []tracker.Reader{e.facadeKindQueue.reader(facadeKind.Ref(f.Namespace, f.Name))}
 	}})
 	e.plans = newStore(e, plan.Kind, holding[*v1alpha1.Plan]{selector: e.selector(plan.Kind), trim: e.trimForeign, responsible: e.facadeOf})
-	e.revisions = newStore(e, kube.Revisions, holding[*v1alpha1.CompositionRevision]{responsible: func(r *v1alpha1.CompositionRevision) []watch.Reader {
-		return []watch.Reader{e.compositionQueue.reader(kube.Compositions.Ref("", r.Spec.Composition))}
+	e.revisions = newStore(e, kube.Revisions, holding[*v1alpha1.CompositionRevision]{responsible: func(r *v1alpha1.CompositionRevision) []tracker.Reader {
+		return []tracker.Reader{e.compositionQueue.reader(kube.Compositions.Ref("", r.Spec.Composition))}
 	}})
-	e.approvals = newStore(e, kube.Approvals, holding[*v1alpha1.Approval]{responsible: func(a *v1alpha1.Approval) []watch.Reader {
+	e.approvals = newStore(e, kube.Approvals, holding[*v1alpha1.Approval]{responsible: func(a *v1alpha1.Approval) []tracker.Reader {
 		if stored := e.plans.Get(a.Namespace, a.Spec.Plan); stored != nil {
 			return e.facadeOf(stored)
 		}
@@ -112,32 +112,32 @@ func (e *engine) openStores() {
 }
 
 // facadeOf returns the pass that a changed Plan needs.
-func (e *engine) facadeOf(stored *v1alpha1.Plan) []watch.Reader {
+func (e *engine) facadeOf(stored *v1alpha1.Plan) []tracker.Reader {
 	facade, resource, ok := plan.FacadeOf(stored)
 	if !ok {
 		return nil
 	}
 	e.plurals.Store(facade.GroupKind(), resource)
 	e.recount(facade.GroupKind())
-	return []watch.Reader{e.facadeQueue.reader(facade)}
+	return []tracker.Reader{e.facadeQueue.reader(facade)}
 }
 
 // responsible returns the pass that a changed object needs, if it is a facade or an
 // ExpanderVersion.
-func (e *engine) responsible(object *kube.Object) []watch.Reader {
+func (e *engine) responsible(object *kube.Object) []tracker.Reader {
 	ref := object.Ref()
 	if orphaning(object) && slices.Contains(object.GetFinalizers(), v1alpha1.Finalizer) {
 		// That finalizer may be gone before the pass has its turn.
 		e.notes.edit(ref, func(n *note) { n.orphaned = object.GetUID() })
 	}
 	if ref.GroupKind() == expanderVersionKind.GroupKind() {
-		return []watch.Reader{e.expanderQueue.reader(ref)}
+		return []tracker.Reader{e.expanderQueue.reader(ref)}
 	}
 	if e.registry.byKind(ref.GroupKind()) == nil {
 		return nil
 	}
 	e.recount(ref.GroupKind())
-	return []watch.Reader{e.facadeQueue.reader(ref)}
+	return []tracker.Reader{e.facadeQueue.reader(ref)}
 }
 
 // recount has a Composition count its facades soon: once for a burst of changes, and

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/schema"
 )
 
 // kindField is the field by which a Composition can move to another kind. The
@@ -25,8 +25,8 @@ func crdProblem(err error) *verdict {
 	if errors.Is(err, errCRDDeleting) {
 		return &verdict{reason: v1alpha1.ReasonWaitingForCRD, message: err.Error()}
 	}
-	_, breaks := errors.AsType[schema.Breaks](err)
-	if _, immutable := errors.AsType[*schema.ImmutableError](err); breaks || immutable {
+	_, breaks := errors.AsType[crdschema.Breaks](err)
+	if _, immutable := errors.AsType[*crdschema.ImmutableError](err); breaks || immutable {
 		return wrong(v1alpha1.ReasonBreakingChange, err.Error())
 	}
 	return wrong(v1alpha1.ReasonCreateFacadeCRDFailed, err.Error())
@@ -38,14 +38,14 @@ func (e *engine) prepareFacades(ctx context.Context, t *turn, live, next *apiext
 	if !exists {
 		return err
 	}
-	from, _ := schema.ReadVersion(live)
-	to, _ := schema.ReadVersion(next)
-	evolution, err := schema.NewEvolution(from, to, allowed)
+	from, _ := crdschema.ReadVersion(live)
+	to, _ := crdschema.ReadVersion(next)
+	evolution, err := crdschema.NewEvolution(from, to, allowed)
 	if evolution == nil {
 		return err
 	}
-	var judgement schema.Judgement
-	err = e.askFacades(ctx, t, kind, func(facades []*kube.Object) schema.Breaks {
+	var judgement crdschema.Judgement
+	err = e.askFacades(ctx, t, kind, func(facades []*kube.Object) crdschema.Breaks {
 		judgement = evolution.Judge(facades)
 		return judgement.Breaks
 	})
@@ -77,8 +77,8 @@ func (e *engine) storeDefaults(ctx context.Context, t *turn, kind kube.Kind, fac
 // askFacades returns the objections of a kind's facades as an error, and has the
 // turn woken when they may have ended. The cache is enough to refuse, so a lasting
 // refusal costs no request. Only the server's own list can give consent.
-func (e *engine) askFacades(ctx context.Context, t *turn, kind kube.Kind, judge func([]*kube.Object) schema.Breaks) error {
-	var breaks schema.Breaks
+func (e *engine) askFacades(ctx context.Context, t *turn, kind kube.Kind, judge func([]*kube.Object) crdschema.Breaks) error {
+	var breaks crdschema.Breaks
 	if cached, err := t.All(ctx, kind); err == nil {
 		breaks = judge(cached)
 	}
@@ -106,7 +106,7 @@ func storedKind(crd *apiextensionsv1.CustomResourceDefinition) (kube.Kind, bool,
 	if !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
 		return kube.Kind{}, false, nil
 	}
-	version, served := schema.ReadVersion(crd)
+	version, served := crdschema.ReadVersion(crd)
 	if !served {
 		return kube.Kind{}, false, fmt.Errorf("the CRD %s serves no version, so its facades cannot be checked: serve one", crd.Name)
 	}
@@ -117,12 +117,14 @@ func storedKind(crd *apiextensionsv1.CustomResourceDefinition) (kube.Kind, bool,
 // that it serves, for as long as that has facades.
 func (p *compositionPass) stayWithFacades(ctx context.Context) error {
 	serving := p.composition.Status.CRD
-	if serving == "" || serving == p.crdName || slices.Contains(schema.Allowed(p.composition.Annotations), kindField) {
+	if serving == "" || serving == p.crdName || slices.Contains(crdschema.Allowed(p.composition.Annotations), kindField) {
 		return nil
 	}
 	kind, exists, err := p.kindOf(ctx, serving)
 	if exists {
-		err = p.askFacades(ctx, p.turn, kind, func(facades []*kube.Object) schema.Breaks { return schema.Abandonment(kindField, serving, facades) })
+		err = p.askFacades(ctx, p.turn, kind, func(facades []*kube.Object) crdschema.Breaks {
+			return crdschema.Abandonment(kindField, serving, facades)
+		})
 	}
 	if err != nil {
 		p.crdName, p.problem = serving, wrong(v1alpha1.ReasonBreakingChange, err.Error())

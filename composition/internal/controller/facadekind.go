@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/schema"
 )
 
 // reconcileFacadeKind makes the CRD that a Facade object describes.
@@ -18,9 +18,9 @@ func (e *engine) reconcileFacadeKind(ctx context.Context, t *turn) error {
 		t.Leave()
 		return nil
 	}
-	crd, err := schema.ForFacade(facade.Spec)
+	crd, err := crdschema.ForFacade(facade.Spec)
 	if err == nil {
-		err = e.ensureCRD(ctx, t, crd, schema.Allowed(facade.Annotations))
+		err = e.ensureCRD(ctx, t, crd, crdschema.Allowed(facade.Annotations))
 	}
 	var state *verdict
 	if errors.Is(err, kube.ErrStale) && !t.impatient {

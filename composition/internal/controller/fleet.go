@@ -15,7 +15,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/revision"
-	"github.com/segue-project/segue/composition/internal/rollout"
+	"github.com/segue-project/segue/composition/internal/revision/rollout"
 )
 
 // member is a facade as its Composition sees it.

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/watch"
+	"github.com/segue-project/segue/composition/internal/tracker"
 )
 
 // stalePatience is how many passes in a row may end on stale data before that is
@@ -28,7 +28,7 @@ const fillPause = 5 * time.Second
 
 // turn is one pass over one object.
 type turn struct {
-	*watch.Session
+	*tracker.Session
 
 	ref kube.Ref
 	// queued is when the pass was asked for.
@@ -46,7 +46,7 @@ type turn struct {
 type queue struct {
 	name    string
 	workers int
-	hub     *watch.Hub
+	hub     *tracker.Hub
 	pass    func(context.Context, *turn) error
 	items   priorityqueue.PriorityQueue[kube.Ref]
 
@@ -57,7 +57,7 @@ type queue struct {
 	woken sync.Map
 }
 
-func newQueue(name string, workers int, hub *watch.Hub, pass func(context.Context, *turn) error) *queue {
+func newQueue(name string, workers int, hub *tracker.Hub, pass func(context.Context, *turn) error) *queue {
 	return &queue{
 		name: name, workers: workers, hub: hub, pass: pass,
 		items:    priorityqueue.New[kube.Ref](name),
@@ -135,7 +135,7 @@ func (q *queue) backOff(ref kube.Ref) time.Duration {
 	return pause
 }
 
-func (q *queue) reader(ref kube.Ref) watch.Reader { return reader{q, ref} }
+func (q *queue) reader(ref kube.Ref) tracker.Reader { return reader{q, ref} }
 
 type reader struct {
 	queue *queue

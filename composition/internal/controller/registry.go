@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/revision"
-	"github.com/segue-project/segue/composition/internal/schema"
-	"github.com/segue-project/segue/composition/internal/watch"
+	"github.com/segue-project/segue/composition/internal/tracker"
 )
 
 // served is a facade kind with the Composition that serves it. It is replaced,
@@ -22,7 +22,7 @@ type served struct {
 	composition string
 	uid         types.UID
 	kind        kube.Kind
-	shape       *schema.Shape
+	shape       *crdschema.Shape
 	// operation is from the Composition as it is now, valid or not.
 	operation v1alpha1.Operation
 	catalog   *revision.Catalog
@@ -35,7 +35,7 @@ type served struct {
 	// seen and basis are the generation and the other objects that all this was
 	// derived from. In a shard, seen is 0 until that generation's revision has come.
 	seen  int64
-	basis watch.Basis
+	basis tracker.Basis
 }
 
 // compiled is a revision that has been compiled, or has failed to. It never changes.
@@ -49,7 +49,7 @@ type compiled struct {
 	expanders string
 	// lacking is a field that the revision has and that shape has not, or empty.
 	lacking string
-	shape   *schema.Shape
+	shape   *crdschema.Shape
 }
 
 // sameTerms says whether a facade that stays on its revision has nothing new to do.
@@ -86,7 +86,7 @@ type memo struct {
 	mustered time.Time
 
 	crdVersion string
-	shape      *schema.Shape
+	shape      *crdschema.Shape
 }
 
 func (r *registry) byKind(kind runtimeschema.GroupKind) *served {

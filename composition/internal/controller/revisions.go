@@ -14,7 +14,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/revision"
-	"github.com/segue-project/segue/composition/internal/rollout"
+	"github.com/segue-project/segue/composition/internal/revision/rollout"
 )
 
 func (p *compositionPass) catalog() *revision.Catalog {

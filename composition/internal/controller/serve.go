@@ -11,9 +11,9 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
-	"github.com/segue-project/segue/composition/internal/schema"
 )
 
 // serve starts, updates or stops the serving of the kind. While the Composition
@@ -25,7 +25,7 @@ func (p *compositionPass) serve(ctx context.Context) error {
 	kind, obstacle := establishedKind(p.turn, p.crdName)
 	if obstacle != nil {
 		p.publish(nil)
-		if p.problem == nil && obstacle.reason == v1alpha1.ReasonMissingFacadeCRD && schema.Defines(p.composition.Spec) && p.composition.DeletionTimestamp == nil {
+		if p.problem == nil && obstacle.reason == v1alpha1.ReasonMissingFacadeCRD && crdschema.Defines(p.composition.Spec) && p.composition.DeletionTimestamp == nil {
 			return kube.ErrStale
 		}
 		p.problem = cmp.Or(p.problem, obstacle)
@@ -122,7 +122,7 @@ func (p *compositionPass) readShape(ctx context.Context, kind kube.Kind) error {
 	if err != nil {
 		return err
 	}
-	shape, err := schema.ShapeOf(crd, kind.Version)
+	shape, err := crdschema.ShapeOf(crd, kind.Version)
 	if err != nil {
 		return kube.Stale(err)
 	}

@@ -12,13 +12,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/watch"
+	"github.com/segue-project/segue/composition/internal/tracker"
 )
 
 // store caches one of Segue's own kinds, and writes through the cache. A write
 // takes over the object that it is given, and fails if that is out of date.
 type store[T client.Object] struct {
-	*watch.Cache[T]
+	*tracker.Cache[T]
 
 	kind   kube.Kind
 	client client.Client
@@ -32,7 +32,7 @@ type holding[T client.Object] struct {
 	// trim, if set, drops what nobody reads from an object that a watch shows.
 	trim func(T)
 	// responsible names whom a change wakes.
-	responsible func(T) []watch.Reader
+	responsible func(T) []tracker.Reader
 }
 
 func newStore[T client.Object](e *engine, kind kube.Kind, holds holding[T]) *store[T] {
@@ -49,9 +49,9 @@ func newStore[T client.Object](e *engine, kind kube.Kind, holds holding[T]) *sto
 		}
 		return object, nil
 	}
-	source := watch.SourceOf(kube.Collection{Client: e.kube, Kind: kind, Decode: decode})
+	source := tracker.SourceOf(kube.Collection{Client: e.kube, Kind: kind, Decode: decode})
 	source.Selector = holds.selector
-	cache := watch.NewCache(source, nil, func(object T, event watch.Event) {
+	cache := tracker.NewCache(source, nil, func(object T, event tracker.Event) {
 		e.hub.Notify(kind.Ref(object.GetNamespace(), object.GetName()), event, holds.responsible(object)...)
 	})
 	return &store[T]{Cache: cache, kind: kind, client: e.typed, kube: e.kube}

@@ -79,7 +79,6 @@ func FuzzParse(f *testing.F) {
 		if libraryErr == nil && !reflect.DeepEqual(got, want) {
 			t.Errorf("got %v, and the library reads %v", got, want)
 		}
-		var secrets Secrets
 		for _, decoded := range got {
 			if _, err := json.Marshal(decoded); err != nil {
 				t.Errorf("%v is not JSON: %v", decoded, err)
@@ -87,10 +86,6 @@ func FuzzParse(f *testing.F) {
 			if object, err := NewObject(decoded); err == nil && (object.Name == "" || object.Ref.Kind == "") {
 				t.Errorf("%v is accepted without a kind or a name", decoded)
 			}
-			secrets.Learn(decoded)
-		}
-		if shown := secrets.Render(documents); shown != text && !strings.Contains(shown, "Secret") {
-			t.Errorf("a text without Secrets is shown as %q", shown)
 		}
 	})
 }

@@ -1,6 +1,5 @@
 // Package manifest turns rendered text into objects that are ready to apply:
-// parsed, checked, given a namespace and put in order. It also keeps Secret
-// values out of any text. It makes no request.
+// parsed, checked, given a namespace and put in order. It makes no request.
 package manifest
 
 import (

@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/confine"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/render/injection"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/limits"
 )
@@ -25,7 +25,7 @@ func (p *pass) checkConfined(ctx context.Context, stage *stage, scope scope, fir
 	}
 	var err error
 	inLane(ctx, stage, func(ctx context.Context) bool {
-		err = confine.Check(ctx, p.variables(scope), reads, first.raw, first.drafts, func(ctx context.Context, input expanders.Input) ([]byte, error) {
+		err = injection.Check(ctx, p.variables(scope), reads, first.raw, first.drafts, func(ctx context.Context, input expanders.Input) ([]byte, error) {
 			probe, failure := p.evaluate(ctx, stage, input)
 			switch {
 			case failure == nil:
@@ -38,7 +38,7 @@ func (p *pass) checkConfined(ctx context.Context, stage *stage, scope scope, fir
 		})
 		return !errors.Is(err, limits.ErrBusy)
 	})
-	_, refused := errors.AsType[*confine.Refusal](err)
+	_, refused := errors.AsType[*injection.Refusal](err)
 	switch {
 	case halt != nil || err == nil:
 		return halt

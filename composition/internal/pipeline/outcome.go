@@ -11,8 +11,8 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/redact"
 )
 
 // Outcome is what a pass observed. It holds no Secret's value.
@@ -143,7 +143,7 @@ const childMessageLimit = 512
 
 // redact is the one gate between a pass and what is written about it. It cuts
 // messages only afterwards, since half a value would not be found.
-func (o *Outcome) redact(secrets *manifest.Secrets) {
+func (o *Outcome) redact(secrets *redact.Secrets) {
 	if o.Halt != nil {
 		o.Halt.Message = secrets.Text(o.Halt.Message)
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/redact"
 	"github.com/segue-project/segue/expanders"
 )
 
@@ -32,7 +32,7 @@ func (r *reader) Read(ctx context.Context, query expanders.Query) ([]map[string]
 	}
 	contents := make([]map[string]any, len(objects))
 	for i, object := range objects {
-		if contents[i] = object.Object; manifest.IsSecret(object.Object) {
+		if contents[i] = object.Object; redact.IsSecret(object.Object) {
 			r.secrets = append(r.secrets, object.Object)
 			r.pass.secrets.Learn(object.Object)
 		}

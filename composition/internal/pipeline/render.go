@@ -11,6 +11,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/redact"
 	"github.com/segue-project/segue/internal/draft"
 	"github.com/segue-project/segue/internal/limits"
 )
@@ -46,7 +47,7 @@ const largeRender = 256 << 10
 
 var parsingLarge = make(chan struct{}, 1)
 
-func (r *render) parse(ctx context.Context, secrets *manifest.Secrets) *Halt {
+func (r *render) parse(ctx context.Context, secrets *redact.Secrets) *Halt {
 	if len(r.raw) > largeRender {
 		select {
 		case parsingLarge <- struct{}{}:
@@ -87,7 +88,7 @@ func (r *render) parse(ctx context.Context, secrets *manifest.Secrets) *Halt {
 }
 
 // text returns the render for the Plan.
-func (r *render) text(secrets *manifest.Secrets) v1alpha1.StageText {
+func (r *render) text(secrets *redact.Secrets) v1alpha1.StageText {
 	switch large := len(r.raw) > limits.DocumentBytes; {
 	case r.tooLarge, large && r.documents == nil:
 		return v1alpha1.StageText{Omitted: "The text is left out, because it is too large."}

@@ -5,7 +5,7 @@ import (
 	"context"
 	"testing"
 
-	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/redact"
 )
 
 func TestALargeParseThatWaitsGivesUpItsLane(t *testing.T) {
@@ -15,7 +15,7 @@ func TestALargeParseThatWaitsGivesUpItsLane(t *testing.T) {
 	cancel(errNoLane)
 
 	large := &render{raw: bytes.Repeat([]byte("#\n"), largeRender)}
-	if halt := large.parse(ctx, &manifest.Secrets{}); halt == nil || !halt.Stale {
+	if halt := large.parse(ctx, &redact.Secrets{}); halt == nil || !halt.Stale {
 		t.Errorf("got the halt %+v, want a stale one", halt)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/redact"
 	"github.com/segue-project/segue/expanders"
 )
 
@@ -86,7 +87,7 @@ type pass struct {
 	scope   scope
 	// secrets holds every value that is to be hidden. upstream holds only those
 	// that the stages so far have passed on, which are the same in every pass.
-	secrets, upstream manifest.Secrets
+	secrets, upstream redact.Secrets
 	// texts holds the stages whose text goes into the Plan.
 	texts []*stageText
 	// wanted holds each object rendered so far.

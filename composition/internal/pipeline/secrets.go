@@ -7,6 +7,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/redact"
 	"github.com/segue-project/segue/expanders"
 )
 
@@ -43,7 +44,7 @@ func (p *pass) learnOwnSecrets(ctx context.Context) {
 
 // learnApplied notes the values that an applied object passes on.
 func (p *pass) learnApplied(render *render, object *manifest.Object, live *kube.Object) {
-	for _, secrets := range []*manifest.Secrets{&p.secrets, &p.upstream} {
+	for _, secrets := range []*redact.Secrets{&p.secrets, &p.upstream} {
 		secrets.Learn(live.Object)
 		if len(render.generated) > 0 {
 			secrets.LearnGenerated(object.Content, live.Object, render.generated)
@@ -55,7 +56,7 @@ func (p *pass) learnApplied(render *render, object *manifest.Object, live *kube.
 // value can be tested against. A digest that changed would run a Job again, so it
 // hides only what every pass knows by this stage.
 func (p *pass) fingerprinter(render *render) func(*manifest.Object) string {
-	secrets := sync.OnceValue(func() *manifest.Secrets {
+	secrets := sync.OnceValue(func() *redact.Secrets {
 		secrets := p.upstream.Clone()
 		for _, object := range render.objects {
 			secrets.Learn(object.Content)

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/segue-project/segue/internal/charttest"
+	"github.com/segue-project/segue/internal/testutil/charttest"
 )
 
 // stalled returns a source whose server answers once release is closed.

@@ -1,0 +1,201 @@
+// Package offline does with a user's files what a cluster and the controller would
+// do with them: it admits objects, compiles Compositions and renders facades.
+//
+// It decides nothing that they decide: admission is the API server's code, and the
+// stages run in the pipeline. It reaches no cluster. Where only a cluster has a
+// value, a render says so and never makes one up; only a Survey, which looks for
+// kinds and not for values, does. Every problem has its place in a file.
+package offline
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/compiler/registration"
+	"github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/pipeline"
+)
+
+// Project is a set of files. It is a pipeline.Library of what they hold, and is
+// not safe for concurrent use.
+type Project struct {
+	// Compositions holds those that the API server would take, in the files' order.
+	Compositions []*Composition
+
+	// documents holds every object. Those of Segue's kinds have their defaults.
+	documents []files.Document
+	kinds     *kinds
+}
+
+// Composition is one of the files' Compositions.
+type Composition struct {
+	*v1alpha1.Composition
+
+	Document files.Document
+
+	project *Project
+	// The rest is set by Project.Compile. program is nil if anything is wrong.
+	kind    kube.Kind
+	program *pipeline.Program
+	// definition is nil if the CRD is not in the files.
+	definition *Definition
+}
+
+// Load admits the objects of Segue's own kinds, and learns the kinds that the
+// files define. It does not change the documents.
+func Load(documents []files.Document) (*Project, Problems) {
+	p := &Project{kinds: newKinds()}
+	var problems Problems
+	seen := map[kube.Ref]files.Document{}
+	for _, document := range documents {
+		gvk := document.Object.GroupVersionKind()
+		if !IsOwn(gvk.GroupKind()) && gvk.GroupKind() != kube.CRDs.GroupKind() {
+			p.documents, problems = append(p.documents, document), append(problems, checkGroup(document)...)
+			continue
+		}
+		ref := kube.RefOf(document.Object)
+		if ref.Kind == "Composition" {
+			ref.Namespace = ""
+		}
+		if first, repeated := seen[ref]; repeated {
+			if !reflect.DeepEqual(first.Object, document.Object) {
+				problems = append(problems, faultAt(document.Source, "%s is also at %s: remove one, or rename it", ref, first.Position()))
+			}
+			continue
+		}
+		seen[ref] = document
+		problems = append(problems, p.add(document)...)
+	}
+	// Only now is it known which kinds the files add to Segue's group.
+	for _, document := range p.documents {
+		if document.Object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group {
+			problems = append(problems, p.checkKind(document)...)
+		}
+	}
+	return p, problems
+}
+
+// checkGroup finds a Composition that would be ignored for a typo in its apiVersion.
+func checkGroup(document files.Document) Problems {
+	spec, _ := document.Object.Object["spec"].(map[string]any)
+	if document.Object.GetKind() != "Composition" || spec["expanders"] == nil {
+		return nil
+	}
+	return Problems{faultAt(document.Source.Field("apiVersion"), "a Composition's apiVersion is %s", v1alpha1.GroupVersion)}
+}
+
+func (p *Project) checkKind(document files.Document) Problems {
+	if _, err := p.kinds.find(document.Object.GroupVersionKind()); err != nil {
+		return Problems{faultAt(document.Source.Field("kind"), "%v", p.kinds.explain(err))}
+	}
+	return nil
+}
+
+func (p *Project) add(document files.Document) Problems {
+	gvk := document.Object.GroupVersionKind()
+	if gvk.GroupKind() == kube.CRDs.GroupKind() {
+		crd, err := decodeCRD(document.Object.Object)
+		if err != nil {
+			return Problems{faultAt(document.Source, "%s: %v", kube.RefOf(document.Object), err)}
+		}
+		p.kinds.define(crd, document.Source)
+		return nil
+	}
+	if problems := p.checkKind(document); problems != nil {
+		return problems
+	}
+	admitted, problems := p.kinds.definition(gvk.GroupKind()).admit(document, metav1.NamespaceDefault)
+	if problems.Failed() {
+		return problems
+	}
+	if admitted.GetNamespace() != "" {
+		admitted.SetNamespace(document.Object.GetNamespace()) // see Object
+	}
+	document.Object = admitted
+	p.documents = append(p.documents, document)
+
+	var err error
+	switch gvk.Kind {
+	case "Composition":
+		composition := &Composition{Composition: &v1alpha1.Composition{}, Document: document, project: p}
+		if err = runtime.DefaultUnstructuredConverter.FromUnstructured(admitted.Object, composition.Composition); err == nil {
+			p.Compositions = append(p.Compositions, composition)
+		}
+	case "Facade":
+		err = p.addFacadeKind(document)
+	case registration.Kind.Kind:
+		group, _, _ := unstructured.NestedString(admitted.Object, "spec", "config", "group")
+		kind, _, _ := unstructured.NestedString(admitted.Object, "spec", "config", "kind")
+		p.kinds.registered = append(p.kinds.registered, runtimeschema.GroupKind{Group: group, Kind: kind})
+	}
+	if err != nil {
+		problems = append(problems, faultAt(named(document.Source.Field("spec"), admitted.Object["spec"], err.Error()), "%v", err))
+	}
+	return problems
+}
+
+func (p *Project) addFacadeKind(document files.Document) error {
+	var facade v1alpha1.Facade
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(document.Object.Object, &facade); err != nil {
+		return err
+	}
+	crd, err := crdschema.ForFacade(facade.Spec)
+	if err == nil {
+		p.kinds.define(crd, document.Source)
+	}
+	return err
+}
+
+// Expander implements pipeline.Library.
+func (p *Project) Expander(ctx context.Context, name, version string) (pipeline.Expander, error) {
+	ref := registration.Ref(name)
+	live, _ := p.Object(ctx, registration.Kind.GroupVersionKind, ref.Namespace, ref.Name)
+	expander, err := registration.Choose(ctx, p, live, name, version)
+	if err == nil {
+		expander.Expander = remembering{expander.Expander}
+	}
+	return expander, err
+}
+
+// Object implements pipeline.Library. An object that names no namespace is found
+// in any, since that is often left to kubectl or kustomize.
+func (p *Project) Object(_ context.Context, kind runtimeschema.GroupVersionKind, namespace, name string) (*kube.Object, error) {
+	document, found := lookUp(p.documents, kube.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: name})
+	if !found {
+		return nil, nil
+	}
+	return stored(document, namespace), nil
+}
+
+// lookUp prefers an object of the namespace to one that names none.
+func lookUp(documents []files.Document, wanted kube.Ref) (best files.Document, found bool) {
+	for _, document := range documents {
+		ref := kube.RefOf(document.Object)
+		if ref == wanted {
+			return document, true
+		}
+		if ref.Namespace = cmp.Or(ref.Namespace, wanted.Namespace); ref == wanted && !found {
+			best, found = document, true
+		}
+	}
+	return best, found
+}
+
+// stored returns a copy of an object as a cluster would give it back.
+func stored(document files.Document, namespace string) *kube.Object {
+	object := kube.NewObject(document.Object.DeepCopy().Object)
+	object.SetNamespace(namespace)
+	if object.GroupVersionKind() == kube.Secrets.GroupVersionKind {
+		encodeStringData(object.Object)
+	}
+	return object
+}

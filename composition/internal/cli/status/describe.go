@@ -1,0 +1,199 @@
+package status
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/cli/cluster"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+const awaitingController = "waiting for the controller to act on it"
+
+// describe makes one level of the tree. The Plan may be nil.
+func describe(kind cluster.Kind, facade *kube.Object, stored *v1alpha1.Plan) *Facade {
+	f := &Facade{
+		ObjectReference: plan.Reference(facade.Ref(), kind.Version), Created: facade.GetCreationTimestamp(),
+		State: Waiting, Message: awaitingController,
+	}
+	own := ownConditions(facade)
+	ownReady := meta.FindStatusCondition(own, v1alpha1.ConditionReady)
+	ownIsCurrent := ownReady != nil && (ownReady.ObservedGeneration == 0 || ownReady.ObservedGeneration == facade.GetGeneration())
+	described := stored != nil && plan.Describes(stored, facade)
+	switch {
+	case described:
+		f.judge(stored.Status.Conditions, v1alpha1.ConditionError)
+		// The facade's own status, with the outputs, is written after the Plan's.
+		if f.State == Ready && (ownReady != nil || kind.Generated) && (!ownIsCurrent || ownReady.Status != metav1.ConditionTrue) {
+			f.State, f.Reason, f.Message = Waiting, "", "waiting for its status to be written"
+		}
+	case ownIsCurrent:
+		f.judge(own, v1alpha1.ConditionStalled)
+	}
+
+	if stored != nil && stored.Inventory != nil {
+		f.readPlan(stored, described, facade.Deleting())
+	} else {
+		progress, _, _ := unstructured.NestedStringMap(facade.Object, "status", "composition")
+		f.InstalledRevision, f.DesiredRevision, f.Stage = progress["installedRevision"], progress["desiredRevision"], progress["stage"]
+	}
+	if facade.Deleting() {
+		if f.State = Deleting; f.Reason != v1alpha1.ReasonDeletionBlocked && f.Reason != v1alpha1.ReasonForbidden {
+			f.Reason, f.Message = "", "waiting for its finalizers: "+strings.Join(facade.GetFinalizers(), ", ")
+		}
+	}
+	f.blame()
+	return f
+}
+
+// ownConditions takes what it can: another's CRD may give conditions any shape.
+func ownConditions(facade *kube.Object) (conditions []metav1.Condition) {
+	items, _, _ := unstructured.NestedSlice(facade.Object, "status", "conditions")
+	for _, item := range items {
+		fields, _ := item.(map[string]any)
+		text := func(key string) string { value, _ := fields[key].(string); return value }
+		generation, _ := fields["observedGeneration"].(int64)
+		conditions = append(conditions, metav1.Condition{
+			Type: text("type"), Status: metav1.ConditionStatus(text("status")), Reason: text("reason"), Message: text("message"), ObservedGeneration: generation,
+		})
+	}
+	return conditions
+}
+
+// judge takes the state from conditions, among which one type means a failure.
+func (f *Facade) judge(conditions []metav1.Condition, failure string) {
+	ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady)
+	if ready == nil {
+		return
+	}
+	f.Reason, f.Message = ready.Reason, ready.Message
+	switch {
+	case ready.Status == metav1.ConditionTrue:
+		f.State = Ready
+	case ready.Reason == v1alpha1.ReasonPaused:
+		f.State = Paused
+	case meta.IsStatusConditionTrue(conditions, failure):
+		f.State = Failed
+	}
+}
+
+func (f *Facade) readPlan(stored *v1alpha1.Plan, described, deleting bool) {
+	status := stored.Status
+	f.Plan, f.Composition, f.Outputs = stored.Name, stored.Inventory.Composition, status.Outputs
+	f.InstalledRevision, f.DesiredRevision = status.InstalledRevision, status.DesiredRevision
+	if described {
+		f.Stage = status.Stage
+		if f.PendingApproval = status.PendingApproval.DeepCopy(); f.PendingApproval != nil {
+			f.PendingApproval.Manifest = ""
+		}
+	}
+	leaving := map[kube.Ref]string{}
+	for _, child := range status.PendingPrune {
+		leaving[plan.RefOf(child.ObjectReference)] = child.Status
+	}
+	declared := strings.FieldsFunc(stored.Annotations[v1alpha1.AnnotationStages], func(r rune) bool { return r == ',' })
+	stages, reached := stored.Inventory.Stages, described
+	if !deleting {
+		stages = withDeclared(stages, declared)
+	}
+	for _, recorded := range stages {
+		observed, seen := status.Stages[recorded.Name]
+		stage := Stage{Name: recorded.Name, State: Healthy, Objects: objectsOf(recorded, observed, leaving, deleting)}
+		switch {
+		case stage.Name == f.Stage && deleting:
+			stage.State = Deleting
+		case stage.Name == f.Stage:
+			stage.State, reached = f.State, false
+		case deleting:
+			stage.State = NotReached
+		case len(declared) > 0 && !slices.Contains(declared, stage.Name):
+			stage.State = Pruning
+		case !reached || !seen:
+			stage.State = NotReached
+		case slices.ContainsFunc(stage.Objects, func(o Object) bool { return o.State == Unhealthy }):
+			stage.State = Waiting // a pause names no stage
+		}
+		f.Stages = append(f.Stages, stage)
+	}
+}
+
+// withDeclared lists the revision's stages, and then those that it no longer has.
+// An inventory lacks the stages that have never been rendered.
+func withDeclared(recorded []v1alpha1.InventoryStage, declared []string) []v1alpha1.InventoryStage {
+	stages := make([]v1alpha1.InventoryStage, len(declared))
+	for i, name := range declared {
+		stages[i].Name = name
+	}
+	for _, stage := range recorded {
+		if at := slices.Index(declared, stage.Name); at >= 0 {
+			stages[at] = stage
+		} else {
+			stages = append(stages, stage)
+		}
+	}
+	return stages
+}
+
+// objectsOf lists what a stage last applied, and then the rest of its inventory.
+func objectsOf(recorded v1alpha1.InventoryStage, observed v1alpha1.StageStatus, leaving map[kube.Ref]string, deleting bool) (objects []Object) {
+	listed := map[kube.Ref]bool{}
+	add := func(object Object) {
+		ref := plan.RefOf(object.ObjectReference)
+		if why, leaves := leaving[ref]; leaves {
+			if object.State, object.Message = Pruning, why; deleting {
+				object.State = Deleting
+			}
+		}
+		if !listed[ref] {
+			listed[ref], objects = true, append(objects, object)
+		}
+	}
+	for _, child := range observed.LastApplied {
+		if child.Health == v1alpha1.Healthy {
+			add(Object{ObjectReference: child.ObjectReference, State: Healthy})
+		} else {
+			add(Object{ObjectReference: child.ObjectReference, State: Unhealthy, Message: child.Status})
+		}
+	}
+	for _, entry := range recorded.Objects {
+		add(Object{ObjectReference: entry.ObjectReference, State: Unknown})
+	}
+	return objects
+}
+
+// blame finds the blocker. Of several objects it takes the one that the controller
+// has put first, and it goes on into one that is a facade.
+func (f *Facade) blame() {
+	if f.State == Ready {
+		return
+	}
+	f.Blocker = &Blocker{Facade: f.ObjectReference, Stage: f.Stage, Reason: f.Reason, Message: f.Message}
+	var culprit *Object
+	earliest := len(f.Message)
+	for _, stage := range f.Stages {
+		for i, object := range stage.Objects {
+			at := strings.Index(f.Message, plan.RefOf(object.ObjectReference).String()+":")
+			if stage.Name == f.Stage && object.State != Healthy && at >= 0 && at < earliest {
+				culprit, earliest = &stage.Objects[i], at
+			}
+		}
+	}
+	switch {
+	case culprit == nil:
+	case culprit.Facade != nil && culprit.Facade.Blocker != nil && waitsForChild(f.Reason):
+		f.Blocker = culprit.Facade.Blocker
+	default:
+		f.Blocker.Object = &culprit.ObjectReference
+	}
+}
+
+// waitsForChild tells a child's own trouble from trouble in applying it.
+func waitsForChild(reason string) bool {
+	return reason == v1alpha1.ReasonWaitingForResources || reason == v1alpha1.ReasonResourceFailed || reason == v1alpha1.ReasonDeletionBlocked
+}

@@ -1,0 +1,112 @@
+package status
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/cli/cluster"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+// Reader reads trees. It remembers only the cluster's kinds.
+type Reader struct {
+	kinds cluster.Kinds
+	// sought holds the kinds for which discovery has been repeated.
+	sought map[schema.GroupKind]bool
+}
+
+// NewReader returns a Reader that starts with these kinds.
+func NewReader(kinds cluster.Kinds) *Reader {
+	return &Reader{kinds: kinds, sought: map[schema.GroupKind]bool{}}
+}
+
+// Read returns a facade's whole tree. One that does not exist is Gone.
+func (r *Reader) Read(ctx context.Context, c *cluster.Cluster, kind cluster.Kind, namespace, name string) (*Facade, error) {
+	return r.read(ctx, c, kind, kind.Ref(namespace, name), nil)
+}
+
+func (r *Reader) read(ctx context.Context, c *cluster.Cluster, kind cluster.Kind, ref kube.Ref, above []kube.Ref) (*Facade, error) {
+	facade, err := c.Object(ctx, kind.Kind, ref.Namespace, ref.Name)
+	if err != nil {
+		return nil, err
+	} else if facade == nil {
+		return &Facade{ObjectReference: plan.Reference(ref, kind.Version), State: Gone}, nil
+	}
+	stored, err := c.Plan(ctx, kind.Kind, ref)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	f := describe(kind, facade, stored)
+	if err != nil {
+		f.Hidden = "you may not read the Plans in the namespace " + plan.Namespace(ref)
+	}
+	for _, stage := range f.Stages {
+		for i := range stage.Objects {
+			if err := r.nest(ctx, c, &stage.Objects[i], append(slices.Clip(above), ref)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	f.blame()
+	return f, nil
+}
+
+// nest gives a child its own tree, if it is a facade that the user may read.
+func (r *Reader) nest(ctx context.Context, c *cluster.Cluster, object *Object, above []kube.Ref) (err error) {
+	ref := plan.RefOf(object.ObjectReference)
+	kind, known := r.kinds.Find(ref.GroupKind())
+	if !known && object.State != Unknown && !r.sought[ref.GroupKind()] {
+		r.sought[ref.GroupKind()] = true
+		if r.kinds, err = c.Kinds(ctx); err != nil {
+			return err
+		}
+		kind, _ = r.kinds.Find(ref.GroupKind())
+	}
+	// A shared child may be a facade further up.
+	if !kind.Facade || slices.Contains(above, ref) {
+		return nil
+	}
+	nested, err := r.read(ctx, c, kind, ref, above)
+	if apierrors.IsForbidden(err) {
+		return nil
+	} else if err == nil && nested.State != Gone {
+		object.Facade = nested
+	}
+	return err
+}
+
+// List describes the facades of some kinds in a namespace, or in all if that is
+// empty. It reads no nested facade. Of several kinds, it leaves out those that the
+// user may not list.
+func List(ctx context.Context, c *cluster.Cluster, kinds cluster.Kinds, namespace string) ([]*Facade, error) {
+	facades := []*Facade{}
+	plans := map[string]map[kube.Ref]*v1alpha1.Plan{}
+	refused := 0
+	for _, kind := range kinds {
+		objects, err := c.Objects(ctx, kind.Kind, namespace)
+		if apierrors.IsForbidden(err) && refused+1 < len(kinds) {
+			refused++
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		for _, object := range objects {
+			home := namespace
+			if home != "" {
+				home = plan.Namespace(object.Ref())
+			}
+			if _, read := plans[home]; !read {
+				if plans[home], err = c.Plans(ctx, home); err != nil && !apierrors.IsForbidden(err) {
+					return nil, err
+				}
+			}
+			facades = append(facades, describe(kind, object, plans[home][object.Ref()]))
+		}
+	}
+	return facades, nil
+}
