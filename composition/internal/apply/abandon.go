@@ -13,14 +13,14 @@ import (
 // nobody can be expected to grant that right again. Segue never falls back on its
 // own rights to delete.
 func (r remover) abandon(ctx context.Context, removal *Removal) {
-	account := r.Plan.Terms().Account
+	account := r.Inventory.DeletionConfig().Account
 	switch {
 	case r.leavingNamespace(ctx, removal.Namespace):
-		removal.Fate = Gone // it goes with its namespace
-	case r.leavingNamespace(ctx, r.Plan.Facade.Namespace):
-		removal.Fate, removal.Why = Abandoned, fmt.Sprintf("the namespace %s is being deleted, and the right to remove it went first", r.Plan.Facade.Namespace)
+		removal.Result = Gone // it goes with its namespace
+	case r.leavingNamespace(ctx, r.Inventory.Facade.Namespace):
+		removal.Result, removal.Reason = Abandoned, fmt.Sprintf("the namespace %s is being deleted, and the right to remove it went first", r.Inventory.Facade.Namespace)
 	case account.Name != "" && (r.leavingNamespace(ctx, account.Namespace) || r.accountGone(ctx, account)):
-		removal.Fate, removal.Why = Abandoned, fmt.Sprintf("the ServiceAccount %s/%s, which may remove it, is gone", account.Namespace, account.Name)
+		removal.Result, removal.Reason = Abandoned, fmt.Sprintf("the ServiceAccount %s/%s, which may remove it, is gone", account.Namespace, account.Name)
 	default:
 		return
 	}
@@ -30,8 +30,8 @@ func (r remover) abandon(ctx context.Context, removal *Removal) {
 	}
 	// The finalizer is Segue's own, and nobody else would take it off.
 	if live, _ := r.Cache.Child(ctx, kube.Jobs, removal.Namespace, removal.Name); live != nil && heldJob(live) && live.Label(plan.MemberLabel) == r.owner.setID {
-		if err := r.Client.RemoveFinalizer(ctx, kube.Jobs, live, v1alpha1.Finalizer); kube.LacksRight(err) {
-			removal.Fate, removal.Why = Abandoned, "there is no right to remove it, and it keeps the finalizer "+v1alpha1.Finalizer+": take that off by hand"
+		if err := r.Client.RemoveFinalizer(ctx, kube.Jobs, live, v1alpha1.Finalizer); kube.IsPermissionDenied(err) {
+			removal.Result, removal.Reason = Abandoned, "there is no right to remove it, and it keeps the finalizer "+v1alpha1.Finalizer+": take that off by hand"
 		} else {
 			removal.Err = err
 		}

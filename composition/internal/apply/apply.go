@@ -55,12 +55,12 @@ func (s Set) Apply(ctx context.Context, stage string, objects []*manifest.Object
 	s.settleJobs(ctx, owner, stage, objects, results)
 	for i, result := range results {
 		// What the digest of the fields is worth is known only right after an apply.
-		switch entry := s.Plan.Entry(objects[i].Ref); {
+		switch entry := s.Inventory.Entry(objects[i].Ref); {
 		case result.Live == nil:
 		case result.Action == Unchanged:
-			s.Plan.Saw(entry.Ref, result.Live.GetUID(), entry.Fields)
+			s.Inventory.RecordLive(entry.Ref, result.Live.GetUID(), entry.Fields)
 		default:
-			s.Plan.Saw(entry.Ref, result.Live.GetUID(), result.Live.AppliedFields(owner.manager))
+			s.Inventory.RecordLive(entry.Ref, result.Live.GetUID(), result.Live.AppliedFields(owner.manager))
 		}
 	}
 	return results

@@ -31,7 +31,7 @@ type child struct {
 }
 
 func (s Set) child(owner owner, stage string, object *manifest.Object) child {
-	c := child{Set: s, owner: owner, stage: stage, object: object, entry: s.Plan.Entry(object.Ref)}
+	c := child{Set: s, owner: owner, stage: stage, object: object, entry: s.Inventory.Entry(object.Ref)}
 	c.content, c.digest = owner.mark(object, stage)
 	return c
 }
@@ -51,7 +51,7 @@ func (c child) needs(live *kube.Object) Action {
 		return Unchanged
 	case live.Annotation(v1alpha1.AnnotationDigest) != c.digest, c.entry.UID != live.GetUID():
 		return Updated
-	case live.AppliedFields(c.owner.manager) == c.entry.Fields && live.Label(plan.MemberLabel) == c.owner.setID && c.owner.shard.Marks(live):
+	case live.AppliedFields(c.owner.manager) == c.entry.Fields && live.Label(plan.MemberLabel) == c.owner.setID && c.owner.shard.Matches(live):
 		return Unchanged
 	case c.entry.Fields == "":
 		return Updated
@@ -81,7 +81,7 @@ func (c child) apply(ctx context.Context) Result {
 		} else if live == nil {
 			return Result{Err: kube.Stale(result.Err)}
 		}
-		c.Cache.SawChild(c.object.Kind, live)
+		c.Cache.RecordChildWrite(c.object.Kind, live)
 	}
 
 	var result Result
@@ -152,7 +152,7 @@ func (c child) update(ctx context.Context, live *kube.Object) (_ *kube.Object, e
 		// A patch, since an apply of the marks alone would remove all the other fields.
 		return c.patch(ctx, live, c.missingMarks(live))
 	}
-	if c.owner.shard == shard.Default && !c.owner.shard.Marks(live) {
+	if c.owner.shard == shard.Default && !c.owner.shard.Matches(live) {
 		// An apply removes only the labels that an apply has set.
 		if live, err = c.patch(ctx, live, map[string]any{"labels": c.owner.shard.Patch()}); err != nil {
 			return nil, err
@@ -173,9 +173,9 @@ func (c child) update(ctx context.Context, live *kube.Object) (_ *kube.Object, e
 func (c child) send(ctx context.Context, content map[string]any) (*kube.Object, error) {
 	live, err := c.Actor().Apply(ctx, c.object.Kind, c.object.Namespace, c.object.Name, c.owner.manager, content)
 	if err == nil {
-		c.Cache.SawChild(c.object.Kind, live)
+		c.Cache.RecordChildWrite(c.object.Kind, live)
 	} else if !kube.Refused(err) {
-		c.Cache.DoubtChild(c.object.Kind, c.object.Ref)
+		c.Cache.InvalidateChild(c.object.Kind, c.object.Ref)
 	}
 	return live, err
 }
@@ -187,7 +187,7 @@ func (c child) patch(ctx context.Context, live *kube.Object, metadata map[string
 	} else if err != nil {
 		return nil, err
 	}
-	c.Cache.SawChild(c.object.Kind, patched)
+	c.Cache.RecordChildWrite(c.object.Kind, patched)
 	return patched, nil
 }
 
@@ -201,7 +201,7 @@ func (c child) readFields(ctx context.Context, live *kube.Object) ([]metav1.Mana
 		return nil, kube.ErrStale
 	}
 	if current.GetResourceVersion() != live.GetResourceVersion() {
-		c.Cache.SawChild(c.object.Kind, current)
+		c.Cache.RecordChildWrite(c.object.Kind, current)
 		return nil, kube.ErrStale
 	}
 	return entries, nil

@@ -44,7 +44,7 @@ func (s Set) settleJobs(ctx context.Context, owner owner, stage string, objects 
 		}
 		c := s.child(owner, stage, object)
 		c.entry.Finished = c.outcome(result.Live)
-		s.Plan.Finish(object.Ref, c.entry.Finished)
+		s.Inventory.RecordJobOutcome(object.Ref, c.entry.Finished)
 		if heldJob(result.Live) && (c.entry.Finished != nil || result.Live.Deleting()) {
 			if result.Err = s.Store(ctx); result.Err == nil {
 				result.Live, result.Err = c.patch(ctx, result.Live, map[string]any{"finalizers": otherFinalizers(result.Live)})
@@ -59,12 +59,12 @@ func (s Set) settleJobs(ctx context.Context, owner owner, stage string, objects 
 	}
 }
 
-// LetJobsGo is for a pass that has not reached every stage. It lets go of the Jobs that
+// ReleaseJobFinalizers is for a pass that has not reached every stage. It lets go of the Jobs that
 // are being deleted: the stage that waits may wait for their Namespace to go. Only its
 // stage can record an outcome, so a Job that has one stays for as long as its Namespace.
 // It says whether one does, since no watch shows when that Namespace is deleted.
-func (s Set) LetJobsGo(ctx context.Context) (holding bool, _ error) {
-	for _, entry := range s.Plan.Entries(func(entry plan.Entry) bool { return entry.GroupKind() == kube.Jobs.GroupKind() }) {
+func (s Set) ReleaseJobFinalizers(ctx context.Context) (holding bool, _ error) {
+	for _, entry := range s.Inventory.Entries(func(entry plan.Entry) bool { return entry.GroupKind() == kube.Jobs.GroupKind() }) {
 		live, _ := s.Cache.Child(ctx, kube.Jobs, entry.Namespace, entry.Name) // its stage reports a fault
 		if live == nil || !live.Deleting() || !heldJob(live) || !s.owner().owns(live, entry) {
 			continue

@@ -14,7 +14,7 @@ import (
 // wish to keep it must reach it.
 func (c child) missingMarks(live *kube.Object) map[string]any {
 	missing := map[string]any{}
-	if live.Label(plan.MemberLabel) != c.owner.setID || live.Label(v1alpha1.LabelStage) != c.stage || !c.owner.shard.Marks(live) {
+	if live.Label(plan.MemberLabel) != c.owner.setID || live.Label(v1alpha1.LabelStage) != c.stage || !c.owner.shard.Matches(live) {
 		labels := c.owner.shard.Patch()
 		labels[plan.MemberLabel], labels[v1alpha1.LabelStage] = c.owner.setID, c.stage
 		missing["labels"] = labels

@@ -31,17 +31,17 @@ type Cache interface {
 	Kind(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error)
 	KindRemoved(ctx context.Context, kind schema.GroupKind) (bool, error)
 	Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error)
-	SawChild(kind kube.Kind, object *kube.Object)
-	DoubtChild(kind kube.Kind, ref kube.Ref)
+	RecordChildWrite(kind kube.Kind, object *kube.Object)
+	InvalidateChild(kind kube.Kind, ref kube.Ref)
 	FetchAs(ctx context.Context, client *kube.Client, kind kube.Kind, namespace, name string) (*kube.Object, error)
 }
 
 // Set is the children of one facade.
 type Set struct {
 	// Client has Segue's own rights.
-	Client *kube.Client
-	Cache  Cache
-	Plan   *plan.Draft
+	Client    *kube.Client
+	Cache     Cache
+	Inventory *plan.Inventory
 	// Store stores the Plan, if it has changed.
 	Store func(context.Context) error
 	// Confirm fails unless what the pass has rendered from is still current. Caches
@@ -59,7 +59,7 @@ type Set struct {
 
 // Actor returns the client that acts for the facade.
 func (s Set) Actor() *kube.Client {
-	if account := s.Plan.Terms().Account; account.Name != "" {
+	if account := s.Inventory.DeletionConfig().Account; account.Name != "" {
 		return s.Client.As(account.Namespace, account.Name)
 	}
 	return s.Client
@@ -89,10 +89,10 @@ func ownerOf(facade v1alpha1.FacadeReference, planName string) owner {
 }
 
 func (s Set) owner() owner {
-	o := ownerOf(s.Plan.Facade, s.Plan.Name)
-	o.takenOver, o.shard = s.Plan.TakenOver, s.Plan.Shard
+	o := ownerOf(s.Inventory.Facade, s.Inventory.Name)
+	o.takenOver, o.shard = s.Inventory.TakenOver, s.Inventory.Shard
 	if s.OwnerReferences {
-		o.planUID = s.Plan.UID
+		o.planUID = s.Inventory.UID
 	}
 	return o
 }
@@ -122,8 +122,8 @@ func (o owner) restored(live *kube.Object) bool {
 		strings.HasPrefix(live.Annotation(v1alpha1.AnnotationDigest), identity(live.Ref()))
 }
 
-// ConflictError says that a rendered object exists and is not the facade's.
-type ConflictError struct {
+// OwnershipError says that a rendered object exists and is not the facade's.
+type OwnershipError struct {
 	// Holder says whose it is.
 	Holder string
 	// Watched says that a watch will show when the object goes.
@@ -132,7 +132,7 @@ type ConflictError struct {
 	Adoptable bool
 }
 
-func (e *ConflictError) Error() string {
+func (e *OwnershipError) Error() string {
 	remedy := "remove it, or render another name"
 	if e.Adoptable {
 		remedy = "remove it, render another name, or set the Composition's adoption to IfUnowned"
@@ -140,9 +140,9 @@ func (e *ConflictError) Error() string {
 	return fmt.Sprintf("it exists already and %s, so it is left untouched: %s", e.Holder, remedy)
 }
 
-func (o owner) conflict(live *kube.Object) *ConflictError {
+func (o owner) conflict(live *kube.Object) *OwnershipError {
 	member := live.Label(plan.MemberLabel) != ""
-	conflict := &ConflictError{Holder: "was not made by this facade", Watched: member && o.shard.Marks(live), Adoptable: o.unowned(live)}
+	conflict := &OwnershipError{Holder: "was not made by this facade", Watched: member && o.shard.Matches(live), Adoptable: o.unowned(live)}
 	name := live.Annotation(v1alpha1.AnnotationOwner)
 	switch controller := metav1.GetControllerOf(live); {
 	case name != "" && name != o.name && member:

@@ -86,7 +86,7 @@ func (s Set) permit(action v1alpha1.ChangeAction, live *kube.Object) error {
 	if policy := s.Operation.Approval; policy == "" || policy == v1alpha1.ApprovalNever {
 		return nil
 	}
-	if slices.ContainsFunc(s.Plan.Approved(live.Ref()), func(change v1alpha1.Change) bool {
+	if slices.ContainsFunc(s.Inventory.Approved(live.Ref()), func(change v1alpha1.Change) bool {
 		return change.Action == action && (action != v1alpha1.ChangeDelete || change.Digest == string(live.GetUID()))
 	}) {
 		return nil

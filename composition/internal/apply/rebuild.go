@@ -15,7 +15,7 @@ import (
 // Plan with one of these names. Stages take the order in which their first
 // children were created, until a Composition declares another. With restored, the
 // facade comes from a backup, so its children may have lost their field managers too.
-func Rebuild(ctx context.Context, client *kube.Client, facade v1alpha1.FacadeReference, names []string, restored bool) (*plan.Draft, error) {
+func Rebuild(ctx context.Context, client *kube.Client, facade v1alpha1.FacadeReference, names []string, restored bool) (*plan.Inventory, error) {
 	var ids []string
 	for _, name := range names {
 		ids = append(ids, ownerOf(facade, name).setID)
@@ -56,7 +56,7 @@ func FromBackup(facade *kube.Object) bool {
 }
 
 // enter puts children that were found by their labels into the inventory.
-func enter(draft *plan.Draft, children []*kube.Object) {
+func enter(draft *plan.Inventory, children []*kube.Object) {
 	slices.SortStableFunc(children, func(a, b *kube.Object) int {
 		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
 	})

@@ -13,10 +13,10 @@ import (
 	"github.com/segue-project/segue/composition/internal/manifest"
 )
 
-// Rehearsed returns a Set whose Apply and Remove decide as ever, and store nothing.
+// DryRun returns a Set whose Apply and Remove decide as ever, and store nothing.
 // They take every change for approved. A replacement's Result has the old object,
 // and an adoption's has yet to go through AfterAdoption.
-func (s Set) Rehearsed() Set {
+func (s Set) DryRun() Set {
 	nothing := func(context.Context) error { return nil }
 	s.Client, s.Store, s.Confirm, s.Repairs, s.rehearsed = s.Client.DryRun(), nothing, nothing, &Repairs{}, true
 	s.Operation.Approval = v1alpha1.ApprovalNever

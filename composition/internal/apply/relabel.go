@@ -14,7 +14,7 @@ import (
 // Relabel gives every child the label of the Plan's shard, and changes nothing else.
 // Until then that shard's cache lacks them.
 func (s Set) Relabel(ctx context.Context) error {
-	owner, entries := s.owner(), s.Plan.Entries(func(plan.Entry) bool { return true })
+	owner, entries := s.owner(), s.Inventory.Entries(func(plan.Entry) bool { return true })
 	var group errgroup.Group
 	group.SetLimit(parallelism)
 	for i := range entries {
@@ -27,8 +27,8 @@ func (s Set) Relabel(ctx context.Context) error {
 	}
 	err := group.Wait()
 	for _, entry := range entries {
-		if entry.Fields != s.Plan.Entry(entry.Ref).Fields {
-			s.Plan.Saw(entry.Ref, entry.UID, entry.Fields)
+		if entry.Fields != s.Inventory.Entry(entry.Ref).Fields {
+			s.Inventory.RecordLive(entry.Ref, entry.UID, entry.Fields)
 		}
 	}
 	return err
@@ -44,7 +44,7 @@ func (s Set) relabel(ctx context.Context, owner owner, entry *plan.Entry) error 
 		return err
 	}
 	live, patched, err := s.amend(ctx, kind, *entry, nil, func(live *kube.Object) map[string]any {
-		if owner.shard.Marks(live) {
+		if owner.shard.Matches(live) {
 			return nil
 		}
 		return map[string]any{"labels": owner.shard.Patch()}
@@ -52,7 +52,7 @@ func (s Set) relabel(ctx context.Context, owner owner, entry *plan.Entry) error 
 	if patched == nil {
 		return err
 	}
-	s.Cache.SawChild(kind, patched)
+	s.Cache.RecordChildWrite(kind, patched)
 	// The patch takes the label from the fields that were applied, which is no drift.
 	if entry.UID == live.GetUID() && entry.Fields == live.AppliedFields(owner.manager) {
 		entry.Fields = patched.AppliedFields(owner.manager)

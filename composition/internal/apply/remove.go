@@ -19,13 +19,13 @@ import (
 // attempts is how often an object that keeps changing is read and judged again.
 const attempts = 5
 
-// Fate is what became of an object that was to be removed.
-type Fate int
+// DeleteResult is what became of an object that was to be removed.
+type DeleteResult int
 
 // The fates. From Gone on, the object has left the inventory.
 const (
 	// Queued objects wait for others to go first.
-	Queued Fate = iota
+	Queued DeleteResult = iota
 	// Terminating objects are deleted, but still there.
 	Terminating
 	// Gone objects do not exist, or not as the facade's.
@@ -36,13 +36,13 @@ const (
 	Abandoned
 )
 
-// Manner is why objects are removed.
-type Manner int
+// DeleteMode is why objects are removed.
+type DeleteMode int
 
 // The manners.
 const (
 	// Prune deletes objects of a facade that stays.
-	Prune Manner = iota
+	Prune DeleteMode = iota
 	// Release takes Segue's marks off objects of a facade that stays.
 	Release
 	// Delete and Orphan are those two for a facade that is being deleted.
@@ -50,7 +50,7 @@ const (
 	Orphan
 )
 
-func (m Manner) releases() bool { return m == Release || m == Orphan }
+func (m DeleteMode) releases() bool { return m == Release || m == Orphan }
 
 const asksToBeKept = "it asks to be kept"
 
@@ -58,24 +58,24 @@ const asksToBeKept = "it asks to be kept"
 type Removal struct {
 	plan.Entry
 
-	Fate Fate
+	Result DeleteResult
 	// Acted says that this call deleted or released the object.
 	Acted bool
 	// Finalizers are what holds a terminating object.
 	Finalizers []string
-	// Why says why an object was released or abandoned.
-	Why string
+	// Reason says why an object was released or abandoned.
+	Reason string
 	// Unwatched says that no event will tell when a terminating object goes.
 	Unwatched bool
 	Err       error
 }
 
 // Done says whether the object has left the inventory.
-func (r Removal) Done() bool { return r.Err == nil && r.Fate >= Gone }
+func (r Removal) Done() bool { return r.Err == nil && r.Result >= Gone }
 
 // Remove deletes or releases the objects, which are in the order of applying, from
 // the last to the first. Those whose turn has not come are left Queued.
-func (s Set) Remove(ctx context.Context, entries []plan.Entry, how Manner) []Removal {
+func (s Set) Remove(ctx context.Context, entries []plan.Entry, how DeleteMode) []Removal {
 	removals := make([]Removal, len(entries))
 	leaving := make(map[kube.Ref]bool, len(entries))
 	for i, entry := range entries {
@@ -87,7 +87,7 @@ func (s Set) Remove(ctx context.Context, entries []plan.Entry, how Manner) []Rem
 		remover.confirm = sync.OnceValue(func() error { return s.Confirm(ctx) })
 	}
 	byRank(len(removals), func(i int) kube.Ref { return removals[i].Ref }, func(i int) {
-		if removals[i].Err = remover.remove(ctx, &removals[i]); how >= Delete && kube.LacksRight(removals[i].Err) {
+		if removals[i].Err = remover.remove(ctx, &removals[i]); how >= Delete && kube.IsPermissionDenied(removals[i].Err) {
 			remover.abandon(ctx, &removals[i])
 		}
 	}, func(next int) bool {
@@ -98,7 +98,7 @@ func (s Set) Remove(ctx context.Context, entries []plan.Entry, how Manner) []Rem
 	})
 	for _, removal := range removals {
 		if removal.Done() {
-			s.Plan.Forget(removal.Ref)
+			s.Inventory.Forget(removal.Ref)
 		}
 	}
 	return removals
@@ -108,7 +108,7 @@ type remover struct {
 	Set
 
 	owner   owner
-	how     Manner
+	how     DeleteMode
 	leaving map[kube.Ref]bool
 	confirm func() error
 }
@@ -116,7 +116,7 @@ type remover struct {
 func (r remover) remove(ctx context.Context, removal *Removal) error {
 	kind, removed, err := r.kindOf(ctx, removal.Entry)
 	if err != nil || removed {
-		removal.Fate = Gone
+		removal.Result = Gone
 		return err
 	}
 	// Deletion goes on without a watch, by asking the server each time.
@@ -130,15 +130,15 @@ func (r remover) remove(ctx context.Context, removal *Removal) error {
 			if live, err = r.read(ctx, kind, removal.Ref); err != nil {
 				return err
 			} else if live != nil {
-				r.Cache.SawChild(kind, live) // or a new list would not tell that it has gone
+				r.Cache.RecordChildWrite(kind, live) // or a new list would not tell that it has gone
 			}
 		}
 		if live == nil || !r.owner.owns(live, removal.Entry) {
-			removal.Fate = Gone
+			removal.Result = Gone
 			return nil
 		}
 		if err = r.dispose(ctx, kind, live, removal); !apierrors.IsConflict(err) {
-			removal.Unwatched = !watched || !r.Plan.Watches(live)
+			removal.Unwatched = !watched || !r.Inventory.Watches(live)
 			return err
 		}
 		live = nil
@@ -150,7 +150,7 @@ func (r remover) remove(ctx context.Context, removal *Removal) error {
 // must not hold up its deletion for want of the right to read it.
 func (s Set) read(ctx context.Context, kind kube.Kind, ref kube.Ref) (*kube.Object, error) {
 	live, err := s.Actor().Get(ctx, kind, ref.Namespace, ref.Name)
-	if kube.LacksRight(err) {
+	if kube.IsPermissionDenied(err) {
 		return s.Client.Find(ctx, kind, ref.Namespace, ref.Name)
 	}
 	return live, err
@@ -174,10 +174,10 @@ func (s Set) kindOf(ctx context.Context, entry plan.Entry) (kind kube.Kind, remo
 // dispose deletes or releases an object that the facade owns. Both requests fail
 // with a conflict unless the object is still the very one that was judged.
 func (r remover) dispose(ctx context.Context, kind kube.Kind, live *kube.Object, removal *Removal) (err error) {
-	if removal.Why, err = r.reasonToRelease(ctx, kind, live); err != nil {
+	if removal.Reason, err = r.reasonToRelease(ctx, kind, live); err != nil {
 		return err
 	}
-	if r.how == Prune && removal.Why == "" && !live.Deleting() {
+	if r.how == Prune && removal.Reason == "" && !live.Deleting() {
 		if err := r.permit(v1alpha1.ChangeDelete, live); err != nil {
 			return err
 		}
@@ -187,14 +187,14 @@ func (r remover) dispose(ctx context.Context, kind kube.Kind, live *kube.Object,
 			return err
 		}
 	}
-	if removal.Why != "" {
-		r.Cache.DoubtChild(kind, removal.Ref)
+	if removal.Reason != "" {
+		r.Cache.InvalidateChild(kind, removal.Ref)
 		_, err := r.Actor().PatchMetadata(ctx, kind, live, r.owner.unmark(live))
 		if kube.IsAbsent(err) {
-			removal.Fate = Gone
+			removal.Result = Gone
 			return nil
 		}
-		removal.Fate, removal.Acted = Released, err == nil
+		removal.Result, removal.Acted = Released, err == nil
 		return err
 	}
 
@@ -202,8 +202,8 @@ func (r remover) dispose(ctx context.Context, kind kube.Kind, live *kube.Object,
 	if live, err = r.delete(ctx, kind, live); err != nil {
 		return err
 	}
-	if removal.Acted, removal.Fate = acts, Gone; live != nil {
-		removal.Fate, removal.Finalizers = Terminating, live.GetFinalizers()
+	if removal.Acted, removal.Result = acts, Gone; live != nil {
+		removal.Result, removal.Finalizers = Terminating, live.GetFinalizers()
 	}
 	return nil
 }
@@ -217,10 +217,10 @@ func (r remover) delete(ctx context.Context, kind kube.Kind, live *kube.Object) 
 			propagation = metav1.DeletePropagationForeground
 		}
 		if live, err = r.Actor().Delete(ctx, kind, live, propagation); live == nil {
-			r.Cache.DoubtChild(kind, ref)
+			r.Cache.InvalidateChild(kind, ref)
 			return nil, err
 		}
-		r.Cache.SawChild(kind, live)
+		r.Cache.RecordChildWrite(kind, live)
 	}
 	if !heldJob(live) {
 		return live, nil
@@ -229,12 +229,12 @@ func (r remover) delete(ctx context.Context, kind kube.Kind, live *kube.Object) 
 	last := len(otherFinalizers(live)) == 0
 	live, err = r.Actor().PatchMetadata(ctx, kind, live, map[string]any{"finalizers": otherFinalizers(live)})
 	if kube.IsAbsent(err) || err == nil && last {
-		r.Cache.DoubtChild(kind, ref)
+		r.Cache.InvalidateChild(kind, ref)
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	r.Cache.SawChild(kind, live)
+	r.Cache.RecordChildWrite(kind, live)
 	return live, nil
 }
 

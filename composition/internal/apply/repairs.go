@@ -46,8 +46,8 @@ type fight struct {
 	rival  string
 }
 
-// ContestedError says that someone keeps undoing what Segue applies.
-type ContestedError struct {
+// FieldConflictError says that someone keeps undoing what Segue applies.
+type FieldConflictError struct {
 	// Rival is the other field manager. It is empty if that is not known, as when
 	// the child is deleted.
 	Rival string
@@ -55,7 +55,7 @@ type ContestedError struct {
 	Wait time.Duration
 }
 
-func (e *ContestedError) Error() string {
+func (e *FieldConflictError) Error() string {
 	if e.Rival == "" {
 		return "something keeps deleting it or removing its fields, so Segue restores it less and less often: stop that, or take the object out of the template"
 	}
@@ -84,7 +84,7 @@ func (r *Repairs) admit(ref kube.Ref, digest, rival string) error {
 	}
 	pause := min(firstPause<<min(f.count-freeRepairs, 16), longestPause)
 	if wait := f.last.Add(pause).Sub(now); wait > 0 {
-		return &ContestedError{Rival: rival, Wait: wait}
+		return &FieldConflictError{Rival: rival, Wait: wait}
 	}
 	return nil
 }
@@ -144,7 +144,7 @@ func (r *Repairs) holding(ref kube.Ref, digest string) error {
 		return nil
 	}
 	if wait := f.last.Add(proven).Sub(r.clock()); wait > 0 {
-		return &ContestedError{Rival: f.rival, Wait: wait}
+		return &FieldConflictError{Rival: f.rival, Wait: wait}
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func waitOf(err error) time.Duration {
-	if contested, ok := errors.AsType[*ContestedError](err); ok {
+	if contested, ok := errors.AsType[*FieldConflictError](err); ok {
 		return contested.Wait
 	}
 	return 0
@@ -38,7 +38,7 @@ func TestRepairsBackOffAndStayCapped(t *testing.T) {
 		if err := r.admit(login, "digest", "rival"); err != nil {
 			t.Fatalf("after pause %d: %v", i+1, err)
 		}
-		if err, ok := errors.AsType[*ContestedError](r.made(login, "digest")); !ok || *err != (ContestedError{Rival: "rival", Wait: proven}) {
+		if err, ok := errors.AsType[*FieldConflictError](r.made(login, "digest")); !ok || *err != (FieldConflictError{Rival: "rival", Wait: proven}) {
 			t.Fatalf("a repair that has not stood yet gives %v", err)
 		}
 	}

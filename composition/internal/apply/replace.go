@@ -25,7 +25,7 @@ var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 // immutable says whether an update was refused for changing an immutable field.
 func immutable(err error) bool {
-	if !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !apierrors.IsForbidden(err) || kube.LacksRight(err) || invalidField(err, "metadata.uid") {
+	if !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !apierrors.IsForbidden(err) || kube.IsPermissionDenied(err) || invalidField(err, "metadata.uid") {
 		return false
 	}
 	message := strings.ToLower(quoted.ReplaceAllString(err.Error(), ""))

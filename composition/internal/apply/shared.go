@@ -36,7 +36,7 @@ func (s Set) share(ctx context.Context, object *manifest.Object) Result {
 // releaseShared lets go of the children that are now rendered as shared.
 func (s Set) releaseShared(ctx context.Context, objects []*manifest.Object, results []Result) {
 	for i, object := range objects {
-		if entry := s.Plan.Entry(object.Ref); object.Policy.Mode == manifest.Shared && entry.Stage != "" {
+		if entry := s.Inventory.Entry(object.Ref); object.Policy.Mode == manifest.Shared && entry.Stage != "" {
 			results[i].Err = s.Remove(ctx, []plan.Entry{entry}, Release)[0].Err
 		}
 	}

@@ -20,7 +20,7 @@ func (s Set) TakeOver(ctx context.Context, stored *v1alpha1.Plan, held bool) err
 		return nil
 	}
 	// For a facade from a backup, the label is enough to recognise a child.
-	owner, from, restored := s.owner(), plan.Inherit(stored), held && plan.FacadeUID(stored) != s.Plan.Facade.UID
+	owner, from, restored := s.owner(), plan.Inherit(stored), held && plan.FacadeUID(stored) != s.Inventory.Facade.UID
 	var children []*kube.Object
 	for _, groupKind := range from.Kinds {
 		kind, err := s.Cache.Kind(ctx, groupKind.WithVersion(""))
@@ -46,21 +46,21 @@ func (s Set) TakeOver(ctx context.Context, stored *v1alpha1.Plan, held bool) err
 			}
 		}
 	}
-	s.Plan.TakenOver = true
-	s.Plan.Declare(from.Stages)
-	enter(s.Plan, children)
+	s.Inventory.TakenOver = true
+	s.Inventory.DeclareStages(from.Stages)
+	enter(s.Inventory, children)
 	for _, child := range children {
-		if err := s.disown(ctx, owner, s.Plan.Entry(child.Ref()), child); err != nil {
+		if err := s.disown(ctx, owner, s.Inventory.Entry(child.Ref()), child); err != nil {
 			return fmt.Errorf("taking over %s: %w", child.Ref(), err)
 		}
 	}
 	return nil
 }
 
-// Disown removes the children's owner references to the Plan, so that they outlive it.
-func (s Set) Disown(ctx context.Context) error {
+// RemoveOwnerReferences removes the children's owner references to the Plan, so that they outlive it.
+func (s Set) RemoveOwnerReferences(ctx context.Context) error {
 	owner := s.owner()
-	for _, entry := range s.Plan.Entries(func(entry plan.Entry) bool { return entry.Namespace == owner.plan.Namespace }) {
+	for _, entry := range s.Inventory.Entries(func(entry plan.Entry) bool { return entry.Namespace == owner.plan.Namespace }) {
 		if err := s.disown(ctx, owner, entry, nil); err != nil {
 			return fmt.Errorf("removing the Plan from the owners of %s: %w", entry.Ref, err)
 		}

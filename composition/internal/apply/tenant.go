@@ -54,7 +54,7 @@ func (r remover) tenant(ctx context.Context, kind kube.Kind, container *kube.Obj
 // holdsFacade says whether an object is the Namespace of the facade's Plan, or the
 // facade's CRD. Neither could go before the facade, which waits for its children.
 func (r remover) holdsFacade(ref kube.Ref) bool {
-	return ref == kube.Namespaces.Ref("", r.owner.plan.Namespace) || ref == kube.CRDs.Ref("", r.Plan.Facade.Resource+"."+r.Plan.Facade.Group)
+	return ref == kube.Namespaces.Ref("", r.owner.plan.Namespace) || ref == kube.CRDs.Ref("", r.Inventory.Facade.Resource+"."+r.Inventory.Facade.Group)
 }
 
 func (r remover) isOtherPlan(object *kube.Object) bool {
@@ -67,7 +67,7 @@ func (r remover) recordedTenant(ctx context.Context, namespace string, hidden ma
 	inside := func(entry plan.Entry) bool {
 		return entry.Namespace == namespace && hidden[entry.GroupKind()] != nil && !r.leaving[entry.Ref]
 	}
-	if own := r.Plan.Entries(inside); len(own) > 0 {
+	if own := r.Inventory.Entries(inside); len(own) > 0 {
 		return fmt.Sprintf("it holds %s, which is still in use", own[0].Ref), nil
 	}
 	var candidates []kube.Ref
@@ -121,7 +121,7 @@ func established(crd *kube.Object) bool {
 
 func (r remover) mustStay(object *kube.Object) string {
 	applied := slices.ContainsFunc(object.Managers, func(m kube.Manager) bool { return m.Applied })
-	set, entry := object.Label(plan.MemberLabel), r.Plan.Entry(object.Ref())
+	set, entry := object.Label(plan.MemberLabel), r.Inventory.Entry(object.Ref())
 	switch {
 	case object.Deleting():
 		return ""

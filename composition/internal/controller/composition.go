@@ -115,7 +115,7 @@ func (p *compositionPass) claim(ctx context.Context) error {
 		return kube.ErrStale
 	}
 	for _, other := range claimants {
-		p.Follow(kube.Compositions.Ref("", other.Name))
+		p.Track(kube.Compositions.Ref("", other.Name))
 	}
 	if !slices.Equal(claimants, p.claimants(p.crdName)) {
 		return kube.ErrStale // one changed before it was followed
@@ -176,7 +176,7 @@ func (p *compositionPass) compile(ctx context.Context) error {
 	}
 	p.retry = p.retry || memo.validation.Retry
 	if p.problem == nil && memo.program == nil {
-		p.problem = wrong(v1alpha1.ReasonValidationFailed, strings.Join(memo.validation.Faults, "; "))
+		p.problem = wrong(v1alpha1.ReasonValidationFailed, strings.Join(memo.validation.Errors, "; "))
 	}
 	p.checkVersion(catalog)
 	return nil

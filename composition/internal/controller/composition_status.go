@@ -67,7 +67,7 @@ func (p *compositionPass) report(ctx context.Context) error {
 	if now, before := next.Status.Rollout, previous.Rollout; now != nil && before != nil &&
 		(now.Phase != before.Phase || now.Wave != before.Wave || next.Status.CurrentRevision != previous.CurrentRevision) {
 		failed := now.Phase == v1alpha1.RolloutHalted || now.Phase == v1alpha1.RolloutRolledBack
-		p.events.record(next, pipeline.Notice{Warning: failed, Reason: "Rollout" + string(now.Phase), Message: p.rollout.Message})
+		p.events.record(next, pipeline.Event{Warning: failed, Reason: "Rollout" + string(now.Phase), Message: p.rollout.Message})
 	}
 	return nil
 }

@@ -59,6 +59,6 @@ func (v *verdict) isNews(previous []metav1.Condition) bool {
 	return ready == nil || ready.Reason != v.reason || v.wrong && ready.Message != pipeline.Shorten(v.message, ownMessageLimit)
 }
 
-func (v *verdict) notice() pipeline.Notice {
-	return pipeline.Notice{Warning: v.wrong, Reason: v.reason, Message: v.message}
+func (v *verdict) notice() pipeline.Event {
+	return pipeline.Event{Warning: v.wrong, Reason: v.reason, Message: v.message}
 }

@@ -45,7 +45,7 @@ func (p *facadePass) converge(ctx context.Context) error {
 	case p.choice.Revision == nil:
 		outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonRevisionUnavailable, Message: p.choice.Problem.Error()}
 	case compiled == nil:
-		p.compositionQueue.reader(kube.Compositions.Ref("", p.served.composition)).Wake()
+		p.compositionQueue.reader(kube.Compositions.Ref("", p.served.composition)).Enqueue()
 		return kube.ErrStale // until that has compiled the revision
 	case compiled.lacking != "" && p.served.seen == 0:
 		return kube.ErrStale // until the revision for the new schema has come
@@ -68,7 +68,7 @@ func (p *facadePass) converge(ctx context.Context) error {
 		return err
 	}
 	if outcome.Halt != nil && !outcome.Halt.Stale {
-		holding, err := p.children().LetJobsGo(ctx)
+		holding, err := p.children().ReleaseJobFinalizers(ctx)
 		if err != nil {
 			return err
 		}
@@ -99,10 +99,10 @@ func (p *facadePass) recordedKinds(ctx context.Context) (kinds []kube.Kind) {
 }
 
 func (p *facadePass) run(ctx context.Context, compiled *compiled) pipeline.Outcome {
-	input := pipeline.Input{Facade: p.facade, Plan: p.draft, Meter: metrics.Composition(p.served.composition)}
+	input := pipeline.Input{Facade: p.facade, Inventory: p.draft, Meter: metrics.Composition(p.served.composition)}
 	if p.ref.Namespace != "" {
 		var err error
-		if input.Context, err = p.Whole(ctx, kube.Contexts, p.ref.Namespace, pipeline.ContextName); err != nil {
+		if input.Context, err = p.GetCached(ctx, kube.Contexts, p.ref.Namespace, pipeline.ContextName); err != nil {
 			return pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonApplyFailed, err)}
 		}
 	}
@@ -111,7 +111,7 @@ func (p *facadePass) run(ctx context.Context, compiled *compiled) pipeline.Outco
 	var unmoved *pipeline.Halt
 	if p.draft.Moved {
 		if err := children.Relabel(ctx); err == nil {
-			p.draft.Arrived()
+			p.draft.MarkRelabelled()
 		} else if unmoved = pipeline.Failure(v1alpha1.ReasonApplyFailed, err); unmoved.Stale {
 			return pipeline.Outcome{Halt: unmoved}
 		}

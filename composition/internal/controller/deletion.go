@@ -36,7 +36,7 @@ func (p *facadePass) delete(ctx context.Context) error {
 	if err == nil && orphaned {
 		err = p.orphanPlan(ctx)
 	}
-	var terms *plan.Terms
+	var terms *plan.DeletionConfig
 	if err == nil {
 		terms, err = p.currentTerms(ctx)
 	}
@@ -90,7 +90,7 @@ func (p *facadePass) condemnPlan(ctx context.Context) error {
 
 // currentTerms asks the server, since a policy is often changed just before the
 // deletion that it is meant for. It returns nil if no Composition serves the kind.
-func (p *facadePass) currentTerms(ctx context.Context) (*plan.Terms, error) {
+func (p *facadePass) currentTerms(ctx context.Context) (*plan.DeletionConfig, error) {
 	name := p.kind.Resource + "." + p.kind.Group
 	claimants := p.claimants(name)
 	if len(claimants) == 0 {
@@ -102,7 +102,7 @@ func (p *facadePass) currentTerms(ctx context.Context) (*plan.Terms, error) {
 	} else if live == nil {
 		return nil, nil
 	}
-	terms := plan.TermsOf(live.Name, live.Spec.Operation, p.ref.Namespace)
+	terms := plan.DeletionConfigOf(live.Name, live.Spec.Operation, p.ref.Namespace)
 	if terms.Account.Name != "" && terms.Account.Namespace == "" {
 		return nil, fmt.Errorf("the serviceAccount of the Composition %s needs a namespace", live.Name)
 	}
@@ -129,7 +129,7 @@ func (p *facadePass) settleAbandoned(ctx context.Context) error {
 			return err
 		}
 		if p.draft = plan.Open(p.stored); terms != nil {
-			p.draft.SetTerms(*terms)
+			p.draft.SetDeletionConfig(*terms)
 		}
 		return p.teardown(ctx, !plan.OwnedByFacade(p.stored) || p.notes.of(p.ref).orphaned == plan.FacadeUID(p.stored))
 	}
@@ -152,7 +152,7 @@ func (p *facadePass) blockedAt() string {
 
 func (p *facadePass) teardown(ctx context.Context, release bool) error {
 	begun := cmp.Or(p.blockedAt(), p.resumeDrain())
-	release = release || p.draft.Terms().DeletionPolicy == v1alpha1.DeletionPolicyOrphan
+	release = release || p.draft.DeletionConfig().DeletionPolicy == v1alpha1.DeletionPolicyOrphan
 	outcome := pipeline.Teardown(ctx, p.children(), p.draft, release, begun)
 	if release && len(outcome.Abandoned) > 0 && p.stored != nil {
 		// Those that name the Plan as their owner still do, and would go with it.
@@ -184,12 +184,12 @@ func (p *facadePass) teardown(ctx context.Context, release bool) error {
 // announceAbandoned tells the Composition, since the facade's namespace may take no
 // more events.
 func (p *facadePass) announceAbandoned(ctx context.Context, abandoned []string) {
-	composition := p.compositions.Get("", p.draft.Terms().Composition)
+	composition := p.compositions.Get("", p.draft.DeletionConfig().Composition)
 	for _, what := range abandoned {
 		message := fmt.Sprintf("The deletion of %s had to leave %s", p.ref, what)
 		log.FromContext(ctx).Info(message)
 		if composition != nil {
-			p.events.record(composition, pipeline.Notice{Warning: true, Reason: "LeftBehind", Message: message})
+			p.events.record(composition, pipeline.Event{Warning: true, Reason: "LeftBehind", Message: message})
 		}
 	}
 }

@@ -39,7 +39,7 @@ type engine struct {
 	kube *kube.Client
 	// typed has no cache: the caches are those below, and the Hub's.
 	typed  client.Client
-	hub    *tracker.Hub
+	hub    *tracker.Tracker
 	events *recorder
 
 	compositions *store[*v1alpha1.Composition]
@@ -76,7 +76,7 @@ func newEngine(mgr manager.Manager, name shard.Name) (*engine, error) {
 		return nil, err
 	}
 	scope := tracker.Scope{Children: plan.MemberLabel + "," + name.Selector(), Whole: e.selector}
-	if e.hub, err = tracker.NewHub(config, httpClient, scope, e.responsible); err != nil {
+	if e.hub, err = tracker.New(config, httpClient, scope, e.responsible); err != nil {
 		return nil, err
 	}
 	if e.events, err = newRecorder(config, httpClient, mgr.GetScheme()); err != nil {
@@ -93,17 +93,17 @@ func newEngine(mgr manager.Manager, name shard.Name) (*engine, error) {
 }
 
 func (e *engine) openStores() {
-	e.compositions = newStore(e, kube.Compositions, holding[*v1alpha1.Composition]{responsible: func(c *v1alpha1.Composition) []tracker.Reader {
-		return []tracker.Reader{e.compositionQueue.reader(kube.Compositions.Ref("", c.Name))}
+	e.compositions = newStore(e, kube.Compositions, holding[*v1alpha1.Composition]{responsible: func(c *v1alpha1.Composition) []tracker.Subscriber {
+		return []tracker.Subscriber{e.compositionQueue.reader(kube.Compositions.Ref("", c.Name))}
 	}})
-	e.facadeKinds = newStore(e, facadeKind, holding[*v1alpha1.Facade]{responsible: func(f *v1alpha1.Facade) []tracker.Reader {
-		return []tracker.Reader{e.facadeKindQueue.reader(facadeKind.Ref(f.Namespace, f.Name))}
+	e.facadeKinds = newStore(e, facadeKind, holding[*v1alpha1.Facade]{responsible: func(f *v1alpha1.Facade) []tracker.Subscriber {
+		return []tracker.Subscriber{e.facadeKindQueue.reader(facadeKind.Ref(f.Namespace, f.Name))}
 	}})
 	e.plans = newStore(e, plan.Kind, holding[*v1alpha1.Plan]{selector: e.selector(plan.Kind), trim: e.trimForeign, responsible: e.facadeOf})
-	e.revisions = newStore(e, kube.Revisions, holding[*v1alpha1.CompositionRevision]{responsible: func(r *v1alpha1.CompositionRevision) []tracker.Reader {
-		return []tracker.Reader{e.compositionQueue.reader(kube.Compositions.Ref("", r.Spec.Composition))}
+	e.revisions = newStore(e, kube.Revisions, holding[*v1alpha1.CompositionRevision]{responsible: func(r *v1alpha1.CompositionRevision) []tracker.Subscriber {
+		return []tracker.Subscriber{e.compositionQueue.reader(kube.Compositions.Ref("", r.Spec.Composition))}
 	}})
-	e.approvals = newStore(e, kube.Approvals, holding[*v1alpha1.Approval]{responsible: func(a *v1alpha1.Approval) []tracker.Reader {
+	e.approvals = newStore(e, kube.Approvals, holding[*v1alpha1.Approval]{responsible: func(a *v1alpha1.Approval) []tracker.Subscriber {
 		if stored := e.plans.Get(a.Namespace, a.Spec.Plan); stored != nil {
 			return e.facadeOf(stored)
 		}
@@ -112,32 +112,32 @@ func (e *engine) openStores() {
 }
 
 // facadeOf returns the pass that a changed Plan needs.
-func (e *engine) facadeOf(stored *v1alpha1.Plan) []tracker.Reader {
+func (e *engine) facadeOf(stored *v1alpha1.Plan) []tracker.Subscriber {
 	facade, resource, ok := plan.FacadeOf(stored)
 	if !ok {
 		return nil
 	}
 	e.plurals.Store(facade.GroupKind(), resource)
 	e.recount(facade.GroupKind())
-	return []tracker.Reader{e.facadeQueue.reader(facade)}
+	return []tracker.Subscriber{e.facadeQueue.reader(facade)}
 }
 
 // responsible returns the pass that a changed object needs, if it is a facade or an
 // ExpanderVersion.
-func (e *engine) responsible(object *kube.Object) []tracker.Reader {
+func (e *engine) responsible(object *kube.Object) []tracker.Subscriber {
 	ref := object.Ref()
 	if orphaning(object) && slices.Contains(object.GetFinalizers(), v1alpha1.Finalizer) {
 		// That finalizer may be gone before the pass has its turn.
 		e.notes.edit(ref, func(n *note) { n.orphaned = object.GetUID() })
 	}
 	if ref.GroupKind() == expanderVersionKind.GroupKind() {
-		return []tracker.Reader{e.expanderQueue.reader(ref)}
+		return []tracker.Subscriber{e.expanderQueue.reader(ref)}
 	}
 	if e.registry.byKind(ref.GroupKind()) == nil {
 		return nil
 	}
 	e.recount(ref.GroupKind())
-	return []tracker.Reader{e.facadeQueue.reader(ref)}
+	return []tracker.Subscriber{e.facadeQueue.reader(ref)}
 }
 
 // recount has a Composition count its facades soon: once for a burst of changes, and
@@ -157,7 +157,7 @@ func (e *engine) run(ctx context.Context) error {
 	}
 	caches := []interface {
 		Run(context.Context)
-		WaitUntilFilled(context.Context) error
+		WaitForSync(context.Context) error
 	}{e.compositions, e.plans, e.revisions, e.approvals}
 	queues := []*queue{e.compositionQueue, e.facadeQueue}
 	if e.runsFleet() {
@@ -166,7 +166,7 @@ func (e *engine) run(ctx context.Context) error {
 	waits := []func(context.Context) error{e.hub.Start}
 	for _, cache := range caches {
 		go cache.Run(ctx)
-		waits = append(waits, cache.WaitUntilFilled)
+		waits = append(waits, cache.WaitForSync)
 	}
 	for _, ready := range waits {
 		if ready(ctx) != nil {

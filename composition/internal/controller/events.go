@@ -59,7 +59,7 @@ func (r *recorder) start() (stop func()) {
 	}
 }
 
-func (r *recorder) record(object client.Object, notice pipeline.Notice) {
+func (r *recorder) record(object client.Object, notice pipeline.Event) {
 	eventType := corev1.EventTypeNormal
 	if notice.Warning {
 		eventType = corev1.EventTypeWarning

@@ -37,7 +37,7 @@ func TestEventsOfAFleetOutlastASlowServer(t *testing.T) {
 	defer events.start()()
 	for i := range count {
 		name := fmt.Sprint("facade", i)
-		events.record(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, UID: types.UID(name)}}, pipeline.Notice{Reason: "Delete"})
+		events.record(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, UID: types.UID(name)}}, pipeline.Event{Reason: "Delete"})
 	}
 	close(recorded)
 	go func() { written.Wait(); close(done) }()

@@ -79,7 +79,7 @@ func (e *engine) storeDefaults(ctx context.Context, t *turn, kind kube.Kind, fac
 // refusal costs no request. Only the server's own list can give consent.
 func (e *engine) askFacades(ctx context.Context, t *turn, kind kube.Kind, judge func([]*kube.Object) crdschema.Breaks) error {
 	var breaks crdschema.Breaks
-	if cached, err := t.All(ctx, kind); err == nil {
+	if cached, err := t.ListCached(ctx, kind); err == nil {
 		breaks = judge(cached)
 	}
 	if len(breaks) == 0 {
@@ -94,7 +94,7 @@ func (e *engine) askFacades(ctx context.Context, t *turn, kind kube.Kind, judge 
 	}
 	for _, facade := range breaks.Named() {
 		// This follows it, and shows a change that came before.
-		followed, _ := t.Whole(ctx, kind, facade.GetNamespace(), facade.GetName())
+		followed, _ := t.GetCached(ctx, kind, facade.GetNamespace(), facade.GetName())
 		t.retry = t.retry || followed == nil || followed.GetResourceVersion() != facade.GetResourceVersion()
 	}
 	return breaks

@@ -32,7 +32,7 @@ func readExpanderVersion(ctx context.Context, t *turn, namespace, name string) (
 	if !hasExpanderVersions(t) {
 		return nil, nil
 	}
-	return t.Whole(ctx, expanderVersionKind, namespace, name)
+	return t.GetCached(ctx, expanderVersionKind, namespace, name)
 }
 
 // reconcileExpanderVersion writes an ExpanderVersion's status. That is only for
@@ -41,7 +41,7 @@ func (e *engine) reconcileExpanderVersion(ctx context.Context, t *turn) error {
 	if t.ref == expanderVersionCRD {
 		var err error
 		if hasExpanderVersions(t) {
-			_, err = t.All(ctx, expanderVersionKind) // the watch wakes each one's pass
+			_, err = t.ListCached(ctx, expanderVersionKind) // the watch wakes each one's pass
 		}
 		return err
 	}
@@ -77,7 +77,7 @@ func (e *engine) reconcileExpanderVersion(ctx context.Context, t *turn) error {
 	} else if err != nil {
 		return fmt.Errorf("writing the status of %s: %w", t.ref, err)
 	}
-	if _, err := t.SawWhole(expanderVersionKind, updated); err != nil {
+	if _, err := t.RecordWrite(expanderVersionKind, updated); err != nil {
 		return err
 	}
 	if state.isNews(previous.Conditions) {

@@ -28,7 +28,7 @@ type facadePass struct {
 	resource string
 	facade   *kube.Object
 	stored   *v1alpha1.Plan
-	draft    *plan.Draft
+	draft    *plan.Inventory
 
 	// standing is where the facade was, and choice where the pass takes it.
 	standing revision.Standing
@@ -83,7 +83,7 @@ func (p *facadePass) load(ctx context.Context) (err error) {
 		gvk = p.served.kind.GroupVersionKind
 	}
 	if p.kind, err = p.Kind(ctx, gvk); err == nil {
-		p.facade, err = p.Whole(ctx, p.kind, p.ref.Namespace, p.ref.Name)
+		p.facade, err = p.GetCached(ctx, p.kind, p.ref.Namespace, p.ref.Name)
 	}
 	if err != nil && !kube.IsUnknownKind(err) {
 		return err
@@ -93,7 +93,7 @@ func (p *facadePass) load(ctx context.Context) (err error) {
 		p.resource, _ = known.(string)
 	}
 	p.stored = planOf(p.ref, p.resource, func(namespace, name string) *v1alpha1.Plan { return p.plans.read(p.turn, namespace, name) })
-	if p.stored != nil && p.plans.Doubted(p.stored.Namespace, p.stored.Name) {
+	if p.stored != nil && p.plans.IsInvalidated(p.stored.Namespace, p.stored.Name) {
 		if err = p.readPlanLive(ctx); p.elsewhere && p.runsFleet() {
 			p.elsewhere = false
 			return kube.ErrStale // its cache has that Plan now, and it is to watch over it
@@ -104,7 +104,7 @@ func (p *facadePass) load(ctx context.Context) (err error) {
 }
 
 func (p *facadePass) children() apply.Set {
-	set := apply.Set{Client: p.kube, Cache: p.Session, Plan: p.draft, Store: p.recordInventory, Confirm: p.confirmInputs, Repairs: &p.repairs}
+	set := apply.Set{Client: p.kube, Cache: p.Reader, Inventory: p.draft, Store: p.recordInventory, Confirm: p.confirmInputs, Repairs: &p.repairs}
 	if p.served != nil {
 		set.Operation = p.served.operation
 	}
@@ -127,7 +127,7 @@ func (p *facadePass) confirmInputs(ctx context.Context) error {
 	if err := p.served.basis.Confirm(ctx); err != nil {
 		return err
 	}
-	return p.Basis().Confirm(ctx)
+	return p.ReadSet().Confirm(ctx)
 }
 
 // recordInventory is record for the middle of a pass, where a new text can wait.
@@ -166,7 +166,7 @@ func (p *facadePass) sawFacade(updated *kube.Object, err error) error {
 	} else if err != nil {
 		return err
 	}
-	if updated, err = p.SawWhole(p.kind, updated); err == nil {
+	if updated, err = p.RecordWrite(p.kind, updated); err == nil {
 		p.facade = updated
 	}
 	return err

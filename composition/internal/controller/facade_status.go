@@ -63,7 +63,7 @@ func (p *facadePass) writeFacadeStatus(ctx context.Context, state *verdict, from
 	updated, err := p.kube.SetStatus(ctx, p.kind, p.facade, status)
 	if apierrors.IsInvalid(err) {
 		// Asking again would change nothing. The Plan carries the status.
-		p.events.record(p.subject(), pipeline.Notice{Warning: true, Reason: "StatusRefused", Message: "The CRD refuses this status, so read the Plan's: " + err.Error()})
+		p.events.record(p.subject(), pipeline.Event{Warning: true, Reason: "StatusRefused", Message: "The CRD refuses this status, so read the Plan's: " + err.Error()})
 		return nil
 	} else if err != nil {
 		err = fmt.Errorf("writing the facade's status: %w", err)

@@ -70,7 +70,7 @@ func (p *compositionPass) advance(ctx context.Context) error {
 		}
 		if i == 0 && p.rollout != nil {
 			for _, warning := range p.rollout.Empty {
-				p.events.record(p.composition, pipeline.Notice{Warning: true, Reason: "EmptyWave", Message: warning})
+				p.events.record(p.composition, pipeline.Event{Warning: true, Reason: "EmptyWave", Message: warning})
 			}
 		}
 	}
@@ -128,9 +128,9 @@ func (p *compositionPass) wakeFacades(ctx context.Context) error {
 			continue
 		}
 		if reader := p.facadeQueue.reader(m.facade.Ref()); m.pressing() {
-			reader.Wake()
+			reader.Enqueue()
 		} else {
-			reader.WakeLater()
+			reader.EnqueueLowPriority()
 		}
 	}
 	return nil

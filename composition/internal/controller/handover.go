@@ -98,7 +98,7 @@ func (p *facadePass) handOver(ctx context.Context) (moved bool, err error) {
 	p.notes.edit(p.ref, func(n *note) { n.drain = nil })
 	log.FromContext(ctx).Info("Handed the facade over", "from", string(from), "to", string(to))
 	if p.runsFleet() {
-		p.facadeQueue.reader(p.ref).Wake() // to serve it, or to watch over it
+		p.facadeQueue.reader(p.ref).Enqueue() // to serve it, or to watch over it
 	}
 	return true, nil
 }

@@ -37,7 +37,7 @@ func (p *facadePass) openPlan(ctx context.Context) (proceed bool, err error) {
 			return false, err
 		}
 	}
-	if err := p.openDraft(ctx, new(plan.TermsOf(p.served.composition, p.served.operation, p.ref.Namespace))); err != nil {
+	if err := p.openDraft(ctx, new(plan.DeletionConfigOf(p.served.composition, p.served.operation, p.ref.Namespace))); err != nil {
 		return false, err
 	}
 	if p.stored != nil && p.stored.DeletionTimestamp != nil {
@@ -63,7 +63,7 @@ func (p *facadePass) readPlanLive(ctx context.Context) (err error) {
 
 // openDraft needs a missing Plan to be confirmed by readPlanLive if the facade is
 // held. Without terms, those of the Plan stay.
-func (p *facadePass) openDraft(ctx context.Context, terms *plan.Terms) (err error) {
+func (p *facadePass) openDraft(ctx context.Context, terms *plan.DeletionConfig) (err error) {
 	names := plan.Names(p.kind.Resource, p.ref)
 	switch {
 	case p.stored != nil:
@@ -78,16 +78,16 @@ func (p *facadePass) openDraft(ctx context.Context, terms *plan.Terms) (err erro
 		if p.served != nil {
 			// The times of creation tell the order only to the second.
 			if r := p.served.catalog.Choose(revision.StandingOf(p.facade, nil)).Revision; r != nil {
-				p.draft.Declare(revision.Stages(r))
+				p.draft.DeclareStages(revision.Stages(r))
 			}
 		}
-		p.events.record(p.facade.Unstructured, pipeline.Notice{Warning: true, Reason: "PlanRebuilt", Message: "The Plan was lost, and is rebuilt from the labels of the children"})
+		p.events.record(p.facade.Unstructured, pipeline.Event{Warning: true, Reason: "PlanRebuilt", Message: "The Plan was lost, and is rebuilt from the labels of the children"})
 	default:
 		p.draft = plan.New(names[0], p.reference())
 	}
 	p.draft.Shard = p.shard
 	if terms != nil {
-		p.draft.SetTerms(*terms)
+		p.draft.SetDeletionConfig(*terms)
 	}
 	if err = p.children().TakeOver(ctx, p.stored, p.held()); err != nil {
 		p.draft = nil // half an inventory must not be stored
@@ -109,7 +109,7 @@ func (p *facadePass) replacePlan(ctx context.Context) (proceed bool, err error) 
 	if namespace != nil && namespace.Deleting() {
 		return p.ref.Namespace == "", nil
 	}
-	if err := p.children().Disown(ctx); err != nil {
+	if err := p.children().RemoveOwnerReferences(ctx); err != nil {
 		return false, err
 	}
 	if err := p.kube.RemoveFinalizer(ctx, plan.Kind, p.stored, v1alpha1.Finalizer); err != nil {
@@ -128,7 +128,7 @@ func (p *facadePass) replacePlan(ctx context.Context) (proceed bool, err error) 
 
 // storePlan creates or updates the Plan, if the draft differs from it.
 func (p *facadePass) storePlan(ctx context.Context, attach bool) error {
-	next := p.draft.Revise(p.stored, attach)
+	next := p.draft.ToPlan(p.stored, attach)
 	if next == nil {
 		return nil
 	}
@@ -150,7 +150,7 @@ func (p *facadePass) storePlan(ctx context.Context, attach bool) error {
 	}
 	p.plurals.Store(p.ref.GroupKind(), p.draft.Facade.Resource)
 	p.stored = next
-	p.draft.Stored(next.UID)
+	p.draft.MarkStored(next.UID)
 	return nil
 }
 

@@ -28,7 +28,7 @@ const fillPause = 5 * time.Second
 
 // turn is one pass over one object.
 type turn struct {
-	*tracker.Session
+	*tracker.Reader
 
 	ref kube.Ref
 	// queued is when the pass was asked for.
@@ -46,7 +46,7 @@ type turn struct {
 type queue struct {
 	name    string
 	workers int
-	hub     *tracker.Hub
+	hub     *tracker.Tracker
 	pass    func(context.Context, *turn) error
 	items   priorityqueue.PriorityQueue[kube.Ref]
 
@@ -57,7 +57,7 @@ type queue struct {
 	woken sync.Map
 }
 
-func newQueue(name string, workers int, hub *tracker.Hub, pass func(context.Context, *turn) error) *queue {
+func newQueue(name string, workers int, hub *tracker.Tracker, pass func(context.Context, *turn) error) *queue {
 	return &queue{
 		name: name, workers: workers, hub: hub, pass: pass,
 		items:    priorityqueue.New[kube.Ref](name),
@@ -90,7 +90,7 @@ func (q *queue) run(ctx context.Context) error {
 
 // Reconcile implements reconcile.TypedReconciler.
 func (q *queue) Reconcile(ctx context.Context, ref kube.Ref) (reconcile.Result, error) {
-	t := &turn{Session: q.hub.Open(q.reader(ref)), ref: ref, queued: time.Now(), impatient: q.races.NumRequeues(ref) >= stalePatience}
+	t := &turn{Reader: q.hub.Open(q.reader(ref)), ref: ref, queued: time.Now(), impatient: q.races.NumRequeues(ref) >= stalePatience}
 	defer t.Close()
 	if woken, ok := q.woken.LoadAndDelete(ref); ok {
 		t.queued, _ = woken.(time.Time)
@@ -135,15 +135,15 @@ func (q *queue) backOff(ref kube.Ref) time.Duration {
 	return pause
 }
 
-func (q *queue) reader(ref kube.Ref) tracker.Reader { return reader{q, ref} }
+func (q *queue) reader(ref kube.Ref) tracker.Subscriber { return reader{q, ref} }
 
 type reader struct {
 	queue *queue
 	ref   kube.Ref
 }
 
-func (r reader) Wake()      { r.add(0) }
-func (r reader) WakeLater() { r.add(handler.LowPriority) }
+func (r reader) Enqueue()            { r.add(0) }
+func (r reader) EnqueueLowPriority() { r.add(handler.LowPriority) }
 
 func (r reader) add(priority int) {
 	r.queue.woken.LoadOrStore(r.ref, time.Now())

@@ -35,7 +35,7 @@ type served struct {
 	// seen and basis are the generation and the other objects that all this was
 	// derived from. In a shard, seen is 0 until that generation's revision has come.
 	seen  int64
-	basis tracker.Basis
+	basis tracker.ReadSet
 }
 
 // compiled is a revision that has been compiled, or has failed to. It never changes.

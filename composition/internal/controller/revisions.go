@@ -113,7 +113,7 @@ func (p *compositionPass) offer(ctx context.Context, needed []string) error {
 		}
 		next.programs[r.Name], p.retry = program, p.retry || program.retry
 	}
-	next.basis, next.facades = p.Basis(), len(p.facades)
+	next.basis, next.facades = p.ReadSet(), len(p.facades)
 	p.served, p.memo.programs = &next, next.programs
 	p.publish(p.served)
 	return nil
@@ -141,7 +141,7 @@ func (p *compositionPass) compileRevision(ctx context.Context, r *v1alpha1.Compo
 	case !fromSpec:
 		var validation pipeline.Validation
 		next.program, validation = pipeline.Compile(ctx, definition)
-		next.fault, next.retry = strings.Join(validation.Faults, "; "), validation.Retry
+		next.fault, next.retry = strings.Join(validation.Errors, "; "), validation.Retry
 		if next.program == nil && earlier != nil {
 			next.program = earlier.program
 		}

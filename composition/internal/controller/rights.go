@@ -25,7 +25,7 @@ func (e *engine) notingRefusals(pass func(context.Context, *turn) error) func(co
 		if found && held.(refusal).facade != t.ref {
 			return err
 		}
-		if kube.LacksRight(err) {
+		if kube.IsPermissionDenied(err) {
 			if next := (refusal{t.ref, fmt.Sprintf("%s: %v", t.ref, err)}); held != next {
 				e.refusals.Store(kind, next)
 				e.recount(kind)

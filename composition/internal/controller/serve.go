@@ -84,7 +84,7 @@ func (p *compositionPass) serveKind(ctx context.Context, kind kube.Kind) error {
 
 	// A watch that has yet to fill will wake each facade by itself.
 	var err error
-	if p.facades, err = p.All(ctx, kind); err == nil {
+	if p.facades, err = p.ListCached(ctx, kind); err == nil {
 		p.muster()
 	}
 	return p.blocked(err)

@@ -170,7 +170,7 @@ func (p *facadePass) writePlanStatus(ctx context.Context, status v1alpha1.PlanSt
 		return err
 	}
 	if from := p.stored.Status.InstalledRevision; from != "" && from != status.InstalledRevision {
-		p.events.record(p.subject(), pipeline.Notice{Reason: "RevisionInstalled", Message: fmt.Sprintf("Moved from the revision %s to %s", from, status.InstalledRevision)})
+		p.events.record(p.subject(), pipeline.Event{Reason: "RevisionInstalled", Message: fmt.Sprintf("Moved from the revision %s to %s", from, status.InstalledRevision)})
 	}
 	if state.ready {
 		p.timeReadiness(p.stored.Status, status, news)
@@ -210,7 +210,7 @@ func (p *facadePass) subject() client.Object {
 
 // announce records a pass's notices and, for a facade that asks, its every step.
 func (p *facadePass) announce(ctx context.Context, outcome pipeline.Outcome) {
-	for _, notice := range outcome.Notices {
+	for _, notice := range outcome.Events {
 		log.FromContext(ctx).Info(notice.Message, "reason", notice.Reason)
 		p.events.record(p.subject(), notice)
 	}
@@ -222,6 +222,6 @@ func (p *facadePass) announce(ctx context.Context, outcome pipeline.Outcome) {
 	}
 	for _, step := range append(outcome.Trace, "the pass ends: "+verdictOn(outcome).message) {
 		log.FromContext(ctx).Info(step, "debug", true)
-		p.events.record(p.subject(), pipeline.Notice{Reason: "Debug", Message: step})
+		p.events.record(p.subject(), pipeline.Event{Reason: "Debug", Message: step})
 	}
 }

@@ -32,7 +32,7 @@ type holding[T client.Object] struct {
 	// trim, if set, drops what nobody reads from an object that a watch shows.
 	trim func(T)
 	// responsible names whom a change wakes.
-	responsible func(T) []tracker.Reader
+	responsible func(T) []tracker.Subscriber
 }
 
 func newStore[T client.Object](e *engine, kind kube.Kind, holds holding[T]) *store[T] {
@@ -72,7 +72,7 @@ func decode[T client.Object](content map[string]any) (T, error) {
 
 // read returns the cached object, or nil, and follows it.
 func (s *store[T]) read(t *turn, namespace, name string) T {
-	t.Follow(s.kind.Ref(namespace, name))
+	t.Track(s.kind.Ref(namespace, name))
 	return s.Get(namespace, name)
 }
 
@@ -120,11 +120,11 @@ func (s *store[T]) saw(t *turn, object T, err error) error {
 		return kube.Stale(err)
 	} else if err != nil {
 		if !kube.Refused(err) {
-			s.Doubt(ref.Namespace, ref.Name)
+			s.Invalidate(ref.Namespace, ref.Name)
 		}
 		return fmt.Errorf("writing %s: %w", ref, err)
 	}
 	object.SetManagedFields(nil)
-	t.Saw(ref, object.GetResourceVersion(), s.Put(object))
+	t.RecordVersion(ref, object.GetResourceVersion(), s.Put(object))
 	return nil
 }

@@ -276,9 +276,9 @@ func Refused(err error) bool {
 	return ok && status.ErrStatus.Code >= http.StatusBadRequest && status.ErrStatus.Code < http.StatusInternalServerError
 }
 
-// LacksRight says whether a request was refused for want of a right. Quotas and
+// IsPermissionDenied says whether a request was refused for want of a right. Quotas and
 // admission also answer 403, but name no user.
-func LacksRight(err error) bool {
+func IsPermissionDenied(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), `ser "`)
 }
 

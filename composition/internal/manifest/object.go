@@ -138,9 +138,9 @@ func (o *Object) encodeStringData() error {
 	return nil
 }
 
-// Place gives the object its kind, as the cluster serves it, and its namespace.
+// ResolveMapping gives the object its kind, as the cluster serves it, and its namespace.
 // home is the facade's namespace.
-func (o *Object) Place(kind kube.Kind, mode v1alpha1.NamespaceMode, home string) error {
+func (o *Object) ResolveMapping(kind kube.Kind, mode v1alpha1.NamespaceMode, home string) error {
 	explicit := mode == v1alpha1.NamespaceModeExplicit
 	metadata, _ := o.Content["metadata"].(map[string]any)
 	o.Kind = kind

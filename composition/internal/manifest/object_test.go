@@ -143,7 +143,7 @@ func TestPlace(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		err = object.Place(test.kind, test.mode, test.home)
+		err = object.ResolveMapping(test.kind, test.mode, test.home)
 		if (err == nil) != (test.fault == "") || !strings.Contains(fmt.Sprint(err), test.fault) {
 			t.Errorf("%s: got %v, want %q", name, err, test.fault)
 		}

@@ -60,8 +60,8 @@ func (p *pass) approveStage(ctx context.Context, index int, render *render) *Hal
 		if err != nil {
 			return Failure(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot tell what applying %s would do: %w", object.Ref, err))
 		}
-		restores := action == apply.Recreated && text == p.Plan.Text(stage.name) && text.Omitted == "" &&
-			(p.Gate.Closed != "" || p.Plan.SettledOn(p.Gate.Basis))
+		restores := action == apply.Recreated && text == p.Inventory.Text(stage.name) && text.Omitted == "" &&
+			(p.Gate.Closed != "" || p.Inventory.IsFullyApplied(p.Gate.Basis))
 		if action == apply.Unchanged || restores || !p.Gate.Always && action != apply.Replaced {
 			continue
 		}
@@ -114,25 +114,25 @@ func (p *pass) approve(ctx context.Context, stage string, changes []v1alpha1.Cha
 	if p.Gate.Closed != "" {
 		return fault(v1alpha1.ReasonCompositionUnavailable, fmt.Errorf("%s; it would %s", p.Gate.Closed, describeChanges(changes)))
 	}
-	digest := p.Plan.ApprovalDigest(p.Gate.Basis, changes)
+	digest := p.Inventory.ApprovalDigest(p.Gate.Basis, changes)
 	by := p.Gate.Find(digest)
 	if by == "" {
 		p.Approval = &v1alpha1.PendingApproval{Stage: stage, Digest: digest, Changes: changes}
 		return waiting(v1alpha1.ReasonWaitingForApproval, fmt.Sprintf(
-			"waiting for an Approval of the Plan %s with the digest %s, to %s", p.Plan.Name, digest, describeChanges(changes)))
+			"waiting for an Approval of the Plan %s with the digest %s, to %s", p.Inventory.Name, digest, describeChanges(changes)))
 	}
-	p.Plan.Approve(by, p.Gate.Basis, changes)
+	p.Inventory.Approve(by, p.Gate.Basis, changes)
 	if err := p.cluster.Record(ctx); err != nil {
 		return Failure(v1alpha1.ReasonApplyFailed, err)
 	}
-	p.Notices = append(p.Notices, Notice{Reason: "Approved", Message: fmt.Sprintf("Stage %q is approved to %s", stage, describeChanges(changes))})
+	p.Events = append(p.Events, Event{Reason: "Approved", Message: fmt.Sprintf("Stage %q is approved to %s", stage, describeChanges(changes))})
 	return nil
 }
 
 // approved says whether an earlier Approval covers a change. One of a manifest
 // covers each step towards it, but a replacement needs its own.
 func (p *pass) approved(change v1alpha1.Change) bool {
-	return slices.ContainsFunc(p.Plan.Approved(plan.RefOf(change.ObjectReference)), func(earlier v1alpha1.Change) bool {
+	return slices.ContainsFunc(p.Inventory.Approved(plan.RefOf(change.ObjectReference)), func(earlier v1alpha1.Change) bool {
 		harmless := change.Action == v1alpha1.ChangeCreate || change.Action == v1alpha1.ChangeUpdate
 		return earlier.Digest == change.Digest && (harmless || earlier.Action == change.Action)
 	})

@@ -18,7 +18,7 @@ func (p *pass) check(ctx context.Context, stage *stage, render *render, results 
 	status := v1alpha1.StageStatus{ResourceCount: len(render.objects) + len(render.unplaced)}
 	var halts []*Halt
 	note := func(object *manifest.Object, message string, halt *Halt) {
-		entry := p.Plan.Entry(object.Ref)
+		entry := p.Inventory.Entry(object.Ref)
 		child := v1alpha1.ChildStatus{
 			ObjectReference: plan.Reference(object.Ref, object.Kind.Version),
 			Status:          message, Health: v1alpha1.Healthy, UID: entry.UID, Fields: entry.Fields,
@@ -50,7 +50,7 @@ func (p *pass) check(ctx context.Context, stage *stage, render *render, results 
 			note(object, verdict.Message, fault(v1alpha1.ReasonResourceFailed, fmt.Errorf("%s: %s", object.Ref, verdict.Message)))
 		default:
 			halt := waiting(v1alpha1.ReasonWaitingForResources, fmt.Sprintf("%s: %s", object.Ref, verdict.Message))
-			halt.Retry = !p.Plan.Watches(result.Live) && object.Policy.Mode != manifest.Shared
+			halt.Retry = !p.Inventory.Watches(result.Live) && object.Policy.Mode != manifest.Shared
 			note(object, verdict.Message, halt)
 		}
 	}
@@ -89,7 +89,7 @@ func (p *pass) noteAction(stage *stage, object *manifest.Object, action apply.Ac
 	}
 	p.trace(stage.name, "%s %s", object.Ref, action)
 	if reason, ok := noticeReasons[action]; ok {
-		p.Notices = append(p.Notices, Notice{
+		p.Events = append(p.Events, Event{
 			// What was generated for the first one is lost.
 			Warning: action == apply.Recreated && object.Policy.Mode == manifest.Once,
 			Reason:  reason, Message: fmt.Sprintf("%s %s", object.Ref, action),

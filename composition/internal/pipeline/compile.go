@@ -45,8 +45,8 @@ type stage struct {
 type Validation struct {
 	// Stages holds the result for each stage, by name.
 	Stages map[string]v1alpha1.StageValidation
-	// Faults lists all that is wrong, in the order of the spec.
-	Faults []string
+	// Errors lists all that is wrong, in the order of the spec.
+	Errors []string
 	// Warnings lists what looks wrong and does not stop the Composition.
 	Warnings []string
 	// Findings tells again, one by one, what Faults and Warnings say of stages.
@@ -62,17 +62,17 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 	result := Validation{Stages: map[string]v1alpha1.StageValidation{}}
 	env, err := expr.StageEnv(definition.API.Resource)
 	if err != nil {
-		return nil, Validation{Faults: []string{err.Error()}}
+		return nil, Validation{Errors: []string{err.Error()}}
 	}
 	if len(spec.Expanders) == 0 || len(spec.Expanders) > limits.Stages {
-		return nil, Validation{Faults: []string{fmt.Sprintf("there are %d stages: the least is 1, and the limit is %d stages", len(spec.Expanders), limits.Stages)}}
+		return nil, Validation{Errors: []string{fmt.Sprintf("there are %d stages: the least is 1, and the limit is %d stages", len(spec.Expanders), limits.Stages)}}
 	}
 	if definition.API.ClusterScoped {
-		program.mode, result.Faults = v1alpha1.NamespaceModeExplicit, checkClusterScoped(spec)
+		program.mode, result.Errors = v1alpha1.NamespaceModeExplicit, checkClusterScoped(spec)
 	}
 	scope, err := expr.StageScope(definition.API.Resource, definition.API.Schema)
 	if err != nil {
-		return nil, Validation{Faults: []string{err.Error()}}
+		return nil, Validation{Errors: []string{err.Error()}}
 	}
 
 	for i, declared := range spec.Expanders {
@@ -89,16 +89,16 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 		program.stages = append(program.stages, compiled)
 	}
 	if program.rules, err = health.Compile(spec.Readiness); err != nil {
-		result.Faults = append(result.Faults, err.Error())
+		result.Errors = append(result.Errors, err.Error())
 	}
 	if spec.Rollout != nil {
 		if _, err := rollout.Compile(*spec.Rollout); err != nil {
-			result.Faults = append(result.Faults, err.Error())
+			result.Errors = append(result.Errors, err.Error())
 		}
 	}
 	var faults []string
 	program.outputs, faults = compileOutputs(env, scope, spec.Outputs)
-	if result.Faults = append(result.Faults, faults...); len(result.Faults) > 0 {
+	if result.Errors = append(result.Errors, faults...); len(result.Errors) > 0 {
 		return nil, result
 	}
 	return program, result
@@ -132,7 +132,7 @@ func (v *Validation) judge(name string, compiled *stage, err error, lenient bool
 		}
 	}
 	if err != nil {
-		v.Faults = append(v.Faults, fmt.Sprintf("stage %q: %v", name, err))
+		v.Errors = append(v.Errors, fmt.Sprintf("stage %q: %v", name, err))
 		status = v1alpha1.StageValidation{ValidationStatus: v1alpha1.ValidationFailed, Reason: v1alpha1.ReasonValidationFailed, Message: err.Error()}
 		if temporary(err) {
 			status.ValidationStatus, v.Retry = v1alpha1.ValidationError, true

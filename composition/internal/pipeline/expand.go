@@ -26,7 +26,7 @@ func (p *pass) expand(ctx context.Context, stage *stage) (*render, *Halt) {
 		}
 		halt.Retry = stage.remote // the expander may be mended
 		// The message points into this text, so the Plan shows it.
-		if len(render.raw) > 0 && (len(render.generated) == 0 || !p.Plan.HasText(stage.name)) {
+		if len(render.raw) > 0 && (len(render.generated) == 0 || !p.Inventory.HasText(stage.name)) {
 			p.texts = append(p.texts, &stageText{stage: stage.name, render: render})
 		}
 	}

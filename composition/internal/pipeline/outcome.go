@@ -31,8 +31,8 @@ type Outcome struct {
 	// keep the one they had.
 	Outputs   map[string]any
 	Undecided []string
-	// Notices tell of changes that the facade's conditions will not show.
-	Notices []Notice
+	// Events tell of changes that the facade's conditions will not show.
+	Events []Event
 	// Abandoned names the children that a teardown had to leave, with the reasons.
 	Abandoned []string
 	// Draining lists the workloads that halt a teardown, if they wait for nothing but
@@ -44,8 +44,8 @@ type Outcome struct {
 	Retry bool
 }
 
-// Notice is worth an event.
-type Notice struct {
+// Event is worth an event.
+type Event struct {
 	Warning         bool
 	Reason, Message string
 }
@@ -81,13 +81,13 @@ func (h *Halt) String() string {
 func Failure(reason string, err error) *Halt {
 	halt := &Halt{Reason: reason, Message: err.Error(), Retry: true, Stale: errors.Is(err, kube.ErrStale)}
 	halt.Transient = !kube.Refused(err) || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err)
-	if conflict, ok := errors.AsType[*apply.ConflictError](err); ok {
+	if conflict, ok := errors.AsType[*apply.OwnershipError](err); ok {
 		halt.Reason, halt.Retry, halt.Transient = v1alpha1.ReasonOwnershipConflict, !conflict.Watched, false
 	}
-	if contested, ok := errors.AsType[*apply.ContestedError](err); ok {
+	if contested, ok := errors.AsType[*apply.FieldConflictError](err); ok {
 		halt.Reason, halt.RetryIn = v1alpha1.ReasonOwnershipConflict, contested.Wait
 	}
-	if kube.LacksRight(err) {
+	if kube.IsPermissionDenied(err) {
 		halt.Reason = v1alpha1.ReasonForbidden
 	}
 	if kube.IsUnknownKind(err) {
@@ -162,8 +162,8 @@ func (o *Outcome) redact(secrets *redact.Secrets) {
 	for name, value := range o.Outputs {
 		o.Outputs[name] = secrets.Value(value)
 	}
-	for i := range o.Notices {
-		o.Notices[i].Message = secrets.Text(o.Notices[i].Message)
+	for i := range o.Events {
+		o.Events[i].Message = secrets.Text(o.Events[i].Message)
 	}
 	for i := range o.Trace {
 		o.Trace[i] = secrets.Text(o.Trace[i])

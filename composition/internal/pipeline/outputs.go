@@ -101,7 +101,7 @@ func (p *pass) decided(paths [][]string) bool {
 			return true
 		}
 		// A stage that was not reached may have more objects of the same kind.
-		return path[0] == "values" && len(p.Plan.Entries(func(entry plan.Entry) bool {
+		return path[0] == "values" && len(p.Inventory.Entries(func(entry plan.Entry) bool {
 			_, reached := p.scope.stages[entry.Stage]
 			return !reached && kindKey(entry.Kind) == path[1] && (len(path) == 2 || entry.Name == path[2])
 		})) > 0

@@ -57,28 +57,28 @@ func (*pruneCounter) Record(context.Context) error { return nil }
 
 func (*pruneCounter) Apply(context.Context, string, []*manifest.Object) []apply.Result { return nil }
 
-func (c *pruneCounter) Remove(_ context.Context, entries []plan.Entry, _ apply.Manner) []apply.Removal {
+func (c *pruneCounter) Remove(_ context.Context, entries []plan.Entry, _ apply.DeleteMode) []apply.Removal {
 	c.pruned += len(entries)
 	return nil
 }
 
 func TestAPanicInCompileFailsItsStage(t *testing.T) {
 	program, validation := compileBrittle(t, "crash")
-	if program != nil || !slices.Equal(validation.Faults, []string{`stage "only": the expander crashed: in Compile`}) {
-		t.Errorf("got the faults %q", validation.Faults)
+	if program != nil || !slices.Equal(validation.Errors, []string{`stage "only": the expander crashed: in Compile`}) {
+		t.Errorf("got the faults %q", validation.Errors)
 	}
 }
 
 func TestAPanicInEvaluateFailsOnlyItsPassAndPrunesNothing(t *testing.T) {
 	program, validation := compileBrittle(t, "")
 	if program == nil {
-		t.Fatal(validation.Faults)
+		t.Fatal(validation.Errors)
 	}
 	cluster := &pruneCounter{}
 	run := func(crash bool) *Halt {
 		draft := plan.New("webapps-shop", v1alpha1.FacadeReference{})
 		draft.Add(plan.Entry{Ref: kube.Jobs.Ref("team", "old"), Stage: "only"})
-		return program.Run(t.Context(), cluster, Input{Facade: kube.NewObject(map[string]any{"crash": crash}), Plan: draft}).Halt
+		return program.Run(t.Context(), cluster, Input{Facade: kube.NewObject(map[string]any{"crash": crash}), Inventory: draft}).Halt
 	}
 	want := Halt{Stage: "only", Reason: v1alpha1.ReasonEvaluateFailed, Message: "the expander crashed: in Evaluate"}
 	if halt := run(true); halt == nil || *halt != want || cluster.pruned > 0 || len(fastLane) > 0 {

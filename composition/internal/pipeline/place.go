@@ -27,7 +27,7 @@ func (p *pass) place(ctx context.Context, render *render) *Halt {
 			return Failure(v1alpha1.ReasonApplyFailed, err)
 		}
 		kind.Namespaced = kind.Namespaced || kind.Assumed && object.Namespace != ""
-		if err := object.Place(kind, p.mode, p.Facade.GetNamespace()); err != nil {
+		if err := object.ResolveMapping(kind, p.mode, p.Facade.GetNamespace()); err != nil {
 			return fault(v1alpha1.ReasonApplyFailed, err)
 		}
 		if first := seen[object.Ref]; first != nil && first.Policy.Mode == manifest.Shared && object.Policy.Mode == manifest.Shared {

@@ -27,7 +27,7 @@ func (p *pass) prune(ctx context.Context, index int) *Halt {
 		return halt
 	}
 	if index == len(p.stages)-1 {
-		p.Plan.DropUndeclared()
+		p.Inventory.DropUndeclared()
 	}
 	return nil
 }
@@ -37,7 +37,7 @@ func (p *pass) prune(ctx context.Context, index int) *Halt {
 func (p *pass) leftovers(ctx context.Context, index, from int) []plan.Entry {
 	last := index == len(p.stages)-1
 	passed := p.Program.Stages()[:index+1]
-	leftovers := p.Plan.Entries(func(entry plan.Entry) bool {
+	leftovers := p.Inventory.Entries(func(entry plan.Entry) bool {
 		_, wanted := p.wanted[entry.Ref]
 		_, tried := p.removed[entry.Ref]
 		return !wanted && !tried && (last || slices.Contains(passed, entry.Stage) && !manifest.RankOf(entry.Ref).HoldsObjects())
@@ -57,12 +57,12 @@ func (p *pass) withoutAliases(leftovers []plan.Entry) []plan.Entry {
 	}
 	wanted := make(map[types.UID]bool, len(p.wanted))
 	for ref := range p.wanted {
-		wanted[p.Plan.Entry(ref).UID] = true
+		wanted[p.Inventory.Entry(ref).UID] = true
 	}
 	return slices.DeleteFunc(leftovers, func(entry plan.Entry) bool {
 		alias := entry.UID != "" && wanted[entry.UID]
 		if alias {
-			p.Plan.Forget(entry.Ref)
+			p.Inventory.Forget(entry.Ref)
 		}
 		return alias
 	})
@@ -73,7 +73,7 @@ func (p *pass) remove(ctx context.Context, leftovers []plan.Entry) *Halt {
 	if len(leftovers) == 0 {
 		return nil
 	}
-	for _, stage := range slices.Backward(p.Plan.Stages()) {
+	for _, stage := range slices.Backward(p.Inventory.Stages()) {
 		entries := slices.DeleteFunc(slices.Clone(leftovers), func(e plan.Entry) bool { return e.Stage != stage })
 		if entries = p.withoutOccupied(entries); len(entries) == 0 {
 			continue
@@ -81,7 +81,7 @@ func (p *pass) remove(ctx context.Context, leftovers []plan.Entry) *Halt {
 		var halts []*Halt
 		for _, removal := range p.cluster.Remove(ctx, entries, apply.Prune) {
 			p.removed[removal.Ref] = removal
-			p.Retry = p.Retry || removal.Fate == apply.Terminating && removal.Unwatched
+			p.Retry = p.Retry || removal.Result == apply.Terminating && removal.Unwatched
 			if removal.Err != nil {
 				halts = append(halts, Failure(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot prune %s: %w", removal.Ref, removal.Err)))
 			} else if removal.Acted {
@@ -105,7 +105,7 @@ func (p *pass) withoutOccupied(entries []plan.Entry) []plan.Entry {
 		return slices.DeleteFunc(entries, func(entry plan.Entry) bool {
 			holds := manifest.RankOf(entry.Ref).HoldsObjects()
 			if holds {
-				p.removed[entry.Ref] = apply.Removal{Entry: entry, Fate: apply.Queued}
+				p.removed[entry.Ref] = apply.Removal{Entry: entry, Result: apply.Queued}
 			}
 			return holds
 		})
@@ -114,24 +114,24 @@ func (p *pass) withoutOccupied(entries []plan.Entry) []plan.Entry {
 }
 
 func (p *pass) notePruned(removal apply.Removal) {
-	status, notice := "Deleted", Notice{Reason: "Pruned", Message: fmt.Sprintf("Deleted %s, which stage %q no longer renders", removal.Ref, removal.Stage)}
-	if removal.Fate == apply.Released {
-		status, notice = "Released: "+removal.Why, released(removal)
+	status, notice := "Deleted", Event{Reason: "Pruned", Message: fmt.Sprintf("Deleted %s, which stage %q no longer renders", removal.Ref, removal.Stage)}
+	if removal.Result == apply.Released {
+		status, notice = "Released: "+removal.Reason, released(removal)
 	}
 	p.Pruned = append(p.Pruned, v1alpha1.ChildStatus{ObjectReference: plan.Reference(removal.Ref, removal.Version), Status: status})
-	p.Notices = append(p.Notices, notice)
+	p.Events = append(p.Events, notice)
 	p.trace(removal.Stage, "%s", notice.Message)
 }
 
-func released(removal apply.Removal) Notice {
-	return Notice{Reason: "Released", Message: fmt.Sprintf("Left %s in place: %s", removal.Ref, removal.Why)}
+func released(removal apply.Removal) Event {
+	return Event{Reason: "Released", Message: fmt.Sprintf("Left %s in place: %s", removal.Ref, removal.Reason)}
 }
 
 // notePending lists what has left a stage that was applied, or whose stage has left
 // the Composition, and is still in the inventory.
 func (p *pass) notePending() {
 	declared := p.Program.Stages()
-	for _, entry := range p.Plan.Entries(func(entry plan.Entry) bool {
+	for _, entry := range p.Inventory.Entries(func(entry plan.Entry) bool {
 		_, wanted := p.wanted[entry.Ref]
 		_, applied := p.Outcome.Stages[entry.Stage]
 		return !wanted && (applied || !slices.Contains(declared, entry.Stage))
@@ -149,7 +149,7 @@ func describeRemoval(removal apply.Removal) string {
 	switch {
 	case removal.Err != nil:
 		return removal.Err.Error()
-	case removal.Fate == apply.Queued:
+	case removal.Result == apply.Queued:
 		return "waiting for other objects to go first"
 	case len(removal.Finalizers) > 0:
 		return "waiting for its finalizers: " + strings.Join(removal.Finalizers, ", ")

@@ -51,7 +51,7 @@ type Cluster interface {
 // Remover is the part of a Cluster that deletion needs.
 type Remover interface {
 	// Remove deletes or releases objects, and takes those that are done out of the Plan.
-	Remove(ctx context.Context, entries []plan.Entry, how apply.Manner) []apply.Removal
+	Remove(ctx context.Context, entries []plan.Entry, how apply.DeleteMode) []apply.Removal
 }
 
 // ContextName is the name of the Context that a namespace's facades see.
@@ -62,8 +62,8 @@ type Input struct {
 	Facade *kube.Object
 	// Context is the Context of the facade's namespace, or nil.
 	Context *kube.Object
-	// Plan is the facade's Plan, which the pass changes.
-	Plan *plan.Draft
+	// Inventory is the facade's Plan, which the pass changes.
+	Inventory *plan.Inventory
 	// Gate is nil if no change needs approval.
 	Gate *Gate
 	// Rehearsal is nil where there is a cluster.
@@ -109,10 +109,10 @@ func (p *Program) Run(ctx context.Context, cluster Cluster, input Input) Outcome
 		Outcome: Outcome{Stages: map[string]v1alpha1.StageStatus{}},
 		wanted:  map[kube.Ref]claim{}, removed: map[kube.Ref]apply.Removal{},
 	}
-	input.Plan.Declare(p.Stages())
+	input.Inventory.DeclareStages(p.Stages())
 	pass.learnOwnSecrets(ctx)
 	if input.Gate != nil {
-		input.Plan.ExpireApproved(input.Gate.Basis)
+		input.Inventory.ExpireApproved(input.Gate.Basis)
 	}
 	for i, stage := range p.stages {
 		if pass.Halt = pass.runStage(ctx, i); pass.Halt != nil {
@@ -125,10 +125,10 @@ func (p *Program) Run(ctx context.Context, cluster Cluster, input Input) Outcome
 	}
 	pass.notePending()
 	if pass.Halt == nil && len(pass.Pending) == 0 {
-		input.Plan.ExpireApproved("")
+		input.Inventory.ExpireApproved("")
 	}
 	if pass.Halt == nil && input.Gate != nil && input.Gate.Always {
-		input.Plan.Settle(input.Gate.Basis)
+		input.Inventory.RecordFullyApplied(input.Gate.Basis)
 	}
 	pass.writeTexts()
 	pass.redact(&pass.secrets)
@@ -174,14 +174,14 @@ func (p *pass) passOn(stage *stage, render *render, results []apply.Result) {
 // can leave one that the Plan does not know.
 func (p *pass) record(ctx context.Context, stage *stage, render *render) *Halt {
 	// What is made once may differ in every render, which is no reason to write.
-	if stage.about.Repeatable || !slices.ContainsFunc(render.objects, madeOnce) || !p.Plan.HasText(stage.name) || p.changes(ctx, stage, render) {
+	if stage.about.Repeatable || !slices.ContainsFunc(render.objects, madeOnce) || !p.Inventory.HasText(stage.name) || p.changes(ctx, stage, render) {
 		p.texts = append(p.texts, &stageText{stage: stage.name, render: render})
 	}
 	p.writeTexts()
 	// An object is not applied until it is watched. If it never can be, its entry
 	// would keep the facade from being deleted.
-	p.Plan.Record(stage.name, slices.DeleteFunc(slices.Clone(render.objects), func(object *manifest.Object) bool {
-		if object.Policy.Mode == manifest.Shared || p.Plan.Entry(object.Ref).Stage != "" {
+	p.Inventory.Record(stage.name, slices.DeleteFunc(slices.Clone(render.objects), func(object *manifest.Object) bool {
+		if object.Policy.Mode == manifest.Shared || p.Inventory.Entry(object.Ref).Stage != "" {
 			return false
 		}
 		_, err := p.cluster.Child(ctx, object.Kind, object.Namespace, object.Name)
@@ -208,5 +208,5 @@ func (p *pass) changes(ctx context.Context, stage *stage, render *render) bool {
 			children++
 		}
 	}
-	return len(render.unplaced) > 0 || len(p.Plan.InStage(stage.name)) != children
+	return len(render.unplaced) > 0 || len(p.Inventory.InStage(stage.name)) != children
 }

@@ -65,7 +65,7 @@ func (s scope) clash(values map[string]any) (key, stage string, found bool) {
 }
 
 func (p *pass) variables(s scope) expanders.Input {
-	input := expanders.Input{Facade: p.Facade.Object, Values: s.values, Stages: s.stages, TakenOver: p.Plan.TakenOver}
+	input := expanders.Input{Facade: p.Facade.Object, Values: s.values, Stages: s.stages, TakenOver: p.Inventory.TakenOver}
 	if p.Context != nil {
 		input.Context = p.Context.Object
 	}

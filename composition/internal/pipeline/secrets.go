@@ -25,7 +25,7 @@ type stageText struct {
 func (p *pass) writeTexts() {
 	for _, text := range p.texts {
 		if !text.written || text.known != p.secrets.Len() {
-			p.Plan.SetText(text.stage, text.render.text(&p.secrets))
+			p.Inventory.SetText(text.stage, text.render.text(&p.secrets))
 			text.written, text.known = true, p.secrets.Len()
 		}
 	}
@@ -34,7 +34,7 @@ func (p *pass) writeTexts() {
 // learnOwnSecrets notes the values of the facade's live Secrets. The pass may not
 // reach their stages, or may be about to change them.
 func (p *pass) learnOwnSecrets(ctx context.Context) {
-	for _, entry := range p.Plan.Entries(func(entry plan.Entry) bool { return entry.GroupKind() == kube.Secrets.GroupKind() }) {
+	for _, entry := range p.Inventory.Entries(func(entry plan.Entry) bool { return entry.GroupKind() == kube.Secrets.GroupKind() }) {
 		// A kind that cannot be watched is reported by the stage that applies it.
 		if live, _ := p.cluster.Child(ctx, kube.Secrets, entry.Namespace, entry.Name); live != nil {
 			p.secrets.Learn(live.Object)

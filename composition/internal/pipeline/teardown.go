@@ -17,7 +17,7 @@ import (
 // release, the children stay.
 //
 // begun names the stage at which an earlier teardown halted, whose turn is no news.
-func Teardown(ctx context.Context, remover Remover, draft *plan.Draft, release bool, begun string) Outcome {
+func Teardown(ctx context.Context, remover Remover, draft *plan.Inventory, release bool, begun string) Outcome {
 	var outcome Outcome
 	stages, how := draft.Stages(), apply.Delete
 	if release {
@@ -25,7 +25,7 @@ func Teardown(ctx context.Context, remover Remover, draft *plan.Draft, release b
 	}
 	for i, stage := range slices.Backward(stages) {
 		if at := slices.Index(stages, begun); !release && (at < 0 || i < at) {
-			outcome.Notices = append(outcome.Notices, Notice{Reason: "Delete", Message: "Deleting objects for stage " + stage})
+			outcome.Events = append(outcome.Events, Event{Reason: "Delete", Message: "Deleting objects for stage " + stage})
 		}
 		var halts []*Halt
 		var draining []plan.Entry
@@ -35,17 +35,17 @@ func Teardown(ctx context.Context, remover Remover, draft *plan.Draft, release b
 				halt := Failure(v1alpha1.ReasonDeletionBlocked, fmt.Errorf("cannot delete %s: %w", removal.Ref, removal.Err))
 				halt.Reason, halt.Retry = v1alpha1.ReasonDeletionBlocked, true
 				halts = append(halts, halt)
-			case removal.Fate == apply.Terminating:
+			case removal.Result == apply.Terminating:
 				halt := waiting(v1alpha1.ReasonDeletionBlocked, fmt.Sprintf("deleting %s: %s", removal.Ref, describeRemoval(removal)))
 				halt.Retry = removal.Unwatched
 				halts = append(halts, halt)
 				if !removal.Unwatched && slices.Equal(removal.Finalizers, []string{metav1.FinalizerDeleteDependents}) {
 					draining = append(draining, removal.Entry)
 				}
-			case removal.Fate == apply.Abandoned:
-				outcome.Abandoned = append(outcome.Abandoned, fmt.Sprintf("%s: %s", removal.Ref, removal.Why))
-			case removal.Fate == apply.Released && !release:
-				outcome.Notices = append(outcome.Notices, released(removal))
+			case removal.Result == apply.Abandoned:
+				outcome.Abandoned = append(outcome.Abandoned, fmt.Sprintf("%s: %s", removal.Ref, removal.Reason))
+			case removal.Result == apply.Released && !release:
+				outcome.Events = append(outcome.Events, released(removal))
 			}
 			if !removal.Done() {
 				outcome.Pending = append(outcome.Pending, v1alpha1.ChildStatus{

@@ -43,25 +43,25 @@ type Entry struct {
 	storedUID types.UID
 }
 
-// Terms are what a deletion needs of the Composition.
-type Terms struct {
+// DeletionConfig are what a deletion needs of the Composition.
+type DeletionConfig struct {
 	Composition    string
 	DeletionPolicy v1alpha1.DeletionPolicy
 	// Account has no name if Segue acts as itself.
 	Account v1alpha1.ServiceAccountRef
 }
 
-// TermsOf returns a Composition's terms for the facades of one namespace.
-func TermsOf(composition string, operation v1alpha1.Operation, namespace string) Terms {
-	terms := Terms{Composition: composition, DeletionPolicy: cmp.Or(operation.DeletionPolicy, v1alpha1.DeletionPolicyDelete)}
+// DeletionConfigOf returns a Composition's terms for the facades of one namespace.
+func DeletionConfigOf(composition string, operation v1alpha1.Operation, namespace string) DeletionConfig {
+	terms := DeletionConfig{Composition: composition, DeletionPolicy: cmp.Or(operation.DeletionPolicy, v1alpha1.DeletionPolicyDelete)}
 	if account := operation.ServiceAccount; account != nil {
 		terms.Account = v1alpha1.ServiceAccountRef{Name: account.Name, Namespace: cmp.Or(account.Namespace, namespace)}
 	}
 	return terms
 }
 
-// Draft is a Plan as a pass changes it.
-type Draft struct {
+// Inventory is a Plan as a pass changes it.
+type Inventory struct {
 	// Name is the Plan's name. It may change until the Plan is first stored.
 	Name string
 	// Facade is the facade that the Plan belongs to.
@@ -80,7 +80,7 @@ type Draft struct {
 	// Revision is stored with the next write, and at the end of the pass at the latest.
 	Revision v1alpha1.PlanRevision
 
-	terms    Terms
+	deletion DeletionConfig
 	approved v1alpha1.PlanApproval
 	order    []string
 	entries  map[kube.Ref]*Entry
@@ -92,18 +92,18 @@ type Draft struct {
 }
 
 // New returns an empty Plan.
-func New(name string, facade v1alpha1.FacadeReference) *Draft {
-	return &Draft{Name: name, Facade: facade, entries: map[kube.Ref]*Entry{}, texts: map[string]v1alpha1.StageText{}, changed: true}
+func New(name string, facade v1alpha1.FacadeReference) *Inventory {
+	return &Inventory{Name: name, Facade: facade, entries: map[kube.Ref]*Entry{}, texts: map[string]v1alpha1.StageText{}, changed: true}
 }
 
 // Open returns a draft of a stored Plan that has an inventory.
-func Open(stored *v1alpha1.Plan) *Draft {
+func Open(stored *v1alpha1.Plan) *Inventory {
 	d := New(stored.Name, stored.Inventory.Facade)
 	d.changed, d.UID, d.TakenOver = false, stored.UID, stored.Inventory.TakenOver
 	d.Shard, d.Moved = shard.Of(stored), stored.Annotations[v1alpha1.AnnotationMoved] != ""
-	d.terms = Terms{Composition: stored.Inventory.Composition, DeletionPolicy: stored.Inventory.DeletionPolicy}
+	d.deletion = DeletionConfig{Composition: stored.Inventory.Composition, DeletionPolicy: stored.Inventory.DeletionPolicy}
 	if account := stored.Inventory.ServiceAccount; account != nil {
-		d.terms.Account = *account
+		d.deletion.Account = *account
 	}
 	d.Revision, d.approved = ptr.Deref(stored.Revision, d.Revision), ptr.Deref(stored.Approved, d.approved)
 	maps.Copy(d.texts, stored.Spec.Stages)
@@ -132,7 +132,7 @@ func Open(stored *v1alpha1.Plan) *Draft {
 
 // Resume returns the draft that a live facade's pass starts with. held says that the
 // facade has Segue's finalizer. For a Plan of KCC Compositions the draft is empty.
-func Resume(stored *v1alpha1.Plan, facade v1alpha1.FacadeReference, held bool) *Draft {
+func Resume(stored *v1alpha1.Plan, facade v1alpha1.FacadeReference, held bool) *Inventory {
 	if stored.Inventory == nil {
 		d := New(stored.Name, facade)
 		d.UID = stored.UID
@@ -146,7 +146,7 @@ func Resume(stored *v1alpha1.Plan, facade v1alpha1.FacadeReference, held bool) *
 // Bind gives the Plan to a live facade. If that is not the one recorded, no UID of
 // the inventory means anything any more. With restored, the facade has had children
 // before, so it comes from a backup and has not merely been created again.
-func (d *Draft) Bind(facade v1alpha1.FacadeReference, restored bool) {
+func (d *Inventory) Bind(facade v1alpha1.FacadeReference, restored bool) {
 	if facade.UID != d.Facade.UID {
 		for _, entry := range d.entries {
 			entry.UID, entry.Fields, entry.Restored = "", "", restored
@@ -156,34 +156,34 @@ func (d *Draft) Bind(facade v1alpha1.FacadeReference, restored bool) {
 	d.Facade = facade
 }
 
-// Arrived notes that all the children have the label of the Plan's shard.
-func (d *Draft) Arrived() { d.Moved, d.changed = false, true }
+// MarkRelabelled notes that all the children have the label of the Plan's shard.
+func (d *Inventory) MarkRelabelled() { d.Moved, d.changed = false, true }
 
 // Watches says whether the cache of the Plan's shard follows an object.
-func (d *Draft) Watches(live *kube.Object) bool {
-	return live.Label(MemberLabel) != "" && d.Shard.Marks(live)
+func (d *Inventory) Watches(live *kube.Object) bool {
+	return live.Label(MemberLabel) != "" && d.Shard.Matches(live)
 }
 
 // Changed says whether the inventory has to be stored.
-func (d *Draft) Changed() bool { return d.changed }
+func (d *Inventory) Changed() bool { return d.changed }
 
-// Terms returns the terms that were last set.
-func (d *Draft) Terms() Terms { return d.terms }
+// DeletionConfig returns the terms that were last set.
+func (d *Inventory) DeletionConfig() DeletionConfig { return d.deletion }
 
-// SetTerms records the Composition's terms.
-func (d *Draft) SetTerms(terms Terms) {
-	d.changed = d.changed || terms != d.terms
-	d.terms = terms
+// SetDeletionConfig records the Composition's terms.
+func (d *Inventory) SetDeletionConfig(terms DeletionConfig) {
+	d.changed = d.changed || terms != d.deletion
+	d.deletion = terms
 }
 
-// Declare gives the Composition's stages. The inventory takes their order, and a
+// DeclareStages gives the Composition's stages. The inventory takes their order, and a
 // stage that is no longer among them stays behind the one that it followed.
-func (d *Draft) Declare(stages []string) {
+func (d *Inventory) DeclareStages(stages []string) {
 	d.declared = stages
 	d.reorder()
 }
 
-func (d *Draft) reorder() {
+func (d *Inventory) reorder() {
 	order := slices.DeleteFunc(slices.Clone(d.declared), func(name string) bool { return !slices.Contains(d.order, name) })
 	for i, name := range d.order {
 		if slices.Contains(order, name) {
@@ -200,10 +200,10 @@ func (d *Draft) reorder() {
 }
 
 // Stages lists the stages of the inventory, in order.
-func (d *Draft) Stages() []string { return slices.Clone(d.order) }
+func (d *Inventory) Stages() []string { return slices.Clone(d.order) }
 
 // Entry returns what the inventory holds of an object, which may be nothing.
-func (d *Draft) Entry(ref kube.Ref) Entry {
+func (d *Inventory) Entry(ref kube.Ref) Entry {
 	if entry := d.entries[ref]; entry != nil {
 		return *entry
 	}
@@ -211,7 +211,7 @@ func (d *Draft) Entry(ref kube.Ref) Entry {
 }
 
 // Entries returns the entries that match, in the order of applying.
-func (d *Draft) Entries(match func(Entry) bool) []Entry {
+func (d *Inventory) Entries(match func(Entry) bool) []Entry {
 	var found []Entry
 	for _, entry := range d.entries {
 		if match(*entry) {
@@ -223,13 +223,13 @@ func (d *Draft) Entries(match func(Entry) bool) []Entry {
 }
 
 // InStage returns the entries of one stage, in the order of applying.
-func (d *Draft) InStage(stage string) []Entry {
+func (d *Inventory) InStage(stage string) []Entry {
 	return d.Entries(func(e Entry) bool { return e.Stage == stage })
 }
 
 // Record enters the objects that a stage renders, but for the shared ones. Those
 // that it no longer renders stay, for the prune.
-func (d *Draft) Record(stage string, objects []*manifest.Object) {
+func (d *Inventory) Record(stage string, objects []*manifest.Object) {
 	d.addStage(stage)
 	rendered := make(map[kube.Ref]bool, len(objects))
 	for _, object := range objects {
@@ -252,36 +252,36 @@ func (d *Draft) Record(stage string, objects []*manifest.Object) {
 }
 
 // Add enters an object.
-func (d *Draft) Add(entry Entry) {
+func (d *Inventory) Add(entry Entry) {
 	d.addStage(entry.Stage)
 	d.entries[entry.Ref] = &entry
 	d.changed = true
 }
 
-func (d *Draft) addStage(stage string) {
+func (d *Inventory) addStage(stage string) {
 	if !slices.Contains(d.order, stage) {
 		d.order, d.changed = append(d.order, stage), true
 		d.reorder()
 	}
 }
 
-// Saw notes that an object of the inventory exists and is the facade's.
-func (d *Draft) Saw(ref kube.Ref, uid types.UID, fields string) {
+// RecordLive notes that an object of the inventory exists and is the facade's.
+func (d *Inventory) RecordLive(ref kube.Ref, uid types.UID, fields string) {
 	if entry := d.entries[ref]; entry != nil {
 		d.changed = d.changed || entry.Restored
 		entry.UID, entry.Fields, entry.Restored = uid, fields, false
 	}
 }
 
-// Finish records the outcome of a Job, or with nil that it has none yet.
-func (d *Draft) Finish(ref kube.Ref, outcome *v1alpha1.FinishedJob) {
+// RecordJobOutcome records the outcome of a Job, or with nil that it has none yet.
+func (d *Inventory) RecordJobOutcome(ref kube.Ref, outcome *v1alpha1.FinishedJob) {
 	if entry := d.entries[ref]; entry != nil && !equality.Semantic.DeepEqual(entry.Finished, outcome) {
 		entry.Finished, d.changed = outcome, true
 	}
 }
 
 // Forget removes an object that is gone, released or someone else's.
-func (d *Draft) Forget(ref kube.Ref) {
+func (d *Inventory) Forget(ref kube.Ref) {
 	if d.entries[ref] != nil {
 		delete(d.entries, ref)
 		d.changed = true
@@ -289,7 +289,7 @@ func (d *Draft) Forget(ref kube.Ref) {
 }
 
 // DropStage removes a stage's text, and the stage itself once it has no objects.
-func (d *Draft) DropStage(stage string) {
+func (d *Inventory) DropStage(stage string) {
 	delete(d.texts, stage)
 	if i := slices.Index(d.order, stage); i >= 0 && len(d.InStage(stage)) == 0 {
 		d.order, d.changed = slices.Delete(d.order, i, i+1), true
@@ -297,7 +297,7 @@ func (d *Draft) DropStage(stage string) {
 }
 
 // DropUndeclared is DropStage for each stage that the Composition no longer has.
-func (d *Draft) DropUndeclared() {
+func (d *Inventory) DropUndeclared() {
 	for _, stage := range slices.AppendSeq(d.Stages(), maps.Keys(d.texts)) {
 		if !slices.Contains(d.declared, stage) {
 			d.DropStage(stage)
@@ -306,20 +306,20 @@ func (d *Draft) DropUndeclared() {
 }
 
 // SetText records what a stage rendered. It must hold no Secret's value.
-func (d *Draft) SetText(stage string, text v1alpha1.StageText) { d.texts[stage] = text }
+func (d *Inventory) SetText(stage string, text v1alpha1.StageText) { d.texts[stage] = text }
 
 // Text returns what is recorded of a stage's render.
-func (d *Draft) Text(stage string) v1alpha1.StageText { return d.texts[stage] }
+func (d *Inventory) Text(stage string) v1alpha1.StageText { return d.texts[stage] }
 
 // HasText says whether anything is recorded of a stage's render.
-func (d *Draft) HasText(stage string) bool {
+func (d *Inventory) HasText(stage string) bool {
 	_, ok := d.texts[stage]
 	return ok
 }
 
 // StillRecorded returns the status of a stage that a pass did not reach, without
 // the children that have left it since, and with what is now known of the others.
-func (d *Draft) StillRecorded(stage string, status v1alpha1.StageStatus) v1alpha1.StageStatus {
+func (d *Inventory) StillRecorded(stage string, status v1alpha1.StageStatus) v1alpha1.StageStatus {
 	children := status.LastApplied
 	status.LastApplied = nil
 	for _, child := range children {

@@ -30,12 +30,12 @@ func rendered(names ...string) (objects []*manifest.Object) {
 // storedPlan has a in the stage "one" and b in "two". Only its status knows a's UID.
 func storedPlan() *v1alpha1.Plan {
 	d := New("webapps-shop", facadeWith("facade"))
-	d.Declare([]string{"one", "two"})
+	d.DeclareStages([]string{"one", "two"})
 	d.Record("one", rendered("a"))
 	d.Record("two", rendered("b"))
-	d.Saw(secret("b"), "uid-b", "")
+	d.RecordLive(secret("b"), "uid-b", "")
 	d.SetText("two", v1alpha1.StageText{Manifest: "b"})
-	stored := d.Revise(nil, true)
+	stored := d.ToPlan(nil, true)
 	stored.UID, stored.Status.PlanUID = "plan", "plan"
 	stored.Status.Stages = map[string]v1alpha1.StageStatus{
 		"one": {LastApplied: []v1alpha1.ChildStatus{{ObjectReference: Reference(secret("a"), "v1"), UID: "uid-a", Fields: "fields"}}},
@@ -64,33 +64,33 @@ func TestWhatAnEditStores(t *testing.T) {
 	shared := rendered("c")
 	shared[0].Policy.Mode = manifest.Shared
 	for name, test := range map[string]struct {
-		edit func(*Draft)
+		edit func(*Inventory)
 		want string
 	}{
-		"the same render":           {func(d *Draft) { d.Declare([]string{"one", "two"}); d.Record("one", rendered("a")) }, "no write"},
-		"the same facade":           {func(d *Draft) { d.Bind(facadeWith("facade"), true) }, "no write"},
-		"a new UID alone":           {func(d *Draft) { d.Saw(secret("a"), "other", "") }, "no write"},
-		"a shared object":           {func(d *Draft) { d.Record("two", shared) }, "no write"},
-		"a new object":              {func(d *Draft) { d.Record("two", rendered("c")) }, "one[a=uid-a] two[b=uid-b c=]"},
-		"a leftover keeps its UID":  {func(d *Draft) { d.Record("one", nil) }, both},
-		"a handover":                {func(d *Draft) { d.Record("two", rendered("a", "b")) }, "one[] two[a=uid-a b=uid-b]"},
-		"a new text":                {func(d *Draft) { d.SetText("one", v1alpha1.StageText{Manifest: "a"}) }, both},
-		"new terms":                 {func(d *Draft) { d.SetTerms(Terms{DeletionPolicy: v1alpha1.DeletionPolicyOrphan}) }, both},
-		"a new revision":            {func(d *Draft) { d.Revision.Desired = "next" }, both},
-		"another order":             {func(d *Draft) { d.Declare([]string{"two", "one"}) }, "two[b=uid-b] one[a=uid-a]"},
-		"a removed stage stays put": {func(d *Draft) { d.Declare([]string{"one", "new"}); d.Record("new", nil); d.DropUndeclared() }, both + " new[]"},
-		"until it is empty":         {func(d *Draft) { d.Declare([]string{"one"}); d.Forget(secret("b")); d.DropUndeclared() }, "one[a=uid-a]"},
-		"a facade made again":       {func(d *Draft) { d.Bind(facadeWith("other"), false) }, "one[a=] two[b=]"},
-		"a restore counts once":     {func(d *Draft) { d.Bind(facadeWith("other"), true); d.Saw(secret("a"), "new", "") }, "one[a=new] two[b=?]"},
+		"the same render":           {func(d *Inventory) { d.DeclareStages([]string{"one", "two"}); d.Record("one", rendered("a")) }, "no write"},
+		"the same facade":           {func(d *Inventory) { d.Bind(facadeWith("facade"), true) }, "no write"},
+		"a new UID alone":           {func(d *Inventory) { d.RecordLive(secret("a"), "other", "") }, "no write"},
+		"a shared object":           {func(d *Inventory) { d.Record("two", shared) }, "no write"},
+		"a new object":              {func(d *Inventory) { d.Record("two", rendered("c")) }, "one[a=uid-a] two[b=uid-b c=]"},
+		"a leftover keeps its UID":  {func(d *Inventory) { d.Record("one", nil) }, both},
+		"a handover":                {func(d *Inventory) { d.Record("two", rendered("a", "b")) }, "one[] two[a=uid-a b=uid-b]"},
+		"a new text":                {func(d *Inventory) { d.SetText("one", v1alpha1.StageText{Manifest: "a"}) }, both},
+		"new terms":                 {func(d *Inventory) { d.SetDeletionConfig(DeletionConfig{DeletionPolicy: v1alpha1.DeletionPolicyOrphan}) }, both},
+		"a new revision":            {func(d *Inventory) { d.Revision.Desired = "next" }, both},
+		"another order":             {func(d *Inventory) { d.DeclareStages([]string{"two", "one"}) }, "two[b=uid-b] one[a=uid-a]"},
+		"a removed stage stays put": {func(d *Inventory) { d.DeclareStages([]string{"one", "new"}); d.Record("new", nil); d.DropUndeclared() }, both + " new[]"},
+		"until it is empty":         {func(d *Inventory) { d.DeclareStages([]string{"one"}); d.Forget(secret("b")); d.DropUndeclared() }, "one[a=uid-a]"},
+		"a facade made again":       {func(d *Inventory) { d.Bind(facadeWith("other"), false) }, "one[a=] two[b=]"},
+		"a restore counts once":     {func(d *Inventory) { d.Bind(facadeWith("other"), true); d.RecordLive(secret("a"), "new", "") }, "one[a=new] two[b=?]"},
 	} {
 		stored := storedPlan()
 		d := Open(stored)
 		test.edit(d)
-		next := d.Revise(stored, true)
+		next := d.ToPlan(stored, true)
 		if got := outline(next); got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
-		if next != nil && Open(next).Revise(next, true) != nil {
+		if next != nil && Open(next).ToPlan(next, true) != nil {
 			t.Errorf("%s: the next pass writes again", name)
 		}
 	}
@@ -113,7 +113,7 @@ func TestTheSignOfAnOrphaningDeleteStays(t *testing.T) {
 		stored.OwnerReferences = nil
 		d := Open(stored)
 		d.Forget(secret("b"))
-		if owned := OwnedByFacade(d.Revise(stored, attach)); owned != attach {
+		if owned := OwnedByFacade(d.ToPlan(stored, attach)); owned != attach {
 			t.Errorf("with attach = %t, owned = %t", attach, owned)
 		}
 	}
@@ -127,12 +127,12 @@ func TestAnApprovalIsUsedOnce(t *testing.T) {
 		t.Error("the digest does not cover the basis, the changes and the facade")
 	}
 	d.Approve("approval", "basis", changes)
-	d = Open(d.Revise(storedPlan(), true))
+	d = Open(d.ToPlan(storedPlan(), true))
 	if d.ExpireApproved("basis"); len(d.Approved(secret("a"))) != 1 || len(d.Approved(secret("b"))) != 0 {
 		t.Error("the stored Plan does not hold just the approved change")
 	}
 	d.ExpireApproved("other")
-	if d = Open(d.Revise(storedPlan(), true)); len(d.Approved(secret("a"))) != 0 || d.ApprovalDigest("basis", changes) == first {
+	if d = Open(d.ToPlan(storedPlan(), true)); len(d.Approved(secret("a"))) != 0 || d.ApprovalDigest("basis", changes) == first {
 		t.Error("the Approval can be used again")
 	}
 }
@@ -142,7 +142,7 @@ func TestTheLargestTextIsLeftOut(t *testing.T) {
 	for pass, wantWrite := range []bool{true, false} {
 		d := Open(stored)
 		d.SetText("one", v1alpha1.StageText{Manifest: strings.Repeat("<", maxBytes/escapedBytes)})
-		next := d.Revise(stored, true)
+		next := d.ToPlan(stored, true)
 		if (next != nil) != wantWrite || d.Text("one") != TooLarge || d.Text("two").Manifest != "b" {
 			t.Fatalf("pass %d: %s, and the texts are %.80v", pass, outline(next), d.texts)
 		}

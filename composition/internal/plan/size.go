@@ -22,7 +22,7 @@ const (
 var TooLarge = v1alpha1.StageText{Omitted: "The text is left out, because the Plan would be too large to store. It is applied all the same."}
 
 // sizes estimates the inventory, and the list of the same objects in the status.
-func (d *Draft) sizes() (inventory, status int) {
+func (d *Inventory) sizes() (inventory, status int) {
 	for _, entry := range d.entries {
 		names := len(entry.Group) + len(entry.Version) + len(entry.Kind) + len(entry.Namespace) + len(entry.Name)
 		inventory += names + entryBytes
@@ -35,7 +35,7 @@ func (d *Draft) sizes() (inventory, status int) {
 }
 
 // fitTexts leaves out the largest texts until the Plan can be stored.
-func (d *Draft) fitTexts() {
+func (d *Inventory) fitTexts() {
 	inventory, status := d.sizes()
 	room, raw := maxBytes-inventory-status, 0
 	for _, text := range d.texts {
@@ -65,7 +65,7 @@ func (d *Draft) fitTexts() {
 // FitStatus shortens a status that the Plan has no room for, which takes
 // thousands of children with long names or long messages. Messages go first, then
 // the lists; without those, each pass applies every child again.
-func (d *Draft) FitStatus(status *v1alpha1.PlanStatus) {
+func (d *Inventory) FitStatus(status *v1alpha1.PlanStatus) {
 	inventory, _ := d.sizes()
 	room := maxBytes - inventory - jsonSize(d.texts)
 	if status.PendingApproval != nil && jsonSize(status) > room {

@@ -16,13 +16,13 @@ import (
 	"github.com/segue-project/segue/composition/internal/shard"
 )
 
-// Revise returns the Plan to store in place of stored, which is nil if there is
+// ToPlan returns the Plan to store in place of stored, which is nil if there is
 // none yet. It returns nil if stored is good as it is.
 //
 // With attach, the Plan gets its finalizer and its facade as owner. That is for a
 // facade that is not being deleted: on one that is, a missing owner is the only
 // lasting sign of an orphaning delete.
-func (d *Draft) Revise(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan {
+func (d *Inventory) ToPlan(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan {
 	if stored == nil {
 		stored = &v1alpha1.Plan{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace(RefOf(d.Facade.ObjectReference)), Name: d.Name}}
 	}
@@ -61,8 +61,8 @@ func (d *Draft) Revise(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan {
 	return next
 }
 
-// Stored tells the draft that what Revise returned is stored.
-func (d *Draft) Stored(uid types.UID) {
+// MarkStored tells the draft that what Revise returned is stored.
+func (d *Inventory) MarkStored(uid types.UID) {
 	d.changed, d.UID = false, uid
 	for _, entry := range d.entries {
 		entry.storedUID = entry.UID
@@ -75,7 +75,7 @@ func OwnedByFacade(stored *v1alpha1.Plan) bool {
 	return slices.ContainsFunc(stored.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == uid })
 }
 
-func (d *Draft) attach(next *v1alpha1.Plan) {
+func (d *Inventory) attach(next *v1alpha1.Plan) {
 	// A finalizer cannot be added to an object that is being deleted.
 	if !slices.Contains(next.Finalizers, v1alpha1.Finalizer) && next.DeletionTimestamp == nil {
 		next.Finalizers = append(next.Finalizers, v1alpha1.Finalizer)
@@ -86,16 +86,16 @@ func (d *Draft) attach(next *v1alpha1.Plan) {
 	}}
 }
 
-func (d *Draft) inventory() *v1alpha1.Inventory {
+func (d *Inventory) inventory() *v1alpha1.Inventory {
 	objects := map[string][]v1alpha1.InventoryEntry{}
 	for _, entry := range d.Entries(func(Entry) bool { return true }) {
 		objects[entry.Stage] = append(objects[entry.Stage], v1alpha1.InventoryEntry{
 			ObjectReference: Reference(entry.Ref, entry.Version), UID: entry.UID, Restored: entry.Restored, Finished: entry.Finished,
 		})
 	}
-	inventory := &v1alpha1.Inventory{Facade: d.Facade, Composition: d.terms.Composition, DeletionPolicy: d.terms.DeletionPolicy, TakenOver: d.TakenOver}
-	if d.terms.Account.Name != "" {
-		inventory.ServiceAccount = new(d.terms.Account)
+	inventory := &v1alpha1.Inventory{Facade: d.Facade, Composition: d.deletion.Composition, DeletionPolicy: d.deletion.DeletionPolicy, TakenOver: d.TakenOver}
+	if d.deletion.Account.Name != "" {
+		inventory.ServiceAccount = new(d.deletion.Account)
 	}
 	for _, name := range d.order {
 		inventory.Stages = append(inventory.Stages, v1alpha1.InventoryStage{Name: name, Objects: objects[name]})
@@ -105,7 +105,7 @@ func (d *Draft) inventory() *v1alpha1.Inventory {
 
 // describeSet marks the Plan as the parent of an ApplySet with the inventory's
 // kinds and namespaces, for other tools to find its members.
-func (d *Draft) describeSet(next *v1alpha1.Plan) {
+func (d *Inventory) describeSet(next *v1alpha1.Plan) {
 	set := newApplySet(next.Namespace, next.Name)
 	for _, entry := range d.entries {
 		scope := meta.RESTScopeNamespace

@@ -48,8 +48,8 @@ func (n Name) Selector() string {
 	return v1alpha1.LabelShard + "=" + string(n)
 }
 
-// Marks says whether the Selector matches an object.
-func (n Name) Marks(object metav1.Object) bool {
+// Matches says whether the Selector matches an object.
+func (n Name) Matches(object metav1.Object) bool {
 	value, labelled := object.GetLabels()[v1alpha1.LabelShard]
 	return Name(value) == n && labelled == (n != Default)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// Basis is the inputs that a pass has read from caches, other than children.
-type Basis map[kube.Ref]read
+// ReadSet is the inputs that a pass has read from caches, other than children.
+type ReadSet map[kube.Ref]read
 
 type read struct {
 	client *kube.Client
@@ -25,7 +25,7 @@ type read struct {
 	count    int
 }
 
-func (s *Session) rely(client *kube.Client, kind kube.Kind, ref kube.Ref, object *kube.Object) {
+func (s *Reader) rely(client *kube.Client, kind kube.Kind, ref kube.Ref, object *kube.Object) {
 	r := read{client: client, kind: kind}
 	if object != nil {
 		r.version = object.GetResourceVersion()
@@ -33,7 +33,7 @@ func (s *Session) rely(client *kube.Client, kind kube.Kind, ref kube.Ref, object
 	s.note(ref, r)
 }
 
-func (s *Session) relyOnWhole(kind kube.Kind, ref kube.Ref, object *kube.Object) {
+func (s *Reader) relyOnWhole(kind kube.Kind, ref kube.Ref, object *kube.Object) {
 	r, kinds := read{client: s.hub.client, kind: kind}, s.hub.kinds
 	if object != nil {
 		r.version = object.GetResourceVersion()
@@ -42,12 +42,12 @@ func (s *Session) relyOnWhole(kind kube.Kind, ref kube.Ref, object *kube.Object)
 	s.note(ref, r)
 }
 
-func (s *Session) relyOnSelection(kind kube.Kind, scope kube.Ref, selector labels.Selector, objects []*kube.Object) {
+func (s *Reader) relyOnSelection(kind kube.Kind, scope kube.Ref, selector labels.Selector, objects []*kube.Object) {
 	s.note(selection(scope, selector.String()), read{client: s.hub.client, kind: kind, selector: selector, count: len(objects)})
 }
 
 // note keeps the first read of an object, which is the one that may be out of date.
-func (s *Session) note(ref kube.Ref, r read) {
+func (s *Reader) note(ref kube.Ref, r read) {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	if _, noted := s.basis[ref]; !noted {
@@ -55,7 +55,7 @@ func (s *Session) note(ref kube.Ref, r read) {
 	}
 }
 
-func (s *Session) forgetRead(ref kube.Ref) read {
+func (s *Reader) forgetRead(ref kube.Ref) read {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	r := s.basis[ref]
@@ -63,8 +63,8 @@ func (s *Session) forgetRead(ref kube.Ref) read {
 	return r
 }
 
-// Basis returns what the pass has read so far.
-func (s *Session) Basis() Basis {
+// ReadSet returns what the pass has read so far.
+func (s *Reader) ReadSet() ReadSet {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	return maps.Clone(s.basis)
@@ -72,7 +72,7 @@ func (s *Session) Basis() Basis {
 
 // Confirm asks the server about each input, and returns kube.ErrStale if one is not
 // as it was read.
-func (b Basis) Confirm(ctx context.Context) error {
+func (b ReadSet) Confirm(ctx context.Context) error {
 	for ref, r := range b {
 		if current, err := r.current(ctx, ref); err != nil {
 			return fmt.Errorf("reading %s again: %w", ref, err)

@@ -154,8 +154,8 @@ func (c *Cache[T]) State() (filled bool, err error) {
 	return c.filled, c.err
 }
 
-// WaitUntilFilled returns once the cache is filled, or ctx has ended.
-func (c *Cache[T]) WaitUntilFilled(ctx context.Context) error {
+// WaitForSync returns once the cache is filled, or ctx has ended.
+func (c *Cache[T]) WaitForSync(ctx context.Context) error {
 	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
 		filled, _ := c.State()
 		return filled, nil
@@ -212,9 +212,9 @@ func (c *Cache[T]) Put(object T) bool {
 	return true
 }
 
-// Doubt says that an object may have been changed or deleted by a write whose
+// Invalidate says that an object may have been changed or deleted by a write whose
 // reply does not show it. The doubt lasts until there is word of the object.
-func (c *Cache[T]) Doubt(namespace, name string) {
+func (c *Cache[T]) Invalidate(namespace, name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := types.NamespacedName{Namespace: namespace, Name: name}
@@ -223,8 +223,8 @@ func (c *Cache[T]) Doubt(namespace, name string) {
 	}
 }
 
-// Doubted says whether the cached copy of an object is in doubt.
-func (c *Cache[T]) Doubted(namespace, name string) bool {
+// IsInvalidated says whether the cached copy of an object is in doubt.
+func (c *Cache[T]) IsInvalidated(namespace, name string) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.doubted[types.NamespacedName{Namespace: namespace, Name: name}]

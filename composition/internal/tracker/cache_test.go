@@ -25,7 +25,7 @@ func versioned(text string) *metav1.PartialObjectMetadata {
 func contents(c *Cache[*entry]) string {
 	var held []string
 	for _, object := range c.InNamespace("ns") {
-		held = append(held, object.GetName()+"@"+object.GetResourceVersion()+map[bool]string{true: "?"}[c.Doubted("ns", object.GetName())])
+		held = append(held, object.GetName()+"@"+object.GetResourceVersion()+map[bool]string{true: "?"}[c.IsInvalidated("ns", object.GetName())])
 	}
 	slices.Sort(held)
 	return strings.Join(held, " ")
@@ -65,7 +65,7 @@ func TestOrder(t *testing.T) {
 			case "delete":
 				err = s.Delete(versioned(words[1]))
 			case "doubt":
-				c.Doubt("ns", words[1])
+				c.Invalidate("ns", words[1])
 			case "reply":
 				var object *entry
 				if object, err = metadataView.entryOf(versioned(words[1])); c.Put(object) {

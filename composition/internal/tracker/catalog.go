@@ -42,13 +42,13 @@ type discovered struct {
 	kinds    []kube.Kind
 }
 
-func (h *Hub) catalogChanged() {
+func (h *Tracker) catalogChanged() {
 	h.catalog.changes.Add(1)
 	h.Notify(everyKind, Event{})
 }
 
 // Version returns the API server's version.
-func (s *Session) Version(ctx context.Context) (string, error) {
+func (s *Reader) Version(ctx context.Context) (string, error) {
 	c := &s.hub.catalog
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -66,8 +66,8 @@ func (s *Session) Version(ctx context.Context) (string, error) {
 }
 
 // APIs lists, sorted, every group and version that is served, and every kind in them.
-func (s *Session) APIs(ctx context.Context) ([]string, error) {
-	s.Follow(everyKind)
+func (s *Reader) APIs(ctx context.Context) ([]string, error) {
+	s.Track(everyKind)
 	c := &s.hub.catalog
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -82,7 +82,7 @@ func (s *Session) APIs(ctx context.Context) ([]string, error) {
 }
 
 // build takes custom kinds from the watch on CRDs, since discovery lags behind it.
-func (c *catalog) build(ctx context.Context, h *Hub) ([]string, error) {
+func (c *catalog) build(ctx context.Context, h *Tracker) ([]string, error) {
 	groups, err := h.client.Groups(ctx)
 	if err != nil {
 		return nil, err

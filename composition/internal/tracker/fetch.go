@@ -15,13 +15,13 @@ import (
 
 // Fetch returns any object, or nil. Only its kind's metadata is watched; the
 // object is read when that shows a change, and kept while it has a reader.
-func (s *Session) Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+func (s *Reader) Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	return s.FetchAs(ctx, s.hub.client, kind, namespace, name)
 }
 
 // FetchAs is Fetch with the rights of a client. What one user has read is never
 // given to another.
-func (s *Session) FetchAs(ctx context.Context, client *kube.Client, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+func (s *Reader) FetchAs(ctx context.Context, client *kube.Client, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	object, err := s.fetch(ctx, client, kind, namespace, name)
 	if err == nil {
 		s.rely(client, kind, kind.Ref(namespace, name), object)
@@ -29,7 +29,7 @@ func (s *Session) FetchAs(ctx context.Context, client *kube.Client, kind kube.Ki
 	return object, err
 }
 
-func (s *Session) fetch(ctx context.Context, client *kube.Client, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+func (s *Reader) fetch(ctx context.Context, client *kube.Client, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	h, ref, user := s.hub, kind.Ref(namespace, name), client.User()
 	metadata, err := s.following(ctx, kind, metadataView, ref)
 	if err != nil {
@@ -71,7 +71,7 @@ func (s *Session) fetch(ctx context.Context, client *kube.Client, kind kube.Kind
 }
 
 // SelectAs is FetchAs for the objects that match a selector, sorted by name.
-func (s *Session) SelectAs(ctx context.Context, client *kube.Client, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
+func (s *Reader) SelectAs(ctx context.Context, client *kube.Client, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
 	// This tells of objects that come to match. FetchAs follows those that do.
 	scope := kind.Ref(namespace, "")
 	s.followSelector(scope, selector)
@@ -112,9 +112,9 @@ func selection(scope kube.Ref, selector string) kube.Ref {
 	return scope
 }
 
-func (s *Session) followSelector(scope kube.Ref, selector labels.Selector) {
+func (s *Reader) followSelector(scope kube.Ref, selector labels.Selector) {
 	interest := selection(scope, selector.String())
-	s.Follow(interest)
+	s.Track(interest)
 	h := s.hub
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -125,7 +125,7 @@ func (s *Session) followSelector(scope kube.Ref, selector labels.Selector) {
 }
 
 // notifySelectors wakes the readers of the selectors that a changed object matches.
-func (h *Hub) notifySelectors(ref kube.Ref, object *entry, event Event) {
+func (h *Tracker) notifySelectors(ref kube.Ref, object *entry, event Event) {
 	scope := ref
 	scope.Name = ""
 	h.mu.Lock()
@@ -138,7 +138,7 @@ func (h *Hub) notifySelectors(ref kube.Ref, object *entry, event Event) {
 }
 
 // forgetFetched drops what was kept for an interest's readers. It needs the lock.
-func (h *Hub) forgetFetched(interest kube.Ref) {
+func (h *Tracker) forgetFetched(interest kube.Ref) {
 	delete(h.fetched, interest)
 	scope := interest
 	scope.Name = ""

@@ -9,7 +9,7 @@ import (
 )
 
 // await says whether an informer's first list is on its way.
-func (s *Session) await(i *informer) bool {
+func (s *Reader) await(i *informer) bool {
 	if filled, err := i.State(); filled || err != nil || time.Since(i.started) >= fillLimit {
 		return false
 	}
@@ -18,12 +18,12 @@ func (s *Session) await(i *informer) bool {
 }
 
 // Awaiting says whether the pass has found a cache filling. The end of that wakes the reader.
-func (s *Session) Awaiting() bool { return s.awaiting.Load() }
+func (s *Reader) Awaiting() bool { return s.awaiting.Load() }
 
 // Prepare starts to cache the children of several kinds at once, and says whether
 // none is still filling. Once that has held for a reader, it does nothing. Any other
 // fault is left for the read of a child to report.
-func (s *Session) Prepare(kinds func() []kube.Kind) bool {
+func (s *Reader) Prepare(kinds func() []kube.Kind) bool {
 	if s.held.prepared {
 		return true
 	}

@@ -14,16 +14,16 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// Reader is whoever reads through a Session. Its values are comparable, and
+// Subscriber is whoever reads through a Session. Its values are comparable, and
 // equal ones are the same reader.
-type Reader interface {
-	// Wake asks for another pass. It does not block.
-	Wake()
-	// WakeLater is Wake for one of many at once, who should not keep others waiting.
-	WakeLater()
+type Subscriber interface {
+	// Enqueue asks for another pass. It does not block.
+	Enqueue()
+	// EnqueueLowPriority is Enqueue for one of many at once, who should not keep others waiting.
+	EnqueueLowPriority()
 }
 
-// crowd is how many readers one change may wake before they are WakeLater's many.
+// crowd is how many readers one change may wake before they are EnqueueLowPriority's many.
 const crowd = 32
 
 // Scope is the part of the cluster that a Hub caches.
@@ -34,15 +34,15 @@ type Scope struct {
 	Whole func(kube.Kind) string
 }
 
-// Hub shares informers among readers. An informer starts on first use and stops
+// Tracker shares informers among readers. An informer starts on first use and stops
 // after the last.
-type Hub struct {
+type Tracker struct {
 	client   *kube.Client
 	metadata metadata.Interface
 	scope    Scope
 	// responsible names who must hear of a change to an object that is watched
 	// whole, whether they have read it yet or not.
-	responsible func(*kube.Object) []Reader
+	responsible func(*kube.Object) []Subscriber
 	kinds       *kinds
 	catalog     catalog
 	// ctx ends when the Hub stops. Start sets it, before any Session is opened.
@@ -50,10 +50,10 @@ type Hub struct {
 
 	mu        sync.Mutex
 	informers map[informerKey]*informer
-	readers   map[Reader]*holdings
+	readers   map[Subscriber]*holdings
 	// interests holds the readers of each object. A Ref without a name stands for
 	// the existence of a kind, and one without a kind for that of a group.
-	interests map[kube.Ref]map[Reader]struct{}
+	interests map[kube.Ref]map[Subscriber]struct{}
 	// fetched holds getters' sources in full, by the user who read them, for as
 	// long as anyone reads them.
 	fetched map[kube.Ref]map[string]*kube.Object
@@ -80,14 +80,14 @@ type change struct {
 	version string
 }
 
-// NewHub returns a Hub in which a change to an object that is watched whole also
+// New returns a Hub in which a change to an object that is watched whole also
 // wakes those responsible for it.
-func NewHub(config *rest.Config, httpClient *http.Client, scope Scope, responsible func(*kube.Object) []Reader) (*Hub, error) {
-	h := &Hub{
+func New(config *rest.Config, httpClient *http.Client, scope Scope, responsible func(*kube.Object) []Subscriber) (*Tracker, error) {
+	h := &Tracker{
 		scope: scope, responsible: responsible,
 		informers: map[informerKey]*informer{},
-		readers:   map[Reader]*holdings{},
-		interests: map[kube.Ref]map[Reader]struct{}{},
+		readers:   map[Subscriber]*holdings{},
+		interests: map[kube.Ref]map[Subscriber]struct{}{},
 		fetched:   map[kube.Ref]map[string]*kube.Object{},
 		selectors: map[kube.Ref]map[kube.Ref]labels.Selector{},
 	}
@@ -103,7 +103,7 @@ func NewHub(config *rest.Config, httpClient *http.Client, scope Scope, responsib
 }
 
 // Start returns once the Hub knows the cluster's CRDs. It runs until ctx ends.
-func (h *Hub) Start(ctx context.Context) error {
+func (h *Tracker) Start(ctx context.Context) error {
 	h.ctx = ctx
 	return h.kinds.start(ctx)
 }
@@ -113,7 +113,7 @@ func SourceOf(collection kube.Collection) Source {
 	return Source{Name: collection.Kind.GroupVersionResource().GroupResource().String(), List: collection.List, Watch: collection.Watch}
 }
 
-func (h *Hub) metadataSource(kind kube.Kind, namespace string) Source {
+func (h *Tracker) metadataSource(kind kube.Kind, namespace string) Source {
 	client := h.metadata.Resource(kind.GroupVersionResource()).Namespace(namespace)
 	return Source{
 		Name:  kind.GroupVersionResource().GroupResource().String(),
@@ -125,7 +125,7 @@ func (h *Hub) metadataSource(kind kube.Kind, namespace string) Source {
 }
 
 // Notify wakes the readers of an object that has changed, and some others.
-func (h *Hub) Notify(ref kube.Ref, event Event, others ...Reader) {
+func (h *Tracker) Notify(ref kube.Ref, event Event, others ...Subscriber) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.wakeAll(h.interests[ref], ref, event)
@@ -135,27 +135,27 @@ func (h *Hub) Notify(ref kube.Ref, event Event, others ...Reader) {
 }
 
 // wakeAll needs the lock.
-func (h *Hub) wakeAll(readers map[Reader]struct{}, ref kube.Ref, event Event) {
+func (h *Tracker) wakeAll(readers map[Subscriber]struct{}, ref kube.Ref, event Event) {
 	for reader := range readers {
 		h.wake(reader, change{ref, event.Version}, event.Listed || len(readers) > crowd)
 	}
 }
 
 // wake needs the lock.
-func (h *Hub) wake(reader Reader, c change, later bool) {
+func (h *Tracker) wake(reader Subscriber, c change, later bool) {
 	switch held := h.readers[reader]; {
 	case held != nil && held.changes[c]:
 	case later:
-		reader.WakeLater()
+		reader.EnqueueLowPriority()
 	case held == nil || held.changes == nil:
-		reader.Wake()
+		reader.Enqueue()
 	default:
 		held.changes[c] = false
 	}
 }
 
 // drop forgets what a reader has not used since a pass. The caller holds the lock.
-func (h *Hub) drop(reader Reader, since int) {
+func (h *Tracker) drop(reader Subscriber, since int) {
 	held := h.readers[reader]
 	for ref, pass := range held.interests {
 		if pass >= since {

@@ -46,11 +46,11 @@ type informer struct {
 	started time.Time
 	stop    context.CancelFunc
 	// readers is guarded by the Hub's lock.
-	readers map[Reader]struct{}
+	readers map[Subscriber]struct{}
 }
 
 // startInformer needs the Hub's lock.
-func (h *Hub) startInformer(kind kube.Kind, key informerKey) *informer {
+func (h *Tracker) startInformer(kind kube.Kind, key informerKey) *informer {
 	source := SourceOf(kube.Collection{
 		Client: h.client, Kind: kind, Namespace: key.namespace, Decode: kube.Decode,
 		Keep: func(raw runtime.Object) (runtime.Object, error) { return key.view.entryOf(raw) },
@@ -64,10 +64,10 @@ func (h *Hub) startInformer(kind kube.Kind, key informerKey) *informer {
 		source.Selector = h.scope.Whole(kind)
 	}
 	ctx, stop := context.WithCancel(h.ctx)
-	i := &informer{kinds: h.kinds, key: key, started: time.Now(), stop: stop, readers: map[Reader]struct{}{}}
+	i := &informer{kinds: h.kinds, key: key, started: time.Now(), stop: stop, readers: map[Subscriber]struct{}{}}
 	i.Cache = NewCache(source, key.view.entryOf, func(object *entry, event Event) {
 		ref := kind.Ref(object.GetNamespace(), object.GetName())
-		var responsible []Reader
+		var responsible []Subscriber
 		if key.view == wholeView {
 			responsible = h.responsible(object.whole)
 		}
@@ -80,7 +80,7 @@ func (h *Hub) startInformer(kind kube.Kind, key informerKey) *informer {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		for reader := range i.readers {
-			reader.WakeLater()
+			reader.EnqueueLowPriority()
 		}
 	}
 	h.informers[key] = i
@@ -90,7 +90,7 @@ func (h *Hub) startInformer(kind kube.Kind, key informerKey) *informer {
 
 // shelve stops an informer that was refused. It stays in the Hub as the memory of
 // that for a while; then the next reader asks again, as the right may have come.
-func (h *Hub) shelve(i *informer) {
+func (h *Tracker) shelve(i *informer) {
 	i.stop()
 	if time.Since(i.started) > refusalLife {
 		h.mu.Lock()
@@ -100,7 +100,7 @@ func (h *Hub) shelve(i *informer) {
 }
 
 // retire needs the Hub's lock.
-func (h *Hub) retire(i *informer) {
+func (h *Tracker) retire(i *informer) {
 	i.stop()
 	if h.informers[i.key] == i {
 		delete(h.informers, i.key)
@@ -109,14 +109,14 @@ func (h *Hub) retire(i *informer) {
 
 // retireKind stops the informers of a kind whose CRD has changed or gone. Their
 // readers are woken, and start the ones that they still need.
-func (h *Hub) retireKind(kind schema.GroupKind) {
+func (h *Tracker) retireKind(kind schema.GroupKind) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for key, i := range h.informers {
 		if key.kind.GroupKind() == kind {
 			h.retire(i)
 			for reader := range i.readers {
-				reader.WakeLater()
+				reader.EnqueueLowPriority()
 			}
 		}
 	}

@@ -20,7 +20,7 @@ var apiServices = kube.Kind{
 // The others come from discovery, which is asked again only after one of the
 // group's APIServices has changed. So waiting for a kind costs no request.
 type kinds struct {
-	hub      *Hub
+	hub      *Tracker
 	crds     *Cache[*CRD]
 	services *Cache[*entry]
 
@@ -30,7 +30,7 @@ type kinds struct {
 	custom map[schema.GroupKind]*CRD
 	groups map[string]*group
 	// suspended holds the kind that each reader has suspended.
-	suspended map[Reader]schema.GroupKind
+	suspended map[Subscriber]schema.GroupKind
 	// completions holds what ReadAs was given for the present generation of a CRD.
 	completions map[schema.GroupKind]func(*kube.Object) *kube.Object
 }
@@ -44,10 +44,10 @@ type group struct {
 	builtIn map[string]bool
 }
 
-func newKinds(h *Hub) *kinds {
+func newKinds(h *Tracker) *kinds {
 	k := &kinds{
 		hub: h, custom: map[schema.GroupKind]*CRD{}, groups: map[string]*group{},
-		suspended: map[Reader]schema.GroupKind{}, completions: map[schema.GroupKind]func(*kube.Object) *kube.Object{},
+		suspended: map[Subscriber]schema.GroupKind{}, completions: map[schema.GroupKind]func(*kube.Object) *kube.Object{},
 	}
 	k.crds = NewCache(SourceOf(kube.Collection{Client: h.client, Kind: kube.CRDs, Decode: decodeCRD}), toCRD, k.crdChanged)
 	k.services = NewCache(h.metadataSource(apiServices, ""), metadataView.entryOf, func(service *entry, _ Event) {
@@ -67,7 +67,7 @@ func newKinds(h *Hub) *kinds {
 func (k *kinds) start(ctx context.Context) error {
 	go k.crds.Run(ctx)
 	go k.services.Run(ctx)
-	if err := k.crds.WaitUntilFilled(ctx); err != nil {
+	if err := k.crds.WaitForSync(ctx); err != nil {
 		return err
 	}
 	for _, settled := range []chan struct{}{k.crds.settled, k.services.settled} {

@@ -14,7 +14,7 @@ import (
 
 // Suspend has every read of a kind's whole objects fail as stale, until this
 // reader resumes, in this pass or a later one.
-func (s *Session) Suspend(kind schema.GroupKind) {
+func (s *Reader) Suspend(kind schema.GroupKind) {
 	k := s.hub.kinds
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -23,7 +23,7 @@ func (s *Session) Suspend(kind schema.GroupKind) {
 
 // Resume ends the reader's suspension, if it has one. Whoever met it tries again
 // as after any stale read.
-func (s *Session) Resume() {
+func (s *Reader) Resume() {
 	k := s.hub.kinds
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -34,7 +34,7 @@ func (s *Session) Resume() {
 // them: from a cache that began after it, and passed through complete, which prunes
 // and defaults where a server had yet to learn of that generation. It
 // returns kube.ErrStale if the Hub knows another generation.
-func (s *Session) ReadAs(kind schema.GroupKind, generation int64, complete func(*kube.Object) *kube.Object) error {
+func (s *Reader) ReadAs(kind schema.GroupKind, generation int64, complete func(*kube.Object) *kube.Object) error {
 	k := s.hub.kinds
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -82,7 +82,7 @@ func (k *kinds) misread(cached, reply *kube.Object) bool {
 
 // Generation returns that of a kind's CRD, or 0. Objects that Whole gave earlier are
 // of no later one.
-func (s *Session) Generation(kind schema.GroupKind) int64 {
+func (s *Reader) Generation(kind schema.GroupKind) int64 {
 	k := s.hub.kinds
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -10,20 +10,20 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// Session is one pass of one reader. The reader is woken when anything that it
+// Reader is one pass of one reader. The reader is woken when anything that it
 // read, or found missing, changes. A reader has one Session at a time.
-type Session struct {
-	hub    *Hub
-	reader Reader
+type Reader struct {
+	hub    *Tracker
+	reader Subscriber
 	held   *holdings
 	// basis is guarded by the Hub's lock.
-	basis Basis
+	basis ReadSet
 	// awaiting says that the pass has found a cache filling.
 	awaiting atomic.Bool
 }
 
 // Open begins a pass. What earlier passes read stays watched until Trim or Leave.
-func (h *Hub) Open(reader Reader) *Session {
+func (h *Tracker) Open(reader Subscriber) *Reader {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	held := h.readers[reader]
@@ -33,17 +33,17 @@ func (h *Hub) Open(reader Reader) *Session {
 	}
 	held.pass++
 	held.changes = map[change]bool{}
-	return &Session{hub: h, reader: reader, held: held, basis: Basis{}}
+	return &Reader{hub: h, reader: reader, held: held, basis: ReadSet{}}
 }
 
 // Close ends the pass. If anything but its own writes came meanwhile, the reader
 // is woken now.
-func (s *Session) Close() {
+func (s *Reader) Close() {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	for _, own := range s.held.changes {
 		if !own {
-			s.reader.Wake()
+			s.reader.Enqueue()
 			break
 		}
 	}
@@ -51,27 +51,27 @@ func (s *Session) Close() {
 }
 
 // Trim says that the pass has read all that matters: the rest is watched no more.
-func (s *Session) Trim() {
+func (s *Reader) Trim() {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	s.hub.drop(s.reader, s.held.pass)
 }
 
 // Leave says that this is the reader's last pass: nothing is watched for it any more.
-func (s *Session) Leave() {
+func (s *Reader) Leave() {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	s.hub.drop(s.reader, s.held.pass+1)
 	delete(s.hub.readers, s.reader)
 }
 
-// Follow has the reader woken when the Hub learns of a change to an object.
-func (s *Session) Follow(ref kube.Ref) {
+// Track has the reader woken when the Hub learns of a change to an object.
+func (s *Reader) Track(ref kube.Ref) {
 	h := s.hub
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.interests[ref] == nil {
-		h.interests[ref] = map[Reader]struct{}{}
+		h.interests[ref] = map[Subscriber]struct{}{}
 	}
 	h.interests[ref][s.reader] = struct{}{}
 	s.held.interests[ref] = s.held.pass
@@ -79,26 +79,26 @@ func (s *Session) Follow(ref kube.Ref) {
 
 // Kind finds a kind, at the preferred version if none is given. It returns a
 // *kube.UnknownKindError if the cluster does not serve it.
-func (s *Session) Kind(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error) {
-	s.Follow(kube.Ref{Group: gvk.Group, Kind: gvk.Kind})
-	s.Follow(kube.Ref{Group: gvk.Group})
+func (s *Reader) Kind(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error) {
+	s.Track(kube.Ref{Group: gvk.Group, Kind: gvk.Kind})
+	s.Track(kube.Ref{Group: gvk.Group})
 	return s.hub.kinds.find(ctx, gvk)
 }
 
 // KindRemoved says whether the cluster has no such kind, and so no objects of it.
 // It asks the server; a failure to answer is an error.
-func (s *Session) KindRemoved(ctx context.Context, kind schema.GroupKind) (bool, error) {
+func (s *Reader) KindRemoved(ctx context.Context, kind schema.GroupKind) (bool, error) {
 	return s.hub.kinds.removed(ctx, kind)
 }
 
 // CRD returns what is known of the CRD of that name, or nil.
-func (s *Session) CRD(name string) *CRD {
-	s.Follow(kube.CRDs.Ref("", name))
+func (s *Reader) CRD(name string) *CRD {
+	s.Track(kube.CRDs.Ref("", name))
 	return s.hub.kinds.crds.Get("", name)
 }
 
-// Whole returns an object of a kind that is cached in full, or nil.
-func (s *Session) Whole(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+// GetCached returns an object of a kind that is cached in full, or nil.
+func (s *Reader) GetCached(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	ref := kind.Ref(namespace, name)
 	i, err := s.following(ctx, kind, wholeView, ref)
 	if err != nil {
@@ -109,9 +109,9 @@ func (s *Session) Whole(ctx context.Context, kind kube.Kind, namespace, name str
 	return object, nil
 }
 
-// All returns every object of a kind that is cached in full. It keeps the kind
+// ListCached returns every object of a kind that is cached in full. It keeps the kind
 // watched, but does not follow its objects.
-func (s *Session) All(ctx context.Context, kind kube.Kind) ([]*kube.Object, error) {
+func (s *Reader) ListCached(ctx context.Context, kind kube.Kind) ([]*kube.Object, error) {
 	i, err := s.informer(ctx, kind, wholeView, "")
 	if err != nil {
 		return nil, err
@@ -126,28 +126,30 @@ func (s *Session) All(ctx context.Context, kind kube.Kind) ([]*kube.Object, erro
 
 // Child returns a child that is in the Hub's scope, or nil if there is none or its
 // copy is in doubt.
-func (s *Session) Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+func (s *Reader) Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	ref := kind.Ref(namespace, name)
 	i, err := s.following(ctx, kind, childView, ref)
-	if err != nil || i.Doubted(ref.Namespace, name) {
+	if err != nil || i.IsInvalidated(ref.Namespace, name) {
 		return nil, err
 	}
 	return i.object(ref.Namespace, name), nil
 }
 
-// DoubtChild is Cache.Doubt for a child.
-func (s *Session) DoubtChild(kind kube.Kind, ref kube.Ref) {
+// InvalidateChild is Cache.Doubt for a child.
+func (s *Reader) InvalidateChild(kind kube.Kind, ref kube.Ref) {
 	for _, i := range s.hub.running(kind, childView, ref.Namespace) {
-		i.Doubt(ref.Namespace, ref.Name)
+		i.Invalidate(ref.Namespace, ref.Name)
 	}
 }
 
-// SawChild puts a child from a reply into the cache, and wakes its other readers.
-func (s *Session) SawChild(kind kube.Kind, object *kube.Object) { s.saw(kind, childView, object) }
+// RecordChildWrite puts a child from a reply into the cache, and wakes its other readers.
+func (s *Reader) RecordChildWrite(kind kube.Kind, object *kube.Object) {
+	s.saw(kind, childView, object)
+}
 
-// SawWhole is SawChild for an object that was read with Whole. It returns the object
+// RecordWrite is RecordChildWrite for an object that was read with Whole. It returns the object
 // as Whole would, or kube.ErrStale if the reply shows that Whole was wrong.
-func (s *Session) SawWhole(kind kube.Kind, object *kube.Object) (*kube.Object, error) {
+func (s *Reader) RecordWrite(kind kube.Kind, object *kube.Object) (*kube.Object, error) {
 	if earlier := s.forgetRead(object.Ref()); earlier.misread != nil && earlier.misread(object) {
 		return nil, kube.ErrStale
 	}
@@ -157,18 +159,18 @@ func (s *Session) SawWhole(kind kube.Kind, object *kube.Object) (*kube.Object, e
 	return object, nil
 }
 
-func (s *Session) saw(kind kube.Kind, view view, object *kube.Object) {
+func (s *Reader) saw(kind kube.Kind, view view, object *kube.Object) {
 	news := false
 	e, _ := view.entryOf(object) // it fails only for what is no object
 	for _, i := range s.hub.running(kind, view, object.GetNamespace()) {
 		news = i.Put(e) || news
 	}
-	s.Saw(object.Ref(), object.GetResourceVersion(), news)
+	s.RecordVersion(object.Ref(), object.GetResourceVersion(), news)
 }
 
-// Saw says that the reader has acted on this version of an object. If that was
+// RecordVersion says that the reader has acted on this version of an object. If that was
 // news to the object's cache, its other readers are woken.
-func (s *Session) Saw(ref kube.Ref, version string, news bool) {
+func (s *Reader) RecordVersion(ref kube.Ref, version string, news bool) {
 	s.hub.mu.Lock()
 	// A later stage has written what a getter read: the pass has not acted on that.
 	read, relied := s.basis[ref]
@@ -180,7 +182,7 @@ func (s *Session) Saw(ref kube.Ref, version string, news bool) {
 }
 
 // running returns the working informers that cover a namespace.
-func (h *Hub) running(kind kube.Kind, view view, namespace string) []*informer {
+func (h *Tracker) running(kind kube.Kind, view view, namespace string) []*informer {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var found []*informer
@@ -195,14 +197,14 @@ func (h *Hub) running(kind kube.Kind, view view, namespace string) []*informer {
 }
 
 // following follows an object, and returns the informer to read it from.
-func (s *Session) following(ctx context.Context, kind kube.Kind, view view, ref kube.Ref) (*informer, error) {
-	s.Follow(ref)
+func (s *Reader) following(ctx context.Context, kind kube.Kind, view view, ref kube.Ref) (*informer, error) {
+	s.Track(ref)
 	return s.covering(ctx, kind, view, ref.Namespace)
 }
 
 // covering returns the informer of the whole cluster or, where that is forbidden,
 // of one namespace.
-func (s *Session) covering(ctx context.Context, kind kube.Kind, view view, namespace string) (*informer, error) {
+func (s *Reader) covering(ctx context.Context, kind kube.Kind, view view, namespace string) (*informer, error) {
 	i, err := s.informer(ctx, kind, view, "")
 	if apierrors.IsForbidden(err) && namespace != "" {
 		// All has no namespace to fall back on, so the whole view goes on trying.
@@ -215,7 +217,7 @@ func (s *Session) covering(ctx context.Context, kind kube.Kind, view view, names
 }
 
 // informer returns an informer, also when it is not usable.
-func (s *Session) informer(ctx context.Context, kind kube.Kind, view view, namespace string) (*informer, error) {
+func (s *Reader) informer(ctx context.Context, kind kube.Kind, view view, namespace string) (*informer, error) {
 	i := s.use(kind, view, namespace)
 	err := i.usable(ctx)
 	if err != nil {
@@ -225,7 +227,7 @@ func (s *Session) informer(ctx context.Context, kind kube.Kind, view view, names
 }
 
 // use starts an informer if it is not running, and holds it.
-func (s *Session) use(kind kube.Kind, view view, namespace string) *informer {
+func (s *Reader) use(kind kube.Kind, view view, namespace string) *informer {
 	h, key := s.hub, informerKey{kind.GroupVersionKind, view, namespace}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -238,7 +240,7 @@ func (s *Session) use(kind kube.Kind, view view, namespace string) *informer {
 }
 
 // hold keeps an informer running for the reader. It needs the Hub's lock.
-func (s *Session) hold(i *informer) {
+func (s *Reader) hold(i *informer) {
 	i.readers[s.reader] = struct{}{}
 	s.held.informers[i] = s.held.pass
 }

@@ -30,7 +30,7 @@ func (p *pass) Apply(ctx context.Context, name string, objects []*manifest.Objec
 		return p.echo(stage)
 	}
 	for _, object := range objects {
-		if object.Policy.Mode == manifest.Shared && p.set.Plan.Entry(object.Ref).Stage != "" {
+		if object.Policy.Mode == manifest.Shared && p.set.Inventory.Entry(object.Ref).Stage != "" {
 			p.note(object.Ref, name, report.Release, "it is now shared")
 		}
 	}
@@ -180,7 +180,7 @@ func (p *pass) excuse(stage *stageRun, object *manifest.Object, refusal error) s
 		return e.fresh && e.object.GroupKind() != namespace.GroupKind() && missing(e.object.Name)
 	}):
 		return "an object that it names is about to be created"
-	case kube.LacksRight(refusal) && p.set.Actor().User() != "" && p.anyEffect(func(e *effect) bool { return e.changed && e.live != nil && e.object.Group == rbacv1.GroupName }):
+	case kube.IsPermissionDenied(refusal) && p.set.Actor().User() != "" && p.anyEffect(func(e *effect) bool { return e.changed && e.live != nil && e.object.Group == rbacv1.GroupName }):
 		return "the account's rights are about to change"
 	case stage.lacking && refusedBySchema(refusal):
 		return "it is rendered without values that are still to come"

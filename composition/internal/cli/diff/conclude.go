@@ -57,7 +57,7 @@ func (p *pass) explainHalt(ctx context.Context) *report.Failure {
 	p.assess(stage)
 	failedBelow := slices.ContainsFunc(p.nested, func(n *finding) bool { return n.Failure != nil && !n.Failure.Already })
 	unhealthy := halt.Reason == v1alpha1.ReasonResourceFailed && !failedBelow
-	left := p.set.Plan.Entries(func(entry plan.Entry) bool { return !p.renders(entry.Ref) })
+	left := p.set.Inventory.Entries(func(entry plan.Entry) bool { return !p.renders(entry.Ref) })
 	if !halt.Waiting && !unhealthy && (stage.applied || !stage.lacking) {
 		// These have left their stages, and go once the fault is mended.
 		failure := p.failure(halt)
@@ -137,7 +137,7 @@ func (p *pass) contrast(ctx context.Context, stage, probed *stageRun) {
 		}
 		if other == nil {
 			stage.distrust(false, dependsOnUnknown)
-			if entry := p.set.Plan.Entry(object.Ref); entry.Stage != "" {
+			if entry := p.set.Inventory.Entry(object.Ref); entry.Stage != "" {
 				p.mayRemove(ctx, []plan.Entry{entry})
 				p.effects[object.Ref] = e
 			}

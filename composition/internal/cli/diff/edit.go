@@ -101,7 +101,7 @@ func (f *Forecast) add(ctx context.Context, document files.Document) (*edit, err
 	delete(content, "status")
 	object, err := manifest.NewObject(content)
 	if err == nil {
-		err = object.Place(kind, v1alpha1.NamespaceModeExplicit, f.namespace)
+		err = object.ResolveMapping(kind, v1alpha1.NamespaceModeExplicit, f.namespace)
 	}
 	if err != nil {
 		return nil, f.setAside(reject{document: document, kind: kind, err: err})
@@ -223,7 +223,7 @@ func (f *Forecast) settle(ctx context.Context, e *edit) error {
 	case err == nil:
 		e.after = admitted
 		return nil
-	case kube.LacksRight(err), apierrors.IsNotFound(err) && f.edits[kube.Namespaces.Ref("", ref.Namespace)] != nil:
+	case kube.IsPermissionDenied(err), apierrors.IsNotFound(err) && f.edits[kube.Namespaces.Ref("", ref.Namespace)] != nil:
 		// Whoever reviews an edit need not have the right to make it.
 		crd, err := f.liveCRD(ctx, crdName(e.kind))
 		if crd == nil {

@@ -240,8 +240,8 @@ func (p *pass) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	draft.SetTerms(plan.TermsOf(p.composition.Name, p.composition.Spec.Operation, ref.Namespace))
-	p.set = apply.Set{Client: p.client, Cache: p, Plan: draft, Operation: p.composition.Spec.Operation, OwnerReferences: p.revision.Spec.OwnerReferences}.Rehearsed()
+	draft.SetDeletionConfig(plan.DeletionConfigOf(p.composition.Name, p.composition.Spec.Operation, ref.Namespace))
+	p.set = apply.Set{Client: p.client, Cache: p, Inventory: draft, Operation: p.composition.Spec.Operation, OwnerReferences: p.revision.Spec.OwnerReferences}.DryRun()
 	return p.set.TakeOver(ctx, p.stored, held)
 }
 

@@ -95,7 +95,7 @@ func (p *pass) run(ctx context.Context) error {
 	if p.guide != nil && p.live == nil {
 		facade = p.vary.of(&effect{live: facade, fresh: true})
 	}
-	input := pipeline.Input{Facade: facade, Context: p.context, Plan: p.set.Plan, Rehearsal: p}
+	input := pipeline.Input{Facade: facade, Context: p.context, Inventory: p.set.Inventory, Rehearsal: p}
 	if p.lacks != "" {
 		input.Gate = &pipeline.Gate{Always: true, Previewer: p.set, Closed: fmt.Sprintf(
 			"the revision %s changes nothing, since the schema no longer has its field %s: move the facade to a newer revision", p.revision.Name, p.lacks)}
@@ -120,8 +120,8 @@ func (p *pass) Child(ctx context.Context, kind kube.Kind, namespace, name string
 	return p.listed(ctx, kind, namespace, name, plan.MemberLabel)
 }
 
-// SawChild implements apply.Cache.
-func (p *pass) SawChild(_ kube.Kind, object *kube.Object) {
+// RecordChildWrite implements apply.Cache.
+func (p *pass) RecordChildWrite(_ kube.Kind, object *kube.Object) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.met[object.Ref()] == nil {
@@ -129,8 +129,8 @@ func (p *pass) SawChild(_ kube.Kind, object *kube.Object) {
 	}
 }
 
-// DoubtChild implements apply.Cache. No request has changed anything.
-func (p *pass) DoubtChild(kube.Kind, kube.Ref) {}
+// InvalidateChild implements apply.Cache. No request has changed anything.
+func (p *pass) InvalidateChild(kube.Kind, kube.Ref) {}
 
 // effectOn returns nil for an object that would be left alone.
 func (p *pass) effectOn(ref kube.Ref) *effect { return cmp.Or(p.effects[ref], p.foreign[ref]) }

@@ -16,7 +16,7 @@ import (
 )
 
 // Remove implements pipeline.Cluster.
-func (p *pass) Remove(ctx context.Context, entries []plan.Entry, how apply.Manner) []apply.Removal {
+func (p *pass) Remove(ctx context.Context, entries []plan.Entry, how apply.DeleteMode) []apply.Removal {
 	if p.guide != nil {
 		return nil // a probe is only for what it renders
 	}
@@ -25,7 +25,7 @@ func (p *pass) Remove(ctx context.Context, entries []plan.Entry, how apply.Manne
 
 // remove notes what becomes of a Plan's entries. Those of a nested facade's Plan
 // count for the stage that held that facade.
-func (p *pass) remove(ctx context.Context, set apply.Set, entries []plan.Entry, how apply.Manner, stage string, depth int) []apply.Removal {
+func (p *pass) remove(ctx context.Context, set apply.Set, entries []plan.Entry, how apply.DeleteMode, stage string, depth int) []apply.Removal {
 	removals := set.Remove(ctx, entries, how)
 	for _, removal := range removals {
 		if !removal.Acted {
@@ -33,17 +33,17 @@ func (p *pass) remove(ctx context.Context, set apply.Set, entries []plan.Entry, 
 		}
 		c := p.note(removal.Ref, cmp.Or(stage, removal.Stage), report.Delete, "")
 		switch {
-		case removal.Fate == apply.Released && p.cascaded && strings.HasSuffix(removal.Why, " Plan"):
+		case removal.Result == apply.Released && p.cascaded && strings.HasSuffix(removal.Reason, " Plan"):
 			// That Plan may be a nested facade's, which would have gone by then.
-			c.Uncertain, c.Note = true, "it is left only if "+removal.Why
+			c.Uncertain, c.Note = true, "it is left only if "+removal.Reason
 			continue
-		case removal.Fate == apply.Released:
-			c.Action, c.Note = report.Release, removal.Why
+		case removal.Result == apply.Released:
+			c.Action, c.Note = report.Release, removal.Reason
 			continue
 		case manifest.RankOf(removal.Ref).HoldsObjects():
 			c.Note = "with all that it holds"
 		case depth > 0:
-			c.Note = "with its facade " + set.Plan.Facade.Kind + " " + set.Plan.Facade.Name
+			c.Note = "with its facade " + set.Inventory.Facade.Kind + " " + set.Inventory.Facade.Name
 		}
 		p.effects[removal.Ref] = &effect{changed: true, object: &manifest.Object{Ref: removal.Ref}}
 		p.cascade(ctx, removal.Ref, c.Stage, depth)
@@ -61,21 +61,21 @@ func (p *pass) cascade(ctx context.Context, ref kube.Ref, stage string, depth in
 	if p.err = cmp.Or(p.err, err); stored == nil || stored.Inventory == nil {
 		return
 	}
-	set, how := apply.Set{Client: p.client, Cache: p, Plan: plan.Open(stored)}.Rehearsed(), apply.Prune
-	if set.Plan.Terms().DeletionPolicy == v1alpha1.DeletionPolicyOrphan {
+	set, how := apply.Set{Client: p.client, Cache: p, Inventory: plan.Open(stored)}.DryRun(), apply.Prune
+	if set.Inventory.DeletionConfig().DeletionPolicy == v1alpha1.DeletionPolicyOrphan {
 		how = apply.Release
 	}
 	p.cascaded = true
-	for _, name := range slices.Backward(set.Plan.Stages()) {
-		p.removeAll(ctx, set, set.Plan.InStage(name), how, stage, depth+1)
+	for _, name := range slices.Backward(set.Inventory.Stages()) {
+		p.removeAll(ctx, set, set.Inventory.InStage(name), how, stage, depth+1)
 	}
 }
 
 // removeAll is remove outside the stage loop. An object whose fate cannot be found
 // out may be deleted.
-func (p *pass) removeAll(ctx context.Context, set apply.Set, entries []plan.Entry, how apply.Manner, stage string, depth int) {
+func (p *pass) removeAll(ctx context.Context, set apply.Set, entries []plan.Entry, how apply.DeleteMode, stage string, depth int) {
 	for _, removal := range p.remove(ctx, set, entries, how, stage, depth) {
-		if removal.Err != nil || removal.Fate == apply.Queued {
+		if removal.Err != nil || removal.Result == apply.Queued {
 			p.note(removal.Ref, cmp.Or(stage, removal.Stage), report.Delete, "").Uncertain = true
 		}
 	}

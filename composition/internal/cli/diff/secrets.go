@@ -28,7 +28,7 @@ func (p *pass) learnFromPlan() {
 		return
 	}
 	rendered := renderedIn(p.stored)
-	anySecret := len(p.set.Plan.Entries(func(entry plan.Entry) bool { return entry.GroupKind() == kube.Secrets.GroupKind() })) > 0
+	anySecret := len(p.set.Inventory.Entries(func(entry plan.Entry) bool { return entry.GroupKind() == kube.Secrets.GroupKind() })) > 0
 	for _, text := range p.stored.Spec.Stages {
 		anySecret = anySecret || strings.Contains(text.Values+text.Manifest, redact.Redacted)
 	}

@@ -56,7 +56,7 @@ func (c *Composition) Compile(ctx context.Context, library pipeline.Library, api
 		problem.Warning = finding.Warning
 		problems = append(problems, problem)
 	}
-	for _, fault := range validation.Faults {
+	for _, fault := range validation.Errors {
 		if !strings.HasPrefix(fault, `stage "`) {
 			problems = append(problems, faultAt(c.about(fault), "%s", fault))
 		}

@@ -86,7 +86,9 @@ func (r *rehearsal) Current(context.Context, string, *manifest.Object) *kube.Obj
 func (r *rehearsal) Record(context.Context) error { return nil }
 
 // Remove implements pipeline.Cluster. A new Plan has nothing to prune.
-func (r *rehearsal) Remove(context.Context, []plan.Entry, apply.Manner) []apply.Removal { return nil }
+func (r *rehearsal) Remove(context.Context, []plan.Entry, apply.DeleteMode) []apply.Removal {
+	return nil
+}
 
 // FacadeHealth implements pipeline.Cluster. Apply fails for one that does not render.
 func (r *rehearsal) FacadeHealth(context.Context, kube.Kind, *kube.Object) health.Verdict {

@@ -126,7 +126,7 @@ func (w *world) rehearse(ctx context.Context, c *Composition, admitted *unstruct
 
 	r := &rehearsal{world: w, composition: c, facade: facade, rendering: &Rendering{Facade: facade}, evaluations: map[string]*evaluation{}}
 	reference := v1alpha1.FacadeReference{ObjectReference: plan.Reference(facade.Ref(), c.kind.Version), Resource: c.kind.Resource}
-	input := pipeline.Input{Facade: facade, Plan: plan.New(plan.Names(c.kind.Resource, facade.Ref())[0], reference), Rehearsal: r}
+	input := pipeline.Input{Facade: facade, Inventory: plan.New(plan.Names(c.kind.Resource, facade.Ref())[0], reference), Rehearsal: r}
 	if namespace := facade.GetNamespace(); namespace != "" {
 		kind := v1alpha1.GroupVersion.WithKind("Context")
 		if input.Context, _ = w.project.Object(ctx, kind, namespace, "context"); input.Context == nil {
