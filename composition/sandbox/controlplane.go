@@ -36,6 +36,7 @@ const (
 	keyFile         = "server.key"
 	tokenKeyFile    = "tokens.key"
 	auditPolicyFile = "audit-policy.yaml"
+	egressFile      = "egress-selector.yaml"
 )
 
 const auditPolicy = `apiVersion: audit.k8s.io/v1
@@ -47,6 +48,9 @@ rules: [{level: Metadata}]
 func (s *Sandbox) start(ctx context.Context) error {
 	if err := s.writeFiles(); err != nil {
 		return fmt.Errorf("writing its keys: %w", err)
+	}
+	if err := s.startEgressProxy(ctx); err != nil {
+		return fmt.Errorf("starting its egress proxy: %w", err)
 	}
 	var etcdURL string
 	if err := onFreePort(func(port int) error {
@@ -116,6 +120,7 @@ func (s *Sandbox) startAPIServer(ctx context.Context, port int, etcdURL string) 
 		"--service-account-key-file=" + s.dir.path(tokenKeyFile),
 		"--service-account-signing-key-file=" + s.dir.path(tokenKeyFile),
 		"--service-cluster-ip-range=10.96.0.0/16",
+		"--egress-selector-config-file=" + s.dir.path(egressFile),
 		"--allow-privileged",
 		// It taints a new Node for a controller that is turned off to untaint.
 		"--disable-admission-plugins=TaintNodesByCondition",

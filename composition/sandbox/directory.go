@@ -22,9 +22,10 @@ type directory struct {
 	lock *flock.Flock
 }
 
-func newDirectory() (*directory, error) {
-	removeAbandoned()
-	root, err := os.MkdirTemp("", directoryPattern)
+// newDirectory creates a directory in parent. It never reuses one.
+func newDirectory(parent string) (*directory, error) {
+	removeAbandoned(parent)
+	root, err := os.MkdirTemp(parent, directoryPattern)
 	if err != nil {
 		return nil, err
 	}
@@ -40,8 +41,8 @@ func newDirectory() (*directory, error) {
 
 // removeAbandoned frees the disk space of sandboxes that never got to Stop.
 // What it cannot remove, such as another user's, is no concern of this one.
-func removeAbandoned() {
-	markers, _ := filepath.Glob(filepath.Join(os.TempDir(), directoryPattern, ownedFile))
+func removeAbandoned(parent string) {
+	markers, _ := filepath.Glob(filepath.Join(parent, directoryPattern, ownedFile))
 	for _, marker := range markers {
 		root := filepath.Dir(marker)
 		d := &directory{root: root, lock: flock.New(filepath.Join(root, lockFile), flock.SetFlag(os.O_RDWR))}

@@ -85,7 +85,7 @@ func TestSandboxStaysOnLoopbackAndLeavesNothing(t *testing.T) {
 	}
 	g.Expect(addresses).To(HaveEach(HavePrefix("0100007F:")))
 
-	removeAbandoned()
+	removeAbandoned(os.TempDir())
 	g.Expect(s.Kubeconfig()).To(BeARegularFile(), "a running sandbox is not abandoned")
 
 	g.Expect(s.Stop()).To(Succeed())
@@ -120,7 +120,7 @@ func TestProcessesDieWithTheirParent(t *testing.T) {
 	g.Expect(parent.Process.Kill()).To(Succeed())
 	g.Expect(parent.Wait()).To(MatchError("signal: killed"))
 	g.Eventually(processesOf).WithArguments(dir).WithTimeout(time.Minute).Should(BeEmpty())
-	removeAbandoned()
+	removeAbandoned(os.TempDir())
 	g.Eventually(func() string { return dir }).WithTimeout(time.Minute).ShouldNot(BeAnExistingFile())
 }
 

@@ -8,8 +8,10 @@
 // "pending" instead.
 //
 // Everything listens on loopback only and trusts only the sandbox's own
-// certificate authority. Sandboxes share nothing but the cache of binaries, so
-// any number can run at once. On Linux the processes die with their parent.
+// certificate authority. The API server connects to nothing beyond loopback, so
+// a webhook needs a loopback URL. Sandboxes share nothing but the cache of
+// binaries, so any number can run at once. On Linux the processes die with their
+// parent.
 package sandbox
 
 import (
@@ -27,6 +29,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/segue-project/segue/composition/sandbox/internal/binaries"
+	"github.com/segue-project/segue/composition/sandbox/internal/egress"
 )
 
 // startTimeout bounds a start once the binaries are there. It is generous
@@ -48,6 +51,10 @@ type Sandbox struct {
 	authority *authority
 	servers   []*server
 
+	egress *egress.Proxy
+	// socketDir is nil unless the path of dir is too long for the proxy's sockets.
+	socketDir *directory
+
 	url        string
 	config     *rest.Config
 	kubeconfig string
@@ -68,7 +75,7 @@ func Start(ctx context.Context, opts Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := newDirectory()
+	dir, err := newDirectory(os.TempDir())
 	if err != nil {
 		return nil, fmt.Errorf("creating the sandbox's directory: %w", err)
 	}
@@ -124,7 +131,7 @@ func (s *Sandbox) shutDown() error {
 	for _, server := range slices.Backward(s.servers) {
 		server.process.Kill()
 	}
-	return s.dir.remove()
+	return errors.Join(s.stopEgressProxy(), s.dir.remove())
 }
 
 func (s *Sandbox) writeKubeconfig(user string, groups []string) (string, error) {

@@ -41,10 +41,7 @@ func (s *Sandbox) launch(ctx context.Context, name string, args []string, ready 
 	defer func() { _ = log.Close() }()
 	cmd := exec.Command(s.programs[name], args...)
 	cmd.Stdout, cmd.Stderr = log, log
-	// etcd takes any flag from the environment, where it is meant for another etcd.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "ETCD_") && !strings.HasPrefix(v, "ETCD_UNSUPPORTED_ARCH=")
-	})
+	cmd.Env = slices.DeleteFunc(os.Environ(), isWithheld)
 	started, err := process.Start(cmd)
 	if err != nil {
 		return fmt.Errorf("running %s: %w", name, err)
@@ -56,6 +53,17 @@ func (s *Sandbox) launch(ctx context.Context, name string, args []string, ready 
 	}
 	s.servers = append(s.servers, srv)
 	return nil
+}
+
+// isWithheld reports whether a NAME=VALUE of the environment is kept from the programs.
+func isWithheld(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	// An HTTP proxy on loopback would carry the API server's requests on to other hosts.
+	if strings.EqualFold(name, "HTTP_PROXY") || strings.EqualFold(name, "HTTPS_PROXY") {
+		return true
+	}
+	// etcd takes any flag from the environment, where it is meant for another etcd.
+	return strings.HasPrefix(name, "ETCD_") && name != "ETCD_UNSUPPORTED_ARCH"
 }
 
 func (s *Sandbox) await(ctx context.Context, srv *server, ready probe) error {

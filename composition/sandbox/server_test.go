@@ -16,11 +16,12 @@ func TestServersMoveOnFromTakenPorts(t *testing.T) {
 	g := NewWithT(t)
 	programs, err := binaries.Find(t.Context(), os.Stderr)
 	g.Expect(err).NotTo(HaveOccurred())
-	dir, err := newDirectory()
+	dir, err := newDirectory(t.TempDir())
 	g.Expect(err).NotTo(HaveOccurred())
 	s := &Sandbox{dir: dir, programs: programs, stopKubelet: func() {}}
 	t.Cleanup(func() { g.Expect(s.Stop()).To(Succeed()) })
 	g.Expect(s.writeFiles()).To(Succeed())
+	g.Expect(s.startEgressProxy(t.Context())).To(Succeed())
 
 	var etcdURL string
 	for _, launch := range []func(port int) error{
