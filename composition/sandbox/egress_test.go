@@ -23,7 +23,7 @@ import (
 
 	"github.com/segue-project/segue/composition/sandbox"
 	"github.com/segue-project/segue/composition/sandbox/internal/binaries"
-	"github.com/segue-project/segue/internal/testcert"
+	"github.com/segue-project/segue/internal/testutil/testcert"
 )
 
 const (
