@@ -15,6 +15,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/fieldpath/specdoc"
@@ -26,7 +27,8 @@ func New() expanders.Expander { return expander{} }
 
 type expander struct{}
 
-func (expander) Compile(ctx context.Context, config expanders.Config) (expanders.Program, error) {
+func (expander) Compile(ctx context.Context, config expanders.Config) (_ expanders.Program, err error) {
+	defer func() { err = cause.Publish(ctx, err) }()
 	var spec v1alpha1.CELConfigurationSpec
 	document, err := specdoc.Decode(config, "CELConfiguration", &spec)
 	if err != nil {
@@ -58,7 +60,7 @@ func (expander) Compile(ctx context.Context, config expanders.Config) (expanders
 		compiled.resources = append(compiled.resources, r)
 		reads = append(reads, r.reads...)
 		compiled.about.Repeatable = compiled.about.Repeatable && r.definition.Repeatable()
-		compiled.about.Mismatches = append(compiled.about.Mismatches, r.mismatches(scope)...)
+		compiled.about.Mismatches = append(compiled.about.Mismatches, cause.PublishAll(ctx, r.mismatches(scope))...)
 	}
 	compiled.about.Reads = expr.MergeReads(reads)
 	return compiled, nil
@@ -143,11 +145,11 @@ func (r *resource) declare(env *expr.Env, field, variable string) (*expr.Env, er
 }
 
 // mismatches lists where the resource does not fit the facade's schema.
-func (r *resource) mismatches(scope expr.Scope) []expanders.Error {
-	var all []expanders.Error
+func (r *resource) mismatches(scope expr.Scope) []cause.Error {
+	var all []cause.Error
 	add := func(field fieldpath.Path, mismatches []*expr.Error) {
 		for _, mismatch := range mismatches {
-			all = append(all, *r.place(field, nil, mismatch).placed)
+			all = append(all, *r.place(field, nil, mismatch))
 		}
 	}
 	if r.in != nil {
@@ -168,7 +170,7 @@ func (r *resource) fault(field fieldpath.Path, key any, err error) error {
 	return r.place(field, key, err)
 }
 
-func (r *resource) place(field fieldpath.Path, key any, err error) *placedError {
+func (r *resource) place(field fieldpath.Path, key any, err error) *cause.Error {
 	where := fmt.Sprintf("resource %q", r.name)
 	if key != nil {
 		where += fmt.Sprintf(", item %#v", key)
@@ -180,16 +182,10 @@ func (r *resource) place(field fieldpath.Path, key any, err error) *placedError 
 	} else if len(field) > 0 {
 		where += ": " + field.String()
 	}
-	placed := &expanders.Error{Line: r.document.Line(slices.Concat(r.at, field)), Message: where + ": " + err.Error()}
-	return &placedError{placed: placed, cause: err}
+	field = slices.Concat(r.at, field)
+	return &cause.Error{
+		Public:  expanders.Error{Line: r.document.Line(field), Message: where + ": " + err.Error()},
+		Details: cause.Details{Field: field, Missing: cause.Of(err).Missing},
+		Err:     err,
+	}
 }
-
-// placedError is an *expanders.Error that keeps its cause, such as a missing
-// field or the end of the context.
-type placedError struct {
-	placed *expanders.Error
-	cause  error
-}
-
-func (e *placedError) Error() string   { return e.placed.Error() }
-func (e *placedError) Unwrap() []error { return []error{e.placed, e.cause} }

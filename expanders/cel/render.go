@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/limits"
 )
@@ -37,7 +38,7 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 			err = r.renderEach(ctx, maps.Clone(vars), out)
 		}
 		if err != nil {
-			return expanders.Result{Secrets: passwords.Made()}, err
+			return expanders.Result{Secrets: passwords.Made()}, cause.Publish(ctx, err)
 		}
 	}
 	return expanders.Result{Manifests: out.text, Secrets: passwords.Made()}, nil

@@ -15,6 +15,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/fieldpath/specdoc"
@@ -46,9 +47,11 @@ type compiler struct {
 	// done and pending name the sources before the current one, and the rest.
 	done, pending []string
 	about         expanders.Description
+	mismatches    []cause.Error
 }
 
-func (expander) Compile(_ context.Context, config expanders.Config) (_ expanders.Program, err error) {
+func (expander) Compile(ctx context.Context, config expanders.Config) (_ expanders.Program, err error) {
+	defer func() { err = cause.Publish(ctx, err) }()
 	var spec v1alpha1.GetterConfigurationSpec
 	c := &compiler{about: expanders.Description{ReadsKnown: true, ValuesOnly: true, Repeatable: true}}
 	if c.document, err = specdoc.Decode(config, "GetterConfiguration", &spec); err != nil {
@@ -72,6 +75,7 @@ func (expander) Compile(_ context.Context, config expanders.Config) (_ expanders
 		}
 	}
 	c.about.Reads = expr.MergeReads(c.about.Reads)
+	c.about.Mismatches = cause.PublishAll(ctx, c.mismatches)
 	return &program{plural: config.Resource, sources: sources, about: c.about}, nil
 }
 

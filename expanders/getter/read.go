@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/expr"
 )
 
@@ -38,22 +39,33 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 		}
 		query, err := source.target.query(ctx, vars, metadata(input.Facade, "namespace"))
 		if missing, ok := errors.AsType[*expr.MissingError](err); ok {
-			return expanders.Result{Wait: fmt.Sprintf("waiting for %s, which the source %q needs", missing.Path, source.name)}, nil
-		} else if err != nil {
-			return expanders.Result{}, err
+			message := fmt.Sprintf("waiting for %s, which the source %q needs", missing.Path, source.name)
+			return cause.PublishWait(ctx, message, cause.Wait{Missing: cause.Of(missing).Missing}), nil
+		}
+		if err != nil {
+			return expanders.Result{}, cause.Publish(ctx, err)
 		}
 		value, wait, err := source.read(ctx, input.Reader, query)
-		if wait != "" || err != nil {
-			return expanders.Result{Wait: wait}, err
+		if err != nil {
+			return expanders.Result{}, err
+		}
+		if wait != nil {
+			return cause.PublishWait(ctx, wait.message, wait.details), nil
 		}
 		values[source.name], visible[source.name] = value, value
 	}
 	return expanders.Result{Values: values}, nil
 }
 
+// waiting says why a source has no value yet.
+type waiting struct {
+	message string
+	details cause.Wait
+}
+
 var errNoNamespace = errors.New("the kind is namespaced and the facade is not; set resourceRef.namespace")
 
-func (s source) read(ctx context.Context, reader expanders.Reader, query expanders.Query) (value any, wait string, err error) {
+func (s source) read(ctx context.Context, reader expanders.Reader, query expanders.Query) (value any, wait *waiting, err error) {
 	objects, err := reader.Read(ctx, query)
 	// Only the Reader knows a kind's scope. No namespace must never mean all of them.
 	if err == nil && query.Namespace == "" && len(objects) > 0 && metadata(objects[0], "namespace") != "" {
@@ -61,7 +73,7 @@ func (s source) read(ctx context.Context, reader expanders.Reader, query expande
 	}
 	switch {
 	case err != nil:
-		return nil, "", fmt.Errorf("reading %s: %w", s.target.describe(query, query.Name), err)
+		return nil, nil, fmt.Errorf("reading %s: %w", s.target.describe(query, query.Name), err)
 	case query.Name == "":
 		value, wait = s.takeEach(query, objects)
 	case len(objects) > 0:
@@ -74,20 +86,22 @@ func (s source) read(ctx context.Context, reader expanders.Reader, query expande
 
 // takeEach waits for an object that lacks a field. Leaving it out of the list
 // would prune whatever a later stage has rendered for it.
-func (s source) takeEach(query expanders.Query, objects []map[string]any) (list []any, wait string) {
+func (s source) takeEach(query expanders.Query, objects []map[string]any) (list []any, wait *waiting) {
 	if least := int(s.target.ref.MinMatches); len(objects) < least {
-		return nil, fmt.Sprintf("waiting for %s: found %d of at least %d", s.target.describe(query, ""), len(objects), least)
+		message := fmt.Sprintf("waiting for %s: found %d of at least %d", s.target.describe(query, ""), len(objects), least)
+		return nil, &waiting{message: message, details: cause.Wait{Object: query}}
 	}
 	list = make([]any, len(objects))
 	for i, object := range objects {
-		if list[i], wait = s.take(query, metadata(object, "name"), object); wait != "" {
+		list[i], wait = s.take(query, metadata(object, "name"), object)
+		if wait != nil {
 			return nil, wait
 		}
 	}
-	return list, ""
+	return list, nil
 }
 
-func (s source) take(query expanders.Query, name string, object map[string]any) (taken map[string]any, wait string) {
+func (s source) take(query expanders.Query, name string, object map[string]any) (taken map[string]any, wait *waiting) {
 	taken = make(map[string]any, len(s.fields))
 	for _, field := range s.fields {
 		// In Kubernetes APIs, null means not set.
@@ -96,22 +110,25 @@ func (s source) take(query expanders.Query, name string, object map[string]any) 
 			value = field.fallback
 		}
 		if value == nil {
-			return nil, fmt.Sprintf("waiting for %s to have %s", s.target.describe(query, name), field.Path)
+			message := fmt.Sprintf("waiting for %s to have %s", s.target.describe(query, name), field.Path)
+			query.Name, query.Selector = name, ""
+			return nil, &waiting{message: message, details: cause.Wait{Object: query, Field: field.parsed}}
 		}
 		taken[field.As] = value
 	}
-	return taken, ""
+	return taken, nil
 }
 
 // takeDefaults stands in for an object that does not exist.
-func (s source) takeDefaults(query expanders.Query) (taken map[string]any, wait string) {
+func (s source) takeDefaults(query expanders.Query) (taken map[string]any, wait *waiting) {
 	needed := slices.IndexFunc(s.fields, func(f field) bool { return f.fallback == nil })
 	if needed < 0 && len(s.fields) > 0 {
 		return s.take(query, query.Name, nil)
 	}
-	wait = fmt.Sprintf("waiting for %s to exist", s.target.describe(query, query.Name))
+	wait = &waiting{message: fmt.Sprintf("waiting for %s to exist", s.target.describe(query, query.Name)), details: cause.Wait{Object: query}}
 	if needed >= 0 {
-		wait += " and have " + s.fields[needed].Path
+		wait.message += " and have " + s.fields[needed].Path
+		wait.details.Field = s.fields[needed].parsed
 	}
 	return nil, wait
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
@@ -41,7 +42,7 @@ func (c *compiler) text(source string, at fieldpath.Path, faults func(string) []
 		}
 	}
 	for _, mismatch := range t.template.Mismatches(c.scope) {
-		c.about.Mismatches = append(c.about.Mismatches, *t.fault(mismatch))
+		c.mismatches = append(c.mismatches, *t.fault(mismatch))
 	}
 	return t, nil
 }
@@ -78,6 +79,9 @@ func (t *text) check(value string) error {
 	return nil
 }
 
-func (t *text) fault(err error) *expanders.Error {
-	return &expanders.Error{Line: t.line, Message: t.at.String() + ": " + err.Error()}
+func (t *text) fault(err error) *cause.Error {
+	return &cause.Error{
+		Public:  expanders.Error{Line: t.line, Message: t.at.String() + ": " + err.Error()},
+		Details: cause.Details{Field: t.at},
+	}
 }

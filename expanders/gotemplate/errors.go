@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
+	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/gotext"
 )
 
@@ -16,11 +18,15 @@ var (
 	execError  = regexp.MustCompile(`(?s)^template: (` + stageName + `|` + tplName + `):(\d+):(\d+): executing ".*?" at <(.*?)>: (.*)$`)
 	missingMap = regexp.MustCompile(`^nil pointer evaluating interface \{\}\.(.*)$`)
 	notAMap    = regexp.MustCompile(`^can't evaluate field (.*) in type `)
+	fieldChain = regexp.MustCompile(`^(\$[\pL\pN_]*)?(\.[\pL\pN_]+)+$`)
 )
 
 // explain rewords an error of text/template. The first position in the stage's
 // own text is kept, however many calls of include and tpl it passes on its way out.
 func (r *render) explain(err error) error {
+	if detailed, ok := errors.AsType[*cause.Error](err); ok {
+		return detailed
+	}
 	if located, ok := errors.AsType[*expanders.Error](err); ok {
 		return located
 	}
@@ -28,13 +34,14 @@ func (r *render) explain(err error) error {
 	if match == nil {
 		return &expanders.Error{Message: gotext.Clean(err.Error())}
 	}
-	message := reword(gotext.Clean(match[4]), gotext.Clean(match[5]))
+	message, missing := reword(gotext.Clean(match[4]), gotext.Clean(match[5]))
 	if own, ok := errors.AsType[refusal](err); ok {
 		message = string(own)
 	}
 	inner, nested := errors.AsType[inTpl](err)
 	if nested {
 		message = inner.Error()
+		missing = inner.missing
 	}
 	if limit := r.guard.Err(); limit != nil {
 		message = limit.Error()
@@ -43,25 +50,49 @@ func (r *render) explain(err error) error {
 		if nested {
 			return inner
 		}
-		return inTpl(match[2] + ": " + message)
+		return inTpl{text: match[2] + ": " + message, missing: missing}
 	}
 	line, _ := strconv.Atoi(match[2])
 	column, _ := strconv.Atoi(match[3])
 	offset := r.source.Offset(line, column)
-	return r.source.ErrorAt(r.source.StartOfName(offset), message)
+	return &cause.Error{Public: *r.source.ErrorAt(r.source.StartOfName(offset), message), Details: cause.Details{Missing: missing}}
 }
 
-func reword(node, message string) string {
+// reword explains an error of text/template at a node. It also returns the missing value, if that is the cause.
+func reword(node, message string) (string, *cause.Missing) {
 	if match := missingMap.FindStringSubmatch(message); match != nil {
-		return fmt.Sprintf("%s: cannot read %s of a missing value: test each level with if or with, or use dig", node, match[1])
+		return fmt.Sprintf("%s: cannot read %s of a missing value: test each level with if or with, or use dig", node, match[1]),
+			missingIn(node, match[1])
 	}
 	if match := notAMap.FindStringSubmatch(message); match != nil {
-		return fmt.Sprintf("%s: cannot read %s of a value that has no such field", node, match[1])
+		return fmt.Sprintf("%s: cannot read %s of a value that has no such field", node, match[1]), nil
 	}
-	return strings.TrimPrefix(message, "error calling ")
+	return strings.TrimPrefix(message, "error calling "), nil
 }
 
-// inTpl is a fault in the text given to tpl, as "line: message".
-type inTpl string
+// missingIn returns the value that a chain of fields, such as $.values.db.host, lacks when the named field cannot
+// be read. It returns nil if the node is more than a chain.
+func missingIn(node, unreadable string) *cause.Missing {
+	if !fieldChain.MatchString(node) {
+		return nil
+	}
+	var whole fieldpath.Path
+	for name := range strings.SplitSeq(strings.TrimPrefix(strings.TrimPrefix(node, "$"), "."), ".") {
+		whole = whole.Key(name)
+	}
+	for i := 1; i < len(whole); i++ {
+		if whole[i].Key == unreadable {
+			return &cause.Missing{Path: whole[:i:i], Whole: whole}
+		}
+	}
+	return nil
+}
 
-func (e inTpl) Error() string { return "in the text given to tpl: line " + string(e) }
+// inTpl is an error in the text given to tpl.
+type inTpl struct {
+	// text has the form "line: message".
+	text    string
+	missing *cause.Missing
+}
+
+func (e inTpl) Error() string { return "in the text given to tpl: line " + e.text }

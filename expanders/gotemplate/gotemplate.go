@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/gotext"
 )
 
@@ -116,7 +117,7 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 	case ctx.Err() != nil:
 		err = ctx.Err()
 	}
-	return result, err
+	return result, cause.Publish(ctx, err)
 }
 
 func (p *program) data(input expanders.Input) map[string]any {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/gotext"
 	"github.com/segue-project/segue/internal/inspect"
 )
@@ -26,7 +27,7 @@ func (p *program) Inspect() (report inspect.Report) {
 			if use.Source != nil {
 				fault = use.Source.ErrorAt(use.Offset, fault.Message)
 			}
-			report.Unknown = append(report.Unknown, *fault)
+			report.Unknown = append(report.Unknown, cause.Error{Public: *fault})
 		}
 	}
 	return report

@@ -76,7 +76,7 @@ func (r *render) tpl(text string, data any) (string, error) {
 		return "", err
 	}
 	if r.templates, err = clone.New(tplName).Parse(text); err != nil {
-		return "", inTpl(strings.TrimPrefix(err.Error(), "template: "+tplName+":"))
+		return "", inTpl{text: strings.TrimPrefix(err.Error(), "template: "+tplName+":")}
 	}
 	out, err := r.execute(r.templates, data)
 	return string(out), err

@@ -9,6 +9,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
 )
 
 // capabilities is a template's .Capabilities. It stands in for Helm's struct, to ask
@@ -50,9 +51,8 @@ func discover(ctx context.Context, cluster expanders.Cluster) (_ *capabilities, 
 	return &capabilities{KubeVersion: &whole.KubeVersion, HelmVersion: whole.HelmVersion, Whole: load}, func() error { return failed }, nil
 }
 
-func unanswered(question string, cause error) error {
-	fault := &expanders.Error{Message: fmt.Sprintf("asking the cluster for its %s: %v", question, cause), Temporary: true}
-	return &causedError{fault: fault, cause: cause}
+func unanswered(question string, err error) error {
+	return &cause.Error{Public: expanders.Error{Message: fmt.Sprintf("asking the cluster for its %s: %v", question, err), Temporary: true}, Err: err}
 }
 
 // APIVersions is what templates know as a field.
@@ -75,12 +75,3 @@ func (c *capabilities) MarshalJSON() ([]byte, error) {
 
 // MarshalYAML serves toYamlPretty.
 func (c *capabilities) MarshalYAML() (any, error) { return c.Whole() }
-
-// causedError is an *expanders.Error that keeps its cause.
-type causedError struct {
-	fault *expanders.Error
-	cause error
-}
-
-func (e *causedError) Error() string   { return e.fault.Error() }
-func (e *causedError) Unwrap() []error { return []error{e.fault, e.cause} }

@@ -2,26 +2,30 @@ package helm
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/facadeschema"
 	"github.com/segue-project/segue/internal/gotext"
 )
 
-func (p *program) describe(config expanders.Config, pin string) (expanders.Description, error) {
+func (p *program) describe(ctx context.Context, config expanders.Config, pin string) (expanders.Description, error) {
 	about := expanders.Description{Repeatable: !p.templates.Random() && p.mapping.template.Repeatable(), Pin: pin}
 	scope, err := expr.StageScope(config.Resource, config.Schema)
 	if err != nil {
 		return about, err
 	}
+	var mismatches []cause.Error
 	for _, mismatch := range p.mapping.template.Mismatches(scope) {
-		about.Mismatches = append(about.Mismatches, p.mapping.place(mismatch))
+		mismatches = append(mismatches, p.mapping.place(mismatch))
 	}
+	about.Mismatches = cause.PublishAll(ctx, mismatches)
 	if p.mapping.hasValues {
 		about.ReadsKnown, about.Reads = true, p.mapping.template.Reads()
 		return about, nil
@@ -32,13 +36,13 @@ func (p *program) describe(config expanders.Config, pin string) (expanders.Descr
 	if err != nil {
 		return about, err
 	}
-	about.Mismatches = append(about.Mismatches, p.misprints(facade)...)
+	about.Mismatches = append(about.Mismatches, cause.PublishAll(ctx, p.misprints(facade))...)
 	return about, nil
 }
 
 // misprints lists the places where the top chart prints a field that no facade can
 // have, and for which it has no default.
-func (p *program) misprints(facade facadeschema.Field) []expanders.Error {
+func (p *program) misprints(facade facadeschema.Field) []cause.Error {
 	var sources []*gotext.Source
 	names := map[*gotext.Source]string{}
 	for _, file := range p.templates.Files {
@@ -46,7 +50,7 @@ func (p *program) misprints(facade facadeschema.Field) []expanders.Error {
 			sources, names[file.Source] = append(sources, file.Source), file.Name
 		}
 	}
-	var found []expanders.Error
+	var found []cause.Error
 	for _, printed := range gotext.Analyze(sources...).Prints {
 		path := printed.Path
 		if len(path) < 3 || path[0] != "Values" || !p.mapping.isFacade(path[1]) {
@@ -64,10 +68,10 @@ func (p *program) misprints(facade facadeschema.Field) []expanders.Error {
 			}
 		}
 		if err := facade.Check(steps...); err != nil {
-			line := printed.Source.ErrorAt(printed.Offset, "").Line
-			found = append(found, expanders.Error{Message: fmt.Sprintf("%s:%d: %v", names[printed.Source], line, err)})
+			position := &cause.ChartPosition{File: names[printed.Source], Line: printed.Source.ErrorAt(printed.Offset, "").Line}
+			found = append(found, cause.Error{Public: expanders.Error{Message: fmt.Sprintf("%s: %v", position, err)}, Details: cause.Details{Chart: position}})
 		}
 	}
-	slices.SortFunc(found, func(a, b expanders.Error) int { return cmp.Compare(a.Message, b.Message) })
-	return slices.Compact(found)
+	slices.SortFunc(found, func(a, b cause.Error) int { return cmp.Compare(a.Public.Message, b.Public.Message) })
+	return slices.CompactFunc(found, func(a, b cause.Error) bool { return a.Public == b.Public })
 }

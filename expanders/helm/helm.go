@@ -18,6 +18,8 @@ import (
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/expanders/helm/internal/fetch"
 	"github.com/segue-project/segue/expanders/helm/internal/objects"
+	"github.com/segue-project/segue/expanders/helm/internal/render"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/fieldpath/specdoc"
 )
@@ -40,6 +42,7 @@ type configuration struct {
 func field(name string) fieldpath.Path { return fieldpath.Path{{Key: name}} }
 
 func (e expander) Compile(ctx context.Context, config expanders.Config) (_ expanders.Program, err error) {
+	defer func() { err = cause.Publish(ctx, err) }()
 	c := &configuration{Config: config}
 	if c.document, err = specdoc.Decode(config, "HelmConfiguration", &c.spec); err != nil {
 		return nil, err
@@ -67,9 +70,9 @@ func (e expander) Compile(ctx context.Context, config expanders.Config) (_ expan
 	}
 	if err := p.prepare(ctx, loaded, config.Strict); err != nil {
 		// A fetched chart can be mended where it is.
-		return nil, &expanders.Error{Message: err.Error(), Temporary: c.spec.Source != nil}
+		return nil, &cause.Error{Public: expanders.Error{Message: err.Error(), Temporary: c.spec.Source != nil}, Details: render.DetailsOf(err)}
 	}
-	if p.about, err = p.describe(config, pin); err != nil {
+	if p.about, err = p.describe(ctx, config, pin); err != nil {
 		return nil, err
 	}
 	return p, nil

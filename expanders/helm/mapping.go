@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/fieldpath/specdoc"
 )
@@ -140,6 +141,9 @@ func (m *mapping) fault(err error) error {
 	return new(m.place(inner))
 }
 
-func (m *mapping) place(err *expr.Error) expanders.Error {
-	return expanders.Error{Line: m.document.Line(err.Field), Message: err.Error()}
+func (m *mapping) place(err *expr.Error) cause.Error {
+	return cause.Error{
+		Public:  expanders.Error{Line: m.document.Line(err.Field), Message: err.Error()},
+		Details: cause.Details{Field: err.Field, Missing: cause.Of(err).Missing},
+	}
 }

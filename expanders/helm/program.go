@@ -17,6 +17,7 @@ import (
 	"github.com/segue-project/segue/expanders/helm/internal/objects"
 	"github.com/segue-project/segue/expanders/helm/internal/render"
 	"github.com/segue-project/segue/expanders/helm/internal/valueschema"
+	"github.com/segue-project/segue/internal/cause"
 )
 
 type program struct {
@@ -52,9 +53,9 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 		result.Manifests, err = p.render(ctx, r, input.Cluster)
 	}
 	if _, placed := errors.AsType[*expanders.Error](err); err != nil && !placed {
-		err = &causedError{fault: &expanders.Error{Message: err.Error()}, cause: err}
+		err = &cause.Error{Public: expanders.Error{Message: err.Error()}, Details: render.DetailsOf(err), Err: err}
 	}
-	return result, err
+	return result, cause.Publish(ctx, err)
 }
 
 // render takes the steps of helm template.

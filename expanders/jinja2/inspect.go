@@ -6,6 +6,7 @@ import (
 	"github.com/segue-project/segue/expanders/jinja2/internal/builtin"
 	"github.com/segue-project/segue/expanders/jinja2/internal/syntax"
 	"github.com/segue-project/segue/expanders/jinja2/internal/usage"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/inspect"
 )
 
@@ -31,7 +32,7 @@ func (p *program) Inspect() (report inspect.Report) {
 		// A block finds the variables of the top level by name.
 		set := slices.ContainsFunc(p.template.Body.Bindings, func(b *syntax.Binding) bool { return b.Name == variable && b.Assignments > 0 })
 		if !global && !set && variable != "self" && !slices.Contains(variables, variable) {
-			report.Unknown = append(report.Unknown, *p.template.ErrorAt(name.Pos, inspect.UnknownVariable(variable, variables)))
+			report.Unknown = append(report.Unknown, cause.Error{Public: *p.template.ErrorAt(name.Pos, inspect.UnknownVariable(variable, variables))})
 		}
 	}
 	return report

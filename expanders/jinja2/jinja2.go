@@ -14,6 +14,7 @@ import (
 	"github.com/segue-project/segue/expanders/jinja2/internal/eval"
 	"github.com/segue-project/segue/expanders/jinja2/internal/syntax"
 	"github.com/segue-project/segue/expanders/jinja2/internal/value"
+	"github.com/segue-project/segue/internal/cause"
 )
 
 // New returns the jinja2 expander.
@@ -87,5 +88,5 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 			return facade, name == "facade" || name == p.resource
 		}
 	})
-	return expanders.Result{Manifests: manifests, Secrets: rt.Passwords.Made()}, err
+	return expanders.Result{Manifests: manifests, Secrets: rt.Passwords.Made()}, cause.Publish(ctx, err)
 }

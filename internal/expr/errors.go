@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
 
@@ -45,7 +46,12 @@ func (e *Error) Unwrap() error { return e.Err }
 type MissingError struct {
 	// Path leads from a variable to the first step that is missing.
 	Path string
+
+	missing cause.Missing
 }
+
+// Unwrap returns a *cause.Missing, which has the path as steps.
+func (e *MissingError) Unwrap() error { return &e.missing }
 
 // Error names the path.
 func (e *MissingError) Error() string { return e.Path + " is not set" }

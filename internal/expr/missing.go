@@ -74,7 +74,7 @@ func (q *recordingQualifier) Qualify(vars interpreter.Activation, container any)
 
 // missingPath names a miss: as the expression spells it if that is a plain
 // path, else by where its container lies in the variables.
-func (p *program) missingPath(miss *missError, vars map[string]any) string {
+func (p *program) missingPath(miss *missError, vars map[string]any) fieldpath.Path {
 	root := p.checked.NativeRep().Expr()
 	var operand ast.Expr
 	if node := findNode(root, miss.node); node != nil {
@@ -93,7 +93,20 @@ func (p *program) missingPath(miss *missError, vars map[string]any) string {
 			path = sketch(operand)
 		}
 	}
-	return append(path, miss.step).String()
+	return append(path, miss.step)
+}
+
+// stepsAfter returns the constant steps that an expression takes from the value of the node with an ID.
+func stepsAfter(root ast.Expr, id int64) fieldpath.Path {
+	var steps fieldpath.Path
+	// In post-order, a node comes after its operand.
+	ast.PostOrderVisit(root, ast.NewExprVisitor(func(node ast.Expr) {
+		if access, ok := asAccess(node); ok && access.constant && !access.optional && access.operand.ID() == id {
+			steps = append(steps, access.step)
+			id = node.ID()
+		}
+	}))
+	return steps
 }
 
 // mentioned returns the variables that an expression names, in order.

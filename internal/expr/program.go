@@ -13,6 +13,7 @@ import (
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/interpreter"
 
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
 
@@ -167,7 +168,9 @@ func (p *program) eval(ctx context.Context, vars map[string]any) (any, error) {
 // explain puts an error of the CEL interpreter in an author's terms.
 func (p *program) explain(err error, vars map[string]any) error {
 	if miss, ok := errors.AsType[*missError](err); ok {
-		return &MissingError{Path: p.missingPath(miss, vars)}
+		path := p.missingPath(miss, vars)
+		whole := slices.Concat(path, stepsAfter(p.checked.NativeRep().Expr(), miss.node))
+		return &MissingError{Path: path.String(), missing: cause.Missing{Path: path, Whole: whole}}
 	}
 	if stop, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && stop.Cause == interpreter.CostLimitExceeded {
 		return errOverBudget

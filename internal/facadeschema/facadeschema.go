@@ -32,6 +32,14 @@ const (
 type Field struct {
 	schema *schema
 	path   string
+	// label is what messages call the top level, if not "the facade".
+	label string
+}
+
+// Called returns the top-level Field with another name in messages than "the facade", such as "the object".
+func (f Field) Called(label string) Field {
+	f.label = label
+	return f
 }
 
 // Parse reads expanders.Config.Schema and returns the whole facade. No schema

@@ -100,3 +100,18 @@ func TestMetadataHasEveryFieldOfObjectMeta(t *testing.T) {
 		}
 	}
 }
+
+func TestCalledNamesOnlyTheTopLevel(t *testing.T) {
+	root, err := Parse([]byte(`{"type": "object", "properties": {"spec": {"type": "object"}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, path := range map[string][]Step{
+		"zzz is not in the schema (the object has apiVersion, kind, metadata, spec)": {Key("zzz")},
+		"spec.zzz is not in the schema (spec has no fields)":                         {Key("spec"), Key("zzz")},
+	} {
+		if err := root.Called("the object").Check(path...); err == nil || err.Error() != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

@@ -37,7 +37,7 @@ func (f Field) hint(key string) string {
 	return f.name() + " has " + strings.Join(names, ", ")
 }
 
-func (f Field) name() string { return cmp.Or(f.path, "the facade") }
+func (f Field) name() string { return cmp.Or(f.path, f.label, "the facade") }
 
 func (f Field) describe() string {
 	switch kind := f.Type(); kind {

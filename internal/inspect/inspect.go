@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/facadeschema"
 )
 
@@ -25,7 +25,7 @@ type Report struct {
 	// lets a missing value pass.
 	Uses [][]string
 	// Unknown lists the variables that no render has.
-	Unknown []expanders.Error
+	Unknown []cause.Error
 }
 
 // UnknownVariable words the message for a name that is not among the variables.

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
 
@@ -28,7 +29,7 @@ type Document struct {
 }
 
 // Decode fills spec, a pointer to the spec struct of the given kind. Its error
-// is an *expanders.Error.
+// is or wraps an *expanders.Error.
 func Decode(config expanders.Config, kind string, spec any) (*Document, error) {
 	if len(config.Object) > 0 {
 		return &Document{}, decodeObject(config.Object, kind, spec)
@@ -100,13 +101,13 @@ func syntaxError(err error) error {
 	return &expanders.Error{Line: line, Message: "invalid YAML: " + message}
 }
 
-// Errorf returns an *expanders.Error that names a field of the spec, at its line.
+// Errorf returns a *cause.Error that names a field of the spec, at its line.
 func (d *Document) Errorf(field fieldpath.Path, format string, args ...any) error {
 	message := fmt.Sprintf(format, args...)
 	if len(field) > 0 {
 		message = field.String() + ": " + message
 	}
-	return &expanders.Error{Line: d.Line(field), Message: message}
+	return &cause.Error{Public: expanders.Error{Line: d.Line(field), Message: message}, Details: cause.Details{Field: field}}
 }
 
 // Line returns the line of a field of the spec, or of the nearest one above it

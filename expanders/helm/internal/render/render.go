@@ -10,6 +10,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/expanders/helm/internal/bundle"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/gotext"
 )
 
@@ -54,7 +56,8 @@ func Prepare(ctx context.Context, root *chart.Chart, strict bool) (*Templates, e
 			name := path.Join(c.ChartFullPath(), file.Name)
 			source, err := gotext.Parse(name, string(file.Data))
 			if fault, ok := errors.AsType[*expanders.Error](err); ok {
-				return nil, fmt.Errorf("%s:%d: %s", name, fault.Line, fault.Message)
+				position := &cause.ChartPosition{File: name, Line: fault.Line}
+				return nil, &templateError{position: position, err: fmt.Errorf("%s: %s", position, fault.Message)}
 			} else if err != nil {
 				return nil, fmt.Errorf("%s: %w", name, err)
 			}
@@ -65,7 +68,11 @@ func Prepare(ctx context.Context, root *chart.Chart, strict bool) (*Templates, e
 		}
 	}
 	if _, err := t.Render(ctx, probe, common.Values{}); err != nil {
-		return nil, errors.New(strings.Replace(err.Error(), partial+":", ":", 1))
+		position := DetailsOf(err).Chart
+		if position != nil {
+			position.File = strings.TrimSuffix(position.File, partial)
+		}
+		return nil, &templateError{position: position, err: errors.New(strings.Replace(err.Error(), partial+":", ":", 1))}
 	}
 	return t, nil
 }
@@ -90,14 +97,43 @@ func (t *Templates) Render(ctx context.Context, c *chart.Chart, values common.Va
 		return files, nil
 	}
 	message := oneLine(err.Error())
+	prefix, position := firstPosition(message)
 	if limit := guard.Err(); limit != nil {
-		return nil, fmt.Errorf("%s%w", firstPlace.FindString(message), limit)
+		return nil, &templateError{position: position, err: fmt.Errorf("%s%w", prefix, limit)}
 	}
-	return nil, errors.New(message)
+	return nil, &templateError{position: position, err: errors.New(message)}
+}
+
+// templateError is an error in a chart's template. position is nil if the engine gave none.
+type templateError struct {
+	position *cause.ChartPosition
+	err      error
+}
+
+func (e *templateError) Error() string { return e.err.Error() }
+func (e *templateError) Unwrap() error { return e.err }
+
+// DetailsOf returns the position of an error from Prepare or Render. Any other error has no details.
+func DetailsOf(err error) cause.Details {
+	if inTemplate, ok := errors.AsType[*templateError](err); ok {
+		return cause.Details{Chart: inTemplate.position}
+	}
+	return cause.Details{}
+}
+
+// firstPosition returns the engine's message up to the end of its first position, and that position.
+// The engine gives positions only as text.
+func firstPosition(message string) (prefix string, _ *cause.ChartPosition) {
+	match := firstPlace.FindStringSubmatch(message)
+	if match == nil {
+		return "", nil
+	}
+	line, _ := strconv.Atoi(match[2]) // The pattern admits only digits.
+	return match[0], &cause.ChartPosition{File: match[1], Line: line}
 }
 
 var (
-	firstPlace = regexp.MustCompile(`^.*?:\d+: `)
+	firstPlace = regexp.MustCompile(`^.*?([^\s(:]*):(\d+)(?::\d+)?: `)
 	// The engine has several ways to write a place. Its columns count the inserted calls.
 	framedPlace = regexp.MustCompile(`^(?:parse|execution) error at \((.*?:\d+)(?::\d+)?\):`)
 	tracedPlace = regexp.MustCompile(`(?:template: )?(\S+:\d+):\d+:?\s+executing "[^"]*"`)

@@ -121,7 +121,7 @@ func Absent(rt *value.Runtime, v, key any, missing *value.Undefined) *value.Unde
 		return missing
 	}
 	rt.AllocateItems(2)
-	return &value.Undefined{What: missing.What, Method: &boundMethod{method, v}}
+	return &value.Undefined{What: missing.What, Path: missing.Path, Method: &boundMethod{method, v}}
 }
 
 func missingAttribute(rt *value.Runtime, key any) any {

@@ -4,6 +4,7 @@ import (
 	"github.com/segue-project/segue/expanders/jinja2/internal/builtin"
 	"github.com/segue-project/segue/expanders/jinja2/internal/syntax"
 	"github.com/segue-project/segue/expanders/jinja2/internal/value"
+	"github.com/segue-project/segue/internal/fieldpath"
 )
 
 // flow says how a statement ended.
@@ -149,7 +150,7 @@ func (c *compiler) freeVariable(name string) expression {
 	if !known {
 		i = len(c.program.free)
 		c.freeIndex[name] = i
-		c.program.free = append(c.program.free, &value.Undefined{What: name})
+		c.program.free = append(c.program.free, &value.Undefined{What: name, Path: fieldpath.Path{{Key: name}}})
 	}
 	if !c.inBlock {
 		return func(f *frame) any { return f.free[i] }

@@ -7,6 +7,8 @@ import (
 	"github.com/segue-project/segue/expanders/jinja2/internal/builtin"
 	"github.com/segue-project/segue/expanders/jinja2/internal/syntax"
 	"github.com/segue-project/segue/expanders/jinja2/internal/value"
+	"github.com/segue-project/segue/internal/cause"
+	"github.com/segue-project/segue/internal/fieldpath"
 )
 
 func constant(v any) expression { return func(*frame) any { return v } }
@@ -131,7 +133,43 @@ func describe(expr syntax.Expr, steps int) string {
 
 func undefined(e syntax.Expr) *value.Undefined {
 	const describedSteps = 12
-	return &value.Undefined{What: describe(e, describedSteps)}
+	return &value.Undefined{What: describe(e, describedSteps), Path: pathOf(e, describedSteps)}
+}
+
+// pathOf returns the path that an expression reads, or nil unless it starts with a variable and has at most
+// the given number of steps.
+func pathOf(expr syntax.Expr, steps int) fieldpath.Path {
+	if steps == 0 {
+		return nil
+	}
+	var owner syntax.Expr
+	step := fieldpath.Step{Key: cause.ComputedKey}
+	switch e := expr.(type) {
+	case *syntax.Name:
+		return fieldpath.Path{{Key: e.Name}}
+	case *syntax.Attr:
+		owner = e.X
+		step.Key = e.Name
+	case *syntax.Call:
+		owner = e.Func
+	case *syntax.Index:
+		owner = e.X
+		if literal, ok := e.Key.(*syntax.Const); ok {
+			switch key := literal.Value.(type) {
+			case string:
+				step.Key = key
+			case int64:
+				step = fieldpath.Step{Index: int(key), InList: true}
+			}
+		}
+	default:
+		return nil
+	}
+	path := pathOf(owner, steps-1)
+	if path == nil {
+		return nil
+	}
+	return append(path, step)
 }
 
 func (c *compiler) lookup(e, ownerExpr syntax.Expr, key expression) expression {

@@ -14,6 +14,7 @@ import (
 	"github.com/segue-project/segue/expanders/jinja2/internal/builtin"
 	"github.com/segue-project/segue/expanders/jinja2/internal/syntax"
 	"github.com/segue-project/segue/expanders/jinja2/internal/value"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/limits"
 )
 
@@ -47,8 +48,8 @@ func Compile(template *syntax.Template) (*Program, error) {
 	return p, nil
 }
 
-// Render renders the template with a new Runtime. An error is an
-// *expanders.Error, or wraps the context's error and one that says where the render was.
+// Render renders the template with a new Runtime. An error is a
+// *cause.Error, or wraps the context's error and an *expanders.Error that says where the render was.
 func (p *Program) Render(rt *value.Runtime, variables Variables) (output []byte, err error) {
 	r := &render{program: p, rt: rt, out: make([]byte, 0, p.sizeHint.Load())}
 	defer func() {
@@ -104,7 +105,7 @@ func (r *render) explain(failure any) error {
 	if fault.Cause != nil {
 		return fmt.Errorf("%w: %w", err, fault.Cause)
 	}
-	return err
+	return &cause.Error{Public: *err, Details: cause.Details{Missing: fault.Missing}}
 }
 
 func (r *render) write(s string) {

@@ -14,6 +14,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/limits"
 	"github.com/segue-project/segue/internal/password"
 )
@@ -40,6 +41,8 @@ type Fault struct {
 	Message string
 	// Cause is the context's error, if that is what ended the render.
 	Cause error
+	// Missing is set if the render used a variable or field that is not there.
+	Missing *cause.Missing
 }
 
 // Faultf returns a Fault to panic with.

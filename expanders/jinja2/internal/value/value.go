@@ -1,6 +1,11 @@
 package value
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/segue-project/segue/internal/cause"
+	"github.com/segue-project/segue/internal/fieldpath"
+)
 
 // Markup is a string that is safe in HTML. Text that is joined to it gets escaped.
 type Markup string
@@ -10,6 +15,8 @@ type Markup string
 type Undefined struct {
 	// What names the missing thing, such as "facade.spec.image".
 	What string
+	// Path is the same as steps, if the missing thing is a variable or lies below one.
+	Path fieldpath.Path
 	// Deliberate says that the template asked for nothing, so that even a strict
 	// render may print it.
 	Deliberate bool
@@ -19,14 +26,22 @@ type Undefined struct {
 
 // Fault returns the error for a use that needs a value.
 func (u *Undefined) Fault() *Fault {
-	return Faultf(`%s is undefined: check the spelling, test it with "is defined", or give it a default`, u.What)
+	return u.failure(`check the spelling, test it with "is defined", or give it a default`)
+}
+
+func (u *Undefined) failure(advice string) *Fault {
+	failure := Faultf("%s is undefined: %s", u.What, advice)
+	if u.Path != nil {
+		failure.Missing = &cause.Missing{Path: u.Path, Whole: u.Path}
+	}
+	return failure
 }
 
 // mayBeEmpty panics unless the value may pass for an empty list. A forgotten "()" that
 // did would prune what a loop renders.
 func (u *Undefined) mayBeEmpty() {
 	if u.Method != nil {
-		panic(Faultf("%s is undefined: add parentheses to call the method, or give the field a default", u.What))
+		panic(u.failure("add parentheses to call the method, or give the field a default"))
 	}
 }
 
