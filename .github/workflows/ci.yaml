@@ -45,6 +45,8 @@ jobs:
     steps:
     - uses: actions/checkout@v5
       with:
+        # The upgrade test builds earlier releases from the history.
+        fetch-depth: 0
         persist-credentials: false
     - uses: actions/setup-go@v6
       with:
