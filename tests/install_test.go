@@ -140,7 +140,7 @@ var _ = Describe("segue install and uninstall", Ordered, sandboxOnly, func() {
 			{"op": "replace", "path": "/spec/replicas", "value": 3},
 			{"op": "replace", "path": "/spec/template/spec/containers/0/resources/limits/memory", "value": "8Gi"}]`)))).To(Succeed())
 
-		Expect(start("install").exits(0)).To(ContainSubstring("It has the rights of cluster-admin"))
+		Expect(start("install").exits(0)).To(ContainSubstring("It has the permissions of cluster-admin"))
 		Expect(deployment.value(container + ".image")).To(Equal("registry.example.com/segue:v1"))
 		Expect(deployment.value(container + ".resources.limits.memory")).To(Equal("8Gi"))
 		Expect(deployment.value("spec.replicas")).To(BeEquivalentTo(3))

@@ -13,7 +13,8 @@ import (
 	"time"
 )
 
-// stamp is the time of every file. A zip archive can hold none before 1980.
+// stamp is the modification time of every file. A zip archive cannot store one before
+// 1980.
 var stamp = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 type file struct {

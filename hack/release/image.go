@@ -15,7 +15,7 @@ import (
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 )
 
-// user is a number, since the kubelet can check runAsNonRoot only against one.
+// user is numeric, because the kubelet can check runAsNonRoot only against a numeric user.
 const user = "65532:65532"
 
 // writeImage writes an image of one layer, in the format of `docker save`.

@@ -1,5 +1,5 @@
-// Command release packs built binaries for `make image` and `make dist`. The same
-// binaries give the same bytes: nothing of the machine or the clock gets in.
+// Command release packs built binaries for `make image` and `make dist`. Its output is
+// reproducible: it depends on neither the machine nor the clock.
 package main
 
 import (

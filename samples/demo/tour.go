@@ -43,7 +43,8 @@ func tour(ctx context.Context, segue, kubeconfig, facadeFile string) error {
 		return err
 	}
 	g := &guide{segue: segue, kubeconfig: kubeconfig, facade: &unstructured.Unstructured{}, told: map[string]bool{}}
-	if g.client, err = client.New(config, client.Options{Scheme: scheme}); err != nil {
+	g.client, err = client.New(config, client.Options{Scheme: scheme})
+	if err != nil {
 		return err
 	}
 	text, err := os.ReadFile(facadeFile)

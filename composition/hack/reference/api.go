@@ -50,15 +50,15 @@ func apiReference(crds []crd, constants []constant) string {
 	w.table([]string{"Kind", "Scope", "Names for kubectl"}, index)
 
 	w.block("## Labels and annotations")
-	var marks [][]string
+	var keys [][]string
 	for _, c := range constants {
 		for _, class := range []string{"Label", "Annotation"} {
 			if strings.HasPrefix(c.name, class) {
-				marks = append(marks, []string{code(c.value), c.meaning("This " + strings.ToLower(class))})
+				keys = append(keys, []string{code(c.value), c.meaning("This " + strings.ToLower(class))})
 			}
 		}
 	}
-	w.table([]string{"Key", "Meaning"}, marks)
+	w.table([]string{"Key", "Meaning"}, keys)
 
 	var fields fieldLister
 	for _, crd := range crds {
@@ -70,7 +70,8 @@ func apiReference(crds []crd, constants []constant) string {
 	return w.String()
 }
 
-// fieldLister makes rows of schemas. It spells out a type once, and refers to that later.
+// fieldLister turns schemas into table rows. It lists the fields of a type once, and links
+// to that list when the type appears again.
 type fieldLister struct{ listed []listedType }
 
 type listedType struct {
@@ -89,7 +90,8 @@ func (l *fieldLister) below(kind, prefix string, parent props) (rows [][]string)
 		if slices.Contains(parent.Required, name) {
 			limits = slices.Insert(limits, 0, "Required.")
 		}
-		if each := constraints(inner); innerPath != path && len(each) > 0 {
+		each := constraints(inner)
+		if innerPath != path && len(each) > 0 {
 			limits = append(append(limits, "For each:"), each...)
 		}
 

@@ -17,7 +17,7 @@ type constant struct {
 	kind string
 }
 
-// readConstants returns those of the package in dir, in the order of its source.
+// readConstants returns the constants of the package in dir, in source order.
 func readConstants(dir string) (constants []constant, err error) {
 	names, _ := filepath.Glob(filepath.Join(dir, "*.go")) // fails only for a bad pattern
 	if len(names) == 0 {

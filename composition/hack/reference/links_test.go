@@ -45,7 +45,7 @@ func (p page) follow(link string) error {
 func TestBrokenLinksAreFound(t *testing.T) {
 	t.Chdir(repository)
 	for link, works := range map[string]bool{
-		"#apply-once": true, "#apply-once-1": true, "concepts.md#one-pass": true, "../samples": true, "https://example.com/absent": true,
+		"#apply-once": true, "#apply-once-1": true, "concepts.md#one-reconcile": true, "../samples": true, "https://example.com/absent": true,
 		"#apply-once-2": false, "#comment": false, "concepts.md#no-pass": false, "absent.md": false, "../absent": false,
 	} {
 		p := parsePage("docs/new.md", fmt.Appendf(nil, "# `apply`: once\n## Apply once\n```sh\n# comment\n```\n| A |\n|---|\n| [a\tb](%s) |\n", link))

@@ -1,4 +1,4 @@
-// Command manual writes the API and CLI references in docs/reference, from the CRDs,
+// Command reference writes the API and CLI references in docs/reference, from the CRDs,
 // the constants of api/v1alpha1 and the commands. It runs at the repository's root.
 //
 // Its output depends on the source alone, so that CI can compare it. Its tests
@@ -15,7 +15,7 @@ import (
 
 func main() {
 	if err := generate(); err != nil {
-		fmt.Fprintln(os.Stderr, "manual:", err)
+		fmt.Fprintln(os.Stderr, "reference:", err)
 		os.Exit(1)
 	}
 }

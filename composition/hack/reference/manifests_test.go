@@ -28,31 +28,31 @@ var (
 
 func TestManifests(t *testing.T) {
 	forEachPage(t, func(t *testing.T, p page) {
-		for _, fault := range p.faults(t) {
+		for _, fault := range p.manifestErrors(t) {
 			t.Error(fault)
 		}
 	})
 }
 
-// faults judges a page's manifests together, as segue validate judges files. One that
+// manifestErrors judges a page's manifests together, as segue validate judges files. One that
 // the page shows again takes the place of the earlier one.
-func (p page) faults(t *testing.T) (faults []string) {
+func (p page) manifestErrors(t *testing.T) (manifestErrors []string) {
 	t.Helper()
 	var shown []files.Document
 	for _, block := range p.manifests() {
 		documents, err := files.Parse(p.path, []byte(strings.Repeat("\n", block.line)+withLocalCharts(t, block.text)))
 		if err != nil {
-			faults = append(faults, err.Error())
+			manifestErrors = append(manifestErrors, err.Error())
 		}
 		for _, document := range documents {
 			if i := slices.IndexFunc(shown, func(d files.Document) bool { return kube.RefOf(d.Object) == kube.RefOf(document.Object) }); i >= 0 {
-				faults = append(faults, validate(t, shown)...)
+				manifestErrors = append(manifestErrors, validate(t, shown)...)
 				shown = slices.Delete(shown, i, i+1)
 			}
 			shown = append(shown, document)
 		}
 	}
-	return append(faults, validate(t, shown)...)
+	return append(manifestErrors, validate(t, shown)...)
 }
 
 // manifests returns the blocks of YAML and the here-documents that hold complete objects.
@@ -89,19 +89,19 @@ func withLocalCharts(t *testing.T, text string) string {
 	return strings.ReplaceAll(text, "oci://registry.example.com", "oci://"+registry.Host())
 }
 
-func validate(t *testing.T, documents []files.Document) (faults []string) {
+func validate(t *testing.T, documents []files.Document) (manifestErrors []string) {
 	t.Helper()
 	documents = slices.Clone(documents)
 	for _, document := range documents {
 		gvk := document.Object.GroupVersionKind()
 		if typed, err := scheme.Scheme.New(gvk); err == nil {
 			if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(document.Object.Object, typed, true); err != nil {
-				faults = append(faults, fmt.Sprintf("%s: %v", document.Position(), err))
+				manifestErrors = append(manifestErrors, fmt.Sprintf("%s: %v", document.Position(), err))
 			}
 		} else if gvk.Group == "facade.compositions.google.com" && !defines(documents, gvk.Kind) {
 			sample := sampleFor(t, gvk.Kind)
 			if documents = append(documents, sample...); sample == nil {
-				faults = append(faults, fmt.Sprintf("%s: neither the page nor a sample has a Composition for %s", document.Position(), gvk.Kind))
+				manifestErrors = append(manifestErrors, fmt.Sprintf("%s: neither the page nor a sample has a Composition for %s", document.Position(), gvk.Kind))
 			}
 		}
 	}
@@ -111,10 +111,10 @@ func validate(t *testing.T, documents []files.Document) (faults []string) {
 	for _, problem := range append(problems, found...).Sorted() {
 		// Warnings count too, but for those of what only a cluster or a facade could show.
 		if !problem.Missing && !strings.HasPrefix(problem.Message, "not all that the Composition") {
-			faults = append(faults, problem.String())
+			manifestErrors = append(manifestErrors, problem.String())
 		}
 	}
-	return faults
+	return manifestErrors
 }
 
 func defines(documents []files.Document, kind string) bool {
@@ -156,7 +156,7 @@ func TestBadManifestsAreFound(t *testing.T) {
 		"text that does not read": {yaml(own + "kind: [\n"), "new.md:"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			NewWithT(t).Expect(parsePage("new.md", []byte(tc.text)).faults(t)).To(ContainElement(MatchRegexp(tc.want)))
+			NewWithT(t).Expect(parsePage("new.md", []byte(tc.text)).manifestErrors(t)).To(ContainElement(MatchRegexp(tc.want)))
 		})
 	}
 }

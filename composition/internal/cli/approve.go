@@ -26,9 +26,9 @@ func newApproveCommand() *cobra.Command {
 	var a approveCommand
 	cmd := &cobra.Command{
 		Use:   "approve KIND/NAME [--yes] [--digest DIGEST]",
-		Short: "Show the changes that a facade waits with, and approve them",
-		Long: `Show the changes that a facade waits with, and create the Approval that lets
-them through, once.
+		Short: "Show a facade's pending changes, and approve them",
+		Long: `Show a facade's pending changes, and create the Approval that lets them
+through, once.
 
 On a terminal it asks first. Without one, it approves what it has printed.`,
 		Example: `  segue approve webapp/shop
@@ -87,23 +87,24 @@ func (a *approveCommand) run(cmd *cobra.Command, c *cluster.Cluster, args []stri
 		return err
 	}
 	fmt.Fprintf(out, "Created the Approval %s.\n", created)
-	switch phase, err := request.Outcome(ctx, c, created); {
+	phase, err := request.Outcome(ctx, c, created)
+	switch {
 	case err != nil:
 		return err
 	case phase == v1alpha1.ApprovalNoMatch:
-		return errors.New("the facade no longer waits with those changes, so the Approval is not used: run the command again to see what it waits with now")
+		return errors.New("those changes are no longer pending, so the Approval is not used: run the command again to see what is pending now")
 	case phase == v1alpha1.ApprovalUsed:
 		fmt.Fprintln(out, "The changes are going through.")
 	}
 	return nil
 }
 
-// confirm asks a question. Anything but a yes is a no, and so is Ctrl-C.
+// confirm asks a yes-or-no question. Any answer but yes counts as no, and so does Ctrl-C.
 func confirm(ctx context.Context, in io.Reader, out io.Writer, question string) bool {
 	fmt.Fprint(out, question+" [y/N] ")
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(in).ReadString('\n') // what has come is the answer
+		line, _ := bufio.NewReader(in).ReadString('\n') // input that ends without a newline is still an answer
 		answer <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {

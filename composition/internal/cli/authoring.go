@@ -51,7 +51,8 @@ func (f *projectFlags) load(cmd *cobra.Command) (*offline.Project, offline.Optio
 func (f *projectFlags) read(cmd *cobra.Command) (*offline.Project, offline.Options, offline.Problems, error) {
 	documents, err := readFiles(cmd, f.paths)
 	observed, observedErr := readFiles(cmd, f.observed)
-	// A cluster may well have nothing yet, and one interruption ends both reads.
+	// The observed files may be empty, as a new cluster is. An interruption fails both reads,
+	// and is reported once.
 	if !errors.Is(observedErr, files.ErrNoObject) && !errors.Is(err, observedErr) {
 		err = errors.Join(err, observedErr)
 	}
@@ -82,7 +83,7 @@ func readFiles(cmd *cobra.Command, paths []string) ([]files.Document, error) {
 	}
 }
 
-// reportProblems prints the problems, and returns an error if one is a fault.
+// reportProblems prints the problems, and returns an error unless all are warnings.
 func reportProblems(ctx context.Context, w io.Writer, problems offline.Problems) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx) // that may be the cause of them all
@@ -91,8 +92,9 @@ func reportProblems(ctx context.Context, w io.Writer, problems offline.Problems)
 	for _, problem := range problems {
 		fmt.Fprintln(w, problem.Styled(terminal.StyleOf(w)))
 	}
-	if faults := len(problems.Faults()); faults > 0 {
-		return fmt.Errorf("found %s", counted(faults, "error"))
+	count := len(problems.Faults())
+	if count > 0 {
+		return fmt.Errorf("found %s", counted(count, "error"))
 	}
 	return nil
 }

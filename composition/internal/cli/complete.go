@@ -16,8 +16,8 @@ import (
 // completionTimeout keeps a cluster that does not answer from freezing the shell.
 const completionTimeout = 5 * time.Second
 
-// complete offers those of the cluster's words that begin with what is typed. A
-// failure offers nothing, since a shell has nowhere to show it.
+// complete offers the candidates from the cluster that begin with the typed text. After an
+// error it offers nothing, since a shell has nowhere to show one.
 func (f *clusterFlags) complete(cmd *cobra.Command, typed string, words func(context.Context, *cluster.Cluster) []string) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
@@ -36,7 +36,7 @@ func (f *clusterFlags) complete(cmd *cobra.Command, typed string, words func(con
 }
 
 func namesOf(ctx context.Context, c *cluster.Cluster, kind kube.Kind, prefix string) (names []string) {
-	_ = c.Kube.Visit(ctx, kind, c.Namespace, "", func(object *kube.Object) bool { // see complete
+	_ = c.Kube.Visit(ctx, kind, c.Namespace, "", func(object *kube.Object) bool { // a shell cannot show the error
 		names = append(names, prefix+object.GetName())
 		return true
 	})
@@ -81,7 +81,7 @@ func (f *clusterFlags) completeFacade(cmd *cobra.Command, args []string, typed s
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	words, directive := f.complete(cmd, typed, func(ctx context.Context, c *cluster.Cluster) (words []string) {
-		kinds, _ := c.Kinds(ctx) // see complete
+		kinds, _ := c.Kinds(ctx) // a shell cannot show the error
 		kinds = kinds.Facades()
 		if hasKind {
 			if kind, err := kinds.Resolve(word); err == nil {
@@ -104,7 +104,7 @@ func (f *clusterFlags) completeFacade(cmd *cobra.Command, args []string, typed s
 	return words, directive
 }
 
-// addCompletionCommand adds cobra's own, with examples.
+// addCompletionCommand adds cobra's completion command, and gives it examples.
 func addCompletionCommand(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // it has just been added

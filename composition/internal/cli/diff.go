@@ -20,7 +20,7 @@ const (
 	exitDiffFailed = 2
 )
 
-// largeFleet is the number of facades from which a progress bar is worth its flicker.
+// largeFleet is the number of facades from which diff shows a progress bar.
 const largeFleet = 20
 
 var diffFormats = []string{"text", "json", "markdown"}
@@ -79,7 +79,8 @@ func runDiff(cmd *cobra.Command, c *cluster.Cluster, paths []string, format stri
 		return err
 	}
 	forecast, problems, err := diff.Prepare(ctx, c.Config, c.Namespace, documents)
-	if faults := reportProblems(ctx, stderr, problems); forecast == nil {
+	faults := reportProblems(ctx, stderr, problems)
+	if forecast == nil {
 		return cmp.Or(err, faults)
 	}
 	bar := stderr
@@ -88,7 +89,8 @@ func runDiff(cmd *cobra.Command, c *cluster.Cluster, paths []string, format stri
 	}
 	progress := terminal.NewProgress(bar, "Rendering facades", forecast.Len())
 	found, err := forecast.Run(ctx, func() { progress.Add(1) })
-	if progress.Close(); err != nil {
+	progress.Close()
+	if err != nil {
 		return err
 	}
 

@@ -33,8 +33,8 @@ func (e exitError) Error() string {
 
 const failureCodeKey = "segue/failure-code"
 
-// failWith sets the exit code of a command's every failure, those in its flags
-// and arguments too, unless exitWith chooses another. It is 1 otherwise.
+// failWith sets the exit code for every failure of a command, including errors in its
+// flags and arguments. The default is 1, and exitWith overrides both.
 func failWith(cmd *cobra.Command, code int) {
 	if cmd.Annotations == nil {
 		cmd.Annotations = map[string]string{}
@@ -48,11 +48,13 @@ func report(ctx context.Context, stderr io.Writer, cmd *cobra.Command, err error
 		return 0
 	}
 	code := 1
-	if own, parseErr := strconv.Atoi(cmd.Annotations[failureCodeKey]); parseErr == nil {
+	own, parseErr := strconv.Atoi(cmd.Annotations[failureCodeKey])
+	if parseErr == nil {
 		code = own
 	}
 	if chosen, ok := errors.AsType[exitError](err); ok {
-		if code = chosen.code; chosen.err == nil {
+		code = chosen.code
+		if chosen.err == nil {
 			return code
 		}
 	} else if ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))) {

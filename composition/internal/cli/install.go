@@ -30,7 +30,7 @@ func newInstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install [--image IMAGE] [--unrestricted] [--dry-run]",
 		Short: "Install or upgrade Segue in a cluster",
-		Long: `Apply Segue's CRDs, rights and Deployment, and wait until the controller runs.
+		Long: `Apply Segue's CRDs, RBAC and Deployment, and wait until the controller runs.
 
 No image is published: build one with "make image", and push it or load it into
 the nodes. Without --image, a first install names ` + install.DefaultImage + `, as that does.
@@ -39,7 +39,7 @@ Run it again to upgrade. The image and --unrestricted stay as they are unless
 you give them, and so do the Deployment's replicas and resources.`,
 		Example: `  segue install --image registry.example.com/segue:v1
 
-  # Take the rights of cluster-admin away again
+  # Take the permissions of cluster-admin away again
   segue install --unrestricted=false
 
   # Write the manifests to a file
@@ -63,7 +63,7 @@ you give them, and so do the Deployment's replicas and resources.`,
 	}
 	i.connection.addTo(cmd)
 	cmd.Flags().StringVar(&i.options.Image, "image", "", "`IMAGE` of the controller; by default the installed one, or "+install.DefaultImage)
-	cmd.Flags().BoolVar(&i.unrestricted, "unrestricted", false, "give the controller the rights of cluster-admin")
+	cmd.Flags().BoolVar(&i.unrestricted, "unrestricted", false, "give the controller the permissions of cluster-admin")
 	cmd.Flags().BoolVar(&i.dryRun, "dry-run", false, "print the manifests of a first install, and talk to no cluster")
 	cmd.Flags().DurationVar(&i.timeout, "timeout", defaultInstallTimeout, "how long to wait for the Pods; 0 does not wait")
 	return cmd
@@ -108,9 +108,9 @@ func (i *installCommand) run(cmd *cobra.Command, c *cluster.Cluster, _ []string)
 		fmt.Fprintf(out, "The Deployment %s has another image: change it where that shard is defined.\n", name)
 	}
 	if result.Unrestricted {
-		fmt.Fprintln(out, "It has the rights of cluster-admin; --unrestricted=false takes them away.")
+		fmt.Fprintln(out, "It has the permissions of cluster-admin; --unrestricted=false takes them away.")
 	} else {
-		fmt.Fprintln(out, "Grant it the rights for each Composition: segue rbac -f DIRECTORY | kubectl apply -f -")
+		fmt.Fprintln(out, "Grant it the permissions for each Composition: segue rbac -f DIRECTORY | kubectl apply -f -")
 	}
 	if i.timeout == 0 {
 		return nil

@@ -57,7 +57,8 @@ func runRBAC(cmd *cobra.Command, flags *projectFlags) error {
 		if _, err := cmd.OutOrStdout().Write(needs.YAML()); err != nil {
 			return err
 		}
-		if next := needs.Next(); next != "" {
+		next := needs.Next()
+		if next != "" {
 			fmt.Fprintln(stderr, next)
 		}
 	}

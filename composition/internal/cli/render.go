@@ -23,7 +23,7 @@ The files hold Compositions and facades, and any configurations, CRDs and
 Contexts that they need. Other objects are ignored. Facades get their defaults
 and are checked as the API server would check them.
 
-A rendered object stands in for the applied one, and counts as healthy. A stage
+A rendered object is treated as the applied one, and counts as healthy. A stage
 that needs more, such as a status, says so; --observed supplies it. The stages
 before that one are printed all the same, and the exit code is 1.
 
@@ -60,7 +60,8 @@ func runRender(cmd *cobra.Command, flags *projectFlags, format string) error {
 		return reportProblems(ctx, stderr, problems)
 	}
 	facades, ignored := project.Facades()
-	if problems = append(problems, ignored...); len(facades) == 0 {
+	problems = append(problems, ignored...)
+	if len(facades) == 0 {
 		return cmp.Or(reportProblems(ctx, stderr, problems), errors.New("the files have no facade of a Composition's kind: add one's file with -f"))
 	}
 
@@ -69,7 +70,8 @@ func runRender(cmd *cobra.Command, flags *projectFlags, format string) error {
 	var renderings []*offline.Rendering
 	for _, facade := range facades {
 		rendering, found := project.Render(ctx, facade, options)
-		if problems = append(problems, found...); rendering == nil {
+		problems = append(problems, found...)
+		if rendering == nil {
 			continue
 		}
 		renderings = append(renderings, rendering)

@@ -44,22 +44,25 @@ func onComposition(cmd *cobra.Command, connection *clusterFlags) *cobra.Command 
 		return nil
 	}
 	connection.addTo(cmd)
-	// As in kubectl, a namespace is no error where it means nothing.
+	// Like kubectl, accept and ignore -n for a cluster-scoped object.
 	cmd.Flags().StringP("namespace", "n", "", "ignored")
 	_ = cmd.Flags().MarkHidden("namespace") // the flag exists
 	return cmd
 }
 
-// compositionName also takes the name as kubectl get -o name prints it.
+// compositionName returns the name in the first argument, which may have the form that
+// kubectl get -o name prints.
 func compositionName(args []string) string {
 	kind, name, found := strings.Cut(args[0], "/")
-	if kind, _, _ = strings.Cut(strings.ToLower(kind), "."); found && (kind == "composition" || kind == "compositions") {
+	kind, _, _ = strings.Cut(strings.ToLower(kind), ".")
+	if found && (kind == "composition" || kind == "compositions") {
 		return name
 	}
 	return args[0]
 }
 
-// onFleet is onComposition for work that reads the Composition once.
+// onFleet is onComposition for a command that reads the Composition and its revisions
+// once, before its work.
 func onFleet(cmd *cobra.Command, connection *clusterFlags, work func(*cobra.Command, *rollouts.Fleet) error) *cobra.Command {
 	cmd.RunE = connection.run(func(cmd *cobra.Command, c *cluster.Cluster, args []string) error {
 		f, err := rollouts.Read(cmd.Context(), c, compositionName(args))
@@ -118,7 +121,7 @@ func stoppedError(cmd *cobra.Command, name string, phase v1alpha1.RolloutPhase) 
 	case rollouts.Invalid:
 		return errors.New("the spec is not valid, and facades stay where they are: " + advice)
 	case rollouts.Failed:
-		return errors.New("facades have failed, or are left on another revision: see to the causes above, or apply a fix")
+		return errors.New("facades have failed, or are left on another revision: fix the causes above, or the spec")
 	default:
 		return nil
 	}
@@ -150,7 +153,7 @@ func newRolloutPauseCommand() *cobra.Command {
 func newRolloutResumeCommand() *cobra.Command {
 	return onFleet(&cobra.Command{
 		Use:   "resume COMPOSITION",
-		Short: "Take up a rollout that is paused, halted or rolled back",
+		Short: "Resume a rollout that is paused, halted or rolled back",
 		Long: `Clear spec.rollout.paused. If the rollout is halted, also forget its failures;
 if it is rolled back, also start it again. The output says which was done.`,
 		Example: "  segue rollout resume webapp",

@@ -1,4 +1,5 @@
-// Package cli is the segue command, with one file for each subcommand.
+// Package cli is the segue command line: flags, help and output, with one file for each
+// subcommand. The work of each is in a package below this one.
 package cli
 
 import (
@@ -21,9 +22,10 @@ func Main(args []string) int {
 
 func execute(ctx context.Context, root *cobra.Command, args []string) (code int) {
 	defer func() {
-		if fault := recover(); fault != nil {
+		recovered := recover()
+		if recovered != nil {
 			cmd, _, _ := root.Find(args) // gives the root if it finds no other
-			code = report(ctx, root.ErrOrStderr(), cmd, fmt.Errorf("internal error: %v; please report it, with the command and the output of segue version", fault))
+			code = report(ctx, root.ErrOrStderr(), cmd, fmt.Errorf("internal error: %v; please report it, with the command and the output of segue version", recovered))
 		}
 	}()
 	root.SetArgs(args)
@@ -58,5 +60,5 @@ func newRootCommand() *cobra.Command {
 	return root
 }
 
-// Commands returns the tree of commands, for the manual.
+// Commands returns the tree of commands, for the generator of the CLI reference.
 func Commands() *cobra.Command { return newRootCommand() }

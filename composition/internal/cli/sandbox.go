@@ -30,7 +30,7 @@ func newSandboxCommand() *cobra.Command {
 		Long: `Run Segue on a throwaway local control plane until Ctrl-C.
 
 The sandbox is a real etcd, kube-apiserver and kube-controller-manager on
-loopback. No container runs: a stand-in kubelet reports Pods as ready or
+loopback. No container runs: a simulated kubelet reports Pods as ready or
 complete. The first run fetches the three programs from conda-forge or builds
 them with Go.
 
@@ -67,7 +67,8 @@ func runSandbox(ctx context.Context, documents []files.Document, stdout, stderr 
 	}
 	keepLog := false
 	defer func() {
-		if _ = log.Close(); !keepLog {
+		_ = log.Close()
+		if !keepLog {
 			_ = os.Remove(log.Name())
 		}
 	}()
@@ -104,7 +105,7 @@ func serveSandbox(ctx context.Context, cluster *sandbox.Sandbox, documents []fil
 		if err := load.Apply(ctx, cluster.Config(), documents, stderr); err != nil {
 			return err
 		}
-		fmt.Fprintln(stderr, "The sandbox is ready. Its kubelet is a stand-in: Pods look healthy, but no container runs.")
+		fmt.Fprintln(stderr, "The sandbox is ready. Its kubelet is simulated: Pods look healthy, but no container runs.")
 		fmt.Fprintln(stderr, "Press Ctrl-C to stop it. To use it, run this in another terminal:")
 		fmt.Fprintf(stdout, "export KUBECONFIG=%s\n", shellWord(cluster.Kubeconfig()))
 		return nil

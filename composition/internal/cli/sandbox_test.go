@@ -61,7 +61,7 @@ func TestSandboxAppliesFilesAndCleansUp(t *testing.T) {
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(corev1client.NewForConfigOrDie(config).ConfigMaps("composition-system").Get(t.Context(), "a", metav1.GetOptions{})).NotTo(BeNil())
-	g.Expect(run.stderr).To(gbytes.Say("stand-in"))
+	g.Expect(run.stderr).To(gbytes.Say("kubelet is simulated"))
 
 	run.interrupt()
 	g.Expect(<-run.result).To(Succeed())

@@ -52,7 +52,8 @@ KIND is a kind, a plural, a short name or plural.group. Secret values never show
 			var name string
 			if len(args) > 0 {
 				var err error
-				if _, name, err = cluster.SplitTarget(args); err != nil {
+				_, name, err = cluster.SplitTarget(args)
+				if err != nil {
 					return err
 				}
 			}
@@ -91,7 +92,9 @@ func (s *statusCommand) run(cmd *cobra.Command, c *cluster.Cluster, args []strin
 		return s.list(cmd, c, cluster.Kinds{kind})
 	}
 
-	reader, screen, style, seen := status.NewReader(kinds), s.screen(cmd), terminal.StyleOf(cmd.OutOrStdout()), false
+	reader := status.NewReader(kinds)
+	screen, style := s.screen(cmd), terminal.StyleOf(cmd.OutOrStdout())
+	seen := false
 	return s.watch.follow(cmd.Context(), c, func(ctx context.Context, c *cluster.Cluster) (bool, error) {
 		facade, err := reader.Read(ctx, c, kind, c.Namespace, name)
 		if err != nil {
@@ -134,7 +137,8 @@ func (s *statusCommand) list(cmd *cobra.Command, c *cluster.Cluster, kinds clust
 	})
 }
 
-// screen redraws only what is meant for a person.
+// screen returns the screen to draw on. For JSON and Mermaid it hides that the output is a
+// terminal, so that nothing is redrawn.
 func (s *statusCommand) screen(cmd *cobra.Command) *terminal.Screen {
 	if s.format != "" {
 		return terminal.NewScreen(struct{ io.Writer }{cmd.OutOrStdout()})
@@ -152,7 +156,8 @@ func facadeTarget(ctx context.Context, c *cluster.Cluster, kinds cluster.Kinds, 
 	if err != nil || kind.Facade {
 		return kind, name, err
 	}
-	// Whoever may not list Compositions cannot tell, and is believed.
+	// Without permission to list Compositions there is no way to tell, so assume that the kind
+	// is a facade.
 	if _, err := c.Compositions(ctx); err != nil {
 		return kind, name, nil //nolint:nilerr // see above
 	}

@@ -44,7 +44,8 @@ A case renders one facade, and expects golden output, CEL assertions or an error
   segue test --junit report.xml`,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, paths []string) (err error) {
-			if runner.Match, err = regexp.Compile(match); err != nil {
+			runner.Match, err = regexp.Compile(match)
+			if err != nil {
 				return fmt.Errorf("--run: %w", err)
 			}
 			if len(paths) == 0 {
@@ -71,7 +72,8 @@ func runCases(ctx context.Context, runner *cases.Runner, paths []string, junit s
 			if i == 0 {
 				fmt.Fprintln(stdout, name)
 			}
-			if results = append(results, result); len(result.Failures) > 0 {
+			results = append(results, result)
+			if len(result.Failures) > 0 {
 				failed++
 			}
 			printResult(stdout, result)

@@ -26,7 +26,7 @@ func newUninstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "uninstall [--yes] [--dry-run]",
 		Short: "Remove Segue from a cluster that has no facades",
-		Long: `Delete Segue's Deployments, rights and CRDs. Every Composition, Context and
+		Long: `Delete Segue's Deployments, RBAC and CRDs. Every Composition, Context and
 configuration goes with the CRDs. The namespace and the CRDs of facade kinds stay.
 
 It refuses while a facade or a Plan exists. It asks first, so without a terminal it

@@ -13,7 +13,7 @@ func newValidateCommand() *cobra.Command {
 		Use:   "validate -f FILE... [--observed FILE] [--strict]",
 		Short: "Check Compositions and facades, without a cluster",
 		Long: `Check Compositions and facades as the API server and the controller would,
-without a cluster, and show each fault in its file.
+without a cluster, and show each problem in its file.
 
 Every facade is rendered, and each object is checked against its built-in type
 or a CRD in the files. A Composition that has no facade in the files is tried

@@ -1,4 +1,4 @@
-// Package health says whether a live child is ready, still on its way, or failed.
+// Package health says whether a live child is ready, in progress or failed.
 //
 // A verdict depends on the object alone, never on the clock: nothing polls, so
 // it can only be expected to change when the object does. Messages are one
@@ -41,15 +41,15 @@ type Traits struct {
 	// ReadyIf is the object's own rule, from its manifest. It wins over a readyIf
 	// of the Composition.
 	ReadyIf string
-	// Own, if set, judges the object where no rule says when it is ready.
+	// Own, if set, replaces the check by kind. A readiness rule still wins over it.
 	Own func() Verdict
 	// Redact, if set, hides Secret values in a message. That comes before the
 	// message is cut, since half a value would not be found.
 	Redact func(string) string
 }
 
-// Check judges an object by the first rule that matches it, or else by what is
-// known of its kind. It does not change the object. A nil *Rules has no rules.
+// Check returns an object's health by the first rule that matches it, or else by the
+// built-in check for its kind. It does not change the object. A nil *Rules has no rules.
 func (r *Rules) Check(ctx context.Context, object *unstructured.Unstructured, traits Traits) Verdict {
 	verdict := r.check(ctx, object, traits)
 	if traits.Redact != nil {
@@ -69,7 +69,8 @@ func (r *Rules) check(ctx context.Context, object *unstructured.Unstructured, tr
 		return unobserved(object)
 	}
 	rule := r.match(object)
-	if verdict, decided := rule.checkFailed(ctx, object); decided {
+	verdict, decided := rule.checkFailed(ctx, object)
+	if decided {
 		return verdict
 	}
 	switch {
@@ -118,8 +119,8 @@ func message(parts []string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return strings.TrimSpace(part) == "" }), ": ")
 }
 
-// oneLine tidies a message that other controllers have written part of. It keeps
-// the end, where a chain of nested facades has its cause.
+// oneLine puts a message on one line, and cuts out the middle of a long one. It keeps the
+// end, where a chain of nested facades has its root cause.
 func oneLine(message string) string {
 	const head, tail = 140, 220
 	runes := []rune(strings.Join(strings.Fields(message), " "))

@@ -8,8 +8,8 @@ import (
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 )
 
-// checkByKind is kstatus, but for the cases in which kstatus would let the next
-// stage start too early or would read the clock.
+// checkByKind uses kstatus, except where kstatus would let the next stage start too early
+// or would read the clock.
 func checkByKind(object *unstructured.Unstructured, traits Traits) Verdict {
 	switch object.GroupVersionKind().GroupKind() {
 	case schema.GroupKind{Group: "batch", Kind: "Job"}:
@@ -21,15 +21,17 @@ func checkByKind(object *unstructured.Unstructured, traits Traits) Verdict {
 		return waiting("waiting for its controller to report a status")
 	}
 	// Many kinds give the generation only here. Zero is a field left unset.
-	if ready := findCondition(object, "Ready"); ready["observedGeneration"] != int64(0) && behind(object, ready) {
+	ready := findCondition(object, "Ready")
+	if ready["observedGeneration"] != int64(0) && behind(object, ready) {
 		return unobserved(object)
 	}
 	return checkKstatus(object)
 }
 
-// checkJob waits for completion, where kstatus is content once a Job has started.
+// checkJob waits for completion, whereas kstatus accepts a Job as soon as it has started.
 func checkJob(job *unstructured.Unstructured) Verdict {
-	if failure := findCondition(job, "Failed"); failure.is("True") {
+	failure := findCondition(job, "Failed")
+	if failure.is("True") {
 		return failed("failed", failure.text("reason"), failure.text("message"))
 	}
 	switch {
@@ -44,11 +46,12 @@ func checkJob(job *unstructured.Unstructured) Verdict {
 	}
 }
 
-// checkPod differs from kstatus twice. That calls a failed Pod current, and an
+// checkPod corrects kstatus in two cases: kstatus calls a failed Pod current, and calls an
 // unschedulable one failed once it is 15 seconds old.
 func checkPod(pod *unstructured.Unstructured) Verdict {
 	status := report(statusOf(pod))
-	switch phase := status.text("phase"); {
+	phase := status.text("phase")
+	switch {
 	case phase == "Failed":
 		return failed("failed", status.text("reason"), status.text("message"))
 	case phase == "Unknown":
@@ -100,7 +103,8 @@ type report map[string]any
 func findCondition(object *unstructured.Unstructured, conditionType string) report {
 	conditions, _ := statusOf(object)["conditions"].([]any)
 	for _, item := range conditions {
-		if condition, _ := item.(map[string]any); condition["type"] == conditionType {
+		condition, _ := item.(map[string]any)
+		if condition["type"] == conditionType {
 			return condition
 		}
 	}

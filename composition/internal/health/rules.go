@@ -28,7 +28,7 @@ type rule struct {
 
 // condition is CEL over one object.
 type condition struct {
-	// field is where the text stands, for messages.
+	// field says where the expression was written, for messages.
 	field, text string
 	compiled    *expr.Condition
 }
@@ -56,12 +56,14 @@ func Compile(rules []v1alpha1.ReadinessRule) (_ *Rules, err error) {
 		}
 		r := rule{ReadinessRule: spec}
 		if spec.ReadyIf != "" || spec.FailedIf == "" {
-			if r.readyIf, err = newCondition(fmt.Sprintf("readiness[%d].readyIf", i), spec.ReadyIf); err != nil {
+			r.readyIf, err = newCondition(fmt.Sprintf("readiness[%d].readyIf", i), spec.ReadyIf)
+			if err != nil {
 				return nil, err
 			}
 		}
 		if spec.FailedIf != "" {
-			if r.failedIf, err = newCondition(fmt.Sprintf("readiness[%d].failedIf", i), spec.FailedIf); err != nil {
+			r.failedIf, err = newCondition(fmt.Sprintf("readiness[%d].failedIf", i), spec.FailedIf)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -70,7 +72,7 @@ func Compile(rules []v1alpha1.ReadinessRule) (_ *Rules, err error) {
 	return compiled, nil
 }
 
-// ownRules holds compiled ready-if annotations, which a fleet mostly shares.
+// ownRules caches compiled ready-if annotations, since many facades render the same one.
 var ownRules = lru.New(256)
 
 func ownRule(text string) (*condition, error) {
@@ -84,7 +86,7 @@ func ownRule(text string) (*condition, error) {
 	return compiled, err
 }
 
-// CheckReadyIf says what is wrong with an object's own rule.
+// CheckReadyIf returns an error if the value of a ready-if annotation does not compile.
 func CheckReadyIf(text string) error {
 	_, err := ownRule(text)
 	return err
@@ -107,13 +109,15 @@ func (r *Rules) match(object *unstructured.Unstructured) rule {
 	return rule{}
 }
 
-// checkFailed takes a field that is not there yet for no failure.
+// checkFailed evaluates the rule's failedIf. decided is true if that holds or cannot be
+// evaluated. A field that is not set yet does not count as a failure.
 func (r rule) checkFailed(ctx context.Context, object *unstructured.Unstructured) (verdict Verdict, decided bool) {
 	if r.failedIf == nil {
 		return Verdict{}, false
 	}
 	holds, err := r.failedIf.eval(ctx, object)
-	if _, missing := errors.AsType[*expr.MissingError](err); err != nil && !missing {
+	_, missing := errors.AsType[*expr.MissingError](err)
+	if err != nil && !missing {
 		return r.failedIf.unusable(ctx, err), true
 	}
 	return failed("failed, since " + expr.Abridge(r.failedIf.text)), holds
@@ -135,7 +139,7 @@ func (c *condition) checkReady(ctx context.Context, object *unstructured.Unstruc
 }
 
 func (c *condition) unusable(ctx context.Context, err error) Verdict {
-	if ctx.Err() != nil { // Not the object's fault, nor the rule's.
+	if ctx.Err() != nil { // The evaluation was cancelled, which says nothing about the object or the rule.
 		return waiting("waiting for its readiness to be checked")
 	}
 	return failed(c.field+" cannot be evaluated", err.Error())
@@ -145,7 +149,8 @@ func (c *condition) eval(ctx context.Context, object *unstructured.Unstructured)
 	vars := map[string]any{"self": object.Object}
 	for _, name := range []string{"metadata", "spec", "status"} {
 		// An empty map lets has(status.x) work before there is a status.
-		if vars[name] = object.Object[name]; vars[name] == nil {
+		vars[name] = object.Object[name]
+		if vars[name] == nil {
 			vars[name] = map[string]any{}
 		}
 	}

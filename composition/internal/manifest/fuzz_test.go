@@ -66,11 +66,11 @@ func FuzzParse(f *testing.F) {
 		documents, err := Parse([]byte(text))
 		want, libraryErr := wholeStream(text)
 		if err != nil {
-			fault, located := errors.AsType[*ParseError](err)
+			explained, located := errors.AsType[*ParseError](err)
 			if !located && !PastLimit(err) {
 				t.Errorf("the error %q has no line", err)
 			}
-			if located && strings.HasPrefix(fault.Message, "not valid YAML") && libraryErr == nil && utf8.ValidString(text) && !reachesAcross.MatchString(text) {
+			if located && strings.HasPrefix(explained.Message, "not valid YAML") && libraryErr == nil && utf8.ValidString(text) && !reachesAcross.MatchString(text) {
 				t.Errorf("the library reads what is refused with %q", err)
 			}
 			return

@@ -20,11 +20,11 @@ import (
 type Object struct {
 	kube.Ref
 
-	// Kind has only its group, version and kind until the object is placed.
+	// Kind has only its group, version and kind until ResolveMapping is called.
 	Kind   kube.Kind
 	Policy Policy
-	// Content is the manifest to apply. It shares all but its top and its
-	// metadata with the Document.
+	// Content is the manifest to apply. Its top-level map and its metadata are copies;
+	// everything else is shared with the Document.
 	Content map[string]any
 	// Fingerprint is a digest of Content without Secret values, which a Plan may
 	// store. Only a Job with a TTL needs one.
@@ -67,7 +67,8 @@ func NewObject(decoded map[string]any) (*Object, error) {
 }
 
 func (o *Object) check(metadata map[string]any) (err error) {
-	if o.Namespace, err = metadataString(metadata, "namespace"); err != nil {
+	o.Namespace, err = metadataString(metadata, "namespace")
+	if err != nil {
 		return err
 	}
 	for _, field := range []string{"labels", "annotations"} {
@@ -75,7 +76,8 @@ func (o *Object) check(metadata map[string]any) (err error) {
 			return err
 		}
 	}
-	if o.Policy, err = policyOf(metadata); err != nil {
+	o.Policy, err = policyOf(metadata)
+	if err != nil {
 		return err
 	}
 	if o.GroupKind() == kube.Secrets.GroupKind() {
@@ -94,13 +96,15 @@ func metadataString(metadata map[string]any, field string) (string, error) {
 	if !ok && metadata[field] != nil {
 		return "", fmt.Errorf("metadata.%s is %v, which is not a string: quote it", field, metadata[field])
 	}
-	if faults := content.IsPathSegmentName(value); len(faults) > 0 {
-		return "", fmt.Errorf("metadata.%s %q %s", field, value, faults[0])
+	problems := content.IsPathSegmentName(value)
+	if len(problems) > 0 {
+		return "", fmt.Errorf("metadata.%s %q %s", field, value, problems[0])
 	}
 	return value, nil
 }
 
-// checkStrings does not show the value that it refuses, which may be a Secret's.
+// checkStrings checks that a value is a map of strings. Its errors do not show the value,
+// which may be a Secret's.
 func checkStrings(path string, value any) error {
 	entries, ok := value.(map[string]any)
 	if !ok && value != nil {
@@ -138,9 +142,8 @@ func (o *Object) encodeStringData() error {
 	return nil
 }
 
-// ResolveMapping gives the object its kind, as the cluster serves it, and its namespace.
-// home is the facade's namespace.
-func (o *Object) ResolveMapping(kind kube.Kind, mode v1alpha1.NamespaceMode, home string) error {
+// ResolveMapping sets the object's kind, as the cluster serves it, and its namespace.
+func (o *Object) ResolveMapping(kind kube.Kind, mode v1alpha1.NamespaceMode, facadeNamespace string) error {
 	explicit := mode == v1alpha1.NamespaceModeExplicit
 	metadata, _ := o.Content["metadata"].(map[string]any)
 	o.Kind = kind
@@ -152,7 +155,7 @@ func (o *Object) ResolveMapping(kind kube.Kind, mode v1alpha1.NamespaceMode, hom
 		delete(metadata, "namespace")
 		return nil
 	case !explicit || o.Namespace == "":
-		o.Namespace = home
+		o.Namespace = facadeNamespace
 	}
 	if o.Namespace == "" {
 		return fmt.Errorf("%s %s needs a metadata.namespace, since the facade has none", kind.Kind, o.Name)
@@ -171,7 +174,8 @@ func (o *Object) Annotate(key, value string) {
 	metadata["annotations"] = annotations
 }
 
-// Bare returns the object with no content but its identity and its wish to be kept.
+// Bare returns a copy of the object with only its identity and, if it is to be kept, the
+// on-delete annotation.
 func (o *Object) Bare() *Object {
 	metadata := map[string]any{"name": o.Name}
 	if o.Namespace != "" {

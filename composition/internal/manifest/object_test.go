@@ -125,27 +125,27 @@ func TestContentIsWhatTheServerWouldStore(t *testing.T) {
 	}
 }
 
-func TestPlace(t *testing.T) {
+func TestResolveMapping(t *testing.T) {
 	const explicit = v1alpha1.NamespaceModeExplicit
 	for name, test := range map[string]struct {
-		kind                       kube.Kind
-		mode                       v1alpha1.NamespaceMode
-		written, home, want, fault string
+		kind                                      kube.Kind
+		mode                                      v1alpha1.NamespaceMode
+		written, facadeNamespace, want, explained string
 	}{
-		"inherited, whatever it says":  {kind: kube.Secrets, written: "other", home: "home", want: "home"},
-		"explicit":                     {kind: kube.Secrets, mode: explicit, written: "other", home: "home", want: "other"},
-		"explicit, and not written":    {kind: kube.Secrets, mode: explicit, home: "home", want: "home"},
-		"cluster-scoped":               {kind: kube.Namespaces, mode: explicit, written: "other", home: "home"},
-		"cluster-scoped and inherited": {kind: kube.Namespaces, home: "home", fault: "set the Composition's namespaceMode"},
-		"nowhere":                      {kind: kube.Secrets, mode: explicit, fault: "needs a metadata.namespace"},
+		"inherited, whatever it says":  {kind: kube.Secrets, written: "other", facadeNamespace: "home", want: "home"},
+		"explicit":                     {kind: kube.Secrets, mode: explicit, written: "other", facadeNamespace: "home", want: "other"},
+		"explicit, and not written":    {kind: kube.Secrets, mode: explicit, facadeNamespace: "home", want: "home"},
+		"cluster-scoped":               {kind: kube.Namespaces, mode: explicit, written: "other", facadeNamespace: "home"},
+		"cluster-scoped and inherited": {kind: kube.Namespaces, facadeNamespace: "home", explained: "set the Composition's namespaceMode"},
+		"nowhere":                      {kind: kube.Secrets, mode: explicit, explained: "needs a metadata.namespace"},
 	} {
 		object, err := newObject(t, secretWith+"{name: a, namespace: "+test.written+"}")
 		if err != nil {
 			t.Fatal(err)
 		}
-		err = object.ResolveMapping(test.kind, test.mode, test.home)
-		if (err == nil) != (test.fault == "") || !strings.Contains(fmt.Sprint(err), test.fault) {
-			t.Errorf("%s: got %v, want %q", name, err, test.fault)
+		err = object.ResolveMapping(test.kind, test.mode, test.facadeNamespace)
+		if (err == nil) != (test.explained == "") || !strings.Contains(fmt.Sprint(err), test.explained) {
+			t.Errorf("%s: got %v, want %q", name, err, test.explained)
 		}
 		if sent := kube.NewObject(object.Content).GetNamespace(); object.Namespace != test.want || sent != test.want {
 			t.Errorf("%s: it is in %q and sent to %q, want %q", name, object.Namespace, sent, test.want)

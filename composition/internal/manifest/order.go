@@ -8,7 +8,8 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// Rank is a kind's turn within a stage. Kinds that others need come first.
+// Rank is a kind's position in the apply order of a stage. Kinds that others need come
+// first.
 type Rank int
 
 // The ranks, in the order of applying.
@@ -64,7 +65,7 @@ var ranks = map[schema.GroupKind]Rank{
 	{Group: admission, Kind: "ValidatingAdmissionPolicyBinding"}: rankWebhook,
 }
 
-// RankOf returns the turn of an object's kind.
+// RankOf returns the rank of an object's kind.
 func RankOf(ref kube.Ref) Rank {
 	if rank, ok := ranks[ref.GroupKind()]; ok {
 		return rank

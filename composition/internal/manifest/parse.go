@@ -32,7 +32,7 @@ type Document struct {
 	escapes *strings.Replacer
 }
 
-// ParseError is a fault in a render. Its message quotes nothing of the text,
+// ParseError is a syntax error in rendered text. Its message quotes nothing of the text,
 // which may hold a Secret.
 type ParseError struct {
 	Line    int
@@ -54,7 +54,8 @@ func Parse(text []byte) ([]Document, error) {
 		if err := documents[i].decode(&values); err != nil {
 			return nil, err
 		}
-		if count += len(documents[i].Objects); count > limits.Objects {
+		count += len(documents[i].Objects)
+		if count > limits.Objects {
 			return nil, ErrTooManyObjects
 		}
 	}
@@ -88,7 +89,8 @@ func split(text string) []Document {
 			documents = append(documents, Document{Text: text[start:offset], Line: startLine})
 			start, startLine, content = offset, number, false
 		}
-		if rest = strings.TrimSpace(rest); rest != "" && rest[0] != '#' {
+		rest = strings.TrimSpace(rest)
+		if rest != "" && rest[0] != '#' {
 			content = true
 		}
 		offset += len(line)
@@ -99,7 +101,8 @@ func split(text string) []Document {
 	return documents
 }
 
-// decode takes the values that it makes from a budget.
+// decode fills in d.Objects. It subtracts the number of decoded values from budget, and
+// fails if that runs out.
 func (d *Document) decode(budget *int) error {
 	if d.repeatsKind() {
 		return &ParseError{Line: d.ContentLine(), Message: "kind is given twice, so all but the last object would be lost: put a line of --- between objects"}
@@ -124,18 +127,22 @@ func (d *Document) decode(budget *int) error {
 	}
 }
 
-// repeatsKind finds objects that have run together. YAML lets the last of two equal
-// keys win, and charts rely on that further down.
+// repeatsKind says whether the document has the top-level key "kind" twice, which means
+// that a separator is missing. Other duplicate keys are allowed, because charts rely on
+// the last one winning.
 func (d *Document) repeatsKind() bool {
-	indents, suspect := map[int]bool{}, false
+	// Parse only if two lines with the same indentation start with "kind".
+	indents, repeated := map[int]bool{}, false
 	for line := range strings.Lines(d.Source) {
-		if rest := strings.TrimLeft(line, ` "'`); strings.HasPrefix(rest, "kind") {
+		rest := strings.TrimLeft(line, ` "'`)
+		if strings.HasPrefix(rest, "kind") {
 			indent := len(line) - len(strings.TrimLeft(line, " "))
-			suspect, indents[indent] = suspect || indents[indent], true
+			repeated = repeated || indents[indent]
+			indents[indent] = true
 		}
 	}
 	var top yaml.MapSlice
-	if !suspect || yaml.Unmarshal([]byte(d.Source), &top) != nil { // decoding reports the fault
+	if !repeated || yaml.Unmarshal([]byte(d.Source), &top) != nil { // decode reports the syntax error
 		return false
 	}
 	return len(slices.DeleteFunc(top, func(item yaml.MapItem) bool { return item.Key != "kind" })) > 1
@@ -172,7 +179,8 @@ func (d *Document) add(value any) error {
 func (d *Document) ContentLine() int {
 	number := d.Line
 	for line := range strings.Lines(d.Text) {
-		if line = strings.TrimSpace(strings.TrimPrefix(line, "---")); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(strings.TrimPrefix(line, "---"))
+		if line != "" && line[0] != '#' {
 			break
 		}
 		number++
@@ -181,15 +189,16 @@ func (d *Document) ContentLine() int {
 }
 
 func (d *Document) syntaxError(err error) error {
-	fault := yamltext.Explain(err)
-	if fault.Line == 0 {
-		return &ParseError{Line: d.ContentLine(), Message: fault.Error()}
+	explained := yamltext.Explain(err)
+	if explained.Line == 0 {
+		return &ParseError{Line: d.ContentLine(), Message: explained.Error()}
 	}
-	return &ParseError{Line: d.Line + fault.Line - 1, Message: fault.Error()}
+	return &ParseError{Line: d.Line + explained.Line - 1, Message: explained.Error()}
 }
 
 func (d *Document) toJSON(value any, depth int, budget *int) (any, error) {
-	if *budget--; *budget < 0 {
+	*budget--
+	if *budget < 0 {
 		return nil, errTooManyValues
 	}
 	if depth > limits.RecursionDepth {
@@ -209,17 +218,20 @@ func (d *Document) toJSON(value any, depth int, budget *int) (any, error) {
 			if d.escapes != nil {
 				name = d.escapes.Replace(name)
 			}
-			if _, taken := object[name]; taken {
+			_, taken := object[name]
+			if taken {
 				return nil, errors.New("a key is given both with and without quotes: remove one")
 			}
-			if object[name], err = d.toJSON(item, depth+1, budget); err != nil {
+			object[name], err = d.toJSON(item, depth+1, budget)
+			if err != nil {
 				return nil, err
 			}
 		}
 		return object, nil
 	case []any:
 		for i := range value {
-			if value[i], err = d.toJSON(value[i], depth+1, budget); err != nil {
+			value[i], err = d.toJSON(value[i], depth+1, budget)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -43,54 +43,64 @@ type Policy struct {
 	ReadyIf string
 }
 
-// policyKeys lists the annotations of a Policy, and how many slips a name may have
-// and still be taken for each. A short name is soon another word.
+// policyKeys lists the annotations of a Policy, each with the edit distance up to which
+// another name counts as a typo for it. Short names get less, since they are close to
+// other words.
 var policyKeys = []struct {
-	key   string
-	slips int
+	key      string
+	maxEdits int
 }{
 	{v1alpha1.AnnotationOnDelete, 2}, {v1alpha1.AnnotationIgnoreFields, 2}, {v1alpha1.AnnotationApply, 1}, {v1alpha1.AnnotationReadyIf, 1},
 }
 
-// prefixSlips lets the API group pass for the prefix of the annotations, and no subdomain of either.
-const prefixSlips = 2
+// prefixMaxEdits is large enough to catch the API group written for the annotation prefix,
+// and too small to match a subdomain of either.
+const prefixMaxEdits = 2
 
-// meant returns the annotation of a Policy that a key is or nearly is, or "". Other
-// keys with Segue's prefix are no fault: templates copy them from facades and live objects.
-func meant(key string) string {
+// policyKeyFor returns the Policy annotation that a key is, or is a typo for. It returns
+// "" for any other key, even with Segue's prefix, since templates copy such keys from
+// facades and live objects.
+func policyKeyFor(key string) string {
 	prefix, name, _ := strings.Cut(key, "/")
-	if own, _, _ := strings.Cut(v1alpha1.AnnotationOnDelete, "/"); !near(prefix, own, prefixSlips) {
+	ownPrefix, _, _ := strings.Cut(v1alpha1.AnnotationOnDelete, "/")
+	if !near(prefix, ownPrefix, prefixMaxEdits) {
 		return ""
 	}
 	for _, known := range policyKeys {
-		if _, own, _ := strings.Cut(known.key, "/"); near(name, own, known.slips) {
+		_, own, _ := strings.Cut(known.key, "/")
+		if near(name, own, known.maxEdits) {
 			return known.key
 		}
 	}
 	return ""
 }
 
-// near spares most keys the cost of a distance.
-func near(a, b string, slips int) bool {
-	return a == b || max(len(a)-len(b), len(b)-len(a)) <= slips && spelling.Distance(a, b) <= slips
+// near says whether two names are within an edit distance. It compares their lengths
+// first, which is cheaper.
+func near(a, b string, maxEdits int) bool {
+	return a == b || max(len(a)-len(b), len(b)-len(a)) <= maxEdits && spelling.Distance(a, b) <= maxEdits
 }
 
-// checkPolicyKeys refuses a policy that would have no effect where or as it is written.
+// checkPolicyKeys refuses a Policy annotation that is misspelt or written as a label,
+// since it would have no effect.
 func checkPolicyKeys(labels, annotations map[string]any) error {
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
-		if known := meant(key); known != "" && known != key {
+		known := policyKeyFor(key)
+		if known != "" && known != key {
 			return fmt.Errorf("the annotation %q has no effect (did you mean %s?)", key, known)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if known := meant(key); known != "" {
+		known := policyKeyFor(key)
+		if known != "" {
 			return fmt.Errorf("the label %q has no effect (did you mean the annotation %s?)", key, known)
 		}
 	}
 	return nil
 }
 
-// policyOf refuses misspelt keys, and values that it does not know: a misspelt keep would delete.
+// policyOf reads the Policy from an object's metadata. It refuses misspelt keys and
+// unknown values, since ignoring a misspelt "keep" would let the object be deleted.
 func policyOf(metadata map[string]any) (Policy, error) {
 	labels, _ := metadata["labels"].(map[string]any)
 	annotations, _ := metadata["annotations"].(map[string]any)
@@ -110,7 +120,8 @@ func policyOf(metadata map[string]any) (Policy, error) {
 		return Policy{}, fmt.Errorf("the annotation %s is %q: write once, shared or replace, or remove it", v1alpha1.AnnotationApply, policy.Mode)
 	}
 	var err error
-	if policy.Ignored, err = parseIgnored(text(v1alpha1.AnnotationIgnoreFields)); err != nil {
+	policy.Ignored, err = parseIgnored(text(v1alpha1.AnnotationIgnoreFields))
+	if err != nil {
 		return Policy{}, fmt.Errorf("the annotation %s: %w", v1alpha1.AnnotationIgnoreFields, err)
 	}
 	return policy, nil
@@ -122,7 +133,8 @@ func parseIgnored(text string) ([]fieldpath.Path, error) {
 	for _, path := range paths {
 		oneKey := len(path) == 3 && (path[1].Key == "labels" || path[1].Key == "annotations") &&
 			!strings.HasPrefix(path[2].Key, "compositions.google.com/") && !strings.HasPrefix(path[2].Key, "applyset.kubernetes.io/")
-		if top := path[0].Key; top == "apiVersion" || top == "kind" || top == "metadata" && !oneKey {
+		top := path[0].Key
+		if top == "apiVersion" || top == "kind" || top == "metadata" && !oneKey {
 			return nil, fmt.Errorf(`%s cannot be ignored: of the metadata, name single labels and annotations of your own, as in metadata.labels["a"]`, path)
 		}
 	}
@@ -137,7 +149,7 @@ func helmKeeps(policy string) bool { return strings.EqualFold(strings.TrimSpace(
 func Kept(object *kube.Object) bool {
 	for _, entries := range []map[string]string{object.GetAnnotations(), object.GetLabels()} {
 		for key, value := range entries {
-			if value != "" && meant(key) == v1alpha1.AnnotationOnDelete {
+			if value != "" && policyKeyFor(key) == v1alpha1.AnnotationOnDelete {
 				return true
 			}
 		}

@@ -12,8 +12,9 @@ import (
 // an emoji. The YAML libraries refuse it.
 var surrogatePair = regexp.MustCompile(`\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}`)
 
-// prepare writes each surrogate pair as YAML's own escape. Outside double quotes
-// neither is an escape, so what is left of those after decoding is written back.
+// prepare sets d.Source to d.Text with each surrogate pair rewritten as YAML's \U escape.
+// Outside double quotes neither form is an escape, so d.escapes restores any that survive
+// decoding.
 func (d *Document) prepare() {
 	d.Source = d.Text
 	if !strings.Contains(d.Text, `\ud`) && !strings.Contains(d.Text, `\uD`) || strings.Contains(d.Text, `\U00`) {
@@ -25,10 +26,12 @@ func (d *Document) prepare() {
 		high, _ := strconv.ParseUint(pair[2:6], 16, 16) // hexadecimal, by the pattern
 		low, _ := strconv.ParseUint(pair[8:], 16, 16)
 		escape := fmt.Sprintf(`\U%08X`, utf16.DecodeRune(rune(high), rune(low)))
-		if first, seen := originals[escape]; seen && first != pair {
+		first, seen := originals[escape]
+		if seen && first != pair {
 			return pair // it could not be written back
 		} else if !seen {
-			originals[escape], back = pair, append(back, escape, pair)
+			originals[escape] = pair
+			back = append(back, escape, pair)
 		}
 		return escape
 	})

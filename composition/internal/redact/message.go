@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// shortestPart is the length from which a part of a value is hidden anywhere in an
-	// error. A shorter one may be a word that the error has by chance.
+	// shortestPart is the length from which a fragment of a value is hidden anywhere in an
+	// error. A shorter one could match an ordinary word by chance.
 	shortestPart = 12
 	// longestError bounds the work of searching for parts. No status shows more.
 	longestError = 32 << 10
@@ -20,18 +20,21 @@ var quoted = regexp.MustCompile(`"(?:\\.|[^"\\])*"|'[^']*'`)
 // Message is Text for the error of a template, whose functions quote a part of a value or
 // cut it short. It also hides such parts: long ones anywhere, and short ones in quotes.
 //
-// What the template's input has in the open stays, or whoever writes that could learn a
-// value from which of their guesses come back hidden.
+// Text that the template's input holds in the clear is not hidden. Otherwise its author
+// could guess at a Secret, and see which guesses come back redacted.
 func (s *Secrets) Message(message string, input ...any) string {
 	if s.Empty() {
 		return message
 	}
-	if message = s.Text(oneLine(s.Text(message))); len(message) > longestError {
+	message = s.Text(oneLine(s.Text(message)))
+	if len(message) > longestError {
 		message = message[:longestError] + "..."
 	}
-	hidden, forms, open := make([]bool, len(message)), s.forms(), s.openText(nil, input)
-	markParts(hidden, message, [][]int{{0, len(message)}}, shortestPart, forms, open)
-	markParts(hidden, message, quoted.FindAllStringIndex(message, -1), shortestSearched, forms, open)
+	hidden := make([]bool, len(message))
+	forms := s.forms()
+	public := s.publicText(nil, input)
+	markParts(hidden, message, [][]int{{0, len(message)}}, shortestPart, forms, public)
+	markParts(hidden, message, quoted.FindAllStringIndex(message, -1), shortestSearched, forms, public)
 	var out strings.Builder
 	for at := range len(message) {
 		if !hidden[at] {
@@ -43,28 +46,29 @@ func (s *Secrets) Message(message string, input ...any) string {
 	return strings.ToValidUTF8(out.String(), "")
 }
 
-// openText appends the keys and strings that hold no whole value, as an error may write them.
-func (s *Secrets) openText(open []string, value any) []string {
+// publicText appends the keys and strings in value that contain no Secret value, quoted as
+// an error may quote them.
+func (s *Secrets) publicText(public []string, value any) []string {
 	switch value := value.(type) {
 	case string:
 		if s.Text(value) == value {
-			open = append(open, "'"+oneLine(value)+"'", oneLine(strconv.Quote(value)))
+			public = append(public, "'"+oneLine(value)+"'", oneLine(strconv.Quote(value)))
 		}
 	case []any:
 		for _, item := range value {
-			open = s.openText(open, item)
+			public = s.publicText(public, item)
 		}
 	case map[string]any:
 		for key, item := range value {
-			open = s.openText(s.openText(open, key), item)
+			public = s.publicText(s.publicText(public, key), item)
 		}
 	}
-	return open
+	return public
 }
 
-// markParts marks each run of a length, within the spans of a message, that one of the
-// forms has too, and no open text.
-func markParts(hidden []bool, message string, spans [][]int, length int, forms, open []string) {
+// markParts marks as hidden each substring of the given length, within the spans of the
+// message, that occurs in one of the forms and in none of the public texts.
+func markParts(hidden []bool, message string, spans [][]int, length int, forms, public []string) {
 	starts := map[string][]int{}
 	for _, span := range spans {
 		for at := span[0]; at+length <= span[1]; at++ {
@@ -72,7 +76,7 @@ func markParts(hidden []bool, message string, spans [][]int, length int, forms, 
 			starts[run] = append(starts[run], at)
 		}
 	}
-	for _, text := range open {
+	for _, text := range public {
 		for at := 0; at+length <= len(text); at++ {
 			delete(starts, text[at:at+length])
 		}

@@ -17,15 +17,15 @@ import (
 	"github.com/segue-project/segue/composition/internal/manifest"
 )
 
-// Redacted stands in for a Secret's value.
+// Redacted replaces a Secret's value.
 const Redacted = "[redacted]"
 
 // shortestSearched is the length from which a value is hidden wherever it
 // appears. Shorter ones, such as true or 5432, appear everywhere by chance.
 const shortestSearched = 6
 
-// Secrets holds the values of the Secrets that a pass has met, in order to keep
-// them out of what it writes. The zero value is empty.
+// Secrets holds the values of the Secrets that a reconcile has seen, in order to keep them
+// out of what it writes. The zero value is empty.
 type Secrets struct {
 	// values holds each value as it is, and in base64.
 	values map[string]bool
@@ -38,7 +38,7 @@ func IsSecret(object map[string]any) bool {
 	return object["kind"] == "Secret" && !strings.Contains(fmt.Sprint(object["apiVersion"]), "/")
 }
 
-// Learn notes the values of an object, if it is a Secret.
+// Learn records the values of an object, if it is a Secret.
 func (s *Secrets) Learn(object map[string]any) {
 	if !IsSecret(object) {
 		return
@@ -58,7 +58,7 @@ func (s *Secrets) Learn(object map[string]any) {
 	}
 }
 
-// Add notes one value.
+// Add records one value.
 func (s *Secrets) Add(value string) {
 	if value == "" || s.values[value] {
 		return
@@ -74,14 +74,15 @@ func (s *Secrets) Add(value string) {
 // Empty says whether no value is known.
 func (s *Secrets) Empty() bool { return len(s.values) == 0 }
 
-// Clone returns a copy that learns on its own.
+// Clone returns an independent copy.
 func (s *Secrets) Clone() *Secrets { return &Secrets{values: maps.Clone(s.values)} }
 
 // Len counts the known forms of values. It only grows.
 func (s *Secrets) Len() int { return len(s.values) }
 
-// LearnGenerated notes what a live object has where its manifest has a value that
-// was just generated. An object that is applied once keeps the first.
+// LearnGenerated records the live values of the fields in which the rendered object has a
+// newly generated value, such as a random password. The two differ for an object that is
+// applied once, which keeps the first value.
 func (s *Secrets) LearnGenerated(rendered, live any, generated []string) {
 	switch rendered := rendered.(type) {
 	case map[string]any:
@@ -98,7 +99,8 @@ func (s *Secrets) LearnGenerated(rendered, live any, generated []string) {
 		first, _ := live.(string)
 		fresh, errFresh := base64.StdEncoding.DecodeString(rendered)
 		decoded, errFirst := base64.StdEncoding.DecodeString(first)
-		if s.learnInPlace(rendered, first, generated); errFresh == nil && errFirst == nil {
+		s.learnInPlace(rendered, first, generated)
+		if errFresh == nil && errFirst == nil {
 			s.learnInPlace(string(fresh), string(decoded), generated)
 		}
 	}
@@ -106,7 +108,8 @@ func (s *Secrets) LearnGenerated(rendered, live any, generated []string) {
 
 func (s *Secrets) learnInPlace(rendered, live string, generated []string) {
 	for _, value := range generated {
-		if at := strings.Index(rendered, value); at >= 0 && len(live) == len(rendered) {
+		at := strings.Index(rendered, value)
+		if at >= 0 && len(live) == len(rendered) {
 			s.Add(live[at : at+len(value)])
 		} else if at >= 0 {
 			s.Add(live)
@@ -138,7 +141,8 @@ func (s *Secrets) forms() []string {
 		for _, form := range []string{value, inGo[1 : len(inGo)-1], string(inJSON[1 : len(inJSON)-1])} {
 			forms[form] = true
 			// An error is put on one line.
-			if form = oneLine(form); len(form) >= shortestSearched {
+			form = oneLine(form)
+			if len(form) >= shortestSearched {
 				forms[form] = true
 			}
 		}
@@ -179,7 +183,8 @@ func (s *Secrets) hide(value any, exact bool) (hidden any, changed bool) {
 		text := s.Text(value)
 		return text, text != value
 	case int64:
-		if text := strconv.FormatInt(value, 10); len(text) >= shortestSearched && s.values[text] {
+		text := strconv.FormatInt(value, 10)
+		if len(text) >= shortestSearched && s.values[text] {
 			return Redacted, true
 		}
 	case []any:
@@ -198,8 +203,9 @@ func (s *Secrets) hide(value any, exact bool) (hidden any, changed bool) {
 				hiddenItem, itemChanged = hideAll(item), true
 			}
 			hiddenKey := s.Text(key)
-			if other, taken := fields[hiddenKey]; taken && fmt.Sprint(other) < fmt.Sprint(hiddenItem) {
-				hiddenItem = other // two hidden keys are one: choose the same way each time
+			other, taken := fields[hiddenKey]
+			if taken && fmt.Sprint(other) < fmt.Sprint(hiddenItem) {
+				hiddenItem = other // two keys were redacted to the same text: pick one deterministically
 			}
 			fields[hiddenKey] = hiddenItem
 			changed = changed || itemChanged || hiddenKey != key
@@ -221,8 +227,9 @@ func hideAll(data any) any {
 	return hidden
 }
 
-// Render returns a render as it came, but for the known values. YAML has many
-// ways to write one string, so a document that holds one is written anew.
+// Render returns the text of the documents with the known values hidden. YAML has many
+// ways to write one string, so a document that holds a value is encoded again from its
+// objects.
 func (s *Secrets) Render(documents []manifest.Document) string {
 	var out strings.Builder
 	for _, document := range documents {

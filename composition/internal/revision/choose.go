@@ -12,10 +12,11 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 )
 
-// listed is how many versions or revisions a message names.
-const listed = 12
+// maxListed is how many versions or revisions a message names.
+const maxListed = 12
 
-// Standing is where a facade is.
+// Standing is what decides a facade's revision: its annotations, the revision that it is
+// moving to, and the one that it has installed.
 type Standing struct {
 	v1alpha1.FacadeName
 
@@ -30,9 +31,9 @@ type Standing struct {
 type Choice struct {
 	// Revision is nil if there is none.
 	Revision *v1alpha1.CompositionRevision
-	// Sequence is that of the rollout which has admitted the facade to it, or 0.
+	// Sequence identifies the rollout that admitted the facade to the revision, or is 0.
 	Sequence int64
-	// Follows says that the facade is to have the current revision, when its turn comes.
+	// Follows says that the facade takes the current revision once the rollout admits it.
 	Follows bool
 	// Problem says why the facade's annotations cannot be met.
 	Problem error
@@ -40,8 +41,9 @@ type Choice struct {
 	// withdrawn, since the way back is a downgrade.
 	Stranded bool
 
-	// onTrial says that the facade's last move is part of a rollout that has not completed.
-	onTrial bool
+	// inUnfinishedRollout says that the facade's last move is part of a rollout that has not
+	// completed.
+	inUnfinishedRollout bool
 }
 
 // Name returns the name of the revision, or "".
@@ -59,13 +61,17 @@ func (c *Catalog) Choose(s Standing) Choice {
 	}
 	present := c.present(s)
 	var choice Choice
-	if name := strings.TrimSpace(s.Annotations[v1alpha1.AnnotationRevision]); name != "" {
-		if choice.Revision = c.Get(name); choice.Revision == nil {
+	name := strings.TrimSpace(s.Annotations[v1alpha1.AnnotationRevision])
+	constraint := strings.TrimSpace(s.Annotations[v1alpha1.AnnotationVersion])
+	switch {
+	case name != "":
+		choice.Revision = c.Get(name)
+		if choice.Revision == nil {
 			choice.Problem = fmt.Errorf("the annotation %s: there is no revision %q; there are %s", v1alpha1.AnnotationRevision, abridge(name), c.names())
 		}
-	} else if constraint := strings.TrimSpace(s.Annotations[v1alpha1.AnnotationVersion]); constraint != "" {
+	case constraint != "":
 		choice = c.byVersion(s, present, constraint)
-	} else {
+	default:
 		choice = Choice{Revision: cmp.Or(present, c.Stable()), Follows: true}
 	}
 
@@ -81,8 +87,9 @@ func (c *Catalog) Choose(s Standing) Choice {
 	if choice.Name() == s.Move.Desired && choice.Sequence == 0 {
 		choice.Sequence = s.Move.Sequence
 	}
-	if r := c.Get(s.Move.Desired); r != nil {
-		choice.onTrial = r.Rollout.Completed == 0 || s.Move.Sequence > r.Rollout.Completed
+	r := c.Get(s.Move.Desired)
+	if r != nil {
+		choice.inUnfinishedRollout = r.Rollout.Completed == 0 || s.Move.Sequence > r.Rollout.Completed
 	}
 	return choice
 }
@@ -102,8 +109,9 @@ func (c *Catalog) present(s Standing) *v1alpha1.CompositionRevision {
 	if from != nil && from != r && from.Rollout.Completed > 0 {
 		return from
 	}
-	matches, _ := c.matching(s.Annotations[v1alpha1.AnnotationVersion]) // none without a sound constraint
-	// Where no match has completed, the one that it came from has at least been healthy.
+	matches, _ := c.matching(s.Annotations[v1alpha1.AnnotationVersion]) // a missing or invalid constraint matches nothing
+	// If no match has completed a rollout, prefer the revision that the facade came from, on
+	// which it was healthy.
 	return cmp.Or(first(matches, c.proven), first(matches, func(match *v1alpha1.CompositionRevision) bool {
 		return match == from && from.Rollout.Phase != v1alpha1.RolloutRolledBack
 	}), c.Stable())
@@ -119,14 +127,16 @@ func (c *Catalog) matching(text string) ([]*v1alpha1.CompositionRevision, error)
 }
 
 func first(revisions []*v1alpha1.CompositionRevision, wanted func(*v1alpha1.CompositionRevision) bool) *v1alpha1.CompositionRevision {
-	if i := slices.IndexFunc(revisions, wanted); i >= 0 {
+	i := slices.IndexFunc(revisions, wanted)
+	if i >= 0 {
 		return revisions[i]
 	}
 	return nil
 }
 
-// byVersion takes the highest match among the revisions that have proved themselves.
-// Only a constraint that nothing else meets gets one that has not.
+// byVersion chooses by a version constraint. It takes the highest match that has completed
+// a rollout or that the facade is already on. If there is none, it takes the highest
+// match.
 func (c *Catalog) byVersion(s Standing, present *v1alpha1.CompositionRevision, text string) Choice {
 	refuse := func(format string, args ...any) Choice {
 		return Choice{Problem: fmt.Errorf("the annotation %s: %s", v1alpha1.AnnotationVersion, fmt.Sprintf(format, args...))}
@@ -141,16 +151,17 @@ func (c *Catalog) byVersion(s Standing, present *v1alpha1.CompositionRevision, t
 	best := cmp.Or(first(matches, func(r *v1alpha1.CompositionRevision) bool { return r == present || c.proven(r) }), matches[0])
 	allowed, _ := strconv.ParseBool(s.Annotations[v1alpha1.AnnotationAllowDowngrade]) // anything else is no
 	proven := first(matches, c.proven)
-	leaves := best == present && proven != nil && c.givenUp(present) && (allowed || !c.overtaken(present))
+	leaves := best == present && proven != nil && c.abandoned(present) && (allowed || !c.overtaken(present))
 	if leaves {
 		best = proven
 	}
 	at := slices.Index(matches, c.Current())
 	choice := Choice{Revision: best, Follows: at >= 0 && at <= slices.Index(matches, best)}
 	if leaves && choice.Follows {
-		choice.Revision, best = present, c.Current() // it stays until its turn comes
+		choice.Revision, best = present, c.Current() // it stays until the rollout admits it
 	}
-	if installed := versionOf(c.Get(s.Installed)); installed != nil && best != present && versionOf(best).LessThan(installed) && !allowed {
+	installed := versionOf(c.Get(s.Installed))
+	if installed != nil && best != present && versionOf(best).LessThan(installed) && !allowed {
 		choice = refuse(`%q selects %s, which is below the installed %s: set the annotation %s to "true" to go back`,
 			abridge(text), best.Spec.Version, installed.Original(), v1alpha1.AnnotationAllowDowngrade)
 		choice.Stranded = leaves
@@ -158,9 +169,10 @@ func (c *Catalog) byVersion(s Standing, present *v1alpha1.CompositionRevision, t
 	return choice
 }
 
-// givenUp says whether another revision came before this one had ever completed.
-// Its phase says so only after the first step of the next rollout.
-func (c *Catalog) givenUp(r *v1alpha1.CompositionRevision) bool {
+// abandoned says whether a revision was superseded before it had ever completed a rollout.
+// It does not test for the phase Superseded, which is set only after the first step of the
+// next rollout.
+func (c *Catalog) abandoned(r *v1alpha1.CompositionRevision) bool {
 	return r != c.Current() && r.Rollout.Phase != v1alpha1.RolloutRolledBack && r.Rollout.Completed == 0
 }
 
@@ -191,10 +203,10 @@ func (c *Catalog) names() string {
 
 func list(revisions []*v1alpha1.CompositionRevision, word func(*v1alpha1.CompositionRevision) string) string {
 	var words []string
-	for _, r := range revisions[:min(len(revisions), listed)] {
+	for _, r := range revisions[:min(len(revisions), maxListed)] {
 		words = append(words, word(r))
 	}
-	if len(revisions) > listed {
+	if len(revisions) > maxListed {
 		words = append(words, "more")
 	}
 	return cmp.Or(strings.Join(words, ", "), "none")
@@ -210,15 +222,18 @@ func (s Standing) MoveTo(choice Choice, ready bool) v1alpha1.PlanRevision {
 		return s.Move
 	}
 	move := v1alpha1.PlanRevision{Desired: choice.Name(), From: s.Installed, Sequence: choice.Sequence, WasUnready: !ready}
-	// What an unfinished move or rollout has broken is no excuse for the next.
-	switch returned := s.Move.From == s.Move.Desired; {
+	// Decide WasUnready so that damage from an unfinished move or rollout does not excuse a
+	// failure on the next revision.
+	returned := s.Move.From == s.Move.Desired
+	switch {
 	case s.Installed == "":
 	case s.Installed != s.Move.Desired:
 		move.WasUnready = s.Move.WasUnready
-	case returned && (choice.onTrial || s.Move.Sequence == 0):
-		// The revision was installed all along, so nothing shows that it has recovered there.
+	case returned && (choice.inUnfinishedRollout || s.Move.Sequence == 0):
+		// The facade had returned to a revision that was installed all along, so Installed does
+		// not show that it recovered.
 		move.WasUnready = !ready && s.Move.WasUnready
-	case choice.onTrial:
+	case choice.inUnfinishedRollout:
 		move.WasUnready = false // it has been Ready on that revision
 	}
 	return move

@@ -53,7 +53,8 @@ func NewCatalog(composition *v1alpha1.Composition, crd string, all []*v1alpha1.C
 	slices.SortFunc(c.revisions, func(a, b *v1alpha1.CompositionRevision) int {
 		return cmp.Or(cmp.Compare(b.Rollout.Sequence, a.Rollout.Sequence), strings.Compare(a.Name, b.Name))
 	})
-	if current := c.Current(); current != nil {
+	current := c.Current()
+	if current != nil {
 		for _, admission := range current.Rollout.Admitted {
 			c.admitted[admission.FacadeName] = !suspended(current.Rollout, admission.FacadeName)
 		}
@@ -62,8 +63,9 @@ func NewCatalog(composition *v1alpha1.Composition, crd string, all []*v1alpha1.C
 }
 
 // suspended says whether a pause or a halt holds an admitted facade back. The admission
-// stays, so a facade that has acted on it meanwhile still has its place in maxInProgress.
-// One that has failed by being late is not held, since moving is its only cure.
+// stays, so a facade that has already started still counts against maxInProgress. A facade
+// that failed by not starting in time is not held back, since only moving can clear that
+// failure.
 func suspended(state v1alpha1.RolloutState, facade v1alpha1.FacadeName) bool {
 	return state.Phase == v1alpha1.RolloutPaused || state.Phase == v1alpha1.RolloutHalted &&
 		!slices.ContainsFunc(state.Failures, func(f v1alpha1.FacadeFailure) bool { return f.FacadeName == facade })
@@ -79,7 +81,8 @@ func (c *Catalog) Same(other *Catalog) bool {
 
 // Get returns a revision, or nil.
 func (c *Catalog) Get(name string) *v1alpha1.CompositionRevision {
-	if i := slices.IndexFunc(c.revisions, func(r *v1alpha1.CompositionRevision) bool { return r.Name == name }); i >= 0 {
+	i := slices.IndexFunc(c.revisions, func(r *v1alpha1.CompositionRevision) bool { return r.Name == name })
+	if i >= 0 {
 		return c.revisions[i]
 	}
 	return nil
@@ -104,9 +107,9 @@ func (c *Catalog) Stable() *v1alpha1.CompositionRevision {
 	})
 }
 
-// Like returns the newest revision that differs from a spec in nothing but the
-// digests of what its stages fetch, or nil. Asking for those again keeps a moved tag
-// from making a revision at some chance restart.
+// Like returns the newest revision that differs from a spec only in the digests of what
+// its stages fetch, or nil. The caller reuses those digests, so that a tag which has moved
+// does not make a new revision when the controller restarts.
 func (c *Catalog) Like(spec v1alpha1.CompositionRevisionSpec) *v1alpha1.CompositionRevision {
 	want := Name(withoutDigests(spec))
 	for _, r := range c.revisions {
@@ -121,7 +124,8 @@ func withoutDigests(spec v1alpha1.CompositionRevisionSpec) v1alpha1.CompositionR
 	resolved := spec.Resolved
 	spec.Resolved = nil
 	for _, stage := range resolved {
-		if stage.Digest = ""; stage.Configuration != nil {
+		stage.Digest = ""
+		if stage.Configuration != nil {
 			spec.Resolved = append(spec.Resolved, stage)
 		}
 	}
@@ -138,7 +142,8 @@ func (c *Catalog) CheckVersion(name, version string) error {
 		return fmt.Errorf("version: %q is not a semantic version, such as 1.4.0: %w", version, err)
 	}
 	for _, r := range c.revisions {
-		if taken := versionOf(r); taken != nil && taken.Equal(wanted) {
+		taken := versionOf(r)
+		if taken != nil && taken.Equal(wanted) {
 			return fmt.Errorf("version: the revision %s has the version %s and other content: raise the version; "+
 				"if a configuration has changed, change it back, and give the new one a new name", r.Name, r.Spec.Version)
 		}
@@ -154,8 +159,8 @@ func versionOf(r *v1alpha1.CompositionRevision) *semver.Version {
 	return version
 }
 
-// Spare returns the revisions that may go: those beyond the limit or being deleted,
-// unless they are current, stable or in use.
+// Spare returns the revisions that may be deleted: those beyond the limit or already
+// terminating, unless they are current, stable or in use.
 func (c *Catalog) Spare(limit *int32, used map[string]bool) []*v1alpha1.CompositionRevision {
 	kept := defaultHistoryLimit
 	if limit != nil {

@@ -9,12 +9,13 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// StandingOf reads where a facade is from its Plan. If that is nil or has been
-// rebuilt, the facade's own status tells.
+// StandingOf reads a facade's Standing from its Plan. If the Plan is nil or has been
+// rebuilt, it reads the facade's own status.
 func StandingOf(facade *kube.Object, stored *v1alpha1.Plan) Standing {
 	s := Standing{FacadeName: v1alpha1.FacadeName{Namespace: facade.GetNamespace(), Name: facade.GetName()}, Annotations: map[string]string{}}
 	for _, key := range []string{v1alpha1.AnnotationRevision, v1alpha1.AnnotationVersion, v1alpha1.AnnotationAllowDowngrade} {
-		if value := facade.Annotation(key); value != "" {
+		value := facade.Annotation(key)
+		if value != "" {
 			s.Annotations[key] = value
 		}
 	}

@@ -1,5 +1,5 @@
-// Package approve shows the changes that a facade waits with, and approves them.
-// An Approval names the digest of what was shown, so it can let nothing else through.
+// Package approve shows the changes that a facade needs approval for, and approves them.
+// An Approval names the digest of what was shown, so it can approve nothing else.
 package approve
 
 import (
@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	// patience is how long the controller gets to answer an edit or an Approval.
-	patience = 10 * time.Second
-	// stemLength is what the server keeps of a generateName, less a dash.
-	stemLength = 57
+	// answerTimeout is how long the controller gets to act on an edit or an Approval.
+	answerTimeout = 10 * time.Second
+	// maxPrefixLength is how much of a generateName the server keeps, less one for the dash.
+	maxPrefixLength = 57
 )
 
 var errNoAnswer = errors.New("the controller has not answered")
@@ -40,11 +40,11 @@ type Request struct {
 // Digest identifies the changes.
 func (r *Request) Digest() string { return r.plan.Status.PendingApproval.Digest }
 
-// Find returns what a facade waits with. It gives the controller time to act on
-// an edit that has just been made.
+// Find returns the changes that a facade needs approval for. It gives the controller time
+// to act on an edit that has just been made.
 func Find(ctx context.Context, c *cluster.Cluster, kind kube.Kind, namespace, name string) (*Request, error) {
 	r := &Request{facade: kind.Ref(namespace, name)}
-	err := briefly(ctx, c, func(ctx context.Context, c *cluster.Cluster) (bool, error) {
+	err := waitBriefly(ctx, c, func(ctx context.Context, c *cluster.Cluster) (bool, error) {
 		facade, err := c.Object(ctx, kind, namespace, name)
 		if err != nil {
 			return false, err
@@ -62,18 +62,20 @@ func Find(ctx context.Context, c *cluster.Cluster, kind kube.Kind, namespace, na
 	if r.plan.Status.PendingApproval != nil {
 		return r, nil
 	}
-	if ready := meta.FindStatusCondition(r.plan.Status.Conditions, v1alpha1.ConditionReady); ready != nil {
+	ready := meta.FindStatusCondition(r.plan.Status.Conditions, v1alpha1.ConditionReady)
+	if ready != nil {
 		return nil, fmt.Errorf("%s waits for no approval: %s", r.facade, ready.Message)
 	}
 	return nil, fmt.Errorf("%s waits for no approval", r.facade)
 }
 
-// Approve creates the Approval, which goes when the Plan does, and returns its name.
+// Approve creates the Approval and returns its name. The Plan owns it, so the two are
+// deleted together.
 func (r *Request) Approve(ctx context.Context, c *cluster.Cluster) (string, error) {
 	approval := &v1alpha1.Approval{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:    r.plan.Namespace,
-			GenerateName: strings.TrimRight(r.plan.Name[:min(len(r.plan.Name), stemLength)], ".-") + "-",
+			GenerateName: strings.TrimRight(r.plan.Name[:min(len(r.plan.Name), maxPrefixLength)], ".-") + "-",
 			OwnerReferences: []metav1.OwnerReference{{
 				APIVersion: v1alpha1.GroupVersion.String(), Kind: plan.Kind.Kind, Name: r.plan.Name, UID: r.plan.UID,
 			}},
@@ -88,11 +90,11 @@ func (r *Request) Approve(ctx context.Context, c *cluster.Cluster) (string, erro
 	return approval.Name, nil
 }
 
-// Outcome waits briefly for what becomes of an Approval. It is empty if the
-// controller has not said, or the user may not see it.
+// Outcome waits briefly for the phase of an Approval. The phase is empty if the controller
+// has not set it, or the user may not read the Approval.
 func (r *Request) Outcome(ctx context.Context, c *cluster.Cluster, name string) (v1alpha1.ApprovalPhase, error) {
 	var approval v1alpha1.Approval
-	err := briefly(ctx, c, func(ctx context.Context, c *cluster.Cluster) (bool, error) {
+	err := waitBriefly(ctx, c, func(ctx context.Context, c *cluster.Cluster) (bool, error) {
 		found, err := c.Get(ctx, kube.Approvals, r.plan.Namespace, name, &approval)
 		return !found || approval.Status.Phase != "", err
 	})
@@ -102,12 +104,13 @@ func (r *Request) Outcome(ctx context.Context, c *cluster.Cluster, name string) 
 	return approval.Status.Phase, err
 }
 
-// briefly watches only if one look is not enough, so an approver seldom needs the right to.
-func briefly(ctx context.Context, c *cluster.Cluster, look func(context.Context, *cluster.Cluster) (bool, error)) error {
-	if done, err := look(ctx, c); done || err != nil {
+// waitBriefly calls check until it is done, for at most answerTimeout. It opens a watch
+// only if the first call is not enough, so an approver seldom needs the watch permission.
+func waitBriefly(ctx context.Context, c *cluster.Cluster, check func(context.Context, *cluster.Cluster) (bool, error)) error {
+	if done, err := check(ctx, c); done || err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errNoAnswer)
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errNoAnswer)
 	defer cancel()
-	return c.Until(ctx, look)
+	return c.Until(ctx, check)
 }

@@ -11,14 +11,15 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// Text shows how the stage's text changes, and then each change, with those that
-// destroy nearest to the question.
+// Text shows the diff of the stage's text, and then lists the changes. Destructive ones
+// come last, next to the prompt.
 func (r *Request) Text(style terminal.Style) string {
 	pending := r.plan.Status.PendingApproval
 	var harmless, destructive [][]string
 	for _, change := range pending.Changes {
 		object := terminal.Line(kube.Ref{Kind: change.Kind, Namespace: change.Namespace, Name: change.Name}.String())
-		if action := string(change.Action); change.Action == v1alpha1.ChangeDelete || change.Action == v1alpha1.ChangeReplace {
+		action := string(change.Action)
+		if change.Action == v1alpha1.ChangeDelete || change.Action == v1alpha1.ChangeReplace {
 			destructive = append(destructive, []string{style.Alarm("! " + strings.ToUpper(action)), style.Alarm(object)})
 		} else {
 			harmless = append(harmless, []string{"  " + strings.ToLower(action), object})

@@ -1,6 +1,6 @@
-// Package cluster is how a command reaches a cluster: its clients, the kinds that
-// users name, and errors that say what to do. It reads with the user's own rights,
-// and caches nothing.
+// Package cluster is how a command reaches a cluster: its clients, the kinds that users
+// name, and errors that say what to do. It reads with the user's own permissions, and
+// caches nothing.
 package cluster
 
 import (
@@ -24,7 +24,8 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// discoveryTimeout bounds the requests that take no context, and so outlast a Ctrl-C.
+// discoveryTimeout bounds discovery requests. They take no context, so Ctrl-C does not
+// cancel them.
 const discoveryTimeout = 20 * time.Second
 
 // Cluster is a connection. Its Client knows Segue's types, and takes any other
@@ -38,14 +39,14 @@ type Cluster struct {
 
 	discovery *discovery.DiscoveryClient
 	metadata  metadata.Interface
-	// follower is nil outside Until.
-	follower *follower
+	// watcher is set only on the copy that Until passes to its callback.
+	watcher *watcher
 }
 
 // New prepares the clients. It makes no request.
 func New(config *rest.Config, namespace string) (*Cluster, error) {
 	config = rest.CopyConfig(config)
-	config.QPS = -1 // the server's own fairness is the limit
+	config.QPS = -1 // rely on the server's priority and fairness
 	config.WarningHandler = rest.NoWarnings{}
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
@@ -56,22 +57,25 @@ func New(config *rest.Config, namespace string) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{Config: config, Namespace: namespace}
-	impatient := *httpClient
-	impatient.Timeout = discoveryTimeout
-	mapper, err := apiutil.NewDynamicRESTMapper(config, &impatient)
+	discoveryHTTP := *httpClient
+	discoveryHTTP.Timeout = discoveryTimeout
+	mapper, err := apiutil.NewDynamicRESTMapper(config, &discoveryHTTP)
 	if err != nil {
 		return nil, err
 	}
-	if c.Client, err = client.NewWithWatch(config, client.Options{Scheme: scheme, HTTPClient: httpClient, Mapper: mapper}); err != nil {
+	c.Client, err = client.NewWithWatch(config, client.Options{Scheme: scheme, HTTPClient: httpClient, Mapper: mapper})
+	if err != nil {
 		return nil, err
 	}
-	if c.Kube, err = kube.NewClient(config, httpClient); err != nil {
+	c.Kube, err = kube.NewClient(config, httpClient)
+	if err != nil {
 		return nil, err
 	}
-	if c.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
+	c.metadata, err = metadata.NewForConfigAndClient(config, httpClient)
+	if err != nil {
 		return nil, err
 	}
-	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, &impatient)
+	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, &discoveryHTTP)
 	return c, err
 }
 
@@ -84,7 +88,8 @@ func (c *Cluster) Compositions(ctx context.Context) ([]v1alpha1.Composition, err
 	return list.Items, nil
 }
 
-// Explain rewords the errors that any request may meet. Others stay as they are.
+// Explain adds advice to the errors that any request may return, such as an unreachable
+// cluster. It returns other errors unchanged.
 func (c *Cluster) Explain(err error) error {
 	_, isRequest := errors.AsType[*url.Error](err)
 	network, isNetwork := errors.AsType[*net.OpError](err)

@@ -32,13 +32,14 @@ func (k Kind) FullName() string { return k.GroupVersionResource().GroupResource(
 // Kinds is what a cluster serves, sorted by FullName.
 type Kinds []Kind
 
-// Kinds asks for all kinds. A group that does not answer is left out.
+// Kinds discovers the kinds that the cluster serves. An API group that does not answer is
+// left out.
 func (c *Cluster) Kinds(ctx context.Context) (Kinds, error) {
 	lists, err := c.discovery.ServerPreferredResourcesWithContext(ctx)
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
 		return nil, fmt.Errorf("asking for the cluster's kinds: %w", err)
 	}
-	// A tenant may read its facades without the right to list Compositions.
+	// A user may have permission to read facades but not to list Compositions.
 	compositions, err := c.Compositions(ctx)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
@@ -74,7 +75,8 @@ func (ks Kinds) Facades() Kinds {
 
 // Find returns the kind with a group and a name.
 func (ks Kinds) Find(kind schema.GroupKind) (Kind, bool) {
-	if i := slices.IndexFunc(ks, func(k Kind) bool { return k.GroupKind() == kind }); i >= 0 {
+	i := slices.IndexFunc(ks, func(k Kind) bool { return k.GroupKind() == kind })
+	if i >= 0 {
 		return ks[i], true
 	}
 	return Kind{}, false
@@ -84,11 +86,12 @@ func (ks Kinds) Find(kind schema.GroupKind) (Kind, bool) {
 // short name, in any case, and perhaps followed by .GROUP or .VERSION.GROUP. A
 // facade's kind wins over another of the same name.
 func (ks Kinds) Resolve(word string) (Kind, error) {
-	matches := slices.DeleteFunc(slices.Clone(ks), func(k Kind) bool { return !k.answersTo(word) })
-	if facades := matches.Facades(); len(facades) > 0 {
-		matches = facades
+	matches := slices.DeleteFunc(slices.Clone(ks), func(k Kind) bool { return !k.matchesName(word) })
+	if len(matches.Facades()) > 0 {
+		matches = matches.Facades()
 	}
-	switch facades := ks.Facades(); {
+	facades := ks.Facades()
+	switch {
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(matches) > 1:
@@ -100,7 +103,7 @@ func (ks Kinds) Resolve(word string) (Kind, error) {
 	}
 }
 
-func (k Kind) answersTo(word string) bool {
+func (k Kind) matchesName(word string) bool {
 	name, group, qualified := strings.Cut(strings.ToLower(word), ".")
 	if name == "" || qualified && group != k.Group && group != k.Version+"."+k.Group {
 		return false

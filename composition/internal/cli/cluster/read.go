@@ -17,7 +17,7 @@ import (
 // Object reads an object of any kind. It returns nil if there is none.
 func (c *Cluster) Object(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	ref := kind.Ref(namespace, name)
-	if err := c.follow(ctx, kind, ref.Namespace, name); err != nil {
+	if err := c.ensureWatch(ctx, kind, ref.Namespace, name); err != nil {
 		return nil, err
 	}
 	object, err := c.Kube.Get(ctx, kind, namespace, name)
@@ -43,11 +43,12 @@ func (c *Cluster) Objects(ctx context.Context, kind kube.Kind, namespace string)
 
 // Get reads an object of one of Segue's kinds, and says whether it exists.
 func (c *Cluster) Get(ctx context.Context, kind kube.Kind, namespace, name string, into client.Object) (bool, error) {
-	// This tells a cluster without Segue from a missing object.
+	// The mapping fails if Segue is not installed, which a Get would report as a missing
+	// object.
 	if _, err := c.Client.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version); err != nil {
 		return false, err
 	}
-	if err := c.follow(ctx, kind, namespace, name); err != nil {
+	if err := c.ensureWatch(ctx, kind, namespace, name); err != nil {
 		return false, err
 	}
 	if err := c.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into); kube.IsAbsent(err) {
@@ -60,7 +61,7 @@ func (c *Cluster) Get(ctx context.Context, kind kube.Kind, namespace, name strin
 
 // List reads the objects of a kind into a list.
 func (c *Cluster) List(ctx context.Context, kind kube.Kind, namespace string, into client.ObjectList, options ...client.ListOption) error {
-	if err := c.follow(ctx, kind, namespace, ""); err != nil {
+	if err := c.ensureWatch(ctx, kind, namespace, ""); err != nil {
 		return err
 	}
 	if err := c.Client.List(ctx, into, append(options, client.InNamespace(namespace))...); err != nil {

@@ -38,11 +38,10 @@ type Document struct {
 // Position returns "file:line", for the start of a message.
 func (d Document) Position() string { return fmt.Sprintf("%s:%d", d.File, d.Line) }
 
-// Read returns the objects of each path, in order. A path is a file, "-" for
-// stdin, or a directory, which stands for the visible YAML and JSON files
-// directly in it, less what other tools keep there. The error covers every file
-// that has a fault. Some files may be empty, but not all: that is what a failed
-// export leaves.
+// Read returns the objects of each path, in order. A path is a file, "-" for stdin, or a
+// directory. Of a directory it reads the YAML and JSON files directly in it, except hidden
+// files and those of other tools. The error covers every file that is not valid. Some
+// files may be empty, but not all, since that is what a failed export leaves.
 func Read(stdin io.Reader, paths ...string) ([]Document, error) {
 	var documents []Document
 	var errs []error
@@ -51,7 +50,8 @@ func Read(stdin io.Reader, paths ...string) ([]Document, error) {
 		errs = append(errs, err)
 		for _, name := range names {
 			read, err := readFile(stdin, name, name != path)
-			documents, errs = append(documents, read...), append(errs, err)
+			documents = append(documents, read...)
+			errs = append(errs, err)
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -89,7 +89,7 @@ func filesIn(dir string) ([]string, error) {
 	return names, nil
 }
 
-func readFile(stdin io.Reader, name string, found bool) ([]Document, error) {
+func readFile(stdin io.Reader, name string, fromDirectory bool) ([]Document, error) {
 	var content []byte
 	var err error
 	if name == "-" {
@@ -101,7 +101,7 @@ func readFile(stdin io.Reader, name string, found bool) ([]Document, error) {
 	if err != nil {
 		return nil, unreadable(name, err)
 	}
-	return parse(name, content, found)
+	return parse(name, content, fromDirectory)
 }
 
 func unreadable(name string, err error) error {
@@ -116,15 +116,15 @@ func Parse(name string, content []byte) ([]Document, error) {
 	return parse(name, content, false)
 }
 
-// parse leaves out what is plainly no Kubernetes object, if the file is one that
-// was found and not named.
-func parse(name string, content []byte, found bool) ([]Document, error) {
+// parse returns the objects in a file. If the file was found in a directory, and not named
+// by the user, it skips content that is plainly not a Kubernetes object.
+func parse(name string, content []byte, fromDirectory bool) ([]Document, error) {
 	text, f := decodeText(content)
 	var values []value
 	if f == nil {
 		values, f = parseValues(text)
 	}
-	if f != nil && found && !mayHoldObjects(content) {
+	if f != nil && fromDirectory && !mayHoldObjects(content) {
 		return nil, nil
 	} else if f != nil {
 		return nil, f.in(name)
@@ -132,7 +132,7 @@ func parse(name string, content []byte, found bool) ([]Document, error) {
 	var documents []Document
 	source := &file{name, strings.Split(text, "\n")}
 	for _, v := range values {
-		if found && foreign(v.data) {
+		if fromDirectory && foreign(v.data) {
 			continue
 		}
 		objects, f := v.objects(source)
@@ -194,10 +194,10 @@ func (v Value) Objects() ([]Document, error) {
 	return documents, nil
 }
 
-// fault is what is wrong at a line of the file being parsed.
-type fault struct {
+// lineError is an error at a line of the file being parsed.
+type lineError struct {
 	line    int
 	message string
 }
 
-func (f *fault) in(name string) error { return fmt.Errorf("%s:%d: %s", name, f.line, f.message) }
+func (f *lineError) in(name string) error { return fmt.Errorf("%s:%d: %s", name, f.line, f.message) }

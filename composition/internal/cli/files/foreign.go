@@ -15,7 +15,8 @@ var (
 	identityKey  = regexp.MustCompile(`\b(` + strings.Join(identityKeys, "|") + `)["']?\s*:`)
 )
 
-// foreign says whether a value was never meant as an object, or a list of them.
+// foreign says whether a value belongs to another tool: it looks like neither a Kubernetes
+// object nor a list of them.
 func foreign(data any) bool {
 	if items, ok := data.([]any); ok {
 		return !slices.ContainsFunc(items, func(item any) bool { return !foreign(item) })
@@ -30,10 +31,11 @@ func foreign(data any) bool {
 	return count < 2 && fields["kind"] != "List"
 }
 
-// mayHoldObjects judges a file that cannot be parsed.
+// mayHoldObjects guesses whether a file that cannot be parsed was meant to hold Kubernetes
+// objects.
 func mayHoldObjects(content []byte) bool {
 	seen := map[string]bool{}
-	// Without its zeros, ASCII in any wide encoding reads as itself.
+	// Removing the zero bytes turns ASCII text in UTF-16 or UTF-32 into plain ASCII.
 	for _, match := range identityKey.FindAllSubmatch(bytes.ReplaceAll(content, []byte{0}, nil), -1) {
 		seen[string(match[1])] = true
 	}

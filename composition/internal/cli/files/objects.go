@@ -17,7 +17,7 @@ type value struct {
 }
 
 // objects returns the object that the value is, or those that it lists.
-func (v value) objects(in *file) ([]Document, *fault) {
+func (v value) objects(in *file) ([]Document, *lineError) {
 	switch data := v.data.(type) {
 	case []any:
 		return v.items(in, data)
@@ -27,16 +27,17 @@ func (v value) objects(in *file) ([]Document, *fault) {
 		if isSlice && strings.HasSuffix(kind, "List") || kind == "List" && data["items"] == nil {
 			return v.field("items").items(in, items)
 		}
-		if f := v.checkIdentity(data); f != nil {
+		f := v.checkIdentity(data)
+		if f != nil {
 			return nil, f
 		}
 		return []Document{{Object: &unstructured.Unstructured{Object: data}, File: in.name, Line: v.line, Source: v.source(in)}}, nil
 	default:
-		return nil, &fault{v.line, `expected a Kubernetes object, with "apiVersion: ..." and "kind: ..."`}
+		return nil, &lineError{v.line, `expected a Kubernetes object, with "apiVersion: ..." and "kind: ..."`}
 	}
 }
 
-func (v value) items(in *file, items []any) ([]Document, *fault) {
+func (v value) items(in *file, items []any) ([]Document, *lineError) {
 	var documents []Document
 	for i, data := range items {
 		item := v.child(i)
@@ -52,19 +53,21 @@ func (v value) items(in *file, items []any) ([]Document, *fault) {
 
 // checkIdentity checks the fields that say which object this is, because
 // Unstructured reads one of the wrong type as empty.
-func (v value) checkIdentity(object map[string]any) *fault {
+func (v value) checkIdentity(object map[string]any) *lineError {
 	for _, key := range []string{"apiVersion", "kind"} {
-		if text, _ := object[key].(string); text == "" {
-			return &fault{v.field(key).line, fmt.Sprintf("the object has no %s; a Kubernetes object needs apiVersion and kind, both as text", key)}
+		text, _ := object[key].(string)
+		if text == "" {
+			return &lineError{v.field(key).line, fmt.Sprintf("the object has no %s; a Kubernetes object needs apiVersion and kind, both as text", key)}
 		}
 	}
 	metadata, isMap := object["metadata"].(map[string]any)
 	if !isMap && object["metadata"] != nil {
-		return &fault{v.field("metadata").line, `metadata must be a map, such as "metadata: {name: example}"`}
+		return &lineError{v.field("metadata").line, `metadata must be a map, such as "metadata: {name: example}"`}
 	}
 	for _, key := range []string{"name", "namespace"} {
-		if _, isText := metadata[key].(string); !isText && metadata[key] != nil {
-			return &fault{v.field("metadata").field(key).line, fmt.Sprintf("metadata.%s reads as %v, which is not text; put it in quotes", key, metadata[key])}
+		_, isText := metadata[key].(string)
+		if !isText && metadata[key] != nil {
+			return &lineError{v.field("metadata").field(key).line, fmt.Sprintf("metadata.%s reads as %v, which is not text; put it in quotes", key, metadata[key])}
 		}
 	}
 	return nil

@@ -97,14 +97,16 @@ func resolved(node *yaml.Node) *yaml.Node {
 }
 
 func below(node *yaml.Node, step fieldpath.Step) (key, value *yaml.Node) {
-	switch node = resolved(node); {
+	node = resolved(node)
+	switch {
 	case node == nil:
 	case step.InList && node.Kind == yaml.SequenceNode && step.Index < len(node.Content):
 		return nil, node.Content[step.Index]
 	case !step.InList && node.Kind == yaml.MappingNode:
 		var merged []*yaml.Node
 		for i := 0; i < len(node.Content); i += 2 {
-			switch key, value := node.Content[i], node.Content[i+1]; {
+			key, value := node.Content[i], node.Content[i+1]
+			switch {
 			case key.Value == step.Key:
 				return key, value
 			case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
@@ -114,7 +116,8 @@ func below(node *yaml.Node, step fieldpath.Step) (key, value *yaml.Node) {
 			}
 		}
 		for _, other := range merged {
-			if key, value := below(other, step); value != nil {
+			key, value := below(other, step)
+			if value != nil {
 				return key, value
 			}
 		}
@@ -124,7 +127,8 @@ func below(node *yaml.Node, step fieldpath.Step) (key, value *yaml.Node) {
 
 // Text returns the value if it is a string.
 func (s Source) Text() string {
-	if node := resolved(s.node); node != nil && node.Kind == yaml.ScalarNode {
+	node := resolved(s.node)
+	if node != nil && node.Kind == yaml.ScalarNode {
 		return node.Value
 	}
 	return ""
@@ -162,8 +166,8 @@ func (s Source) InText(line, column int) (Place, bool) {
 	return place, true
 }
 
-// Inner returns the YAML that the value holds as a literal block of text. Of any
-// other value it returns the value itself, which has no parts.
+// Inner returns the Source of the YAML inside a literal block scalar. For any other value
+// it returns s.
 func (s Source) Inner() Source {
 	var root yaml.Node
 	node := resolved(s.node)

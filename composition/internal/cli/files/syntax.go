@@ -26,25 +26,25 @@ var (
 )
 
 // parseValues returns the top-level values of a text.
-func parseValues(text string) ([]value, *fault) {
+func parseValues(text string) ([]value, *lineError) {
 	if !jsonStart.MatchString(text) {
 		return parseYAML(text)
 	}
-	values, jsonFault := parseJSON(text)
-	if jsonFault == nil {
+	values, jsonErr := parseJSON(text)
+	if jsonErr == nil {
 		return values, nil
 	}
-	// It may be YAML that starts like JSON. If it is neither, the parser that
-	// got further has the better idea of what was meant.
-	values, yamlFault := parseYAML(text)
-	if yamlFault == nil || yamlFault.line > jsonFault.line && documentMarker.MatchString(text) {
-		return values, yamlFault
+	// It may be YAML that starts like JSON. If it is neither, report the error of the parser
+	// that got further.
+	values, yamlErr := parseYAML(text)
+	if yamlErr == nil || yamlErr.line > jsonErr.line && documentMarker.MatchString(text) {
+		return values, yamlErr
 	}
-	return nil, jsonFault
+	return nil, jsonErr
 }
 
 // parseJSON reads one or more JSON values, as jq prints them.
-func parseJSON(text string) ([]value, *fault) {
+func parseJSON(text string) ([]value, *lineError) {
 	var values []value
 	decoder := json.NewDecoder(strings.NewReader(text))
 	for {
@@ -56,7 +56,7 @@ func parseJSON(text string) ([]value, *fault) {
 			return values, nil
 		}
 		if err != nil {
-			return nil, &fault{v.line + jsonErrorLine(text[start:]) - 1, "invalid JSON: " + err.Error()}
+			return nil, &lineError{v.line + jsonErrorLine(text[start:]) - 1, "invalid JSON: " + err.Error()}
 		}
 		// Nearly all JSON is YAML, whose parser gives the lines of its parts.
 		var root yaml.Node
@@ -65,12 +65,13 @@ func parseJSON(text string) ([]value, *fault) {
 		}
 		repeated, err := kjson.UnmarshalStrict(raw, &v.data, kjson.DisallowDuplicateFields)
 		if len(repeated) > 0 && v.node != nil {
-			if again := root.Decode(new(any)); again != nil {
-				v.line = yamlFault(again, string(raw), v.line-1).line
+			again := root.Decode(new(any))
+			if again != nil {
+				v.line = explainYAMLError(again, string(raw), v.line-1).line
 			}
 		}
 		if err = errors.Join(append(repeated, err)...); err != nil {
-			return nil, &fault{v.line, "invalid JSON: " + err.Error()}
+			return nil, &lineError{v.line, "invalid JSON: " + err.Error()}
 		}
 		values = append(values, v)
 	}
@@ -87,7 +88,7 @@ func jsonErrorLine(text string) int {
 	return 1 + strings.Count(text[:end], "\n")
 }
 
-func parseYAML(text string) ([]value, *fault) {
+func parseYAML(text string) ([]value, *lineError) {
 	var values []value
 	start, linesBefore := 0, 0
 	for _, marker := range append(documentMarker.FindAllStringIndex(text, -1), []int{len(text), len(text)}) {
@@ -104,9 +105,10 @@ func parseYAML(text string) ([]value, *fault) {
 	return values, nil
 }
 
-// parseYAMLDocument takes positions and checks from one parser and the value
-// from kubectl's, for which "no" is false and a date is a string.
-func parseYAMLDocument(text string, linesBefore int) (value, *fault) {
+// parseYAMLDocument parses a document twice. The YAML library gives positions and finds
+// duplicate keys. kubectl's parser gives the value, in which "no" is false and a date is a
+// string.
+func parseYAMLDocument(text string, linesBefore int) (value, *lineError) {
 	var root yaml.Node
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	err := decoder.Decode(&root)
@@ -114,13 +116,13 @@ func parseYAMLDocument(text string, linesBefore int) (value, *fault) {
 		return value{}, nil
 	}
 	if err != nil {
-		return value{}, yamlFault(err, text, linesBefore)
+		return value{}, explainYAMLError(err, text, linesBefore)
 	}
 	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
-		return value{}, &fault{linesBefore + root.Content[0].Line, `more text follows the object that starts here; check its indentation, or put "---" between objects`}
+		return value{}, &lineError{linesBefore + root.Content[0].Line, `more text follows the object that starts here; check its indentation, or put "---" between objects`}
 	}
 	if err := root.Decode(new(any)); err != nil {
-		return value{}, yamlFault(err, text, linesBefore)
+		return value{}, explainYAMLError(err, text, linesBefore)
 	}
 
 	v := value{node: root.Content[0], line: linesBefore + root.Content[0].Line}
@@ -129,15 +131,16 @@ func parseYAMLDocument(text string, linesBefore int) (value, *fault) {
 		err = kjson.UnmarshalCaseSensitivePreserveInts(raw, &v.data)
 	}
 	if err != nil {
-		return value{}, &fault{v.line, "the object cannot be sent as JSON: " + err.Error() + "; quote the value if it is text"}
+		return value{}, &lineError{v.line, "the object cannot be sent as JSON: " + err.Error() + "; quote the value if it is text"}
 	}
 	return v, nil
 }
 
-// yamlFault restates a parser's error with the file's lines and a remedy.
-func yamlFault(err error, text string, linesBefore int) *fault {
+// explainYAMLError restates a parser's error with the file's line numbers and a remedy.
+func explainYAMLError(err error, text string, linesBefore int) *lineError {
 	line, problem := lineAt(text, 0), strings.TrimPrefix(err.Error(), "yaml: ")
-	if match := yamlError.FindStringSubmatch(problem); match != nil {
+	match := yamlError.FindStringSubmatch(problem)
+	if match != nil {
 		line, _ = strconv.Atoi(match[1])
 		problem = lineReference.ReplaceAllStringFunc(match[2], func(reference string) string {
 			earlier, _ := strconv.Atoi(strings.TrimPrefix(reference, "at line "))
@@ -159,11 +162,12 @@ func yamlFault(err error, text string, linesBefore int) *fault {
 	case strings.Contains(problem, "tab character"), strings.Contains(problem, "cannot start any token"):
 		remedy = "indent with spaces, not tabs, and quote a value that starts with a symbol"
 		// The parser names the line of the value before the tab.
-		if lines := strings.Split(text, "\n"); strings.Contains(problem, "tab character") && line <= len(lines) {
+		lines := strings.Split(text, "\n")
+		if strings.Contains(problem, "tab character") && line <= len(lines) {
 			line += max(slices.IndexFunc(lines[line-1:], tabIndent.MatchString), 0)
 		}
 	case strings.Contains(problem, "mapping values are not allowed"):
 		remedy = `check the indentation, and quote a value that contains ": "`
 	}
-	return &fault{linesBefore + line, "invalid YAML: " + problem + "; " + remedy}
+	return &lineError{linesBefore + line, "invalid YAML: " + problem + "; " + remedy}
 }

@@ -27,17 +27,18 @@ var wideEncodings = []struct {
 
 var (
 	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	// Files that were joined have a mark where each began.
+	// Concatenated files have a byte order mark at the start of each part.
 	byteOrderMarks = regexp.MustCompile(`(?m)^\x{FEFF}+`)
 )
 
 // decodeText returns a file's content as UTF-8 with "\n" between lines.
-func decodeText(content []byte) (string, *fault) {
+func decodeText(content []byte) (string, *lineError) {
 	for _, wide := range wideEncodings {
 		if bytes.HasPrefix(content, []byte(wide.mark)) || strings.HasPrefix(zerosAtStart(content), wide.zeros) {
 			var err error
-			if content, err = wide.encoding.NewDecoder().Bytes(content); err != nil {
-				return "", &fault{1, fmt.Sprintf("%v; save the file as UTF-8", err)}
+			content, err = wide.encoding.NewDecoder().Bytes(content)
+			if err != nil {
+				return "", &lineError{1, fmt.Sprintf("%v; save the file as UTF-8", err)}
 			}
 			break
 		}
@@ -46,10 +47,11 @@ func decodeText(content []byte) (string, *fault) {
 
 	for i, line := range strings.Split(text, "\n") {
 		if !utf8.ValidString(line) {
-			return "", &fault{i + 1, "the text is not UTF-8 or UTF-16; save the file as UTF-8"}
+			return "", &lineError{i + 1, "the text is not UTF-8 or UTF-16; save the file as UTF-8"}
 		}
-		if at := strings.IndexFunc(line, func(r rune) bool { return r < ' ' && r != '\t' }); at >= 0 {
-			return "", &fault{i + 1, fmt.Sprintf("found the control character %U; remove it, or escape it in double quotes", line[at])}
+		at := strings.IndexFunc(line, func(r rune) bool { return r < ' ' && r != '\t' })
+		if at >= 0 {
+			return "", &lineError{i + 1, fmt.Sprintf("found the control character %U; remove it, or escape it in double quotes", line[at])}
 		}
 	}
 	return text, nil

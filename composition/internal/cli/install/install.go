@@ -92,10 +92,12 @@ func container(d *appsv1.Deployment) corev1.Container {
 	return corev1.Container{}
 }
 
-// keepSize carries the replicas and the resources over, which were fitted to the
-// fleet. A controller that was stopped is started again.
+// keepSize copies the replicas and resources of the current Deployment into the manifest,
+// since an operator may have tuned them. A Deployment that is scaled to zero gets the
+// default replicas.
 func keepSize(manifest *unstructured.Unstructured, current *appsv1.Deployment) error {
-	if replicas := ptr.Deref(current.Spec.Replicas, 0); replicas > 0 {
+	replicas := ptr.Deref(current.Spec.Replicas, 0)
+	if replicas > 0 {
 		if err := unstructured.SetNestedField(manifest.Object, int64(replicas), "spec", "replicas"); err != nil {
 			return err
 		}
@@ -112,8 +114,8 @@ func keepSize(manifest *unstructured.Unstructured, current *appsv1.Deployment) e
 	return unstructured.SetNestedSlice(manifest.Object, containers, path...)
 }
 
-// keepPodSecurity leaves the level of a namespace that exists. A stricter one could
-// keep the Pods of gRPC expanders from starting again.
+// keepPodSecurity keeps the Pod Security level of an existing namespace. A stricter one
+// could keep the Pods of gRPC expanders from starting again.
 func keepPodSecurity(manifest, live *unstructured.Unstructured) {
 	labels := manifest.GetLabels()
 	delete(labels, podSecurityLabel)
@@ -143,7 +145,7 @@ func (i *Installer) apply(ctx context.Context, manifest *unstructured.Unstructur
 	switch {
 	case live == nil:
 		fmt.Fprintln(i.out, name, "created")
-	case reflect.DeepEqual(settings(live), settings(manifest)):
+	case reflect.DeepEqual(withoutVolatileFields(live), withoutVolatileFields(manifest)):
 		fmt.Fprintln(i.out, name, "unchanged")
 	default:
 		fmt.Fprintln(i.out, name, "updated")
@@ -154,8 +156,9 @@ func (i *Installer) apply(ctx context.Context, manifest *unstructured.Unstructur
 	return nil
 }
 
-// settings returns an object without what changes by itself.
-func settings(object *unstructured.Unstructured) map[string]any {
+// withoutVolatileFields returns an object without the fields that change when nobody edits
+// it.
+func withoutVolatileFields(object *unstructured.Unstructured) map[string]any {
 	object = object.DeepCopy()
 	object.SetResourceVersion("")
 	object.SetManagedFields(nil)
@@ -163,10 +166,10 @@ func settings(object *unstructured.Unstructured) map[string]any {
 	return object.Object
 }
 
-// WaitUntilRunning returns when every replica is of the new template and available.
-// Meanwhile it tells what holds them up.
+// WaitUntilRunning returns when every replica is updated and available. Meanwhile it
+// prints the reason for any delay.
 func (i *Installer) WaitUntilRunning(ctx context.Context) error {
-	told := map[string]bool{"": true}
+	printed := map[string]bool{"": true}
 	return i.await(ctx, func() (string, error) {
 		var d appsv1.Deployment
 		if err := i.client.Get(ctx, client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: deploymentName}, &d); err != nil {
@@ -180,9 +183,9 @@ func (i *Installer) WaitUntilRunning(ctx context.Context) error {
 		if err := i.client.List(ctx, &pods, client.InNamespace(d.Namespace), client.MatchingLabels(d.Spec.Selector.MatchLabels)); err != nil {
 			return "", fmt.Errorf("listing the Pods: %w", err)
 		}
-		cause := hindrance(&d, pods.Items)
-		if !told[cause] {
-			told[cause] = true
+		cause := whyNotRunning(&d, pods.Items)
+		if !printed[cause] {
+			printed[cause] = true
 			fmt.Fprintln(i.out, "Waiting:", cause)
 		}
 		return fmt.Sprintf("the Deployment is not ready: %s; the objects stay applied, see kubectl -n %s describe pods",
@@ -190,8 +193,9 @@ func (i *Installer) WaitUntilRunning(ctx context.Context) error {
 	})
 }
 
-// hindrance says why the Pods of a Deployment do not run, or nothing if they just start.
-func hindrance(d *appsv1.Deployment, pods []corev1.Pod) string {
+// whyNotRunning says why the Pods of a Deployment do not run. It returns "" if they are
+// starting normally.
+func whyNotRunning(d *appsv1.Deployment, pods []corev1.Pod) string {
 	for _, c := range d.Status.Conditions {
 		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
 			return c.Message
@@ -207,7 +211,8 @@ func hindrance(d *appsv1.Deployment, pods []corev1.Pod) string {
 			}
 		}
 		for _, status := range pod.Status.ContainerStatuses {
-			if w := status.State.Waiting; w != nil && w.Reason != "ContainerCreating" && w.Reason != "PodInitializing" {
+			w := status.State.Waiting
+			if w != nil && w.Reason != "ContainerCreating" && w.Reason != "PodInitializing" {
 				return fmt.Sprintf("the Pod %s is in %s with the image %s", pod.Name, w.Reason, status.Image)
 			}
 		}

@@ -36,7 +36,7 @@ type Installer struct {
 	timeout time.Duration
 }
 
-// New returns an Installer that tells out what it does. The timeout bounds each wait.
+// New returns an Installer that prints its progress to out. The timeout bounds each wait.
 func New(c *cluster.Cluster, out io.Writer, timeout time.Duration) (*Installer, error) {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(appsv1.AddToScheme, corev1.AddToScheme, rbacv1.AddToScheme, apiextensionsv1.AddToScheme)
@@ -47,7 +47,8 @@ func New(c *cluster.Cluster, out io.Writer, timeout time.Duration) (*Installer, 
 	return &Installer{cluster: c, client: typed, out: out, timeout: timeout}, err
 }
 
-// get says whether an object exists. That of a kind which the cluster lacks does not.
+// get reads an object and says whether it exists. If the cluster lacks the kind, the
+// object counts as absent.
 func (i *Installer) get(ctx context.Context, namespace, name string, into client.Object) (bool, error) {
 	err := i.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into)
 	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
@@ -68,11 +69,11 @@ func (i *Installer) live(ctx context.Context, manifest *unstructured.Unstructure
 	return live, nil
 }
 
-// ours selects the Deployments, Pods and disruption budgets of all shards.
-var ours = []client.ListOption{client.InNamespace(v1alpha1.SystemNamespace), client.MatchingLabels{nameLabel: nameLabelValue}}
+// segueSelector selects the Deployments, Pods and disruption budgets of all shards.
+var segueSelector = []client.ListOption{client.InNamespace(v1alpha1.SystemNamespace), client.MatchingLabels{nameLabel: nameLabelValue}}
 
-// deployments returns Segue's Deployments. It fails if they are another tool's to
-// change, or if the CRDs are in use by KCC Compositions.
+// deployments returns Segue's Deployments. It fails if another tool manages them, or if
+// KCC Compositions is using the CRDs.
 func (i *Installer) deployments(ctx context.Context) ([]appsv1.Deployment, error) {
 	var all appsv1.DeploymentList
 	if err := i.client.List(ctx, &all, client.InNamespace(v1alpha1.SystemNamespace)); err != nil {
@@ -97,12 +98,14 @@ func (i *Installer) deployments(ctx context.Context) ([]appsv1.Deployment, error
 }
 
 func managedElsewhere(d *appsv1.Deployment) error {
-	if release := d.Annotations["meta.helm.sh/release-name"]; release != "" {
+	release := d.Annotations["meta.helm.sh/release-name"]
+	if release != "" {
 		return fmt.Errorf("the Helm release %s in the namespace %s manages Segue here: use helm upgrade, or helm uninstall it first, which keeps every Plan",
 			release, d.Annotations["meta.helm.sh/release-namespace"])
 	}
 	const remedy = " manages Segue here, and would undo the change: make it in that source"
-	if name := d.Labels["kustomize.toolkit.fluxcd.io/name"]; name != "" {
+	name := d.Labels["kustomize.toolkit.fluxcd.io/name"]
+	if name != "" {
 		return errors.New("the Flux Kustomization " + name + remedy)
 	}
 	if d.Annotations["argocd.argoproj.io/tracking-id"] != "" {
@@ -111,7 +114,8 @@ func managedElsewhere(d *appsv1.Deployment) error {
 	return nil
 }
 
-// await repeats a step until it has no obstacle to tell of.
+// await repeats a step until it reports no obstacle. After the timeout, the last obstacle
+// becomes the error.
 func (i *Installer) await(ctx context.Context, step func() (obstacle string, err error)) error {
 	for deadline := time.Now().Add(i.timeout); ; {
 		obstacle, err := step()

@@ -1,9 +1,9 @@
 // Package install puts Segue into a cluster and takes it out again.
 //
-// Its objects are those of the Helm chart, which is built in. An install changes
-// nothing that another tool manages, and keeps the image, replicas, resources and
-// rights unless told otherwise. An uninstall deletes nothing while a facade or a Plan exists, and never
-// deletes the namespace or the CRD of a facade kind.
+// Its objects are those of the Helm chart, which is built in. An install changes nothing
+// that another tool manages, and keeps the image, replicas, resources and permissions
+// unless told otherwise. An uninstall deletes nothing while a facade or a Plan exists, and
+// never deletes the namespace or the CRD of a facade kind.
 package install
 
 import (
@@ -54,7 +54,8 @@ func Manifests(options Options) ([]*unstructured.Unstructured, error) {
 	return render(map[string]any{"image": cmp.Or(options.Image, DefaultImage), "unrestricted": options.unrestricted()})
 }
 
-// everyManifest returns what any install may have made, but for the shards.
+// everyManifest returns every object that an install with any options may have created,
+// except those of shards.
 func everyManifest() ([]*unstructured.Unstructured, error) {
 	return render(map[string]any{
 		"unrestricted": true,
@@ -119,7 +120,8 @@ func decode(text string) ([]*unstructured.Unstructured, error) {
 	}
 }
 
-// rank puts what others need first, and the controller last.
+// rank orders the manifests: objects that others depend on come first, and the Deployment
+// last.
 func rank(object *unstructured.Unstructured) int {
 	if object.GetKind() == "Deployment" {
 		return 1

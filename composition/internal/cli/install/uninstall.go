@@ -25,12 +25,12 @@ const guardName = "segue-guard"
 
 // Removal is what an uninstall is about to do.
 type Removal struct {
-	// FacadeCRDs stay, as the namespace does.
+	// FacadeCRDs names the CRDs of facade kinds, which are not deleted.
 	FacadeCRDs []string
 
 	deployments []appsv1.Deployment
 	objects     []*unstructured.Unstructured
-	// contents go with their CRDs.
+	// contents are the custom resources that are deleted along with their CRDs.
 	contents []*kube.Object
 }
 
@@ -54,13 +54,16 @@ func (r *Removal) String() string {
 func (i *Installer) PrepareRemoval(ctx context.Context) (*Removal, error) {
 	var r Removal
 	var err error
-	if r.deployments, err = i.deployments(ctx); err != nil {
+	r.deployments, err = i.deployments(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if r.FacadeCRDs, err = i.refuseIfInUse(ctx); err != nil {
+	r.FacadeCRDs, err = i.refuseIfInUse(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if r.objects, err = i.installedObjects(ctx); err != nil {
+	r.objects, err = i.installedObjects(ctx)
+	if err != nil {
 		return nil, err
 	}
 	var crds []string
@@ -73,8 +76,8 @@ func (i *Installer) PrepareRemoval(ctx context.Context) (*Removal, error) {
 	return &r, err
 }
 
-// installedObjects returns Segue's objects in the order to delete them. An object
-// that only has the name of one is not among them.
+// installedObjects returns Segue's objects in the order to delete them. It leaves out an
+// object that has one of their names but lacks Segue's label.
 func (i *Installer) installedObjects(ctx context.Context) ([]*unstructured.Unstructured, error) {
 	manifests, err := everyManifest()
 	if err != nil {
@@ -82,12 +85,13 @@ func (i *Installer) installedObjects(ctx context.Context) ([]*unstructured.Unstr
 	}
 	var objects []*unstructured.Unstructured
 	for _, manifest := range slices.Backward(manifests) {
-		switch kind := manifest.GroupVersionKind(); kind {
+		kind := manifest.GroupVersionKind()
+		switch kind {
 		case kube.Namespaces.GroupVersionKind:
 		case appsv1.SchemeGroupVersion.WithKind("Deployment"), policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"):
 			var shards unstructured.UnstructuredList
 			shards.SetGroupVersionKind(kind)
-			if err := i.client.List(ctx, &shards, ours...); err != nil {
+			if err := i.client.List(ctx, &shards, segueSelector...); err != nil {
 				return nil, fmt.Errorf("looking for shards: %w", err)
 			}
 			for _, object := range shards.Items {
@@ -104,9 +108,10 @@ func (i *Installer) installedObjects(ctx context.Context) ([]*unstructured.Unstr
 			}
 		}
 	}
-	// The aggregated role goes before its parts. Kubernetes applies it anew when one of
-	// them goes, which would bring it back.
-	if at := slices.IndexFunc(objects, aggregates); at > 0 {
+	// Delete the aggregated role before the roles that it aggregates. Kubernetes applies it
+	// again when one of those is deleted, which would recreate it.
+	at := slices.IndexFunc(objects, aggregates)
+	if at > 0 {
 		role := objects[at]
 		objects = slices.Insert(slices.Delete(objects, at, at+1), 0, role)
 	}
@@ -117,7 +122,8 @@ func aggregates(object *unstructured.Unstructured) bool {
 	return object.Object["aggregationRule"] != nil
 }
 
-// Uninstall carries a Removal out. If it is cut short, another finishes the work.
+// Uninstall deletes what a Removal lists. If it is interrupted, running it again finishes
+// the work.
 func (i *Installer) Uninstall(ctx context.Context, r *Removal) error {
 	// Until the controller has stopped, a new facade can still get a Plan and children.
 	err := i.stop(ctx, r.deployments)
@@ -147,7 +153,7 @@ func (i *Installer) stop(ctx context.Context, deployments []appsv1.Deployment) e
 	}
 	return i.await(ctx, func() (string, error) {
 		var pods corev1.PodList
-		if err := i.client.List(ctx, &pods, ours...); err != nil {
+		if err := i.client.List(ctx, &pods, segueSelector...); err != nil {
 			return "", fmt.Errorf("listing the Pods: %w", err)
 		}
 		for _, pod := range pods.Items {
@@ -167,18 +173,19 @@ func (i *Installer) scale(ctx context.Context, d appsv1.Deployment, replicas int
 	return nil
 }
 
-// delete takes an object a step towards being gone, and says what is in the way.
+// delete makes one attempt to delete an object. The obstacle is empty once the object is
+// gone, and otherwise says why it is not.
 func (i *Installer) delete(ctx context.Context, object *unstructured.Unstructured) (obstacle string, err error) {
 	live, err := i.live(ctx, object)
 	if live == nil {
 		return "", err
 	}
 	if live.GetDeletionTimestamp() != nil {
-		return i.release(ctx, live)
+		return i.removeFinalizers(ctx, live)
 	}
 	uid := object.GetUID()
 	if aggregates(object) {
-		uid = live.GetUID() // a late apply of its rules has brought it back
+		uid = live.GetUID() // the aggregation controller may have recreated it
 	}
 	err = i.client.Delete(ctx, live, client.Preconditions{UID: &uid})
 	switch {
@@ -187,16 +194,17 @@ func (i *Installer) delete(ctx context.Context, object *unstructured.Unstructure
 	case client.IgnoreNotFound(err) != nil:
 		return "", fmt.Errorf("deleting the %s: %w", describe(object), err)
 	}
-	if live, err = i.live(ctx, object); live == nil {
+	live, err = i.live(ctx, object)
+	if live == nil {
 		return "", err
 	}
-	return i.release(ctx, live)
+	return i.removeFinalizers(ctx, live)
 }
 
-// release does for an object that is being deleted what the controller would have done.
-// Segue's finalizer holds Compositions and revisions for their facades, and there are
-// none. Every other finalizer stays.
-func (i *Installer) release(ctx context.Context, live *unstructured.Unstructured) (obstacle string, err error) {
+// removeFinalizers helps a terminating CRD to finish, since the controller is stopped. It
+// removes Segue's finalizer from Compositions and revisions, which is safe because no
+// facade is left. Every other finalizer stays. The obstacle says what is still there.
+func (i *Installer) removeFinalizers(ctx context.Context, live *unstructured.Unstructured) (obstacle string, err error) {
 	obstacle = fmt.Sprintf("the %s is still there, with the finalizers %v", describe(live), live.GetFinalizers())
 	if live.GetKind() != crdKind {
 		return obstacle, nil

@@ -39,16 +39,15 @@ var (
 	compositionKind = schema.GroupKind{Group: "composition.google.com", Kind: "Composition"}
 )
 
-// Apply applies the documents server-side, and tells progress, which may be
-// nil, about each. Namespaces and CRDs go first. An object of a kind that the
-// cluster lacks goes last, when the kind appears. A namespaced object without a
-// namespace goes in "default".
+// Apply applies the documents server-side, and writes a line for each to progress, which
+// may be nil. Namespaces and CRDs go first. An object of a kind that the cluster lacks
+// goes last, when the kind appears. A namespaced object without a namespace goes in
+// "default".
 func Apply(ctx context.Context, config *rest.Config, documents []files.Document, progress io.Writer) error {
 	return apply(ctx, config, documents, progress, kindTimeout)
 }
 
-// Check reports the documents that no cluster would take from Apply, which
-// checks them too.
+// Check reports the documents that no cluster would accept. Apply makes the same check.
 func Check(documents []files.Document) error {
 	var errs []error
 	for _, d := range applicable(documents) {
@@ -62,7 +61,8 @@ func Check(documents []files.Document) error {
 	return errors.Join(errs...)
 }
 
-// applicable leaves out kustomize's own files, which look like objects and are none.
+// applicable leaves out kustomize's own files, which look like objects but cannot be
+// applied.
 func applicable(documents []files.Document) []files.Document {
 	return slices.DeleteFunc(slices.Clone(documents), func(d files.Document) bool {
 		return d.Object.GroupVersionKind().Group == "kustomize.config.k8s.io"
@@ -74,19 +74,21 @@ type loader struct {
 	client    dynamic.Interface
 	discovery discovery.DiscoveryInterface
 	progress  io.Writer
-	// mapper knows the kinds that the cluster had at the last round.
+	// mapper knows the kinds that the cluster had at the last discovery.
 	mapper meta.RESTMapper
 }
 
-func apply(ctx context.Context, config *rest.Config, documents []files.Document, progress io.Writer, patience time.Duration) (err error) {
+func apply(ctx context.Context, config *rest.Config, documents []files.Document, progress io.Writer, timeout time.Duration) (err error) {
 	if err := Check(documents); err != nil {
 		return err
 	}
 	l := &loader{progress: cmp.Or(progress, io.Discard)}
-	if l.client, err = dynamic.NewForConfig(config); err != nil {
+	l.client, err = dynamic.NewForConfig(config)
+	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
-	if l.discovery, err = discovery.NewDiscoveryClientForConfig(config); err != nil {
+	l.discovery, err = discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
 
@@ -94,16 +96,16 @@ func apply(ctx context.Context, config *rest.Config, documents []files.Document,
 	slices.SortStableFunc(pending, func(a, b files.Document) int { return rank(a) - rank(b) })
 	var deadline time.Time
 	for {
-		waiting, err := l.round(ctx, pending)
+		waiting, err := l.applyKnownKinds(ctx, pending)
 		if err != nil || len(waiting) == 0 {
 			return err
 		}
 		if deadline.IsZero() || len(waiting) < len(pending) {
-			deadline = time.Now().Add(patience)
+			deadline = time.Now().Add(timeout)
 			fmt.Fprintf(l.progress, "Waiting for the kind %s\n", waiting[0].Object.GetKind())
 		}
 		if time.Now().After(deadline) {
-			return errors.Join(l.missingKinds(waiting, patience), l.unreadyCompositions(ctx, documents))
+			return errors.Join(l.missingKinds(waiting, timeout), l.unreadyCompositions(ctx, documents))
 		}
 		pending = waiting
 		select {
@@ -115,15 +117,16 @@ func apply(ctx context.Context, config *rest.Config, documents []files.Document,
 }
 
 func rank(d files.Document) int {
-	if kind := d.Object.GroupVersionKind().GroupKind(); kind == namespaceKind || kind == crdKind {
+	kind := d.Object.GroupVersionKind().GroupKind()
+	if kind == namespaceKind || kind == crdKind {
 		return 0
 	}
 	return 1
 }
 
-// round applies the documents whose kinds exist, and returns the others. One
-// document's failure does not hide another's.
-func (l *loader) round(ctx context.Context, documents []files.Document) (waiting []files.Document, _ error) {
+// applyKnownKinds applies the documents whose kinds exist, and returns the others. It goes
+// on after a failure, and returns all the errors.
+func (l *loader) applyKnownKinds(ctx context.Context, documents []files.Document) (waiting []files.Document, _ error) {
 	groups, err := restmapper.GetAPIGroupResources(l.discovery)
 	if err != nil {
 		return nil, fmt.Errorf("listing the cluster's kinds: %w", err)

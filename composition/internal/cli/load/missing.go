@@ -28,15 +28,16 @@ func (l *loader) missingKinds(waiting []files.Document, waited time.Duration) er
 	return errors.Join(errs...)
 }
 
-// unreadyCompositions reports what the controller holds against the
-// Compositions among the documents: the usual reason why a kind is missing.
+// unreadyCompositions reports why Compositions among the documents are not Ready, which is
+// the usual reason for a missing kind.
 func (l *loader) unreadyCompositions(ctx context.Context, documents []files.Document) error {
 	var errs []error
 	for _, d := range documents {
 		if d.Object.GroupVersionKind().GroupKind() != compositionKind {
 			continue
 		}
-		if reason := l.whyUnready(ctx, d.Object); reason != "" {
+		reason := l.whyUnready(ctx, d.Object)
+		if reason != "" {
 			errs = append(errs, fmt.Errorf("%s: Composition %s is not ready: %s", d.Position(), d.Object.GetName(), reason))
 		}
 	}
@@ -56,7 +57,8 @@ func (l *loader) whyUnready(ctx context.Context, object *unstructured.Unstructur
 	}
 	conditions, _, _ := unstructured.NestedSlice(live.Object, "status", "conditions")
 	for _, item := range conditions {
-		if condition, _ := item.(map[string]any); condition["type"] == "Ready" && condition["status"] == "False" {
+		condition, _ := item.(map[string]any)
+		if condition["type"] == "Ready" && condition["status"] == "False" {
 			return fmt.Sprint(condition["message"])
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// configuration is one that a revision holds, and that the cluster has otherwise.
+// configuration pairs a configuration object as a revision stores it with the live object.
 type configuration struct {
 	stored *unstructured.Unstructured
 	// live is nil if the object has been deleted.
@@ -41,7 +41,8 @@ func (f *Fleet) editedSince(ctx context.Context, r *v1alpha1.CompositionRevision
 		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", c.ref(), err)
 		}
-		if c.live, err = f.cluster.Object(ctx, kind, c.stored.GetNamespace(), c.stored.GetName()); err != nil {
+		c.live, err = f.cluster.Object(ctx, kind, c.stored.GetNamespace(), c.stored.GetName())
+		if err != nil {
 			return nil, err
 		}
 		differs := c.live == nil || kube.Digest(body(c.live.Object)) != kube.Digest(body(c.stored.Object))
@@ -60,8 +61,9 @@ func body(object map[string]any) map[string]any {
 	return object
 }
 
-// usedBy says whether a Composition's spec names the configuration. Two types of
-// expander may share a kind, so only built-in types that differ rule it out.
+// usedBy says whether another Composition's spec may refer to the configuration. Two types
+// of expander may share a configuration kind, so a reference with the same name counts
+// unless the stages have different built-in types.
 func (c configuration) usedBy(other v1alpha1.Composition) bool {
 	builtIn := func(name string) bool { _, err := builtin.Expander(name, "latest"); return err == nil }
 	return slices.ContainsFunc(other.Spec.Expanders, func(stage v1alpha1.Stage) bool {
@@ -79,7 +81,8 @@ func (c configuration) restore(ctx context.Context, writer client.Writer) (err e
 		err = writer.Create(ctx, next)
 	} else {
 		live := c.live.DeepCopy().Object
-		if next.Object["metadata"] = live["metadata"]; live["status"] != nil {
+		next.Object["metadata"] = live["metadata"]
+		if live["status"] != nil {
 			next.Object["status"] = live["status"]
 		}
 		err = writer.Update(ctx, next)

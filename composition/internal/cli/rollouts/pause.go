@@ -32,13 +32,15 @@ func (f *Fleet) Pause(ctx context.Context, out io.Writer) error {
 
 // Resume ends a pause and lifts a halt, and says which it has done.
 func (f *Fleet) Resume(ctx context.Context, out io.Writer, now time.Time) error {
-	name, rollout, patch := f.Composition.Name, f.Composition.Spec.Rollout, map[string]any{}
+	name, rollout := f.Composition.Name, f.Composition.Spec.Rollout
+	patch := map[string]any{}
 	var done []string
 	if rollout != nil && rollout.Paused {
 		patch["spec"] = map[string]any{"rollout": map[string]any{"paused": nil}}
 		done = append(done, fmt.Sprintf("Unpaused the rollout of %s.", name))
 	}
-	if current := f.Catalog.Current(); f.halted() {
+	current := f.Catalog.Current()
+	if f.halted() {
 		patch["metadata"] = map[string]any{"annotations": map[string]any{v1alpha1.AnnotationResume: now.UTC().Format(time.RFC3339Nano)}}
 		if current.Rollout.Phase == v1alpha1.RolloutHalted {
 			done = append(done, fmt.Sprintf("Lifted the halt of %s: its failures (%d) are forgotten, and facades that still fail will halt it again.", current.Name, len(current.Rollout.Failures)))

@@ -33,8 +33,8 @@ type Progress struct {
 	v1alpha1.RolloutStatus
 
 	Heading, Message string
-	// Aside counts the facades that are in no wave.
-	Aside int32
+	// OutsideWaves counts the facades that are in no wave.
+	OutsideWaves int32
 }
 
 // stopped says whether the spec will get no further by itself.
@@ -42,15 +42,17 @@ func (p Progress) stopped() bool {
 	return p.Phase == v1alpha1.RolloutHalted || p.Phase == v1alpha1.RolloutRolledBack || p.Phase == Invalid || p.Phase == Failed
 }
 
-// Progress judges the rollout. A Composition without one has a single wave.
+// Progress works out the state of the rollout. A Composition without spec.rollout counts
+// as one wave.
 func (f *Fleet) Progress(ctx context.Context) (Progress, error) {
 	status, current := f.Composition.Status, f.Catalog.Current()
 	p := Progress{Heading: "Composition " + f.Composition.Name}
 	p.Phase, p.Message = Waiting, "the controller has yet to act on the last change"
 	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
-	switch fault := f.fault(); {
-	case fault != nil:
-		p.Phase, p.Message = Invalid, fault.Reason+": "+fault.Message
+	invalid := f.specError()
+	switch {
+	case invalid != nil:
+		p.Phase, p.Message = Invalid, invalid.Reason+": "+invalid.Message
 		return p, nil
 	case !f.observed() || ready == nil:
 		return p, nil
@@ -60,7 +62,8 @@ func (f *Fleet) Progress(ctx context.Context) (Progress, error) {
 	case current == nil || current.Name != status.CurrentRevision || status.Facades == nil:
 		return p, nil
 	}
-	// An edit to a configuration, like the resume annotation, is no new generation.
+	// Editing a configuration does not change the Composition's generation, so compare the
+	// configurations to tell whether the status is current.
 	if edited, err := f.editedSince(ctx, current); len(edited) > 0 {
 		return p, nil
 	} else if err != nil && !apierrors.IsForbidden(err) {
@@ -72,15 +75,15 @@ func (f *Fleet) Progress(ctx context.Context) (Progress, error) {
 		if err != nil {
 			return p, err
 		}
-		f.countAtOnce(&p, members)
+		f.countWithoutRollout(&p, members)
 	} else {
 		rolledOut := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionRolledOut)
 		if status.Rollout == nil || rolledOut == nil || status.Rollout.Phase != current.Rollout.Phase || f.resuming() {
 			return p, nil
 		}
-		p.RolloutStatus, p.Message, p.Aside = *status.Rollout, rolledOut.Message, status.Facades.Total
+		p.RolloutStatus, p.Message, p.OutsideWaves = *status.Rollout, rolledOut.Message, status.Facades.Total
 		for _, wave := range p.Waves {
-			p.Aside -= wave.Total
+			p.OutsideWaves -= wave.Total
 		}
 		if rolledOut.Reason == v1alpha1.ReasonRevisionUnavailable {
 			p.Phase = Failed
@@ -102,19 +105,21 @@ func (f *Fleet) halted() bool {
 		(current.Rollout.Phase == v1alpha1.RolloutHalted || current.Rollout.Phase == v1alpha1.RolloutRolledBack)
 }
 
-// countAtOnce is for facades that all move at once. The Composition's own counts
-// would not do: they include facades that are never to move.
-func (f *Fleet) countAtOnce(p *Progress, members []member) {
+// countWithoutRollout fills in p for a Composition whose facades all move at once. It
+// cannot use the counts in the Composition's status, which include facades that will never
+// move.
+func (f *Fleet) countWithoutRollout(p *Progress, members []member) {
 	current, wave := f.Catalog.Current(), v1alpha1.WaveStatus{Name: "all"}
 	fail := func(m member, cause string) {
-		if wave.Failed++; wave.Failed <= shownFailures {
+		wave.Failed++
+		if wave.Failed <= shownFailures {
 			p.Failures = append(p.Failures, v1alpha1.FacadeFailure{FacadeName: m.standing.FacadeName, Message: cause})
 		}
 	}
 	for _, m := range members {
 		choice := f.Catalog.Choose(m.standing)
 		if pipeline.PauseOf(m.facade) != "" || m.facade.Deleting() || !choice.Follows && !choice.Stranded {
-			p.Aside++
+			p.OutsideWaves++
 			continue
 		}
 		wave.Total++
@@ -126,7 +131,7 @@ func (f *Fleet) countAtOnce(p *Progress, members []member) {
 			wave.Updated++
 		case !rollout.Broken(m.plan):
 			wave.InProgress++
-		case rollout.Excused(m.plan) && current.Rollout.Sequence > 1: // nothing came before the first
+		case rollout.Excused(m.plan) && current.Rollout.Sequence > 1: // the first revision has no earlier one to blame
 			wave.Excused++
 		default:
 			fail(m, meta.FindStatusCondition(m.plan.Status.Conditions, v1alpha1.ConditionError).Message)
@@ -166,8 +171,8 @@ func (p Progress) Text(style terminal.Style) string {
 		rows = append(rows, []string{marker + terminal.Line(wave.Name), terminal.Bar(int(wave.Updated+wave.Excused), int(wave.Total)), strings.Join(counts, ", ")})
 	}
 	text := style.Bold(p.Heading) + "\n" + terminal.Table(rows)
-	if p.Aside > 0 {
-		text += fmt.Sprintf("  %d in no wave: new, paused, being deleted, or selecting a revision\n", p.Aside)
+	if p.OutsideWaves > 0 {
+		text += fmt.Sprintf("  %d in no wave: new, paused, being deleted, or selecting a revision\n", p.OutsideWaves)
 	}
 
 	paint, message := style.Yellow, p.Message
@@ -179,7 +184,7 @@ func (p Progress) Text(style terminal.Style) string {
 	var failures string
 	for _, failure := range p.Failures {
 		name := path.Join(failure.Namespace, failure.Name)
-		message, _, _ = strings.Cut(message, "; "+name+": ") // it is listed
+		message, _, _ = strings.Cut(message, "; "+name+": ") // the failure gets its own line below
 		failures += "  " + terminal.Line(name+": "+failure.Message) + "\n"
 	}
 	return text + paint(string(p.Phase)) + ": " + terminal.Harmless(message) + "\n" + failures

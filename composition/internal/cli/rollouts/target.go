@@ -25,11 +25,12 @@ func (f *Fleet) find(word string) (*v1alpha1.CompositionRevision, error) {
 	return nil, fmt.Errorf("the Composition %s has no revision %q; it has %s", f.Composition.Name, word, strings.Join(known, ", "))
 }
 
-// previous returns the last revision to have completed before the last edit. That
-// is the current one if the edit has made none.
+// previous returns the last revision that completed before the last edit. If that edit
+// made no revision, as an invalid one does not, this may be the current revision.
 func (f *Fleet) previous(ctx context.Context) (*v1alpha1.CompositionRevision, error) {
 	candidates := f.Catalog.All()
-	if current := f.Catalog.Current(); current != nil {
+	current := f.Catalog.Current()
+	if current != nil {
 		edited, err := f.editedSince(ctx, current)
 		if err != nil {
 			return nil, err
@@ -40,7 +41,7 @@ func (f *Fleet) previous(ctx context.Context) (*v1alpha1.CompositionRevision, er
 	}
 	var best *v1alpha1.CompositionRevision
 	for _, r := range candidates {
-		// One that completed long ago may have failed on its second time round.
+		// A revision that completed once may have failed in a later rollout.
 		failed := r.Rollout.Phase == v1alpha1.RolloutRolledBack || r.Rollout.Phase == v1alpha1.RolloutHalted
 		if !failed && r.Rollout.Completed > 0 && (best == nil || r.Rollout.Completed > best.Rollout.Completed) {
 			best = r

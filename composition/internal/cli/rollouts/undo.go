@@ -21,23 +21,24 @@ import (
 )
 
 const (
-	// patience is how long an undo waits for each answer of the controller.
-	patience = 30 * time.Second
+	// answerTimeout is how long an undo waits for the controller to act on each write.
+	answerTimeout = 30 * time.Second
 	// placeholder is the name and type of a stage that no expander serves. A spec
 	// that has it is not valid, and so makes no revision.
 	placeholder = "undo-in-progress"
 )
 
-var errNoAnswer = fmt.Errorf("the controller has not answered within %s: check that it runs", patience)
+var errNoAnswer = fmt.Errorf("the controller has not answered within %s: check that it runs", answerTimeout)
 
-// undo is one return to a revision.
+// undo is the state of one call of Undo.
 type undo struct {
 	*Fleet
 
 	target *v1alpha1.CompositionRevision
 	edited []configuration
 	out    io.Writer
-	// generation is that of the spec which the next write may replace.
+	// generation is the Composition's generation after the last write. Any other means that
+	// someone else has edited it.
 	generation int64
 }
 
@@ -53,7 +54,8 @@ func (f *Fleet) Undo(ctx context.Context, name string, out io.Writer) (err error
 	if err != nil {
 		return err
 	}
-	if u.edited, err = f.editedSince(ctx, u.target); err != nil {
+	u.edited, err = f.editedSince(ctx, u.target)
+	if err != nil {
 		return err
 	}
 	writes := len(u.edited)
@@ -71,16 +73,17 @@ func (f *Fleet) Undo(ctx context.Context, name string, out io.Writer) (err error
 	fmt.Fprintf(out, "Returning %s to the revision %s.\n", f.Composition.Name, Label(u.target))
 	if writes > 1 {
 		// Ctrl-C must not leave it half done.
-		steadfast, cancel := context.WithTimeout(context.WithoutCancel(ctx), 4*patience)
+		uninterruptible, cancel := context.WithTimeout(context.WithoutCancel(ctx), 4*answerTimeout)
 		defer cancel()
-		err = u.writeUnderPause(steadfast)
+		err = u.writeUnderPause(uninterruptible)
 	} else if err = u.write(ctx, f.Composition.Spec.Paused); err == nil {
 		err = u.awaitTarget(ctx, len(u.edited) == 0)
 	}
 	if err != nil {
 		return err
 	}
-	switch spec := f.Composition.Spec; {
+	spec := f.Composition.Spec
+	switch {
 	case spec.Paused:
 		fmt.Fprintln(out, "It is the current revision.", stillPaused)
 	case spec.Rollout != nil && spec.Rollout.Paused:
@@ -91,7 +94,7 @@ func (f *Fleet) Undo(ctx context.Context, name string, out io.Writer) (err error
 	return nil
 }
 
-// check finds what would refuse a write, before the first is made.
+// check dry-runs every write, so that an undo that would be refused changes nothing.
 func (u *undo) check(ctx context.Context) error {
 	dryRun := client.NewDryRunClient(u.cluster.Client)
 	if len(u.edited) > 0 {
@@ -100,7 +103,8 @@ func (u *undo) check(ctx context.Context) error {
 			return err
 		}
 		for _, c := range u.edited {
-			if at := slices.IndexFunc(others, func(other v1alpha1.Composition) bool { return other.Name != u.Composition.Name && c.usedBy(other) }); at >= 0 {
+			at := slices.IndexFunc(others, func(other v1alpha1.Composition) bool { return other.Name != u.Composition.Name && c.usedBy(other) })
+			if at >= 0 {
 				return fmt.Errorf("%s has changed since the revision %s, and writing it back would also change the Composition %s: give that one a copy under another name first",
 					c.ref(), u.target.Name, others[at].Name)
 			}
@@ -124,9 +128,10 @@ func (u *undo) write(ctx context.Context, paused bool) (err error) {
 	return u.step(ctx, u.target.Spec.Content, paused)
 }
 
-// writeUnderPause is for more than one write. The placeholder keeps the states in
-// between out of the history, where a later undo would find them. The pause keeps
-// facades from them even if the controller sees the writes in another order.
+// writeUnderPause makes an undo that needs more than one write. It first adds the
+// placeholder stage, so that the states in between make no revision that a later undo
+// could pick. It also pauses the Composition, so that no facade acts on such a state even
+// if the controller sees the writes in another order.
 func (u *undo) writeUnderPause(ctx context.Context) error {
 	before := u.Composition.Spec
 	held := before.Content
@@ -137,8 +142,9 @@ func (u *undo) writeUnderPause(ctx context.Context) error {
 		return err
 	}
 	if err := u.await(ctx, func(*Fleet) (bool, error) { return true, nil }); err != nil {
-		if backErr := u.step(ctx, before.Content, before.Paused); backErr != nil {
-			return u.halfDone(errors.Join(err, backErr))
+		backErr := u.step(ctx, before.Content, before.Paused)
+		if backErr != nil {
+			return u.incomplete(errors.Join(err, backErr))
 		}
 		return fmt.Errorf("%w; nothing is changed", err)
 	}
@@ -148,22 +154,22 @@ func (u *undo) writeUnderPause(ctx context.Context) error {
 	if err == nil {
 		err = u.awaitTarget(ctx, false)
 	}
-	// A spec that is refused for its schema makes no revision, mixed or not.
+	// After a BreakingChange it is safe to unpause: the refused spec has made no revision.
 	if refusal, ok := errors.AsType[refusedError](err); err != nil && (!ok || refusal.reason != v1alpha1.ReasonBreakingChange) {
-		return u.halfDone(err)
+		return u.incomplete(err)
 	}
 	if !before.Paused {
 		if err := u.step(ctx, u.target.Spec.Content, false); err != nil {
-			return u.halfDone(err)
+			return u.incomplete(err)
 		}
 		fmt.Fprintln(u.out, "Unpaused them.")
 	}
 	return err
 }
 
-func (u *undo) halfDone(err error) error {
+func (u *undo) incomplete(err error) error {
 	return fmt.Errorf("%w; the undo is not complete, and spec.paused keeps all facades as they are: "+
-		"mend the cause, run the undo again with --to-revision %s, and then remove spec.paused", err, u.target.Name)
+		"fix the cause, run the undo again with --to-revision %s, and then remove spec.paused", err, u.target.Name)
 }
 
 func (u *undo) step(ctx context.Context, content v1alpha1.Content, paused bool) error {
@@ -181,7 +187,8 @@ func (u *undo) setSpec(ctx context.Context, writer client.Writer, content v1alph
 	if err != nil {
 		return 0, err
 	}
-	// The controller's writes of the status conflict too, and change no generation.
+	// The controller's status updates cause conflicts too. They leave the generation alone, so
+	// retry.
 	backoff := retry.DefaultRetry
 	backoff.Steps = 20
 	err = retry.OnError(backoff, apierrors.IsConflict, func() error {
@@ -201,7 +208,8 @@ func (u *undo) setSpec(ctx context.Context, writer client.Writer, content v1alph
 		}
 		spec, _, _ := unstructured.NestedMap(live.Object, "spec") // the CRD requires one
 		maps.DeleteFunc(spec, func(key string, _ any) bool { return replaced[key] != nil || key == "paused" && typed.Spec.Paused })
-		if maps.Copy(spec, fields); paused {
+		maps.Copy(spec, fields)
+		if paused {
 			spec["paused"] = true
 		}
 		live.Object["spec"] = spec
@@ -222,16 +230,19 @@ func (e refusedError) Error() string {
 	return fmt.Sprintf("the revision is written back, but the controller refuses it, and facades stay where they are: %s: %s", e.reason, e.message)
 }
 
-// awaitTarget waits until the target is the current revision. Unless the controller
-// is certain to have seen every write, a fault may be about an earlier state.
+// awaitTarget waits until the target is the current revision. certain says that the
+// controller has seen every write. Without that, an Error condition may describe an
+// earlier state, so it is returned only after the timeout.
 func (u *undo) awaitTarget(ctx context.Context, certain bool) error {
 	var refusal error
 	err := u.await(ctx, func(now *Fleet) (bool, error) {
-		fault := now.fault()
-		if refusal = nil; fault == nil {
+		condition := now.specError()
+		if condition == nil {
+			refusal = nil
 			return now.Composition.Status.CurrentRevision == u.target.Name, nil
 		}
-		if refusal = (refusedError{fault.Reason, fault.Message}); certain || fault.Reason == v1alpha1.ReasonBreakingChange {
+		refusal = refusedError{condition.Reason, condition.Message}
+		if certain || condition.Reason == v1alpha1.ReasonBreakingChange {
 			return false, refusal
 		}
 		return false, nil
@@ -244,7 +255,7 @@ func (u *undo) awaitTarget(ctx context.Context, certain bool) error {
 
 // await waits until the status describes the last write, and done agrees.
 func (u *undo) await(ctx context.Context, done func(*Fleet) (bool, error)) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errNoAnswer)
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errNoAnswer)
 	defer cancel()
 	return u.cluster.Until(ctx, func(ctx context.Context, c *cluster.Cluster) (bool, error) {
 		now, err := Read(ctx, c, u.Composition.Name)

@@ -28,13 +28,13 @@ func describe(kind cluster.Kind, facade *kube.Object, stored *v1alpha1.Plan) *Fa
 	described := stored != nil && plan.Describes(stored, facade)
 	switch {
 	case described:
-		f.judge(stored.Status.Conditions, v1alpha1.ConditionError)
+		f.setState(stored.Status.Conditions, v1alpha1.ConditionError)
 		// The facade's own status, with the outputs, is written after the Plan's.
 		if f.State == Ready && (ownReady != nil || kind.Generated) && (!ownIsCurrent || ownReady.Status != metav1.ConditionTrue) {
 			f.State, f.Reason, f.Message = Waiting, "", "waiting for its status to be written"
 		}
 	case ownIsCurrent:
-		f.judge(own, v1alpha1.ConditionStalled)
+		f.setState(own, v1alpha1.ConditionStalled)
 	}
 
 	if stored != nil && stored.Inventory != nil {
@@ -44,15 +44,17 @@ func describe(kind cluster.Kind, facade *kube.Object, stored *v1alpha1.Plan) *Fa
 		f.InstalledRevision, f.DesiredRevision, f.Stage = progress["installedRevision"], progress["desiredRevision"], progress["stage"]
 	}
 	if facade.Deleting() {
-		if f.State = Deleting; f.Reason != v1alpha1.ReasonDeletionBlocked && f.Reason != v1alpha1.ReasonForbidden {
+		f.State = Deleting
+		if f.Reason != v1alpha1.ReasonDeletionBlocked && f.Reason != v1alpha1.ReasonForbidden {
 			f.Reason, f.Message = "", "waiting for its finalizers: "+strings.Join(facade.GetFinalizers(), ", ")
 		}
 	}
-	f.blame()
+	f.findBlocker()
 	return f
 }
 
-// ownConditions takes what it can: another's CRD may give conditions any shape.
+// ownConditions reads the conditions in a facade's own status. It tolerates any shape,
+// since the CRD may not be Segue's.
 func ownConditions(facade *kube.Object) (conditions []metav1.Condition) {
 	items, _, _ := unstructured.NestedSlice(facade.Object, "status", "conditions")
 	for _, item := range items {
@@ -66,8 +68,9 @@ func ownConditions(facade *kube.Object) (conditions []metav1.Condition) {
 	return conditions
 }
 
-// judge takes the state from conditions, among which one type means a failure.
-func (f *Facade) judge(conditions []metav1.Condition, failure string) {
+// setState sets the state from the Ready condition. failure is the condition type that
+// means Failed.
+func (f *Facade) setState(conditions []metav1.Condition, failure string) {
 	ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady)
 	if ready == nil {
 		return
@@ -89,7 +92,8 @@ func (f *Facade) readPlan(stored *v1alpha1.Plan, described, deleting bool) {
 	f.InstalledRevision, f.DesiredRevision = status.InstalledRevision, status.DesiredRevision
 	if described {
 		f.Stage = status.Stage
-		if f.PendingApproval = status.PendingApproval.DeepCopy(); f.PendingApproval != nil {
+		f.PendingApproval = status.PendingApproval.DeepCopy()
+		if f.PendingApproval != nil {
 			f.PendingApproval.Manifest = ""
 		}
 	}
@@ -109,7 +113,8 @@ func (f *Facade) readPlan(stored *v1alpha1.Plan, described, deleting bool) {
 		case stage.Name == f.Stage && deleting:
 			stage.State = Deleting
 		case stage.Name == f.Stage:
-			stage.State, reached = f.State, false
+			stage.State = f.State
+			reached = false
 		case deleting:
 			stage.State = NotReached
 		case len(declared) > 0 && !slices.Contains(declared, stage.Name):
@@ -117,7 +122,7 @@ func (f *Facade) readPlan(stored *v1alpha1.Plan, described, deleting bool) {
 		case !reached || !seen:
 			stage.State = NotReached
 		case slices.ContainsFunc(stage.Objects, func(o Object) bool { return o.State == Unhealthy }):
-			stage.State = Waiting // a pause names no stage
+			stage.State = Waiting // a paused Plan does not name the stage that waits
 		}
 		f.Stages = append(f.Stages, stage)
 	}
@@ -131,7 +136,8 @@ func withDeclared(recorded []v1alpha1.InventoryStage, declared []string) []v1alp
 		stages[i].Name = name
 	}
 	for _, stage := range recorded {
-		if at := slices.Index(declared, stage.Name); at >= 0 {
+		at := slices.Index(declared, stage.Name)
+		if at >= 0 {
 			stages[at] = stage
 		} else {
 			stages = append(stages, stage)
@@ -145,13 +151,16 @@ func objectsOf(recorded v1alpha1.InventoryStage, observed v1alpha1.StageStatus, 
 	listed := map[kube.Ref]bool{}
 	add := func(object Object) {
 		ref := plan.RefOf(object.ObjectReference)
-		if why, leaves := leaving[ref]; leaves {
-			if object.State, object.Message = Pruning, why; deleting {
+		why, leaves := leaving[ref]
+		if leaves {
+			object.State, object.Message = Pruning, why
+			if deleting {
 				object.State = Deleting
 			}
 		}
 		if !listed[ref] {
-			listed[ref], objects = true, append(objects, object)
+			listed[ref] = true
+			objects = append(objects, object)
 		}
 	}
 	for _, child := range observed.LastApplied {
@@ -167,33 +176,35 @@ func objectsOf(recorded v1alpha1.InventoryStage, observed v1alpha1.StageStatus, 
 	return objects
 }
 
-// blame finds the blocker. Of several objects it takes the one that the controller
-// has put first, and it goes on into one that is a facade.
-func (f *Facade) blame() {
+// findBlocker sets the Blocker. Of several unhealthy objects it takes the one that the
+// condition's message names first. If that is a nested facade, it takes that facade's own
+// blocker.
+func (f *Facade) findBlocker() {
 	if f.State == Ready {
 		return
 	}
 	f.Blocker = &Blocker{Facade: f.ObjectReference, Stage: f.Stage, Reason: f.Reason, Message: f.Message}
-	var culprit *Object
+	var blocking *Object
 	earliest := len(f.Message)
 	for _, stage := range f.Stages {
 		for i, object := range stage.Objects {
 			at := strings.Index(f.Message, plan.RefOf(object.ObjectReference).String()+":")
 			if stage.Name == f.Stage && object.State != Healthy && at >= 0 && at < earliest {
-				culprit, earliest = &stage.Objects[i], at
+				blocking, earliest = &stage.Objects[i], at
 			}
 		}
 	}
 	switch {
-	case culprit == nil:
-	case culprit.Facade != nil && culprit.Facade.Blocker != nil && waitsForChild(f.Reason):
-		f.Blocker = culprit.Facade.Blocker
+	case blocking == nil:
+	case blocking.Facade != nil && blocking.Facade.Blocker != nil && waitsForChild(f.Reason):
+		f.Blocker = blocking.Facade.Blocker
 	default:
-		f.Blocker.Object = &culprit.ObjectReference
+		f.Blocker.Object = &blocking.ObjectReference
 	}
 }
 
-// waitsForChild tells a child's own trouble from trouble in applying it.
+// waitsForChild says whether a reason is about the state of a child, as opposed to an
+// error in applying it.
 func waitsForChild(reason string) bool {
 	return reason == v1alpha1.ReasonWaitingForResources || reason == v1alpha1.ReasonResourceFailed || reason == v1alpha1.ReasonDeletionBlocked
 }

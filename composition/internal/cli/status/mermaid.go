@@ -32,7 +32,7 @@ func (f *Facade) Mermaid() string {
 				lines = append(lines, mermaidText.Replace(terminal.Line(line)))
 			}
 		}
-		fmt.Fprintf(&text, "  %s%s[\"%s\"]:::%s\n", arrow, id, strings.Join(lines, "<br>"), n.state.mood())
+		fmt.Fprintf(&text, "  %s%s[\"%s\"]:::%s\n", arrow, id, strings.Join(lines, "<br>"), n.state.category())
 		for _, child := range n.children {
 			add(child, id+" --> ")
 		}

@@ -16,13 +16,14 @@ import (
 // Reader reads trees. It remembers only the cluster's kinds.
 type Reader struct {
 	kinds cluster.Kinds
-	// sought holds the kinds for which discovery has been repeated.
-	sought map[schema.GroupKind]bool
+	// rediscovered holds the unknown kinds for which discovery has been repeated, so that each
+	// costs only one.
+	rediscovered map[schema.GroupKind]bool
 }
 
 // NewReader returns a Reader that starts with these kinds.
 func NewReader(kinds cluster.Kinds) *Reader {
-	return &Reader{kinds: kinds, sought: map[schema.GroupKind]bool{}}
+	return &Reader{kinds: kinds, rediscovered: map[schema.GroupKind]bool{}}
 }
 
 // Read returns a facade's whole tree. One that does not exist is Gone.
@@ -52,7 +53,7 @@ func (r *Reader) read(ctx context.Context, c *cluster.Cluster, kind cluster.Kind
 			}
 		}
 	}
-	f.blame()
+	f.findBlocker()
 	return f, nil
 }
 
@@ -60,14 +61,15 @@ func (r *Reader) read(ctx context.Context, c *cluster.Cluster, kind cluster.Kind
 func (r *Reader) nest(ctx context.Context, c *cluster.Cluster, object *Object, above []kube.Ref) (err error) {
 	ref := plan.RefOf(object.ObjectReference)
 	kind, known := r.kinds.Find(ref.GroupKind())
-	if !known && object.State != Unknown && !r.sought[ref.GroupKind()] {
-		r.sought[ref.GroupKind()] = true
-		if r.kinds, err = c.Kinds(ctx); err != nil {
+	if !known && object.State != Unknown && !r.rediscovered[ref.GroupKind()] {
+		r.rediscovered[ref.GroupKind()] = true
+		r.kinds, err = c.Kinds(ctx)
+		if err != nil {
 			return err
 		}
 		kind, _ = r.kinds.Find(ref.GroupKind())
 	}
-	// A shared child may be a facade further up.
+	// Avoid a cycle: a shared child may be one of the facade's own ancestors.
 	if !kind.Facade || slices.Contains(above, ref) {
 		return nil
 	}
@@ -96,16 +98,18 @@ func List(ctx context.Context, c *cluster.Cluster, kinds cluster.Kinds, namespac
 			return nil, err
 		}
 		for _, object := range objects {
-			home := namespace
-			if home != "" {
-				home = plan.Namespace(object.Ref())
+			planNamespace := namespace
+			if planNamespace != "" {
+				planNamespace = plan.Namespace(object.Ref())
 			}
-			if _, read := plans[home]; !read {
-				if plans[home], err = c.Plans(ctx, home); err != nil && !apierrors.IsForbidden(err) {
+			_, read := plans[planNamespace]
+			if !read {
+				plans[planNamespace], err = c.Plans(ctx, planNamespace)
+				if err != nil && !apierrors.IsForbidden(err) {
 					return nil, err
 				}
 			}
-			facades = append(facades, describe(kind, object, plans[home][object.Ref()]))
+			facades = append(facades, describe(kind, object, plans[planNamespace][object.Ref()]))
 		}
 	}
 	return facades, nil

@@ -15,7 +15,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
-// node is one line of the drawing, and what hangs from it.
+// node is one line of the tree, with the lines below it.
 type node struct {
 	label    string
 	state    State
@@ -25,23 +25,28 @@ type node struct {
 
 func (f *Facade) node(label string) node {
 	root := node{label: label, state: f.State}
-	if revision := f.revision(); revision != "" {
+	revision := f.revision()
+	if revision != "" {
 		root.note = "revision " + revision
 	}
 	for _, stage := range f.Stages {
 		branch := node{label: "stage " + stage.Name, state: stage.State}
 		for _, object := range stage.Objects {
 			leaf := node{label: f.nameOf(object.ObjectReference), state: object.State, note: object.Message}
-			if nested := object.Facade; nested != nil {
+			nested := object.Facade
+			if nested != nil {
 				own := leaf
-				// The parent may still find fault with it, or be rid of it.
-				if leaf = nested.node(leaf.label); own.state == Pruning || own.state == Unhealthy && nested.State == Ready {
+				// The parent's view wins if it is pruning the nested facade, or finds it unhealthy
+				// although it is Ready.
+				leaf = nested.node(leaf.label)
+				if own.state == Pruning || own.state == Unhealthy && nested.State == Ready {
 					leaf.state, leaf.note = own.state, own.note
 				}
 			}
 			branch.children = append(branch.children, leaf)
 		}
-		if pending := f.PendingApproval; pending != nil && pending.Stage == stage.Name {
+		pending := f.PendingApproval
+		if pending != nil && pending.Stage == stage.Name {
 			approval := node{label: "approval " + pending.Digest, state: Waiting}
 			for _, change := range pending.Changes {
 				approval.children = append(approval.children, node{label: strings.ToLower(string(change.Action)) + " " + f.nameOf(change.ObjectReference)})
@@ -81,7 +86,8 @@ func (f *Facade) Text(style terminal.Style) string {
 	for _, name := range slices.Sorted(maps.Keys(f.Outputs)) {
 		fmt.Fprintln(&text, terminal.Harmless(fmt.Sprintf("  %s: %s", name, f.Outputs[name].Raw)))
 	}
-	if b := f.Blocker; b != nil {
+	b := f.Blocker
+	if b != nil {
 		heading := "Blocked"
 		if b.Facade != f.ObjectReference {
 			heading += " in " + plan.RefOf(b.Facade).String()
@@ -94,9 +100,9 @@ func (f *Facade) Text(style terminal.Style) string {
 	return text.String()
 }
 
-func (n node) draw(text *strings.Builder, style terminal.Style, twig, indent string) {
+func (n node) draw(text *strings.Builder, style terminal.Style, prefix, indent string) {
 	line := terminal.Line(n.label) + "  " + n.state.paint(style) + "  " + style.Faint(terminal.Line(n.note))
-	text.WriteString(twig + strings.TrimRight(line, " ") + "\n")
+	text.WriteString(prefix + strings.TrimRight(line, " ") + "\n")
 	for i, child := range n.children {
 		if i < len(n.children)-1 {
 			child.draw(text, style, indent+"├─ ", indent+"│  ")
@@ -106,17 +112,17 @@ func (n node) draw(text *strings.Builder, style terminal.Style, twig, indent str
 	}
 }
 
-// mood sorts the states by the colour that they are shown in.
-type mood string
+// category groups the states by the colour that they are shown in.
+type category string
 
 const (
-	good mood = "good"
-	busy mood = "busy"
-	bad  mood = "bad"
-	idle mood = "idle"
+	good category = "good"
+	busy category = "busy"
+	bad  category = "bad"
+	idle category = "idle"
 )
 
-func (s State) mood() mood {
+func (s State) category() category {
 	switch s {
 	case Ready, Healthy:
 		return good
@@ -130,7 +136,7 @@ func (s State) mood() mood {
 }
 
 func (s State) paint(style terminal.Style) string {
-	return map[mood]func(string) string{good: style.Green, busy: style.Yellow, bad: style.Red, idle: style.Faint}[s.mood()](string(s))
+	return map[category]func(string) string{good: style.Green, busy: style.Yellow, bad: style.Red, idle: style.Faint}[s.category()](string(s))
 }
 
 // Table lists facades, one to a line.

@@ -42,7 +42,8 @@ func NewProgress(out io.Writer, label string, total int) *Progress {
 func (p *Progress) Add(steps int) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if p.done += steps; p.screen != nil {
+	p.done += steps
+	if p.screen != nil {
 		p.screen.Draw(fmt.Sprintf("%s %s %d/%d\n", p.label, Bar(p.done, p.total), p.done, p.total))
 	}
 }

@@ -24,5 +24,5 @@ func Table(rows [][]string) string {
 	return text.String()
 }
 
-// Line makes one harmless line of a message that others wrote.
+// Line puts an untrusted message on one line, without control characters.
 func Line(message string) string { return Harmless(strings.Join(strings.Fields(message), " ")) }

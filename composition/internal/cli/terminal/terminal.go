@@ -32,7 +32,7 @@ func (s Style) Bold(text string) string { return s.paint("1", text) }
 // Faint is for what may be skipped.
 func (s Style) Faint(text string) string { return s.paint("2", text) }
 
-// Red is for faults and for what is removed.
+// Red is for errors and for what is removed.
 func (s Style) Red(text string) string { return s.paint("31", text) }
 
 // Green is for health and for what is added.
@@ -70,8 +70,8 @@ func (s Style) Diff(diff string) string {
 	return strings.Join(lines, "\n")
 }
 
-// Harmless replaces the control characters, other than newline and tab, in text
-// that others wrote. They could redraw what the reader is about to trust.
+// Harmless replaces the control characters, other than newline and tab, in untrusted text.
+// Escape sequences could otherwise redraw what the user is about to approve.
 func Harmless(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {

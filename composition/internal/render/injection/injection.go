@@ -1,12 +1,15 @@
-// Package injection sees to it that input stays text: no string of a stage's input
-// adds a document, key or list item to its output.
+// Package injection checks that no string of a stage's input adds a document, key or
+// list item to the stage's output.
 //
-// It needs nothing of the expander but further renders, so it works for every
-// language. It masks the characters that mean something in YAML, renders again and
-// compares the shapes. If they differ, it finds the strings that are the cause.
-// The template may have used such a string on purpose, to split or compare it. So
-// the last word has the text itself: the string is refused if its characters stand
-// as they came in the output, or in a draft of it, and give that text its shape.
+// The check only needs further renders from the expander, so it works for every
+// language. A string is tainted if it has characters that mean something in YAML.
+// The check masks those characters, renders again, and compares the structure (the
+// "shape") of the two outputs. If the shapes differ, it bisects to find the cause.
+//
+// A template may depend on such characters on purpose, as when it splits or compares
+// a string. So a string is refused only if its characters appear unchanged in the
+// output, or in a draft (text that the expander parsed on the way to the output), and
+// determine the shape of that text.
 package injection
 
 import (
@@ -28,9 +31,9 @@ import (
 // an input that the stage refuses.
 type Render func(context.Context, expanders.Input) ([]byte, error)
 
-// Refusal says that a string of the input shapes the output.
+// Refusal is the error for an input string that changes the structure of the output.
 type Refusal struct {
-	// Field is where the string stands in the input.
+	// Field is the path of the string in the input.
 	Field string
 }
 
@@ -41,11 +44,12 @@ func (r *Refusal) Error() string {
 
 var errTooSlow = fmt.Errorf("checking that the input stays text ran past the limit of %s a render: print the input through tojson or quote", limits.RenderTime)
 
-// Check returns a *Refusal if a string of the input shapes the output that it gave.
-// Of the input's values and stages, only the paths in reads count.
+// Check returns a *Refusal if a string of the input changes the structure of output, which
+// was rendered from that input. Of the input's values and stages, only the paths in reads
+// are checked.
 func Check(ctx context.Context, input expanders.Input, reads [][]string, output []byte, drafts draft.Texts, render Render) error {
-	suspects := findSuspects(input, reads)
-	if len(suspects) == 0 {
+	tainted := findTainted(input, reads)
+	if len(tainted) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*limits.RenderTime, errTooSlow)
@@ -57,10 +61,11 @@ func Check(ctx context.Context, input expanders.Input, reads [][]string, output 
 			return words.vocabulary(append(slices.Collect(maps.Keys(drafts)), string(output))...)
 		})
 	}
-	err := c.clear(ctx, suspects)
+	err := c.maskOrBisect(ctx, tainted)
 	if err == nil && c.inexact {
-		// Those that were split or compared have been judged, and are not masked whole.
-		err = c.judgeVerbatim(ctx, slices.DeleteFunc(suspects, func(s suspect) bool { return c.masks[s.value] != s.masked(everything) }))
+		// An inexact match can hide an injection, so also look for the fully masked strings in the
+		// output. The others have been through checkString.
+		err = c.checkVerbatim(ctx, slices.DeleteFunc(tainted, func(s taintedString) bool { return c.masks[s.value] != s.masked(everything) }))
 	}
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -76,34 +81,38 @@ type check struct {
 	render Render
 	// masks holds the replacements that are known to leave the shape as it is.
 	masks map[string]string
-	// shape is that of output, and words are those of output and drafts.
+	// shape returns the shape of output. words returns the words of output and drafts, for
+	// each splitter.
 	shape func() shape
 	words [len(splitters)]func() map[string]bool
-	// inexact says that a render has passed on its shared words alone.
+	// inexact says that a masked render was accepted after comparing only the words that it
+	// shares with output.
 	inexact bool
 }
 
-// clear masks the suspects, or else halves them until one is left to judge.
-func (c *check) clear(ctx context.Context, suspects []suspect) error {
-	if masked, err := c.try(ctx, suspects, everything); masked || err != nil {
+// maskOrBisect accepts the strings if masking them all keeps the shape. Otherwise it
+// bisects down to single strings, and checks each.
+func (c *check) maskOrBisect(ctx context.Context, tainted []taintedString) error {
+	if masked, err := c.tryMask(ctx, tainted, everything); masked || err != nil {
 		return err
 	}
-	if len(suspects) == 1 {
-		return c.judge(ctx, suspects[0])
+	if len(tainted) == 1 {
+		return c.checkString(ctx, tainted[0])
 	}
-	if err := c.clear(ctx, suspects[:len(suspects)/2]); err != nil {
+	if err := c.maskOrBisect(ctx, tainted[:len(tainted)/2]); err != nil {
 		return err
 	}
-	return c.clear(ctx, suspects[len(suspects)/2:])
+	return c.maskOrBisect(ctx, tainted[len(tainted)/2:])
 }
 
-// try masks some more strings, and keeps the masks if the shape stays.
-func (c *check) try(ctx context.Context, suspects []suspect, which class) (bool, error) {
+// tryMask renders with these strings masked as well, and says whether the shape stayed the
+// same. If so, it keeps the masks for later renders.
+func (c *check) tryMask(ctx context.Context, tainted []taintedString, which class) (bool, error) {
 	if ctx.Err() != nil {
 		return false, ctx.Err()
 	}
 	masks := maps.Clone(c.masks)
-	for _, s := range suspects {
+	for _, s := range tainted {
 		masks[s.value] = s.masked(which)
 	}
 	probe, err := c.render(ctx, substitute(c.input, c.reads, masks))
@@ -122,7 +131,8 @@ func (c *check) sameShape(probe []byte) bool {
 		return false
 	}
 	for i, words := range splitters {
-		if shared := words.shared(c.words[i](), words.vocabulary(string(probe))); shapeOf(probe, shared) == shapeOf(c.output, shared) {
+		shared := words.shared(c.words[i](), words.vocabulary(string(probe)))
+		if shapeOf(probe, shared) == shapeOf(c.output, shared) {
 			c.inexact = true
 			return true
 		}
@@ -130,27 +140,31 @@ func (c *check) sameShape(probe []byte) bool {
 	return false
 }
 
-// shapedBy says whether the output or a draft changes its shape when the suspects are
-// masked in it. That changes no letter, so the scalars can be compared.
-func (c *check) shapedBy(ctx context.Context, suspects []suspect, maskIn func(result, text []byte, s suspect)) bool {
+// shapedBy says whether the output or a draft changes its shape when maskIn masks the
+// tainted strings directly in its text. Masking changes no letter, so the scalars can be
+// compared too.
+func (c *check) shapedBy(ctx context.Context, tainted []taintedString, maskIn func(result, text []byte, s taintedString)) bool {
 	masked := func(text []byte, isDraft bool) []byte {
 		result := slices.Clone(text)
-		for _, s := range suspects {
-			// A template that parses a whole string has asked for its structure, as with a split.
+		for _, s := range tainted {
+			// Skip a draft that is just this string: the template has parsed it on purpose.
 			if ctx.Err() == nil && (!isDraft || strings.TrimSpace(s.text) != string(bytes.TrimSpace(text))) {
 				maskIn(result, text, s)
 			}
 		}
 		return result
 	}
-	if result := masked(c.output, false); !bytes.Equal(result, c.output) && shapeOf(result, exactly) != c.shape() {
+	maskedOutput := masked(c.output, false)
+	if !bytes.Equal(maskedOutput, c.output) && shapeOf(maskedOutput, exactly) != c.shape() {
 		return true
 	}
 	for draft := range c.drafts {
 		text := []byte(draft)
-		if result := masked(text, true); !bytes.Equal(result, text) {
+		result := masked(text, true)
+		if !bytes.Equal(result, text) {
 			// A template goes on after a draft that is not YAML, and may have read its start.
-			if before := shapeOf(text, exactly); before == notYAML || before != shapeOf(result, exactly) {
+			before := shapeOf(text, exactly)
+			if before == notYAML || before != shapeOf(result, exactly) {
 				return true
 			}
 		}
@@ -158,55 +172,62 @@ func (c *check) shapedBy(ctx context.Context, suspects []suspect, maskIn func(re
 	return false
 }
 
-// judgeVerbatim masks each string where it stands whole, as it came.
-func (c *check) judgeVerbatim(ctx context.Context, suspects []suspect) error {
-	if len(suspects) == 0 || ctx.Err() != nil {
+// checkVerbatim refuses a string that appears unchanged in the output or a draft, and
+// determines its shape.
+func (c *check) checkVerbatim(ctx context.Context, tainted []taintedString) error {
+	if len(tainted) == 0 || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	switch half := len(suspects) / 2; {
-	case !c.shapedBy(ctx, suspects, maskWhole):
+	half := len(tainted) / 2
+	switch {
+	case !c.shapedBy(ctx, tainted, maskWhole):
 		return ctx.Err()
 	case half == 0:
-		return &Refusal{Field: suspects[0].field.String()}
+		return &Refusal{Field: tainted[0].field.String()}
 	default:
-		return cmp.Or(c.judgeVerbatim(ctx, suspects[:half]), c.judgeVerbatim(ctx, suspects[half:]))
+		return cmp.Or(c.checkVerbatim(ctx, tainted[:half]), c.checkVerbatim(ctx, tainted[half:]))
 	}
 }
 
-// maskWhole leaves a last line break alone: in a block scalar it also ends the line.
-func maskWhole(result, text []byte, s suspect) {
+// maskWhole masks each occurrence of a whole string in text, writing to result. It leaves
+// trailing line breaks alone, since in a block scalar they also end the line.
+func maskWhole(result, text []byte, s taintedString) {
 	body := strings.TrimRightFunc(s.text, isBreak)
 	maskVerbatim(result, text, s.text, mask(body, everything)+s.text[len(body):])
 }
 
-// judge decides on a string whose characters matter to the shape, one way or another.
-func (c *check) judge(ctx context.Context, s suspect) error {
-	onlySeparators, err := c.try(ctx, []suspect{s}, notSeparators)
+// checkString decides about one string whose masking changes the shape. It accepts the
+// string if the template has only split or compared it, and refuses it if its characters
+// reach the output as structure.
+func (c *check) checkString(ctx context.Context, s taintedString) error {
+	onlySeparators, err := c.tryMask(ctx, []taintedString{s}, notSeparators)
 	if err != nil {
 		return err
 	}
 	which, traceable := separators, true
 	if !onlySeparators {
 		which = everything
-		if traceable, err = c.traceable(ctx, s); err != nil {
+		traceable, err = c.traceable(ctx, s)
+		if err != nil {
 			return err
 		}
 	}
-	if !traceable || c.shapedBy(ctx, []suspect{s}, func(result, text []byte, s suspect) { neutralise(result, text, s.text, which) }) {
+	if !traceable || c.shapedBy(ctx, []taintedString{s}, func(result, text []byte, s taintedString) { maskInContext(result, text, s.text, which) }) {
 		return &Refusal{Field: s.field.String()}
 	}
 	return ctx.Err()
 }
 
-// traceable says that the template neither decodes the string's escapes nor runs it
-// through tpl, which would make characters that the string does not have. Either they
-// do not matter, or all that matters is a "{{" that nothing closes.
-func (c *check) traceable(ctx context.Context, s suspect) (bool, error) {
+// traceable says whether the string's effect can be found by searching the output for its
+// characters. It cannot if the template decodes the string's escapes or runs it through
+// tpl, which makes new characters. That is ruled out if masking the backslashes and "{{"
+// keeps the shape, or if masking everything except "{{" does.
+func (c *check) traceable(ctx context.Context, s taintedString) (bool, error) {
 	if mask(s.text, backslashes|openers) == s.text {
 		return true, nil
 	}
-	if same, err := c.try(ctx, []suspect{s}, backslashes|openers); same || err != nil {
+	if same, err := c.tryMask(ctx, []taintedString{s}, backslashes|openers); same || err != nil {
 		return same, err
 	}
-	return c.try(ctx, []suspect{s}, everything&^openers)
+	return c.tryMask(ctx, []taintedString{s}, everything&^openers)
 }

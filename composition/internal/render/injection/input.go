@@ -10,16 +10,16 @@ import (
 	"github.com/segue-project/segue/internal/fieldpath"
 )
 
-// suspect is a string of the input that has risky characters.
-type suspect struct {
+// taintedString is a string of the input that has characters with a meaning in YAML.
+type taintedString struct {
 	value string
 	// text is the value, or what it decodes to if that is base64, as in a Secret.
 	text string
-	// field is the first place where the value stands, also as a key.
+	// field is the first path at which the value occurs, as a value or a key.
 	field fieldpath.Path
 }
 
-func (s suspect) masked(which class) string {
+func (s taintedString) masked(which class) string {
 	if s.text != s.value {
 		return base64.StdEncoding.EncodeToString([]byte(mask(s.text, which)))
 	}
@@ -38,18 +38,18 @@ func riskyText(value string) (string, bool) {
 	return string(decoded), err == nil && utf8.Valid(decoded) && len(tokens(string(decoded))) > 0
 }
 
-// findSuspects lists each risky string once, the facade's first.
-func findSuspects(input expanders.Input, reads [][]string) []suspect {
-	var suspects []suspect
+// findTainted lists each tainted string once, starting with the facade's.
+func findTainted(input expanders.Input, reads [][]string) []taintedString {
+	var tainted []taintedString
 	seen := map[string]bool{}
 	rewrite(input, reads, func(value string, at fieldpath.Path) string {
 		if text, ok := riskyText(value); ok && !seen[value] {
 			seen[value] = true
-			suspects = append(suspects, suspect{value: value, text: text, field: slices.Clone(at)})
+			tainted = append(tainted, taintedString{value: value, text: text, field: slices.Clone(at)})
 		}
 		return value
 	})
-	return suspects
+	return tainted
 }
 
 // substitute returns an input with strings replaced. Equal strings stay equal, so
@@ -71,7 +71,8 @@ func rewrite(input expanders.Input, reads [][]string, replace func(string, field
 		name  string
 		value *map[string]any
 	}{{"facade", &input.Facade}, {"context", &input.Context}, {"values", &input.Values}, {"stages", &input.Stages}} {
-		if value, changed := w.walk(*variable.value, append(make(fieldpath.Path, 0, 16), fieldpath.Step{Key: variable.name}), false); changed {
+		value, changed := w.walk(*variable.value, append(make(fieldpath.Path, 0, 16), fieldpath.Step{Key: variable.name}), false)
+		if changed {
 			*variable.value, _ = value.(map[string]any)
 		}
 	}
@@ -83,7 +84,8 @@ type walker struct {
 	replace func(string, fieldpath.Path) string
 }
 
-// covers says whether all at a path is read, and whether any of it is.
+// covers says whether the stage reads all of the value at a path, and whether it reads any
+// of it.
 func (w walker) covers(at fieldpath.Path) (all, some bool) {
 	for _, read := range w.reads {
 		n := min(len(read), len(at))
@@ -97,7 +99,8 @@ func (w walker) covers(at fieldpath.Path) (all, some bool) {
 func (w walker) walk(value any, at fieldpath.Path, covered bool) (result any, changed bool) {
 	if !covered {
 		var some bool
-		if covered, some = w.covers(at); !some {
+		covered, some = w.covers(at)
+		if !some {
 			return value, false
 		}
 	}
@@ -108,7 +111,8 @@ func (w walker) walk(value any, at fieldpath.Path, covered bool) (result any, ch
 	case []any:
 		items := value
 		for i, item := range value {
-			if item, itemChanged := w.walk(item, append(at, fieldpath.Step{Index: i, InList: true}), covered); itemChanged {
+			item, itemChanged := w.walk(item, append(at, fieldpath.Step{Index: i, InList: true}), covered)
+			if itemChanged {
 				if !changed {
 					items, changed = slices.Clone(value), true
 				}

@@ -5,10 +5,10 @@ import (
 	"unicode/utf8"
 )
 
-// filler stands in for each byte of a masked character.
+// filler replaces each byte of a masked character.
 const filler = '_'
 
-// class selects risky characters.
+// class is a set of kinds of risky character: those with a meaning in YAML.
 type class int
 
 const (
@@ -22,13 +22,14 @@ const (
 	everything    = separators | notSeparators
 )
 
-// token is a risky character of a string. A separator takes the white space after it.
+// token is the span of one risky character. That of a separator includes the white space
+// after it.
 type token struct {
 	start, end int
 	class      class
 }
 
-// tokens finds what could end a YAML scalar, or begin anything else.
+// tokens finds the characters that could end a YAML scalar or start other YAML syntax.
 func tokens(text string) []token {
 	var found []token
 	for at := 0; at < len(text); {

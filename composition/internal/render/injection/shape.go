@@ -19,21 +19,22 @@ import (
 // duplicate key does.
 type shape uint64
 
-// notYAML is the shape of all that is not YAML.
+// notYAML is the shape of any text that does not parse.
 const notYAML shape = 0
 
-// seed is random, so that nobody can look for two structures of one shape.
+// seed is random, so that an attacker cannot search for hash collisions.
 var seed = maphash.MakeSeed()
 
-// spelling gives the part of a key or another scalar that counts for a shape.
+// spelling returns the part of a scalar that is hashed into a shape.
 type spelling func(scalar string, isKey bool) string
 
-// exactly counts all letters and digits. That shows a string which rebuilds the
-// author's structure with values of its own.
+// exactly is the spelling that keeps all letters and digits. It exposes a string that
+// reproduces the author's structure with values of its own.
 func exactly(scalar string, _ bool) string { return skeleton(scalar) }
 
-// shared counts the words that two renders both have. A digest or an encoding of
-// a masked string is in only one. A value that a string has pushed aside is in both.
+// shared returns the spelling that keeps only the words that two renders both have. That
+// ignores a digest or an encoding of a masked string, which is in only one render. It
+// still exposes a value that an injection has displaced, which is in both.
 func (words splitter) shared(one, other map[string]bool) spelling {
 	return func(scalar string, isKey bool) string {
 		var kept strings.Builder
@@ -55,8 +56,9 @@ var (
 // splitter gives the words of a text.
 type splitter func(text string) iter.Seq[string]
 
-// splitters has one for escapes that the template has written, which masking removes whole,
-// and one for those that the input had, as a script has \n, of which it leaves the letters.
+// splitters are two ways to split text into words. The first drops escapes, for those that
+// the template wrote, which vanish when the input is masked. The second keeps their
+// letters, for escapes in the input itself, such as \n in a script.
 var splitters = [...]splitter{func(text string) iter.Seq[string] { return plainWords(escape.ReplaceAllString(text, " ")) }, plainWords}
 
 func plainWords(text string) iter.Seq[string] {

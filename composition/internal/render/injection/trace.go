@@ -19,15 +19,16 @@ const (
 // may have changed their case or cut them.
 type neighbours struct{ left, right string }
 
-// neutralise masks, in a copy of the output, a string's risky characters wherever
-// they stand as they came: in the whole string, or between the same words. One
-// that the template has consumed, by splitting there, is not found.
-func neutralise(result, output []byte, text string, which class) {
+// maskInContext masks a string's risky characters in result, which is a copy of output. It
+// finds them where the output has the whole string, or has the character between the same
+// words as in the string. It does not find a character that the template has removed by
+// splitting on it.
+func maskInContext(result, output []byte, text string, which class) {
 	maskVerbatim(result, output, text, mask(text, which))
 	contexts := map[string]map[neighbours]bool{}
 	for _, t := range tokens(text) {
 		if t.class&which == 0 || t.end == len(text) && t.class == separators && text[t.start] != ',' {
-			continue // a template's own line break would pass for one at the end
+			continue // a final line break cannot be told from the template's own
 		}
 		for _, mark := range spellings(text[t.start:t.end]) {
 			if contexts[mark] == nil {
@@ -59,7 +60,7 @@ func neutralise(result, output []byte, text string, which class) {
 // whole, in any case of ASCII letters.
 func maskVerbatim(result, output []byte, text, masked string) {
 	if len(skeleton(text)) == 0 {
-		return // the template's own punctuation would pass for it
+		return // without letters it could match the template's own punctuation
 	}
 	haystack, needle := lowerASCII(output), lowerASCII([]byte(text))
 	for from := 0; ; from += len(needle) {
@@ -97,9 +98,10 @@ func spellings(mark string) []string {
 	return []string{mark}
 }
 
-// evidence returns the neighbours that show a token of the output to be the input's.
-// A template that splits by a token prints the same words beside its own tokens, so
-// separators need both sides. A truncation leaves only the start of the right word.
+// evidence returns the neighbouring words that identify a token in the output as coming
+// from the input. A template that splits on a separator prints the same words beside its
+// own punctuation, so separators must match on both sides. Truncation may leave only the
+// start of the word on the right.
 func evidence(mark string, n neighbours) []neighbours {
 	switch {
 	case mark[0] == ',':
@@ -115,11 +117,12 @@ func evidence(mark string, n neighbours) []neighbours {
 	}
 }
 
-// around returns the nearest words. For a separator it looks across no white space
-// and no quote, which is what a template puts between the parts of a split.
+// around returns the nearest word on each side of a token. For a separator it stops at
+// white space and quotes, which is what a template puts between the parts of a split.
 func around(text string, start, end int) neighbours {
 	stops := "\n"
-	if first, _ := utf8.DecodeRuneInString(text[start:]); first == ',' || isBreak(first) {
+	first, _ := utf8.DecodeRuneInString(text[start:])
+	if first == ',' || isBreak(first) {
 		stops = "\n \"'"
 	}
 	left := []rune(text[max(0, start-reach-gap):start])
@@ -155,8 +158,8 @@ func indexOf(known map[neighbours]bool) index {
 
 func initial(word string) string { return word[:min(len(word), 1)] }
 
-// matches says whether a token of the output has the neighbours of one of the
-// input's. A side on which that has no word asks for nothing.
+// matches says whether a token of the output has the same neighbours as a token of the
+// input. If the input's token has no word on one side, anything matches there.
 func (i index) matches(found neighbours) bool {
 	left, right := initial(found.left), initial(found.right)
 	for _, key := range []neighbours{{left, right}, {left, ""}, {"", right}, {}} {

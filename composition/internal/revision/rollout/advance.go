@@ -13,22 +13,23 @@ import (
 )
 
 const (
-	// shown is how many failures have a message.
-	shown = 5
+	// maxFailureMessages is how many failures are stored with a message.
+	maxFailureMessages = 5
 	// The lists of a revision are bounded, so that it can be stored.
-	mostAdmitted = 500
-	mostFailures = 1001
-	// catchUp is how long Plans may take to be current after a start of the
-	// controller. Until then no deadline passes and no soak ends.
-	catchUp = time.Minute
+	maxAdmitted         = 500
+	maxRecordedFailures = 1001
+	// startupGrace is how long Plans may take to be current after the controller starts. Until
+	// then no deadline passes and no soak ends.
+	startupGrace = time.Minute
 )
 
-// Moment is the circumstances of one step.
+// Moment is the input of a rollout step that does not come from the revision or the
+// facades.
 type Moment struct {
 	Now time.Time
 	// Up is when this process first saw the whole fleet.
 	Up time.Time
-	// Paused says that the whole Composition is.
+	// Paused is the Composition's spec.paused, as opposed to spec.rollout.paused.
 	Paused bool
 	// Resume is the value of the Composition's resume annotation.
 	Resume string
@@ -56,7 +57,8 @@ func Begin(earlier v1alpha1.RolloutState, sequence, generation int64, at Moment)
 
 // End returns the state of a rollout that is complete or superseded.
 func End(state v1alpha1.RolloutState, phase v1alpha1.RolloutPhase) v1alpha1.RolloutState {
-	state.Phase, state.Admitted, state.WavesDone = phase, nil, nil
+	state.Phase = phase
+	state.Admitted, state.WavesDone = nil, nil
 	state.SoakingSince, state.FirstSoakingSince = nil, nil
 	if phase == v1alpha1.RolloutComplete {
 		state.Completed = state.Sequence
@@ -64,7 +66,7 @@ func End(state v1alpha1.RolloutState, phase v1alpha1.RolloutPhase) v1alpha1.Roll
 	return state
 }
 
-// Over says whether nothing more happens in a phase by itself.
+// Over says whether a phase is terminal.
 func Over(phase v1alpha1.RolloutPhase) bool {
 	return phase == v1alpha1.RolloutComplete || phase == v1alpha1.RolloutRolledBack || phase == v1alpha1.RolloutSuperseded
 }
@@ -83,12 +85,12 @@ type step struct {
 	hasFailed  map[v1alpha1.FacadeName]bool
 
 	counts []v1alpha1.WaveStatus
-	// waiting holds the facades of each wave that are still to be admitted, and
-	// touched says that the rollout has moved any of the wave's.
+	// waiting holds the facades of each wave that are still to be admitted. touched says, for
+	// each wave, whether this rollout has moved any of its facades.
 	waiting [][]Facade
 	touched []bool
 	after   time.Duration
-	// heldBy tells of the first facade that is on its way with no deadline.
+	// heldBy describes the first facade that is in progress with no deadline.
 	heldBy string
 	empty  []string
 }
@@ -102,7 +104,7 @@ func (p *Policy) Advance(current *v1alpha1.CompositionRevision, fleet []Facade, 
 		s.decide(len(fleet))
 	}
 	result := Result{State: s.state, Message: s.message(), Empty: s.empty, Status: v1alpha1.RolloutStatus{
-		Phase: s.state.Phase, Waves: s.counts, Failures: s.state.Failures[:min(len(s.state.Failures), shown)],
+		Phase: s.state.Phase, Waves: s.counts, Failures: s.state.Failures[:min(len(s.state.Failures), maxFailureMessages)],
 	}}
 	if s.state.Phase != v1alpha1.RolloutComplete {
 		result.Status.Wave = s.waves[s.wave()].name
@@ -115,19 +117,23 @@ func (p *Policy) Advance(current *v1alpha1.CompositionRevision, fleet []Facade, 
 
 func (s *step) resume() {
 	switch {
-	case s.state.Phase == v1alpha1.RolloutSuperseded: // the one that followed has been deleted
+	case s.state.Phase == v1alpha1.RolloutSuperseded: // the revision that superseded it has been deleted
 		s.state = Begin(s.state, s.state.Sequence+1, s.state.Generation, s.Moment)
 	case s.Resume == s.state.Resumed || s.state.Phase == v1alpha1.RolloutComplete:
-	case s.Resume == "": // taking the annotation away asks for nothing
+	case s.Resume == "": // removing the annotation does not resume
 		s.state.Resumed = ""
 	case s.state.Phase == v1alpha1.RolloutRolledBack:
 		s.state = Begin(s.state, s.state.Sequence+1, s.state.Generation, s.Moment)
 	default:
-		s.state.Resumed, s.state.Started, s.state.Failures, s.state.FirstSoakingSince = s.Resume, stamp(s.Now), nil, nil
+		s.state.Resumed = s.Resume
+		s.state.Started = stamp(s.Now)
+		s.state.Failures = nil
+		s.state.FirstSoakingSince = nil
 	}
 }
 
-// observe counts the fleet, and brings the lists of the state up to date.
+// observe counts the facades of each wave, and updates the state's admissions and
+// failures.
 func (s *step) observe(fleet []Facade) {
 	s.admittedAt, s.hasFailed = map[v1alpha1.FacadeName]time.Time{}, map[v1alpha1.FacadeName]bool{}
 	for _, admission := range s.state.Admitted {
@@ -144,21 +150,22 @@ func (s *step) observe(fleet []Facade) {
 	fleet = slices.SortedFunc(slices.Values(fleet), func(a, b Facade) int {
 		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 	})
-	unheard := map[v1alpha1.FacadeName]bool{}
+	unreported := map[v1alpha1.FacadeName]bool{}
 	for _, facade := range fleet {
 		w := s.waveOf(facade)
 		moved, counted := s.moved(facade)
-		progress, cause := s.judge(facade)
+		progress, cause := s.progressOf(facade)
 		if progress == pending && s.hasFailed[facade.FacadeName] && s.state.Phase == v1alpha1.RolloutRolledBack {
 			progress = failed
 		}
-		unheard[facade.FacadeName], s.touched[w] = !moved || counted && !s.described(facade), s.touched[w] || counted
+		unreported[facade.FacadeName] = !moved || counted && !s.hasStatus(facade)
+		s.touched[w] = s.touched[w] || counted
 		s.count(w, facade, progress)
 		if !Over(s.state.Phase) {
-			s.noteFailure(facade, progress, cause)
+			s.recordFailure(facade, progress, cause)
 		}
 	}
-	s.state.Admitted = slices.DeleteFunc(s.state.Admitted, func(a v1alpha1.Admission) bool { return !unheard[a.FacadeName] })
+	s.state.Admitted = slices.DeleteFunc(s.state.Admitted, func(a v1alpha1.Admission) bool { return !unreported[a.FacadeName] })
 }
 
 func (s *step) count(wave int, facade Facade, progress progress) {
@@ -178,18 +185,22 @@ func (s *step) count(wave int, facade Facade, progress progress) {
 	}
 }
 
-func (s *step) noteFailure(facade Facade, progress progress, cause string) {
-	name, ready := facade.FacadeName, facade.Plan != nil && meta.IsStatusConditionTrue(facade.Plan.Status.Conditions, v1alpha1.ConditionReady)
-	switch failures := s.state.Failures; {
+func (s *step) recordFailure(facade Facade, progress progress, cause string) {
+	name := facade.FacadeName
+	ready := facade.Plan != nil && meta.IsStatusConditionTrue(facade.Plan.Status.Conditions, v1alpha1.ConditionReady)
+	failures := s.state.Failures
+	switch {
 	case progress == updated && s.hasFailed[name] && ready:
 		s.state.Failures = slices.DeleteFunc(failures, func(f v1alpha1.FacadeFailure) bool { return f.FacadeName == name })
-	case progress == failed && len(failures) < mostFailures:
+	case progress == failed && len(failures) < maxRecordedFailures:
 		at := slices.IndexFunc(failures, func(f v1alpha1.FacadeFailure) bool { return f.FacadeName == name })
 		if at < 0 {
-			at, failures = len(failures), append(failures, v1alpha1.FacadeFailure{FacadeName: name})
+			at = len(failures)
+			failures = append(failures, v1alpha1.FacadeFailure{FacadeName: name})
 		}
-		// The first cause stays, unless the facade has begun since and has a better one.
-		if at < shown && cause != "" && (failures[at].Message == "" || strings.HasPrefix(failures[at].Message, notBegun)) {
+		// Keep the first cause, unless it only says that the facade had not begun to move. The
+		// stored message is the only record of that.
+		if at < maxFailureMessages && cause != "" && (failures[at].Message == "" || strings.HasPrefix(failures[at].Message, notBegun)) {
 			failures[at].Message = cause
 		}
 		s.state.Failures = failures
@@ -205,11 +216,15 @@ func (s *step) decide(total int) {
 	tooMany := len(s.state.Failures) > int(s.spec.MaxFailures)
 	switch {
 	case s.Paused, s.spec.Paused && !tooMany:
-		s.state.Phase, s.state.SoakingSince, s.state.FirstSoakingSince = v1alpha1.RolloutPaused, nil, nil
+		s.state.Phase = v1alpha1.RolloutPaused
+		s.state.SoakingSince, s.state.FirstSoakingSince = nil, nil
 	case tooMany && s.spec.OnFailure == v1alpha1.OnFailureRollback:
-		s.state.Phase, s.state.SoakingSince, s.state.FirstSoakingSince, s.state.Admitted = v1alpha1.RolloutRolledBack, nil, nil, nil
+		s.state.Phase = v1alpha1.RolloutRolledBack
+		s.state.SoakingSince, s.state.FirstSoakingSince = nil, nil
+		s.state.Admitted = nil
 	case tooMany:
-		s.state.Phase, s.state.SoakingSince = v1alpha1.RolloutHalted, nil
+		s.state.Phase = v1alpha1.RolloutHalted
+		s.state.SoakingSince = nil
 	default:
 		if s.state.Phase == v1alpha1.RolloutPaused {
 			s.state.Started = stamp(s.Now)
@@ -228,16 +243,19 @@ func (s *step) decide(total int) {
 	}
 }
 
-// proceed passes the waves that have soaked, and admits facades of the first that has not.
+// proceed marks the waves that have soaked as done, and admits facades of the first that
+// has not.
 func (s *step) proceed(total int) {
 	inProgress := onTheirWay(s.counts)
 	for {
 		at := s.wave()
 		// An earlier wave may have got new facades.
-		if waiting := slices.Concat(s.waiting[:at+1]...); onTheirWay(s.counts[:at+1]) > 0 || len(waiting) > 0 {
-			s.state.Phase, s.state.SoakingSince = v1alpha1.RolloutProgressing, nil
+		waiting := slices.Concat(s.waiting[:at+1]...)
+		if onTheirWay(s.counts[:at+1]) > 0 || len(waiting) > 0 {
+			s.state.Phase = v1alpha1.RolloutProgressing
+			s.state.SoakingSince = nil
 			if len(waiting) > 0 || s.heldBy != "" {
-				s.state.FirstSoakingSince = nil // no loss of Ready is to blame for this delay
+				s.state.FirstSoakingSince = nil // the delay is not caused by a facade losing Ready
 			}
 			s.admit(waiting, s.maxInProgress(total)-inProgress)
 			return
@@ -248,19 +266,23 @@ func (s *step) proceed(total int) {
 			return
 		}
 		if (s.touched[at] || s.state.SoakingSince != nil) && w.soak > 0 {
-			s.state.Phase, s.state.SoakingSince = v1alpha1.RolloutSoaking, cmp.Or(s.state.SoakingSince, new(stamp(s.Now)))
+			s.state.Phase = v1alpha1.RolloutSoaking
+			s.state.SoakingSince = cmp.Or(s.state.SoakingSince, new(stamp(s.Now)))
 			s.state.FirstSoakingSince = cmp.Or(s.state.FirstSoakingSince, s.state.SoakingSince)
 			if !s.elapsed(s.state.SoakingSince.Time, w.soak) {
 				return
 			}
 		}
-		if warning := s.emptiness(at); warning != "" {
+		warning := s.emptyWaveWarning(at)
+		if warning != "" {
 			s.empty = append(s.empty, warning)
 		}
-		s.state.WavesDone, s.state.SoakingSince, s.state.FirstSoakingSince = append(s.state.WavesDone, w.name), nil, nil
+		s.state.WavesDone = append(s.state.WavesDone, w.name)
+		s.state.SoakingSince, s.state.FirstSoakingSince = nil, nil
 	}
 }
 
+// onTheirWay counts the facades that are in progress.
 func onTheirWay(waves []v1alpha1.WaveStatus) (count int) {
 	for _, wave := range waves {
 		count += int(wave.InProgress)
@@ -269,16 +291,17 @@ func onTheirWay(waves []v1alpha1.WaveStatus) (count int) {
 }
 
 func (s *step) admit(waiting []Facade, room int) {
-	for _, facade := range waiting[:max(0, min(len(waiting), room, mostAdmitted-len(s.state.Admitted)))] {
+	for _, facade := range waiting[:max(0, min(len(waiting), room, maxAdmitted-len(s.state.Admitted)))] {
 		s.state.Admitted = append(s.state.Admitted, v1alpha1.Admission{FacadeName: facade.FacadeName, Since: stamp(s.Now)})
 		s.counts[s.waveOf(facade)].InProgress++
 		s.elapsed(s.Now, s.deadline)
 	}
 }
 
-// elapsed says whether a period has ended, and otherwise asks for a step when it does.
+// elapsed says whether a period has ended. If not, it schedules another step for when it
+// does.
 func (s *step) elapsed(since time.Time, period time.Duration) bool {
-	left := max(since.Add(period).Sub(s.Now), s.Up.Add(min(period, catchUp)).Sub(s.Now))
+	left := max(since.Add(period).Sub(s.Now), s.Up.Add(min(period, startupGrace)).Sub(s.Now))
 	if left > 0 && (s.after == 0 || left < s.after) {
 		s.after = left
 	}

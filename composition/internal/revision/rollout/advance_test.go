@@ -59,8 +59,8 @@ func (w *world) advance() Result {
 	return result
 }
 
-// pass writes what a facade's pass on the new revision would, if it ended in a state.
-func (w *world) pass(name, state string) {
+// reconcile writes what a facade's reconcile on the new revision would, if it ended in a state.
+func (w *world) reconcile(name, state string) {
 	plan := w.plans[name]
 	if plan.Revision.Desired != "new" {
 		plan.Revision = &v1alpha1.PlanRevision{Desired: "new", From: "old", Sequence: w.current.Rollout.Sequence, WasUnready: plan.Revision.WasUnready}
@@ -110,7 +110,7 @@ func (w *world) happen(event string) {
 	case state == "returns":
 		w.plans[name] = &v1alpha1.Plan{Revision: &v1alpha1.PlanRevision{Desired: "old"}}
 	default:
-		w.pass(name, state)
+		w.reconcile(name, state)
 	}
 }
 

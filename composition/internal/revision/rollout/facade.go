@@ -13,19 +13,19 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 )
 
-// Facade is one that is to have the revision, and is not being deleted.
+// Facade is a facade that follows the rollout and is not being deleted.
 type Facade struct {
 	v1alpha1.FacadeName
 
 	Labels labels.Set
 	// Edited is when anyone but Segue last changed it, to the second.
 	Edited time.Time
-	// Plan is nil while it is lost.
+	// Plan is nil if the facade's Plan is missing.
 	Plan *v1alpha1.Plan
 }
 
-// moved says whether a facade is on the revision, or on its way, and counted whether
-// that has to prove the revision. It need not if the facade was there already when
+// moved says whether a facade is on the revision or moving to it. counted says whether its
+// health counts for this rollout, which it does not if the facade was already there when
 // the revision last completed.
 func (s *step) moved(facade Facade) (moved, counted bool) {
 	if facade.Plan == nil || facade.Plan.Revision == nil || facade.Plan.Revision.Desired != s.revision {
@@ -49,13 +49,13 @@ const (
 
 const notBegun = "it has not begun to move"
 
-// judge returns a facade's progress, and the cause of a failure.
-func (s *step) judge(facade Facade) (progress, string) {
+// progressOf returns a facade's progress, and the cause of a failure.
+func (s *step) progressOf(facade Facade) (progress, string) {
 	moved, counted := s.moved(facade)
 	_, isAdmitted := s.admittedAt[facade.FacadeName]
 	switch {
 	case facade.Plan == nil && (isAdmitted || s.reached(facade)):
-		return s.await(facade, "its Plan is lost") // it is on its way, for all that is known
+		return s.progressWithoutStatus(facade, "its Plan is lost") // it may have begun to move
 	case !moved && !isAdmitted:
 		return pending, ""
 	case !moved && s.late(facade):
@@ -69,14 +69,15 @@ func (s *step) judge(facade Facade) (progress, string) {
 	status := facade.Plan.Status
 	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
 	var cause string
-	switch described := s.described(facade); {
-	case described && ready.Reason == v1alpha1.ReasonPaused && status.InstalledRevision == s.revision:
+	hasStatus := s.hasStatus(facade)
+	switch {
+	case hasStatus && ready.Reason == v1alpha1.ReasonPaused && status.InstalledRevision == s.revision:
 		return updated, ""
-	case described && ready.Reason == v1alpha1.ReasonWaitingForApproval, ready != nil && ready.Reason == v1alpha1.ReasonPaused:
+	case hasStatus && ready.Reason == v1alpha1.ReasonWaitingForApproval, ready != nil && ready.Reason == v1alpha1.ReasonPaused:
 		s.hold(facade, ready.Reason)
 		return moving, ""
-	case !described:
-		return s.await(facade, "its Plan has no status for the revision")
+	case !hasStatus:
+		return s.progressWithoutStatus(facade, "its Plan has no status for the revision")
 	case ready.Status == metav1.ConditionTrue:
 		return updated, ""
 	case Broken(facade.Plan):
@@ -96,21 +97,21 @@ func (s *step) judge(facade Facade) (progress, string) {
 	return failed, cause
 }
 
-// Broken says whether a facade has an error that will not pass by itself.
+// Broken says whether a facade has an error that is not transient.
 func Broken(plan *v1alpha1.Plan) bool {
 	return meta.IsStatusConditionTrue(plan.Status.Conditions, v1alpha1.ConditionError) && !plan.Status.Transient
 }
 
-// Excused says whether a facade's failure is not held against its revision: it was not
-// Ready before it moved, and is not known to have been since. A return to the
-// installed revision leaves no sign of that.
+// Excused says whether a facade's failure does not count against its revision: it was not
+// Ready before it moved, and is not known to have been Ready since. After a return to the
+// installed revision, InstalledRevision cannot show the latter.
 func Excused(plan *v1alpha1.Plan) bool {
 	move := plan.Revision
 	return move != nil && move.WasUnready && (plan.Status.InstalledRevision != move.Desired || move.From == move.Desired)
 }
 
-// described says whether the status of a facade's Plan is about the revision.
-func (s *step) described(facade Facade) bool {
+// hasStatus says whether a facade's Plan has a status for the revision.
+func (s *step) hasStatus(facade Facade) bool {
 	return facade.Plan != nil && facade.Plan.Status.DesiredRevision == s.revision &&
 		meta.FindStatusCondition(facade.Plan.Status.Conditions, v1alpha1.ConditionReady) != nil
 }
@@ -118,9 +119,10 @@ func (s *step) described(facade Facade) bool {
 // reached says whether the rollout is at a facade's wave, or past it.
 func (s *step) reached(facade Facade) bool { return s.waveOf(facade) <= s.wave() }
 
-// await judges a facade whose Plan does not tell how it fares. Only an admission says
-// since when, so without one there is no deadline, and the status names the facade.
-func (s *step) await(facade Facade, why string) (progress, string) {
+// progressWithoutStatus returns the progress of a facade whose Plan has no status for the
+// revision. The deadline counts from the admission. Without one there is no deadline, so
+// the rollout's message names the facade.
+func (s *step) progressWithoutStatus(facade Facade, why string) (progress, string) {
 	if _, ok := s.admittedAt[facade.FacadeName]; !ok {
 		s.hold(facade, why)
 	} else if s.late(facade) {
@@ -133,15 +135,15 @@ func (s *step) hold(facade Facade, why string) {
 	s.heldBy = cmp.Or(s.heldBy, fmt.Sprintf("%s (%s)", path.Join(facade.Namespace, facade.Name), why))
 }
 
-// late says whether an admitted facade has used up its time. That of one which a halt
-// holds back starts again when the halt is lifted.
+// late says whether an admitted facade has passed its deadline. A facade that a halt holds
+// back is never late: its deadline restarts when the rollout is resumed.
 func (s *step) late(facade Facade) bool {
 	held := s.state.Phase == v1alpha1.RolloutHalted && !s.hasFailed[facade.FacadeName]
 	return !held && s.overdue(s.admittedAt[facade.FacadeName])
 }
 
-// flaps says whether a facade that has lost Ready keeps a soak from ending, a whole
-// deadline after it should have. An edit to the facade explains such a loss.
+// flaps says whether a facade that keeps losing Ready has delayed the end of a soak by a
+// whole deadline. That does not count if the facade was edited since the soak began.
 func (s *step) flaps(facade Facade) bool {
 	began := s.state.FirstSoakingSince
 	return began != nil && facade.Edited.Before(began.Truncate(time.Second)) &&

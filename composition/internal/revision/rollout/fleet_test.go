@@ -16,8 +16,8 @@ import (
 // simulated is what a facade does on the new revision, and what it has done so far.
 type simulated struct {
 	name string
-	// fate is ready, fails, or waits for ever.
-	fate               string
+	// behaviour is ready, fails, or waits for ever.
+	behaviour          string
 	admitted, finished time.Time
 }
 
@@ -43,10 +43,10 @@ func simulate(t *testing.T, random *rand.Rand) v1alpha1.RolloutPhase {
 	w := newWorld(t, fmt.Sprintf(spec, maxInProgress, maxFailures, []string{"Halt", "Rollback"}[random.IntN(2)]))
 	var fleet []*simulated
 	for i := range random.IntN(20) {
-		f := &simulated{name: fmt.Sprintf("%c%d", "abcc"[random.IntN(4)], i), fate: "ready"}
+		f := &simulated{name: fmt.Sprintf("%c%d", "abcc"[random.IntN(4)], i), behaviour: "ready"}
 		// Each ring begins with a good one, so that only the count of failures can end the rollout.
 		if random.IntN(4) == 0 && slices.ContainsFunc(fleet, func(other *simulated) bool { return other.name[0] == f.name[0] }) {
-			f.fate, bad = []string{"fails", "waits"}[random.IntN(2)], bad+1
+			f.behaviour, bad = []string{"fails", "waits"}[random.IntN(2)], bad+1
 		}
 		fleet = append(fleet, f)
 		w.happen(f.name + ":returns")
@@ -62,17 +62,17 @@ func simulate(t *testing.T, random *rand.Rand) v1alpha1.RolloutPhase {
 		for _, f := range fleet {
 			switch {
 			case f.admitted.IsZero() || !f.finished.IsZero():
-			case f.fate == "waits":
-				if w.pass(f.name, f.fate); w.Now.Sub(w.plans[f.name].Status.UnreadySince.Time) >= deadline && w.Now.After(w.Up) {
+			case f.behaviour == "waits":
+				if w.reconcile(f.name, f.behaviour); w.Now.Sub(w.plans[f.name].Status.UnreadySince.Time) >= deadline && w.Now.After(w.Up) {
 					f.finished = w.Now
 				}
 			case random.IntN(2) == 0 || w.Now.Sub(f.admitted) > deadline/2:
-				w.pass(f.name, f.fate)
+				w.reconcile(f.name, f.behaviour)
 				f.finished = w.Now
 			case random.IntN(2) == 0:
-				w.pass(f.name, []string{"waits", "stumbles"}[random.IntN(2)])
+				w.reconcile(f.name, []string{"waits", "stumbles"}[random.IntN(2)])
 			}
-			if f.fate != "ready" && !f.finished.IsZero() {
+			if f.behaviour != "ready" && !f.finished.IsZero() {
 				failures++
 			}
 		}

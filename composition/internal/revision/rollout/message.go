@@ -17,15 +17,17 @@ func (s *step) message() string {
 	}
 	parts := []string{s.phaseMessage()}
 	for at := range passed {
-		if warning := s.emptiness(at); warning != "" {
+		warning := s.emptyWaveWarning(at)
+		if warning != "" {
 			parts = append(parts, "warning: "+warning)
 		}
 	}
 	return strings.Join(parts, "; ")
 }
 
-// emptiness warns of a wave that has no facade though another has, or is "".
-func (s *step) emptiness(wave int) string {
+// emptyWaveWarning returns a warning if a wave has no facade although another wave has,
+// and otherwise "".
+func (s *step) emptyWaveWarning(wave int) string {
 	if s.counts[wave].Total > 0 || !slices.ContainsFunc(s.counts, func(c v1alpha1.WaveStatus) bool { return c.Total > 0 }) {
 		return ""
 	}

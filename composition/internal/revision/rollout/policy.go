@@ -3,10 +3,10 @@
 //
 // Its invariants:
 //   - All that it knows is in the revision and the Plans, so a restart loses nothing.
-//   - A facade is admitted only while fewer than maxInProgress are on their way, no
+//   - A facade is admitted only while fewer than maxInProgress are in progress, no
 //     more than maxFailures have failed, and all earlier waves have soaked.
 //   - A failure is forgotten only when the facade becomes Ready on the revision, or
-//     when someone resumes the rollout. Taking the facade out of the way is no cure.
+//     when someone resumes the rollout. Pausing or deleting the facade does not clear it.
 package rollout
 
 import (
@@ -27,7 +27,7 @@ const (
 	defaultDeadline = 10 * time.Minute
 )
 
-// Policy is a checked rollout.
+// Policy is a validated spec.rollout.
 type Policy struct {
 	spec     v1alpha1.Rollout
 	waves    []wave
@@ -40,7 +40,7 @@ type wave struct {
 	soak     time.Duration
 }
 
-// Compile checks a rollout.
+// Compile validates a spec.rollout and applies its defaults.
 func Compile(spec v1alpha1.Rollout) (*Policy, error) {
 	p := &Policy{spec: spec, deadline: defaultDeadline}
 	if spec.ProgressDeadline != nil {

@@ -12,11 +12,11 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// leastPause gathers the writes of one pass of the controller into one look.
-const leastPause = 50 * time.Millisecond
+// minCheckInterval is long enough that the writes of one reconcile cause only one check.
+const minCheckInterval = 50 * time.Millisecond
 
-// follower tells when something that a look has read may have changed.
-type follower struct {
+// watcher signals when an object that has been read may have changed.
+type watcher struct {
 	changed chan struct{}
 	// watching has a key for each open watch.
 	watching sync.Map
@@ -27,25 +27,25 @@ type watchKey struct {
 	namespace, name string
 }
 
-// Until calls look until it is done or fails: at once, and then whenever anything
-// changes that it has read through the Cluster which it is given.
-func (c *Cluster) Until(ctx context.Context, look func(context.Context, *Cluster) (done bool, err error)) error {
+// Until calls check until it is done or fails. The first call is immediate. Each later one
+// follows a change to an object that check has read through the Cluster passed to it.
+func (c *Cluster) Until(ctx context.Context, check func(context.Context, *Cluster) (done bool, err error)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	following := *c
-	following.follower = &follower{changed: make(chan struct{}, 1)}
+	watched := *c
+	watched.watcher = &watcher{changed: make(chan struct{}, 1)}
 	for {
 		began := time.Now()
-		done, err := look(ctx, &following)
+		done, err := check(ctx, &watched)
 		if err != nil && ctx.Err() != nil {
 			return context.Cause(ctx)
 		} else if done || err != nil {
 			return err
 		}
-		// A large fleet is read for at most a third of the time.
-		pause := max(leastPause, 2*time.Since(began))
+		// Pause for twice as long as the check took, to limit the load of listing many facades.
+		pause := max(minCheckInterval, 2*time.Since(began))
 		select {
-		case <-following.follower.changed:
+		case <-watched.watcher.changed:
 		case <-ctx.Done():
 		}
 		select {
@@ -56,14 +56,16 @@ func (c *Cluster) Until(ctx context.Context, look func(context.Context, *Cluster
 	}
 }
 
-// follow comes before each read, so that no change falls between the two. A watch
-// that ends counts as a change, and the next look opens it again.
-func (c *Cluster) follow(ctx context.Context, kind kube.Kind, namespace, name string) error {
-	f, key := c.follower, watchKey{kind, namespace, name}
+// ensureWatch opens a watch on the objects, if the Cluster is inside Until. Call it before
+// reading them, so that no change is missed. A watch that ends counts as a change, and the
+// next check opens it again.
+func (c *Cluster) ensureWatch(ctx context.Context, kind kube.Kind, namespace, name string) error {
+	f, key := c.watcher, watchKey{kind, namespace, name}
 	if f == nil {
 		return nil
 	}
-	if _, open := f.watching.Load(key); open {
+	_, open := f.watching.Load(key)
+	if open {
 		return nil
 	}
 	options := metav1.ListOptions{ResourceVersion: "0"}
@@ -86,7 +88,7 @@ func (c *Cluster) follow(ctx context.Context, kind kube.Kind, namespace, name st
 	return nil
 }
 
-func (f *follower) signal() {
+func (f *watcher) signal() {
 	select {
 	case f.changed <- struct{}{}:
 	default:

@@ -1,8 +1,9 @@
 // Package status describes a facade for a person: its stages, their objects, the
 // facades among those, and the one thing that blocks it.
 //
-// All that it tells comes from Plans and from facades' conditions, in which Secret
-// values are redacted. It reads no other child. Its JSON is what segue status prints.
+// All its data comes from Plans and from facades' conditions, in which Secret values are
+// redacted. It reads no child that is not a facade. Its JSON is what segue status -o json
+// prints.
 package status
 
 import (
@@ -42,7 +43,7 @@ type Facade struct {
 	Plan              string      `json:"plan,omitempty"`
 	InstalledRevision string      `json:"installedRevision,omitempty"`
 	DesiredRevision   string      `json:"desiredRevision,omitempty"`
-	// Stage is the one at which the last pass stopped.
+	// Stage is the one at which the last reconcile stopped.
 	Stage   string                          `json:"stage,omitempty"`
 	Stages  []Stage                         `json:"stages,omitempty"`
 	Outputs map[string]apiextensionsv1.JSON `json:"outputs,omitempty"`

@@ -17,8 +17,8 @@ import (
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
-// mostNamed bounds the names in a message.
-const mostNamed = 20
+// maxNamesListed bounds the number of objects that a message lists.
+const maxNamesListed = 20
 
 // refuseIfInUse fails unless the server confirms that there is no facade and no Plan.
 // It returns the CRDs that Segue has made for facade kinds.
@@ -66,12 +66,12 @@ func (i *Installer) facadeCRDs(ctx context.Context) (generated, served []string,
 	for _, composition := range compositions {
 		served = append(served, crdschema.CRDName(composition.Spec), composition.Status.CRD)
 	}
-	return generated, slices.DeleteFunc(served, func(name string) bool { return name == "" }), i.unlessGone(ctx, crdOf(kube.Compositions), err)
+	return generated, slices.DeleteFunc(served, func(name string) bool { return name == "" }), i.ignoreIfCRDGone(ctx, crdOf(kube.Compositions), err)
 }
 
-// unlessGone excuses a failed list if its CRD has gone meanwhile, as one can that an
-// earlier run has deleted.
-func (i *Installer) unlessGone(ctx context.Context, crd string, failure error) error {
+// ignoreIfCRDGone drops the error of a failed list if the CRD does not exist any more. An
+// earlier uninstall may have left the CRD terminating.
+func (i *Installer) ignoreIfCRDGone(ctx context.Context, crd string, failure error) error {
 	if failure == nil {
 		return nil
 	}
@@ -81,7 +81,8 @@ func (i *Installer) unlessGone(ctx context.Context, crd string, failure error) e
 	return failure
 }
 
-// kindOf returns the kind that a CRD defines, unless it can have no objects.
+// kindOf returns the kind that a CRD defines. found is false if the CRD is absent or not
+// established, and so can have no objects.
 func (i *Installer) kindOf(ctx context.Context, name string) (kind kube.Kind, found bool, err error) {
 	var crd apiextensionsv1.CustomResourceDefinition
 	if found, err := i.get(ctx, "", name, &crd); !found || !apihelpers.IsCRDConditionTrue(&crd, apiextensionsv1.Established) {
@@ -105,7 +106,7 @@ func (i *Installer) objectsOf(ctx context.Context, crds ...string) ([]*kube.Obje
 				return true
 			})
 		}
-		if err := i.unlessGone(ctx, name, err); err != nil {
+		if err := i.ignoreIfCRDGone(ctx, name, err); err != nil {
 			return nil, fmt.Errorf("listing %s: %w", name, err)
 		}
 	}
@@ -115,14 +116,15 @@ func (i *Installer) objectsOf(ctx context.Context, crds ...string) ([]*kube.Obje
 // names lists objects, one to a line, with the finalizers of those being deleted.
 func names(objects []*kube.Object) string {
 	var lines []string
-	for _, object := range objects[:min(len(objects), mostNamed)] {
+	for _, object := range objects[:min(len(objects), maxNamesListed)] {
 		line := "  " + object.Ref().String()
 		if object.Deleting() {
 			line += " (being deleted; finalizers: " + strings.Join(object.GetFinalizers(), ", ") + ")"
 		}
 		lines = append(lines, line)
 	}
-	if more := len(objects) - mostNamed; more > 0 {
+	more := len(objects) - maxNamesListed
+	if more > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d more", more))
 	}
 	return strings.Join(lines, "\n")

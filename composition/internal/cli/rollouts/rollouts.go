@@ -3,7 +3,7 @@
 // Its invariants:
 //   - It writes only what a user could write with kubectl: the Composition, and the
 //     configurations that it names.
-//   - It gives no verdict from a status that is older than what the user has written.
+//   - It reports no outcome from a status that is older than the user's last edit.
 //   - No facade acts on a mix of two revisions while an undo is under way.
 package rollouts
 
@@ -55,18 +55,18 @@ func Read(ctx context.Context, c *cluster.Cluster, name string) (*Fleet, error) 
 // observed says whether the Composition's status describes its spec.
 func (f *Fleet) observed() bool { return f.Composition.Status.Generation == f.Composition.Generation }
 
-// fault returns what is wrong with the spec, or nil.
-func (f *Fleet) fault() *metav1.Condition {
+// specError returns the Composition's Error condition, if it has one for the current spec.
+func (f *Fleet) specError() *metav1.Condition {
 	if !f.observed() {
 		return nil
 	}
 	return meta.FindStatusCondition(f.Composition.Status.Conditions, v1alpha1.ConditionError)
 }
 
-// member is a facade and where it stands.
+// member is a facade with its Plan and its revisions.
 type member struct {
 	facade *kube.Object
-	// plan is nil until the facade's first pass.
+	// plan is nil until the facade's first reconcile.
 	plan     *v1alpha1.Plan
 	standing revision.Standing
 }
