@@ -20,7 +20,8 @@ func CRDs() ([][]byte, error) {
 	}
 	texts := make([][]byte, len(names))
 	for i, name := range names {
-		if texts[i], err = files.ReadFile(name); err != nil {
+		texts[i], err = files.ReadFile(name)
+		if err != nil {
 			return nil, err
 		}
 	}

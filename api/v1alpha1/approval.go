@@ -7,8 +7,8 @@ import (
 
 func init() { register(&Approval{}, &ApprovalList{}) }
 
-// Approval lets the changes that a Plan of its namespace waits with go through,
-// once. Whoever may create one may approve.
+// Approval approves, once, the pending changes of a Plan in its namespace. Whoever may
+// create one may approve.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -52,7 +52,7 @@ type ApprovalSpec struct {
 
 // ApprovalStatus says what has become of an Approval.
 type ApprovalStatus struct {
-	// Phase is Used, or NoMatch if the Plan waits with no changes of that digest.
+	// Phase is Used, or NoMatch if the Plan has no pending changes with that digest.
 	// +optional
 	Phase ApprovalPhase `json:"phase,omitempty"`
 }
@@ -84,10 +84,10 @@ type Change struct {
 
 	// Action is Create, Adopt, Update, Replace or Delete.
 	Action ChangeAction `json:"action"`
-	// Digest binds an approval to what the action is done with, and is only to be
-	// compared for equality. For a Delete it is the UID of the object that goes, so a
-	// later one of that name is not covered. For the other actions it is a hash of the
-	// manifest without Secret values, or empty for an object that is made only once.
+	// Digest binds an approval to the content of the change, and is only to be compared for
+	// equality. For a Delete it is the UID of the object, so a later one of that name is not
+	// covered. For the other actions it is a hash of the manifest without Secret values, or
+	// empty for an object that is created only once.
 	// +optional
 	Digest string `json:"digest,omitempty"`
 }
@@ -104,11 +104,11 @@ const (
 	ChangeDelete  ChangeAction = "Delete"
 )
 
-// PendingApproval is the changes that a stage waits with.
+// PendingApproval is the changes of a stage that need approval.
 type PendingApproval struct {
 	// Stage is the stage that waits.
 	Stage string `json:"stage"`
-	// Digest is what an Approval has to name. No digest comes twice.
+	// Digest is what an Approval has to name. A digest is never reused.
 	Digest string `json:"digest"`
 	// Changes lists what needs approval.
 	// +listType=atomic
@@ -126,8 +126,8 @@ type PlanApproval struct {
 	// Last is the UID of the last one.
 	// +optional
 	Last types.UID `json:"last,omitempty"`
-	// Settled is the last basis on which every stage was healthy. A child that is
-	// deleted under it is restored without approval.
+	// Settled is the last value of basis at which every stage was healthy. While basis has
+	// that value, a child that someone deletes is restored without approval.
 	// +optional
 	Settled string `json:"settled,omitempty"`
 	// Basis identifies the facade's generation and the revision that the changes

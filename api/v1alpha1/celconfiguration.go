@@ -19,7 +19,7 @@ type CELConfiguration struct {
 
 	// Spec holds the objects to render.
 	Spec CELConfigurationSpec `json:"spec"`
-	// Status is empty: faults show on the Compositions that use the configuration.
+	// Status is empty: errors show on the Compositions that use the configuration.
 	// +optional
 	Status CELConfigurationStatus `json:"status,omitzero"`
 }

@@ -136,8 +136,8 @@ type Stage struct {
 	// ConfigRef names the configuration object to use in place of a template.
 	// +optional
 	ConfigRef *ConfigRef `json:"configref,omitempty"`
-	// Strict makes it an error to print an undefined value. With inputAPIGroup it
-	// also makes a printed field that the schema lacks a fault, not a warning.
+	// Strict makes it an error to print an undefined value. With inputAPIGroup it also makes a
+	// printed field that the schema lacks an error, not a warning.
 	// +optional
 	Strict bool `json:"strict,omitempty"`
 	// TrustInput lets strings of the input add documents, keys and list items to
@@ -192,8 +192,8 @@ type CompositionStatus struct {
 	// Generation is the same, under the name that KCC Compositions gave it.
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
-	// Conditions are Ready, Error while there is a fault, and RolledOut if the spec
-	// has a rollout.
+	// Conditions are Ready, Error while there is an error, and RolledOut if the spec has a
+	// rollout.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -222,8 +222,8 @@ type CompositionStatus struct {
 
 // StageValidation is the result of validating one stage.
 type StageValidation struct {
-	// ValidationStatus is success, failed if the stage has a fault, error if it
-	// could not be checked, or unknown.
+	// ValidationStatus is success, failed if the stage is not valid, error if it could not be
+	// checked, or unknown.
 	// +optional
 	ValidationStatus ValidationStatus `json:"validationStatus,omitempty"`
 	// Reason is the result in one word.

@@ -80,15 +80,15 @@ type ExpanderVersionSpec struct {
 	// Config is the kind of the objects that a stage's configref names.
 	// +optional
 	Config *ExpanderConfigKind `json:"config,omitempty"`
-	// Image is a note of the expander's image. Segue does not run it.
+	// Image records the expander's image, for information. Segue does not run it.
 	// +optional
 	Image string `json:"image,omitempty"`
-	// ImageRegistry is a note of where the image is kept.
+	// ImageRegistry records where the image is kept, for information.
 	// +optional
 	ImageRegistry string `json:"imageRegistry,omitempty"`
 }
 
-// ExpanderTLS says how Segue and an expander know each other.
+// ExpanderTLS says how Segue and an expander authenticate each other.
 type ExpanderTLS struct {
 	// SecretName names a Secret in the same namespace. Its ca.crt, if present,
 	// replaces the system's certificate authorities. Its tls.crt and tls.key, if
@@ -121,9 +121,9 @@ type ExpanderVersionStatus struct {
 	// VersionMap gives the address of each version, and of latest.
 	// +optional
 	VersionMap map[string]string `json:"versionMap,omitempty"`
-	// Conditions are Ready and, while there is a fault, Error. They judge this
-	// object and its Secret. Whether the expander answers shows on the
-	// Compositions and facades that use it.
+	// Conditions are Ready and, while there is an error, Error. They describe this object and
+	// its Secret. Whether the expander answers shows on the Compositions and facades that use
+	// it.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

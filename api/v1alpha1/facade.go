@@ -70,7 +70,7 @@ type SimpleSchema struct {
 
 // FacadeStatus says whether a Facade's CRD was made.
 type FacadeStatus struct {
-	// Conditions are Ready and, while there is a fault, Error.
+	// Conditions are Ready and, while there is an error, Error.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -21,7 +21,7 @@ type GetterConfiguration struct {
 	// Spec says what to read.
 	// +optional
 	Spec GetterConfigurationSpec `json:"spec,omitzero"`
-	// Status is empty: faults show on the Compositions that use the configuration.
+	// Status is empty: errors show on the Compositions that use the configuration.
 	// +optional
 	Status GetterConfigurationStatus `json:"status,omitzero"`
 }

@@ -20,7 +20,7 @@ type HelmConfiguration struct {
 
 	// Spec holds the chart and says how to render it.
 	Spec HelmConfigurationSpec `json:"spec"`
-	// Status is empty: faults show on the Compositions that use the configuration.
+	// Status is empty: errors show on the Compositions that use the configuration.
 	// +optional
 	Status HelmConfigurationStatus `json:"status,omitzero"`
 }

@@ -15,7 +15,7 @@ type Jinja2Configuration struct {
 
 	// Spec holds the template.
 	Spec Jinja2Template `json:"spec"`
-	// Status is empty: faults show on the Compositions that use the template.
+	// Status is empty: errors show on the Compositions that use the template.
 	// +optional
 	Status Jinja2ConfigurationStatus `json:"status,omitzero"`
 }

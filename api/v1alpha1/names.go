@@ -57,8 +57,8 @@ const (
 	// AnnotationAllowDowngrade, on a facade and with the value "true", lets that
 	// constraint select a version below the installed one.
 	AnnotationAllowDowngrade = "compositions.google.com/allow-downgrade"
-	// AnnotationResume, on a Composition, takes a halted or rolled-back rollout up
-	// again each time that it gets a new value.
+	// AnnotationResume, on a Composition, resumes a halted or rolled-back rollout each time
+	// that it gets a new value.
 	AnnotationResume = "compositions.google.com/resume"
 )
 
@@ -72,7 +72,7 @@ const (
 	ConditionStalled = "Stalled"
 	// ConditionWaiting is on a Plan only while it waits.
 	ConditionWaiting = "Waiting"
-	// ConditionError is on a Plan, Composition or Facade only while it has a fault.
+	// ConditionError is on a Plan, Composition or Facade only while it has an error.
 	ConditionError = "Error"
 	// ConditionRolledOut is on a Composition that has a rollout, and True once that
 	// is complete.
@@ -99,7 +99,7 @@ const (
 	ReasonOwnershipConflict = "OwnershipConflict"
 	// ReasonResourceFailed means that a child has failed.
 	ReasonResourceFailed = "ResourceFailed"
-	// ReasonForbidden means that Segue lacks a right.
+	// ReasonForbidden means that Segue lacks a permission.
 	ReasonForbidden = "Forbidden"
 	// ReasonCompositionUnavailable means that no valid Composition serves the facade.
 	ReasonCompositionUnavailable = "CompositionUnavailable"

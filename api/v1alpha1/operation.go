@@ -13,8 +13,8 @@ type Operation struct {
 	// Delete, the default, they are deleted. With Orphan they stay, released.
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
-	// ServiceAccount is the account whose rights apply to children and to what
-	// getters read. Without it, Segue's own do.
+	// ServiceAccount is the account whose permissions apply to children and to what getters
+	// read. Without it, Segue's own do.
 	// +optional
 	ServiceAccount *ServiceAccountRef `json:"serviceAccount,omitempty"`
 	// Paused stops all applying and pruning. Deletion still works.

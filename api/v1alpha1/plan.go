@@ -36,7 +36,7 @@ type Plan struct {
 	// Approved is what Approvals have let through.
 	// +optional
 	Approved *PlanApproval `json:"approved,omitempty"`
-	// Status is what the last pass observed.
+	// Status is what the last reconcile observed.
 	// +optional
 	Status PlanStatus `json:"status,omitzero"`
 }
@@ -79,10 +79,10 @@ type Inventory struct {
 	// Composition names the Composition that last served the facade.
 	// +optional
 	Composition string `json:"composition,omitempty"`
-	// DeletionPolicy is that Composition's, for a deletion that outlasts it.
+	// DeletionPolicy is copied from that Composition, in case the facade is deleted after it.
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
-	// ServiceAccount is the account to act as, likewise.
+	// ServiceAccount is the account to act as, copied for the same reason.
 	// +optional
 	ServiceAccount *ServiceAccountRef `json:"serviceAccount,omitempty"`
 	// TakenOver says that KCC Compositions first expanded the facade.
@@ -149,7 +149,7 @@ type InventoryEntry struct {
 	Finished *FinishedJob `json:"finished,omitempty"`
 }
 
-// FinishedJob stands in for a Job that its TTL may remove.
+// FinishedJob records a Job that its TTL may remove.
 type FinishedJob struct {
 	// Digest identifies the Job's manifest, with Secret values redacted.
 	Digest string `json:"digest"`
@@ -161,9 +161,9 @@ type FinishedJob struct {
 	Status *apiextensionsv1.JSON `json:"status,omitempty"`
 }
 
-// PlanStatus is what the last pass over a facade observed.
+// PlanStatus is what the last reconcile of a facade observed.
 type PlanStatus struct {
-	// InputGeneration is the generation of the facade that the pass read.
+	// InputGeneration is the generation of the facade that the reconcile read.
 	// +optional
 	InputGeneration int64 `json:"inputGeneration,omitempty"`
 	// CompositionGeneration is the generation at which the revision that it ran
@@ -186,7 +186,7 @@ type PlanStatus struct {
 	// +listMapKey=type
 	// +kubebuilder:validation:items:XValidation:rule="self.lastTransitionTime.getFullYear() > 0",message="lastTransitionTime must have the form 2006-01-02T15:04:05Z"
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	// DesiredRevision names the revision that the pass ran.
+	// DesiredRevision names the revision that the reconcile ran.
 	// +optional
 	DesiredRevision string `json:"desiredRevision,omitempty"`
 	// InstalledRevision names the last one on which every stage was healthy.
@@ -199,13 +199,13 @@ type PlanStatus struct {
 	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$`
 	// +kubebuilder:validation:XValidation:rule="self.getFullYear() > 0",message="must have the form 2006-01-02T15:04:05.000000Z"
 	UnreadySince *metav1.MicroTime `json:"unreadySince,omitempty"`
-	// Transient says that the Error may pass by itself, as when a request has failed.
+	// Transient says that the Error may clear by itself, as when a request has failed.
 	// +optional
 	Transient bool `json:"transient,omitempty"`
 	// PendingApproval is the changes that wait for an Approval.
 	// +optional
 	PendingApproval *PendingApproval `json:"pendingApproval,omitempty"`
-	// Stage is the stage at which the pass or the deletion stopped.
+	// Stage is the stage at which the reconcile or the deletion stopped.
 	// +optional
 	Stage string `json:"stage,omitempty"`
 	// Stages holds what was observed when each stage was last reached, by name.

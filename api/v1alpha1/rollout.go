@@ -13,8 +13,8 @@ type Rollout struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	Waves []Wave `json:"waves,omitempty"`
-	// MaxInProgress is how many facades may be on their way at a time: a number, or
-	// a percentage of those that follow the rollout, rounded up. The default is 100%.
+	// MaxInProgress is how many facades may be in progress at a time: a number, or a
+	// percentage of those that follow the rollout, rounded up. The default is 100%.
 	// +optional
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9][0-9]?)%$`
@@ -119,15 +119,15 @@ type RolloutState struct {
 	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$`
 	// +kubebuilder:validation:XValidation:rule="self.getFullYear() > 0",message="must have the form 2006-01-02T15:04:05.000000Z"
 	SoakingSince *metav1.MicroTime `json:"soakingSince,omitempty"`
-	// FirstSoakingSince is when it first did, if a loss of Ready has started its soak
-	// anew, and otherwise the same.
+	// FirstSoakingSince is when the wave first became Ready. It differs from soakingSince if a
+	// loss of Ready has restarted the soak.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$`
 	// +kubebuilder:validation:XValidation:rule="self.getFullYear() > 0",message="must have the form 2006-01-02T15:04:05.000000Z"
 	FirstSoakingSince *metav1.MicroTime `json:"firstSoakingSince,omitempty"`
-	// Admitted lists the facades that have their turn, until their Plans have a status
-	// for the revision. A pause or a halt holds back those that have not begun.
+	// Admitted lists the facades that may start to move, until their Plans have a status for
+	// the revision. A pause or a halt holds back those that have not begun.
 	// +optional
 	// +listType=atomic
 	Admitted []Admission `json:"admitted,omitempty"`
@@ -196,7 +196,7 @@ type WaveStatus struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	Updated int32 `json:"updated"`
-	// InProgress counts those on their way.
+	// InProgress counts those that are moving.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	InProgress int32 `json:"inProgress"`
@@ -204,7 +204,8 @@ type WaveStatus struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	Failed int32 `json:"failed"`
-	// Excused counts those that are not Ready, and were not before they moved.
+	// Excused counts those that are not Ready, and were not before they moved. They do not
+	// count as failures.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	Excused int32 `json:"excused"`

@@ -3,7 +3,7 @@ image: segue:dev
 # Names of Secrets in composition-system.
 imagePullSecrets: []
 
-# Binds the controller to cluster-admin, so that no Composition lacks a right.
+# Binds the controller to cluster-admin, so that no Composition lacks a permission.
 unrestricted: false
 
 namespace:
