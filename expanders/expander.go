@@ -14,7 +14,7 @@ import (
 // Expander implements one stage type, such as jinja2.
 type Expander interface {
 	// Compile checks a stage's configuration and prepares it for evaluation.
-	// It reports a fault with a known position as an *Error.
+	// It reports an error with a known position as an *Error.
 	Compile(ctx context.Context, config Config) (Program, error)
 }
 
@@ -86,8 +86,9 @@ type Result struct {
 	Secrets []string
 }
 
-// Cluster describes the cluster that a stage's objects go to. An answer is whole
-// or an error. The stage is evaluated again when the answer to APIs changes.
+// Cluster describes the cluster that a stage's objects go to. Each method returns a complete
+// answer or an error, never a partial one. The stage is evaluated again when the answer to
+// APIs changes.
 type Cluster interface {
 	// Version returns the API server's version, such as v1.34.3.
 	Version(ctx context.Context) (string, error)
@@ -120,8 +121,8 @@ type Query struct {
 	Selector string
 }
 
-// Describer is a Program that knows some of its behaviour before it runs. Of
-// any other Program, Segue assumes the zero Description.
+// Describer is a Program that knows some of its behaviour before it runs. For any other
+// Program, Segue assumes the zero Description.
 type Describer interface {
 	Describe() Description
 }
@@ -131,10 +132,10 @@ type Describer interface {
 type Description struct {
 	// ReadsKnown says that Reads is complete.
 	ReadsKnown bool
-	// Reads lists the parts of Input.Values and Input.Stages that the Program
-	// may read, as paths that start with "values" or "stages". A path covers
-	// everything below it. Segue uses them to tell whether a stage can be
-	// rendered ahead of its turn, so a missing path can cause a wrong prune.
+	// Reads lists the parts of Input.Values and Input.Stages that the Program may read, as
+	// paths that start with "values" or "stages". A path covers everything below it. Segue
+	// uses them to tell whether a stage can be rendered before the earlier stages are ready,
+	// so a missing path can cause a wrong prune.
 	Reads [][]string
 	// ValuesOnly says that the Program never returns manifests.
 	ValuesOnly bool
@@ -145,13 +146,13 @@ type Description struct {
 	Structured bool
 	// Mismatches lists the places where the configuration does not fit
 	// Config.Schema, such as a printed field that the facade cannot have. Segue
-	// decides whether they are faults or warnings.
+	// decides whether they are errors or warnings.
 	Mismatches []Error
 	// Pin identifies the content that Compile fetched, if it fetched any.
 	Pin string
 }
 
-// Error is a fault of a stage, with its position in the configuration.
+// Error is an error in a stage, with its position in the configuration.
 type Error struct {
 	// Line and Column count from 1. Zero means unknown.
 	Line, Column int

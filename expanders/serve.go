@@ -18,7 +18,8 @@ import (
 const (
 	// keptPrograms is how many compiled configurations a server keeps.
 	keptPrograms = 256
-	// stopGrace lets a call end that Segue still waits for.
+	// stopGrace is how long a stopping server waits for calls in progress. Segue waits no
+	// longer for a call.
 	stopGrace = limits.RenderTime
 )
 
@@ -51,11 +52,12 @@ func Serve(ctx context.Context, listener net.Listener, expander Expander, option
 	go server.GracefulStop()
 	select {
 	case err := <-failed: // the server returns when it has stopped
-		if !errors.Is(err, grpc.ErrServerStopped) { // it had not even begun
+		if !errors.Is(err, grpc.ErrServerStopped) { // the server had not started yet
 			return err
 		}
 	case <-time.After(stopGrace):
-		// Not awaited: it can block behind a handler that ignores its context.
+		// Serve does not wait for Stop, which can block behind a handler that ignores its
+		// context.
 		go server.Stop()
 	}
 	return nil

@@ -131,7 +131,7 @@ func TestServePassesResults(t *testing.T) {
 	}
 }
 
-func TestServePassesFaults(t *testing.T) {
+func TestServePassesErrors(t *testing.T) {
 	inCompile := func(err error) compileFunc {
 		return func(expanders.Config) (expanders.Program, error) { return nil, err }
 	}
@@ -154,9 +154,9 @@ func TestServePassesFaults(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := serve(t, c.expander)
-			for range 2 { // the server, and its lock on the configuration, outlive the fault
+			for range 2 { // the server, and its lock on the configuration, outlive the error
 				_, err := s.run(t.Context(), expanders.Config{}, expanders.Input{})
-				if fault, ok := errors.AsType[*expanders.Error](err); !ok || !strings.Contains(err.Error(), c.want) || fault.Temporary != c.temporary {
+				if stageErr, ok := errors.AsType[*expanders.Error](err); !ok || !strings.Contains(err.Error(), c.want) || stageErr.Temporary != c.temporary {
 					t.Fatalf("got %v, want %q with Temporary %t", err, c.want, c.temporary)
 				}
 			}

@@ -35,8 +35,8 @@ type programKey struct {
 
 // compilation is a Config's Program, once a call has compiled it.
 type compilation struct {
-	// turn is a lock that a call can stop waiting for.
-	turn    chan struct{}
+	// lock is a channel rather than a mutex, so that a cancelled call can stop waiting for it.
+	lock    chan struct{}
 	program Program
 }
 
@@ -81,21 +81,22 @@ func (s *service) evaluate(ctx context.Context, request *expanderpb.EvaluateRequ
 	return replyOf(result)
 }
 
-// compile keeps no failure, since that may be the fault of the moment.
+// compile returns the cached Program for a configuration, and compiles it on first use. Errors
+// are not cached, because they may be transient.
 func (s *service) compile(ctx context.Context, key programKey, text []byte) (_ Program, err error) {
 	defer recoverAs(&err)
 	s.mu.Lock()
 	kept, _ := s.programs.Get(key)
 	entry, found := kept.(*compilation)
 	if !found {
-		entry = &compilation{turn: make(chan struct{}, 1)}
+		entry = &compilation{lock: make(chan struct{}, 1)}
 		s.programs.Add(key, entry)
 	}
 	s.mu.Unlock()
 
 	select {
-	case entry.turn <- struct{}{}:
-		defer func() { <-entry.turn }()
+	case entry.lock <- struct{}{}:
+		defer func() { <-entry.lock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -121,7 +122,8 @@ func keyOf(config []byte, isObject *bool, resource string, strict bool) programK
 		key.object = *isObject
 		return key
 	}
-	// KCC Compositions does not say which it sends.
+	// KCC Compositions does not say whether it sends a template or an object, so the text has
+	// to show it.
 	var object struct {
 		APIVersion string `json:"apiVersion"`
 		Kind       string `json:"kind"`
@@ -149,26 +151,29 @@ func replyOf(result Result) (_ *expanderpb.EvaluateResult, err error) {
 	if len(result.Manifests) == 0 {
 		reply.Type = expanderpb.ResultType_VALUES
 	}
-	if reply.Values, err = json.Marshal(result.Values); err != nil {
+	reply.Values, err = json.Marshal(result.Values)
+	if err != nil {
 		return nil, fmt.Errorf("the expander's values cannot be written as JSON: %w", err)
 	}
 	return reply, nil
 }
 
-// failure gives an error its status: the one given, unless another try may succeed.
+// failure returns the status and message of the reply for an error. The status is the one
+// given, or UNEXPECTED_ERROR if a retry may succeed.
 func failure(ctx context.Context, status expanderpb.Status, err error) (expanderpb.Status, *expanderpb.Error) {
-	if fault, ok := errors.AsType[*Error](err); ok && fault.Temporary || ctx.Err() != nil {
+	if stageErr, ok := errors.AsType[*Error](err); ok && stageErr.Temporary || ctx.Err() != nil {
 		status = expanderpb.Status_UNEXPECTED_ERROR
 	}
 	return status, errorOf(err.Error())
 }
 
-// errorOf repairs the text, because a reply with invalid UTF-8 cannot be sent.
+// errorOf replaces invalid UTF-8 in a message, because gRPC cannot send a reply that has any.
 func errorOf(message string) *expanderpb.Error {
 	return &expanderpb.Error{Message: strings.ToValidUTF8(message, "\uFFFD")}
 }
 
-// recoverAs makes a panic temporary: the cure is a new server, which no watch shows.
+// recoverAs turns a panic into a temporary error. The fix is a new version of the server,
+// which no watch reports, so Segue has to retry.
 func recoverAs(err *error) {
 	if cause := recover(); cause != nil {
 		slog.Error("The expander panicked", "cause", cause, "stack", string(debug.Stack()))

@@ -35,7 +35,7 @@ func (expander) Compile(ctx context.Context, config expanders.Config) (_ expande
 		return nil, err
 	}
 	list := fieldpath.Path{{Key: "resources"}}
-	// A forgotten list must not read as an order to prune the whole stage.
+	// A missing list is an error, because treating it as empty would prune the whole stage.
 	if spec.Resources == nil {
 		return nil, document.Errorf(list, "required: list the objects to render, or write [] for none")
 	}
@@ -104,18 +104,21 @@ func (r *resource) compile(env *expr.Env, spec v1alpha1.CELResource) (err error)
 		return r.document.Errorf(r.at.Key("definition"), "expected an object with apiVersion, kind and metadata")
 	}
 	if spec.ForEach != nil {
-		if env, err = r.compileLoop(env, spec.ForEach); err != nil {
+		env, err = r.compileLoop(env, spec.ForEach)
+		if err != nil {
 			return err
 		}
 	}
 	if spec.When != "" {
-		if r.when, err = env.Condition(spec.When); err != nil {
-			return r.fault(whenField, nil, err)
+		r.when, err = env.Condition(spec.When)
+		if err != nil {
+			return r.errorAt(whenField, nil, err)
 		}
 		r.reads = append(r.reads, r.when.Reads()...)
 	}
-	if r.definition, err = env.WithPasswords().Template(definition); err != nil {
-		return r.fault(definitionField, nil, err)
+	r.definition, err = env.WithPasswords().Template(definition)
+	if err != nil {
+		return r.errorAt(definitionField, nil, err)
 	}
 	r.reads = append(r.reads, r.definition.Reads()...)
 	return nil
@@ -123,15 +126,17 @@ func (r *resource) compile(env *expr.Env, spec v1alpha1.CELResource) (err error)
 
 // compileLoop returns the Env inside the loop.
 func (r *resource) compileLoop(env *expr.Env, loop *v1alpha1.CELForEach) (_ *expr.Env, err error) {
-	if r.in, err = env.Expression(loop.In); err != nil {
-		return nil, r.fault(inField, nil, err)
+	r.in, err = env.Expression(loop.In)
+	if err != nil {
+		return nil, r.errorAt(inField, nil, err)
 	}
 	r.reads = append(r.reads, r.in.Reads()...)
 	r.as, r.keyAs = loop.As, loop.KeyAs
 	if r.as == "" {
 		r.as = "item"
 	}
-	if env, err = r.declare(env, "as", r.as); err != nil || r.keyAs == "" {
+	env, err = r.declare(env, "as", r.as)
+	if err != nil || r.keyAs == "" {
 		return env, err
 	}
 	return r.declare(env, "keyAs", r.keyAs)
@@ -139,7 +144,7 @@ func (r *resource) compileLoop(env *expr.Env, loop *v1alpha1.CELForEach) (_ *exp
 
 func (r *resource) declare(env *expr.Env, field, variable string) (*expr.Env, error) {
 	if err := env.CheckNewVariable(variable); err != nil {
-		return nil, r.fault(fieldpath.Path{{Key: "forEach"}, {Key: field}}, nil, err)
+		return nil, r.errorAt(fieldpath.Path{{Key: "forEach"}, {Key: field}}, nil, err)
 	}
 	return env.With(variable)
 }
@@ -149,7 +154,7 @@ func (r *resource) mismatches(scope expr.Scope) []cause.Error {
 	var all []cause.Error
 	add := func(field fieldpath.Path, mismatches []*expr.Error) {
 		for _, mismatch := range mismatches {
-			all = append(all, *r.place(field, nil, mismatch))
+			all = append(all, *r.errorAt(field, nil, mismatch))
 		}
 	}
 	if r.in != nil {
@@ -164,13 +169,9 @@ func (r *resource) mismatches(scope expr.Scope) []cause.Error {
 	return all
 }
 
-// fault places err at a field of the resource. key is the loop's index or key,
-// or nil outside a loop.
-func (r *resource) fault(field fieldpath.Path, key any, err error) error {
-	return r.place(field, key, err)
-}
-
-func (r *resource) place(field fieldpath.Path, key any, err error) *cause.Error {
+// errorAt returns err with the position of a field of the resource. key is the loop's index or
+// key, or nil outside a loop.
+func (r *resource) errorAt(field fieldpath.Path, key any, err error) *cause.Error {
 	where := fmt.Sprintf("resource %q", r.name)
 	if key != nil {
 		where += fmt.Sprintf(", item %#v", key)
@@ -178,7 +179,8 @@ func (r *resource) place(field fieldpath.Path, key any, err error) *cause.Error 
 	if inner, ok := errors.AsType[*expr.Error](err); ok {
 		outer := *inner
 		outer.Field = slices.Concat(field, inner.Field)
-		field, err = outer.Field, &outer
+		field = outer.Field
+		err = &outer
 	} else if len(field) > 0 {
 		where += ": " + field.String()
 	}

@@ -44,18 +44,19 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 	return expanders.Result{Manifests: out.text, Secrets: passwords.Made()}, nil
 }
 
-// renderEach adds the loop's variables to vars.
+// renderEach renders the resource once for each item of its forEach. It adds the loop's
+// variables to vars.
 func (r *resource) renderEach(ctx context.Context, vars map[string]any, out *stream) error {
 	collection, _, err := r.in.Eval(ctx, vars)
 	if err != nil {
-		return r.fault(inField, nil, err)
+		return r.errorAt(inField, nil, err)
 	}
 	items, err := itemsOf(collection)
 	if err != nil {
-		return r.fault(inField, nil, err)
+		return r.errorAt(inField, nil, err)
 	}
 	if r.when == nil && out.documents+len(items) > limits.Objects {
-		return r.fault(inField, nil, errTooMany)
+		return r.errorAt(inField, nil, errTooMany)
 	}
 	for _, item := range items {
 		vars[r.as] = item.value
@@ -94,26 +95,26 @@ func itemsOf(collection any) ([]item, error) {
 // render writes one object, if its condition holds. key is for messages.
 func (r *resource) render(ctx context.Context, vars map[string]any, key any, out *stream) error {
 	if ctx.Err() != nil {
-		return r.fault(nil, key, context.Cause(ctx))
+		return r.errorAt(nil, key, context.Cause(ctx))
 	}
 	if r.when != nil {
 		holds, err := r.when.Eval(ctx, vars)
 		if err != nil {
-			return r.fault(whenField, key, err)
+			return r.errorAt(whenField, key, err)
 		}
 		if !holds {
 			return nil
 		}
 	}
 	if out.documents == limits.Objects {
-		return r.fault(nil, key, errTooMany)
+		return r.errorAt(nil, key, errTooMany)
 	}
 	object, _, err := r.definition.Eval(ctx, vars)
 	if err != nil {
-		return r.fault(definitionField, key, err)
+		return r.errorAt(definitionField, key, err)
 	}
 	if err := out.writeDocument(object); err != nil {
-		return r.fault(nil, key, err)
+		return r.errorAt(nil, key, err)
 	}
 	return nil
 }

@@ -33,8 +33,8 @@ func (s *stream) writeDocument(value any) error {
 	return s.write(value, 0)
 }
 
-// write starts at the current position, which is column indent if the value is
-// a block, and ends after a line break.
+// write appends a value and a line break. If the value is a map or list, the output must
+// already be at the column indent.
 func (s *stream) write(value any, indent int) error {
 	switch value := value.(type) {
 	case map[string]any:
@@ -135,8 +135,9 @@ func (s *stream) writeFloat(number float64) {
 	s.text = append(s.text, text...)
 }
 
-// writeString relies on YAML's double quotes having every escape that Go's
-// have, and on Go escaping all that is not printable, Unicode's line breaks too.
+// writeString quotes with Go's rules where needed. That is valid YAML: its double quotes have
+// all of Go's escapes, and Go escapes everything that is not printable, including Unicode's
+// line breaks.
 func (s *stream) writeString(text string) {
 	if isPlain(text) {
 		s.text = append(s.text, text...)
@@ -145,7 +146,8 @@ func (s *stream) writeString(text string) {
 	s.text = strconv.AppendQuote(s.text, strings.ToValidUTF8(text, "\uFFFD"))
 }
 
-// isPlain holds for names, paths and image references.
+// isPlain reports whether a string can be written without quotes, as names, paths and image
+// references can.
 func isPlain(text string) bool {
 	for i := range len(text) {
 		switch c := text[i]; {

@@ -44,7 +44,8 @@ type compiler struct {
 	document *specdoc.Document
 	env      *expr.Env
 	scope    expr.Scope
-	// done and pending name the sources before the current one, and the rest.
+	// done names the sources before the current one. pending names the current one and those
+	// after it.
 	done, pending []string
 	about         expanders.Description
 	mismatches    []cause.Error
@@ -54,13 +55,16 @@ func (expander) Compile(ctx context.Context, config expanders.Config) (_ expande
 	defer func() { err = cause.Publish(ctx, err) }()
 	var spec v1alpha1.GetterConfigurationSpec
 	c := &compiler{about: expanders.Description{ReadsKnown: true, ValuesOnly: true, Repeatable: true}}
-	if c.document, err = specdoc.Decode(config, "GetterConfiguration", &spec); err != nil {
+	c.document, err = specdoc.Decode(config, "GetterConfiguration", &spec)
+	if err != nil {
 		return nil, err
 	}
-	if c.env, err = expr.StageEnv(config.Resource); err != nil {
+	c.env, err = expr.StageEnv(config.Resource)
+	if err != nil {
 		return nil, err
 	}
-	if c.scope, err = expr.StageScope(config.Resource, config.Schema); err != nil {
+	c.scope, err = expr.StageScope(config.Resource, config.Schema)
+	if err != nil {
 		return nil, err
 	}
 	names := make([]string, len(spec.ValuesFrom))
@@ -70,7 +74,8 @@ func (expander) Compile(ctx context.Context, config expanders.Config) (_ expande
 	sources := make([]source, len(names))
 	for i, from := range spec.ValuesFrom {
 		c.done, c.pending = names[:i], names[i:]
-		if sources[i], err = c.source(from, fieldpath.Path{{Key: "valuesFrom"}}.Index(i)); err != nil {
+		sources[i], err = c.source(from, fieldpath.Path{{Key: "valuesFrom"}}.Index(i))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -80,13 +85,15 @@ func (expander) Compile(ctx context.Context, config expanders.Config) (_ expande
 }
 
 func (c *compiler) source(from v1alpha1.GetterSource, at fieldpath.Path) (s source, err error) {
-	switch s.name = from.Name; {
+	s.name = from.Name
+	switch {
 	case s.name == "":
 		return s, c.document.Errorf(at.Key("name"), "required: it is the key under values")
 	case slices.Contains(c.done, s.name):
 		return s, c.document.Errorf(at.Key("name"), "%q is used twice; give each source its own name", s.name)
 	}
-	if s.target, err = c.target(from.ResourceRef, at.Key("resourceRef")); err != nil {
+	s.target, err = c.target(from.ResourceRef, at.Key("resourceRef"))
+	if err != nil {
 		return s, err
 	}
 	s.fields, err = c.fields(from.FieldRef, at.Key("fieldRef"))

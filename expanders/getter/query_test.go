@@ -19,7 +19,7 @@ func (f readerFunc) Read(_ context.Context, query expanders.Query) ([]object, er
 	return f(query), nil
 }
 
-// services answers as carelessly as a Reader might: no namespace means all.
+// services behaves like a Reader that treats an empty namespace as all namespaces.
 func services(query expanders.Query) []object {
 	selector, _ := labels.Parse(query.Selector)
 	var found []object
@@ -44,7 +44,8 @@ func outcome(t *testing.T, sources string, input expanders.Input) string {
 	if err != nil {
 		return "compiling: " + err.Error()
 	}
-	if result, err = program.Evaluate(t.Context(), input); err != nil {
+	result, err = program.Evaluate(t.Context(), input)
+	if err != nil {
 		return err.Error()
 	} else if result.Wait != "" {
 		return result.Wait

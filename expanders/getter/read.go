@@ -20,8 +20,8 @@ type program struct {
 
 func (p *program) Describe() expanders.Description { return p.about }
 
-// Evaluate stops at the first thing that is missing. That read wakes the stage
-// when it comes, and until then the others do not matter.
+// Evaluate waits at the first object or field that is missing. The Reader triggers another
+// evaluation when that object changes, so the remaining sources need not be read yet.
 func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expanders.Result, error) {
 	if input.Reader == nil && len(p.sources) > 0 {
 		return expanders.Result{}, errors.New("a getter needs objects to read from, and there are none here")
@@ -52,7 +52,8 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 		if wait != nil {
 			return cause.PublishWait(ctx, wait.message, wait.details), nil
 		}
-		values[source.name], visible[source.name] = value, value
+		values[source.name] = value
+		visible[source.name] = value
 	}
 	return expanders.Result{Values: values}, nil
 }
@@ -67,7 +68,8 @@ var errNoNamespace = errors.New("the kind is namespaced and the facade is not; s
 
 func (s source) read(ctx context.Context, reader expanders.Reader, query expanders.Query) (value any, wait *waiting, err error) {
 	objects, err := reader.Read(ctx, query)
-	// Only the Reader knows a kind's scope. No namespace must never mean all of them.
+	// Only the Reader knows whether the kind is namespaced. A query without a namespace must
+	// never return objects from all namespaces.
 	if err == nil && query.Namespace == "" && len(objects) > 0 && metadata(objects[0], "namespace") != "" {
 		err = errNoNamespace
 	}
@@ -84,8 +86,9 @@ func (s source) read(ctx context.Context, reader expanders.Reader, query expande
 	return value, wait, nil
 }
 
-// takeEach waits for an object that lacks a field. Leaving it out of the list
-// would prune whatever a later stage has rendered for it.
+// takeEach returns the fields of every object that a selector matched. It waits if any object
+// lacks a field, because leaving that object out would prune whatever a later stage has
+// rendered for it.
 func (s source) takeEach(query expanders.Query, objects []map[string]any) (list []any, wait *waiting) {
 	if least := int(s.target.ref.MinMatches); len(objects) < least {
 		message := fmt.Sprintf("waiting for %s: found %d of at least %d", s.target.describe(query, ""), len(objects), least)
@@ -111,7 +114,8 @@ func (s source) take(query expanders.Query, name string, object map[string]any) 
 		}
 		if value == nil {
 			message := fmt.Sprintf("waiting for %s to have %s", s.target.describe(query, name), field.Path)
-			query.Name, query.Selector = name, ""
+			query.Name = name
+			query.Selector = ""
 			return nil, &waiting{message: message, details: cause.Wait{Object: query, Field: field.parsed}}
 		}
 		taken[field.As] = value
@@ -119,7 +123,8 @@ func (s source) take(query expanders.Query, name string, object map[string]any) 
 	return taken, nil
 }
 
-// takeDefaults stands in for an object that does not exist.
+// takeDefaults handles an object that does not exist. It returns the defaults if every field
+// has one, and otherwise waits.
 func (s source) takeDefaults(query expanders.Query) (taken map[string]any, wait *waiting) {
 	needed := slices.IndexFunc(s.fields, func(f field) bool { return f.fallback == nil })
 	if needed < 0 && len(s.fields) > 0 {

@@ -50,7 +50,8 @@ func (c *compiler) target(ref v1alpha1.GetterResourceRef, at fieldpath.Path) (_ 
 	}
 	t := &target{ref: ref}
 	if ref.Namespace != "" {
-		if t.namespace, err = c.text(ref.Namespace, at.Key("namespace"), validation.IsDNS1123Label); err != nil {
+		t.namespace, err = c.text(ref.Namespace, at.Key("namespace"), validation.IsDNS1123Label)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -58,16 +59,16 @@ func (c *compiler) target(ref v1alpha1.GetterResourceRef, at fieldpath.Path) (_ 
 	case ref.Selector != nil:
 		t.requirements, err = c.selector(ref.Selector, at.Key("selector"))
 	case ref.Name != "":
-		t.name, err = c.text(ref.Name, at.Key("name"), nameFaults)
+		t.name, err = c.text(ref.Name, at.Key("name"), validateName)
 	default:
-		t.name, err = c.text("${facade.metadata.name}"+ref.NameSuffix, at.Key("nameSuffix"), nameFaults)
+		t.name, err = c.text("${facade.metadata.name}"+ref.NameSuffix, at.Key("nameSuffix"), validateName)
 	}
 	return t, err
 }
 
-// nameFaults refuses what no kind allows. Above all that is the empty name, with
-// which a Query would match every object.
-func nameFaults(name string) []string {
+// validateName rejects the names that no kind allows. The empty name matters most, because a
+// Query without a name matches every object.
+func validateName(name string) []string {
 	const longest = 1024
 	if name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/%") || len(name) > longest {
 		return []string{fmt.Sprintf(`a name has 1 to %d bytes, has no "/" or "%%", and is not "." or ".."`, longest)}
@@ -120,17 +121,19 @@ func (c *compiler) checkKey(key string, at fieldpath.Path) error {
 	if strings.Contains(key, "${") {
 		return c.document.Errorf(at, "a label's key is fixed; only its value may hold ${...}")
 	}
-	if faults := validation.IsQualifiedName(key); len(faults) > 0 {
-		return c.document.Errorf(at, "not a label's key: %s", strings.Join(faults, "; "))
+	if problems := validation.IsQualifiedName(key); len(problems) > 0 {
+		return c.document.Errorf(at, "not a label's key: %s", strings.Join(problems, "; "))
 	}
 	return nil
 }
 
-// query fills in the expressions. home is the facade's namespace.
+// query evaluates the target's expressions and returns the Query. home is the facade's
+// namespace.
 func (t *target) query(ctx context.Context, vars map[string]any, home string) (query expanders.Query, err error) {
 	query = expanders.Query{Group: t.ref.Group, Version: t.ref.Version, Kind: t.ref.Kind, Namespace: home}
 	if t.namespace != nil {
-		if query.Namespace, err = t.namespace.eval(ctx, vars); err != nil {
+		query.Namespace, err = t.namespace.eval(ctx, vars)
+		if err != nil {
 			return query, err
 		}
 	}
@@ -140,7 +143,8 @@ func (t *target) query(ctx context.Context, vars map[string]any, home string) (q
 	}
 	terms := make([]string, len(t.requirements))
 	for i, r := range t.requirements {
-		if terms[i], err = r.eval(ctx, vars); err != nil {
+		terms[i], err = r.eval(ctx, vars)
+		if err != nil {
 			return query, err
 		}
 	}
@@ -148,11 +152,13 @@ func (t *target) query(ctx context.Context, vars map[string]any, home string) (q
 	return query, nil
 }
 
-// eval writes the term. A valid label value has none of a selector's punctuation.
+// eval returns the requirement in selector syntax. Values need no escaping, because a valid
+// label value has none of a selector's punctuation.
 func (r requirement) eval(ctx context.Context, vars map[string]any) (_ string, err error) {
 	values := make([]string, len(r.values))
 	for i, value := range r.values {
-		if values[i], err = value.eval(ctx, vars); err != nil {
+		values[i], err = value.eval(ctx, vars)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -164,7 +170,7 @@ func (r requirement) eval(ctx context.Context, vars map[string]any) (_ string, e
 	return term.String(), nil
 }
 
-// describe names an object of a query in a message, or without a name all of them.
+// describe names one object of a query for a message, or all of its objects if name is empty.
 func (t *target) describe(query expanders.Query, name string) string {
 	what := fmt.Sprintf("%s %q", query.Kind, name)
 	if name == "" {

@@ -40,7 +40,8 @@ func mismatches(usage gotext.Usage, facade facadeschema.Field, resource string) 
 		}
 		steps := make([]facadeschema.Step, len(place.Path)-1)
 		for i, key := range place.Path[1:] {
-			if steps[i] = facadeschema.Key(key); key == gotext.Any {
+			steps[i] = facadeschema.Key(key)
+			if key == gotext.Any {
 				steps[i] = facadeschema.Dynamic()
 			}
 		}

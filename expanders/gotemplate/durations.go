@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-// durationFuncs are Helm's. Except for mustToDuration, they take what is no duration for zero.
+// durationFuncs are Helm's duration functions. All but mustToDuration treat an invalid
+// duration as zero.
 var durationFuncs = template.FuncMap{
 	"mustToDuration":       toDuration,
 	"durationNanoseconds":  func(v any) int64 { return orZero(v).Nanoseconds() },

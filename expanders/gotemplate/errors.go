@@ -35,7 +35,7 @@ func (r *render) explain(err error) error {
 		return &expanders.Error{Message: gotext.Clean(err.Error())}
 	}
 	message, missing := reword(gotext.Clean(match[4]), gotext.Clean(match[5]))
-	if own, ok := errors.AsType[refusal](err); ok {
+	if own, ok := errors.AsType[authorError](err); ok {
 		message = string(own)
 	}
 	inner, nested := errors.AsType[inTpl](err)

@@ -34,7 +34,7 @@ func New() expanders.Expander { return expander{} }
 type expander struct{}
 
 func (expander) Compile(_ context.Context, config expanders.Config) (expanders.Program, error) {
-	// Ignoring it would render nothing, which prunes the whole stage.
+	// Ignoring the configuration object would render nothing, which prunes the whole stage.
 	if len(config.Object) > 0 {
 		return nil, &expanders.Error{Message: "a gotemplate stage takes no configref: put the text in template"}
 	}
@@ -49,10 +49,12 @@ func (expander) Compile(_ context.Context, config expanders.Config) (expanders.P
 	if slices.Contains([]string{"", "context", "values", "stages"}, p.resource) {
 		p.resource = "facade"
 	}
-	if p.trees, err = source.Trees(); err != nil {
+	p.trees, err = source.Trees()
+	if err != nil {
 		return nil, err
 	}
-	if p.description, err = describe(source, p.resource, config.Schema); err != nil {
+	p.description, err = describe(source, p.resource, config.Schema)
+	if err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -101,7 +103,8 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 		return expanders.Result{}, err
 	}
 	r := &render{program: p, guard: gotext.NewGuard(ctx)}
-	// As in Helm, a key of a missing map is an error, and so cannot empty a range.
+	// As in Helm, reading a key of a missing map is an error. Otherwise a range over it would
+	// silently render nothing.
 	r.templates = template.New(stageName).Option("missingkey=zero").Funcs(r.funcs())
 	for name, tree := range p.trees {
 		if _, err := r.templates.AddParseTree(name, tree); err != nil {
@@ -109,7 +112,7 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 		}
 	}
 	manifests, err := r.execute(r.templates, p.data(input))
-	// An error can quote a password, so it comes with the secrets too.
+	// An error can quote a generated password, so the secrets are returned with errors too.
 	result := expanders.Result{Secrets: r.passwords.Made()}
 	switch {
 	case err == nil:

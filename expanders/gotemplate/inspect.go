@@ -23,11 +23,11 @@ func (p *program) Inspect() (report inspect.Report) {
 			report.Uses = append(report.Uses, use.Path)
 		case !usage.MaySet(use.Path[:1]) && !placed[use.Path[0]]:
 			placed[use.Path[0]] = true
-			fault := &expanders.Error{Message: inspect.UnknownVariable(use.Path[0], variables)}
+			unknown := &expanders.Error{Message: inspect.UnknownVariable(use.Path[0], variables)}
 			if use.Source != nil {
-				fault = use.Source.ErrorAt(use.Offset, fault.Message)
+				unknown = use.Source.ErrorAt(use.Offset, unknown.Message)
 			}
-			report.Unknown = append(report.Unknown, cause.Error{Public: *fault})
+			report.Unknown = append(report.Unknown, cause.Error{Public: *unknown})
 		}
 	}
 	return report

@@ -67,7 +67,7 @@ func (r *render) include(name string, data any) (string, error) {
 	return string(text), err
 }
 
-// tpl gets its text with the guard's calls inserted.
+// tpl renders a text as a template. The guard has already inserted its calls into the text.
 func (r *render) tpl(text string, data any) (string, error) {
 	outer := r.templates
 	defer func() { r.templates = outer }()
@@ -75,7 +75,8 @@ func (r *render) tpl(text string, data any) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if r.templates, err = clone.New(tplName).Parse(text); err != nil {
+	r.templates, err = clone.New(tplName).Parse(text)
+	if err != nil {
 		return "", inTpl{text: strings.TrimPrefix(err.Error(), "template: "+tplName+":")}
 	}
 	out, err := r.execute(r.templates, data)
@@ -92,21 +93,23 @@ func (r *render) password(length any) (string, error) {
 	return r.passwords.New(n)
 }
 
-// refusal is the template's own message, which is shown as it is.
-type refusal string
+// authorError is a message that the template passed to fail or required. It is shown
+// unchanged.
+type authorError string
 
-func (r refusal) Error() string { return string(r) }
+func (r authorError) Error() string { return string(r) }
 
-func fail(message string) (string, error) { return "", refusal(message) }
+func fail(message string) (string, error) { return "", authorError(message) }
 
 func required(message string, value any) (any, error) {
 	if value == nil || value == "" {
-		return nil, refusal(message)
+		return nil, authorError(message)
 	}
 	return value, nil
 }
 
-// output holds to the limit exactly. The guard only estimates what a value prints as.
+// output is a buffer that enforces limits.RenderBytes exactly. The guard only estimates the
+// size of a printed value.
 type output struct{ text bytes.Buffer }
 
 func (o *output) Write(text []byte) (int, error) {

@@ -12,9 +12,9 @@ import (
 	"github.com/segue-project/segue/internal/cause"
 )
 
-// capabilities is a template's .Capabilities. It stands in for Helm's struct, to ask
-// the cluster for its APIs only when a template reads them, be it through tpl:
-// asking has the facade rendered again whenever any CRD changes.
+// capabilities is a template's .Capabilities. It replaces Helm's struct so that the cluster's
+// APIs are requested only if a template reads them, directly or through tpl. Once they are
+// requested, the facade is rendered again whenever any CRD changes.
 type capabilities struct {
 	// KubeVersion is a pointer, to keep its String method when it is passed to a function.
 	KubeVersion *common.KubeVersion
@@ -23,9 +23,9 @@ type capabilities struct {
 	Whole func() (*common.Capabilities, error)
 }
 
-// discover returns the cluster's capabilities, or Helm's defaults if there is no
-// cluster. failure says afterwards whether the APIs were read in vain, which
-// functions such as toYaml do not let on.
+// discover returns the cluster's capabilities, or Helm's defaults if there is no cluster.
+// After the render, failure returns any error from listing the APIs, which functions such as
+// toYaml swallow.
 func discover(ctx context.Context, cluster expanders.Cluster) (_ *capabilities, failure func() error, err error) {
 	whole := common.DefaultCapabilities.Copy()
 	var failed error
@@ -42,7 +42,8 @@ func discover(ctx context.Context, cluster expanders.Cluster) (_ *capabilities, 
 		whole.KubeVersion = *parsed
 		load = sync.OnceValues(func() (*common.Capabilities, error) {
 			apis, err := cluster.APIs(ctx)
-			if whole.APIVersions = apis; err != nil {
+			whole.APIVersions = apis
+			if err != nil {
 				failed = unanswered("APIs", err)
 			}
 			return whole, failed
@@ -55,13 +56,14 @@ func unanswered(question string, err error) error {
 	return &cause.Error{Public: expanders.Error{Message: fmt.Sprintf("asking the cluster for its %s: %v", question, err), Temporary: true}, Err: err}
 }
 
-// APIVersions is what templates know as a field.
+// APIVersions serves .Capabilities.APIVersions, which is a field in Helm.
 func (c *capabilities) APIVersions() (common.VersionSet, error) {
 	whole, err := c.Whole()
 	return whole.APIVersions, err
 }
 
-// String prints what Helm's struct would, which charts search to tell Helm's version.
+// String prints the same as Helm's struct, because some charts search that text for Helm's
+// version.
 func (c *capabilities) String() string {
 	whole, _ := c.Whole()
 	return fmt.Sprint(whole)

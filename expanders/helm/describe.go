@@ -23,11 +23,12 @@ func (p *program) describe(ctx context.Context, config expanders.Config, pin str
 	}
 	var mismatches []cause.Error
 	for _, mismatch := range p.mapping.template.Mismatches(scope) {
-		mismatches = append(mismatches, p.mapping.place(mismatch))
+		mismatches = append(mismatches, p.mapping.errorAt(mismatch))
 	}
 	about.Mismatches = cause.PublishAll(ctx, mismatches)
 	if p.mapping.hasValues {
-		about.ReadsKnown, about.Reads = true, p.mapping.template.Reads()
+		about.ReadsKnown = true
+		about.Reads = p.mapping.template.Reads()
 		return about, nil
 	}
 	// The chart has all of the input. Its conditions and its schema can read that too,
@@ -36,18 +37,19 @@ func (p *program) describe(ctx context.Context, config expanders.Config, pin str
 	if err != nil {
 		return about, err
 	}
-	about.Mismatches = append(about.Mismatches, cause.PublishAll(ctx, p.misprints(facade))...)
+	about.Mismatches = append(about.Mismatches, cause.PublishAll(ctx, p.printedMismatches(facade))...)
 	return about, nil
 }
 
-// misprints lists the places where the top chart prints a field that no facade can
+// printedMismatches lists the places where the top chart prints a field that no facade can
 // have, and for which it has no default.
-func (p *program) misprints(facade facadeschema.Field) []cause.Error {
+func (p *program) printedMismatches(facade facadeschema.Field) []cause.Error {
 	var sources []*gotext.Source
 	names := map[*gotext.Source]string{}
 	for _, file := range p.templates.Files {
 		if !file.InSubchart {
-			sources, names[file.Source] = append(sources, file.Source), file.Name
+			sources = append(sources, file.Source)
+			names[file.Source] = file.Name
 		}
 	}
 	var found []cause.Error

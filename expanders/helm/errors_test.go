@@ -14,11 +14,11 @@ import (
 	"github.com/segue-project/segue/internal/testutil/charttest"
 )
 
-// wantFault checks the whole message, or its start if want ends on "...".
-func wantFault(t *testing.T, err error, want string, temporary bool) {
+// wantError checks the whole message, or its start if want ends on "...".
+func wantError(t *testing.T, err error, want string, temporary bool) {
 	t.Helper()
-	fault, ok := errors.AsType[*expanders.Error](err)
-	if !ok || fault.Temporary != temporary {
+	stageErr, ok := errors.AsType[*expanders.Error](err)
+	if !ok || stageErr.Temporary != temporary {
 		t.Fatalf("got %#v, want an *expanders.Error with Temporary %t", err, temporary)
 	}
 	if start, open := strings.CutSuffix(want, "..."); err.Error() != want && (!open || !strings.HasPrefix(err.Error(), start)) {
@@ -61,7 +61,7 @@ func TestCompileErrors(t *testing.T) {
 	} {
 		t.Run(test.want, func(t *testing.T) {
 			_, err := compile(test.spec)
-			wantFault(t, err, test.want, false)
+			wantError(t, err, test.want, false)
 		})
 	}
 }
@@ -105,7 +105,7 @@ func TestEvaluateErrors(t *testing.T) {
 			in := input("")
 			in.Cluster = &cluster{version: "v1.34.3"}
 			_, err := must(compile(test.spec)).Evaluate(t.Context(), in)
-			wantFault(t, err, test.want, false)
+			wantError(t, err, test.want, false)
 		})
 	}
 }
@@ -115,7 +115,8 @@ func TestEvaluateStopsWithItsContext(t *testing.T) {
 	for _, text := range []string{loop, fmt.Sprintf("{{ tpl %q . }}", loop)} {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		_, err := must(compile(printing("", text))).Evaluate(ctx, input(""))
-		if cancel(); !errors.Is(err, context.DeadlineExceeded) {
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}
@@ -136,7 +137,7 @@ func TestSchemaLoadsNothing(t *testing.T) {
 	program := must(compile(withFiles("values: {web: 1, file: 1, size: '${facade.spec.size}', count: '${facade.spec.size}'}", "values.schema.json", schema)))
 	evaluate(t, program, input("size: 1"))
 	_, err := program.Evaluate(t.Context(), input("size: a"))
-	wantFault(t, err, "the values do not fit app/values.schema.json: count: got string, want integer; size: got string, want integer", false)
+	wantError(t, err, "the values do not fit app/values.schema.json: count: got string, want integer; size: got string, want integer", false)
 	if requests := server.Requests(); len(requests) > 0 {
 		t.Errorf("the server was asked for %v", requests)
 	}

@@ -44,17 +44,20 @@ func field(name string) fieldpath.Path { return fieldpath.Path{{Key: name}} }
 func (e expander) Compile(ctx context.Context, config expanders.Config) (_ expanders.Program, err error) {
 	defer func() { err = cause.Publish(ctx, err) }()
 	c := &configuration{Config: config}
-	if c.document, err = specdoc.Decode(config, "HelmConfiguration", &c.spec); err != nil {
+	c.document, err = specdoc.Decode(config, "HelmConfiguration", &c.spec)
+	if err != nil {
 		return nil, err
 	}
 	if err := c.checkOrigin(); err != nil {
 		return nil, err
 	}
 	p := &program{}
-	if p.mapping, err = compileMapping(c); err != nil {
+	p.mapping, err = compileMapping(c)
+	if err != nil {
 		return nil, err
 	}
-	if p.rules, err = c.rules(); err != nil {
+	p.rules, err = c.rules()
+	if err != nil {
 		return nil, err
 	}
 
@@ -69,10 +72,12 @@ func (e expander) Compile(ctx context.Context, config expanders.Config) (_ expan
 		return nil, err
 	}
 	if err := p.prepare(ctx, loaded, config.Strict); err != nil {
-		// A fetched chart can be mended where it is.
+		// The error is temporary for a fetched chart, which can be fixed at its source without
+		// a change to the stage.
 		return nil, &cause.Error{Public: expanders.Error{Message: err.Error(), Temporary: c.spec.Source != nil}, Details: render.DetailsOf(err)}
 	}
-	if p.about, err = p.describe(ctx, config, pin); err != nil {
+	p.about, err = p.describe(ctx, config, pin)
+	if err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -100,8 +105,8 @@ func (c *configuration) rules() ([]objects.Rule, error) {
 			return nil, c.document.Errorf(at.Key("name"), "this name cannot hold ${...}: write * for the part that varies")
 		}
 		for _, key := range slices.Sorted(maps.Keys(rule.Annotations)) {
-			if faults := validation.IsQualifiedName(key); len(faults) > 0 {
-				return nil, c.document.Errorf(at.Key("annotations").Key(key), "not a valid key: %s", faults[0])
+			if problems := validation.IsQualifiedName(key); len(problems) > 0 {
+				return nil, c.document.Errorf(at.Key("annotations").Key(key), "not a valid key: %s", problems[0])
 			}
 		}
 		rules = append(rules, objects.NewRule(rule.Kind, rule.Name, rule.Annotations))

@@ -15,11 +15,11 @@ import (
 )
 
 func (c *configuration) inlineChart() (*chart.Chart, error) {
-	// A forgotten list must not read as an order to prune the whole stage.
+	// A missing list is an error, because treating it as empty would prune the whole stage.
 	if c.spec.Templates == nil && len(c.spec.CRDs)+len(c.spec.Files) == 0 {
 		return nil, c.document.Errorf(field("templates"), "required: list the chart's templates, or write [] for none")
 	}
-	// JSON is YAML.
+	// The JSON needs no conversion, because it is valid YAML.
 	files := bundle.Files{"Chart.yaml": c.spec.Chart.Raw}
 	if c.spec.DefaultValues != nil {
 		files["values.yaml"] = c.spec.DefaultValues.Raw
@@ -62,8 +62,8 @@ func fileText(file v1alpha1.HelmFile) ([]byte, error) {
 	}
 }
 
-// toYAML indents as kubectl does, which a template's indent calls count on, but
-// folds no line, which could cut an action in two.
+// toYAML indents as kubectl does, which a template's indent calls rely on. It does not fold
+// long lines, because that could split a {{ }} action.
 func toYAML(content *runtime.RawExtension) ([]byte, error) {
 	var value any
 	if err := json.Unmarshal(content.Raw, &value); err != nil {

@@ -9,7 +9,7 @@ import (
 // Inspect implements inspect.Program.
 func (p *program) Inspect() (report inspect.Report) {
 	for _, unknown := range p.mapping.template.Mismatches(expr.UnknownVariables()) {
-		report.Unknown = append(report.Unknown, p.mapping.place(unknown))
+		report.Unknown = append(report.Unknown, p.mapping.errorAt(unknown))
 	}
 	if p.mapping.hasValues {
 		return report
@@ -21,7 +21,9 @@ func (p *program) Inspect() (report inspect.Report) {
 		}
 	}
 	roots := map[string]string{p.mapping.plural: "facade"}
-	roots["facade"], roots["fetched"], roots["stages"] = "facade", "values", "stages"
+	roots["facade"] = "facade"
+	roots["fetched"] = "values"
+	roots["stages"] = "stages"
 	for _, use := range gotext.Analyze(sources...).Places() {
 		if path := use.Path; len(path) > 1 && path[0] == "Values" && roots[path[1]] != "" {
 			report.Uses = append(report.Uses, append([]string{roots[path[1]]}, path[2:]...))

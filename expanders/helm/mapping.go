@@ -24,8 +24,8 @@ const takenOverRelease = "unknown"
 type mapping struct {
 	plural   string
 	document *specdoc.Document
-	// template gives a map with those of values, releaseName and releaseNamespace
-	// that the configuration has, so a path in it is a path in the spec.
+	// template evaluates to a map with whichever of values, releaseName and releaseNamespace
+	// the configuration sets, so a path in it is also a path in the spec.
 	template  *expr.Template
 	hasValues bool
 }
@@ -36,8 +36,8 @@ type release struct {
 
 	// values may be the input itself, and must not be changed.
 	values map[string]any
-	// elsewhere says that the configuration chose the namespace.
-	elsewhere bool
+	// namespaceSet says that the configuration sets releaseNamespace.
+	namespaceSet bool
 	// passwords were generated for the values.
 	passwords []string
 }
@@ -62,21 +62,22 @@ func compileMapping(c *configuration) (*mapping, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.template, err = env.WithPasswords().Template(fields); err != nil {
-		return nil, m.fault(err)
+	m.template, err = env.WithPasswords().Template(fields)
+	if err != nil {
+		return nil, m.withPosition(err)
 	}
 	return m, nil
 }
 
-// release maps the input. defaults are the chart's own values. With an error, only
-// the passwords are to be used.
+// release returns the release and values for an input. defaults are the chart's own values. If
+// there is an error, only the passwords are valid.
 func (m *mapping) release(ctx context.Context, input expanders.Input, defaults map[string]any) (release, error) {
 	vars := expr.StageVars(m.plural, input)
 	passwords := expr.Passwords(vars)
 	mapped, _, err := m.template.Eval(ctx, vars)
 	r := release{passwords: passwords.Made()}
 	if err != nil {
-		return r, m.fault(err)
+		return r, m.withPosition(err)
 	}
 	fields, _ := mapped.(map[string]any)
 	facade := unstructured.Unstructured{Object: input.Facade}
@@ -90,16 +91,19 @@ func (m *mapping) release(ctx context.Context, input expanders.Input, defaults m
 		r.Name = takenOverRelease
 	}
 	if name, found := fields["releaseName"]; found {
-		if r.Name, _ = name.(string); chartutil.ValidateReleaseName(r.Name) != nil {
+		r.Name, _ = name.(string)
+		if chartutil.ValidateReleaseName(r.Name) != nil {
 			return r, m.document.Errorf(field("releaseName"), "%#v is not a release name: use up to 53 lower-case letters, digits, '-' and '.'", name)
 		}
 	}
 	if namespace, found := fields["releaseNamespace"]; found {
-		if r.Namespace, r.elsewhere = namespace.(string); len(validation.IsDNS1123Label(r.Namespace)) > 0 {
+		r.Namespace, r.namespaceSet = namespace.(string)
+		if len(validation.IsDNS1123Label(r.Namespace)) > 0 {
 			return r, m.document.Errorf(field("releaseNamespace"), "%#v is not a namespace: use up to 63 lower-case letters, digits and '-'", namespace)
 		}
 	}
-	if r.values, _ = fields["values"].(map[string]any); !m.hasValues {
+	r.values, _ = fields["values"].(map[string]any)
+	if !m.hasValues {
 		r.values = m.variables(input, defaults)
 	}
 	return r, nil
@@ -112,8 +116,11 @@ func (m *mapping) variables(input expanders.Input, defaults map[string]any) map[
 	if m.plural != "" {
 		values[m.plural] = input.Facade
 	}
-	values["facade"], values["context"], values["fetched"] = input.Facade, orEmpty(spec), orEmpty(input.Values)
-	// Charts for KCC Compositions were free to use this name.
+	values["facade"] = input.Facade
+	values["context"] = orEmpty(spec)
+	values["fetched"] = orEmpty(input.Values)
+	// A chart written for KCC Compositions may have its own value named stages, which is left
+	// alone.
 	if _, taken := defaults["stages"]; !taken && m.plural != "stages" {
 		values["stages"] = orEmpty(input.Stages)
 	}
@@ -132,16 +139,17 @@ func orEmpty(values map[string]any) map[string]any {
 	return values
 }
 
-// fault gives an expression's error the line of its field.
-func (m *mapping) fault(err error) error {
+// withPosition gives an expression's error the line of its field. It returns any other error
+// unchanged.
+func (m *mapping) withPosition(err error) error {
 	inner, ok := errors.AsType[*expr.Error](err)
 	if !ok {
 		return err
 	}
-	return new(m.place(inner))
+	return new(m.errorAt(inner))
 }
 
-func (m *mapping) place(err *expr.Error) cause.Error {
+func (m *mapping) errorAt(err *expr.Error) cause.Error {
 	return cause.Error{
 		Public:  expanders.Error{Line: m.document.Line(err.Field), Message: err.Error()},
 		Details: cause.Details{Field: err.Field, Missing: cause.Of(err).Missing},

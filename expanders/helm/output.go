@@ -19,7 +19,7 @@ import (
 
 // sharedObject is a document of a crds directory, ready for the output.
 type sharedObject struct {
-	// identity is the same where two subcharts bring one object.
+	// identity is equal for copies of one object, as when two subcharts include the same CRD.
 	identity string
 	text     string
 }
@@ -36,7 +36,8 @@ func prepareCRDs(root *chart.Chart, rules []objects.Rule) (map[*common.File][]sh
 		for _, document := range documents {
 			document.Annotate(rules)
 			var shared sharedObject
-			if shared.text, err = document.Text(); err != nil {
+			shared.text, err = document.Text()
+			if err != nil {
 				return nil, err
 			}
 			for _, object := range document.Objects() {
@@ -64,11 +65,13 @@ func (p *program) manifests(ctx context.Context, enabled *chart.Chart, files map
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		// Notes are rendered all the same, because charts check their values there.
+		// NOTES.txt is left out of the output. It is still rendered, because charts validate
+		// their values there.
 		if strings.HasSuffix(name, "NOTES.txt") {
 			continue
 		}
-		// What follows drops some documents, and writes others anew.
+		// The injection check needs the original text, because the code below drops some
+		// documents and rewrites others.
 		draft.Note(ctx, objects.Stream(files[name]))
 		documents, err := objects.Split(name, files[name])
 		if err != nil {
@@ -79,14 +82,15 @@ func (p *program) manifests(ctx context.Context, enabled *chart.Chart, files map
 				continue
 			}
 			document.Annotate(p.rules)
-			if r.elsewhere {
+			if r.namespaceSet {
 				document.DefaultNamespace(r.Namespace)
 			}
 			text, err := document.Text()
 			if err != nil {
 				return nil, err
 			}
-			if out = append(out, text...); len(out) > limits.RenderBytes {
+			out = append(out, text...)
+			if len(out) > limits.RenderBytes {
 				return nil, limits.ErrOutput
 			}
 		}

@@ -116,7 +116,7 @@ func TestCapabilities(t *testing.T) {
 				c.versionErr = down
 			}
 			_, err := program.Evaluate(t.Context(), in)
-			if fault, ok := errors.AsType[*expanders.Error](err); !ok || !fault.Temporary || !errors.Is(err, down) {
+			if stageErr, ok := errors.AsType[*expanders.Error](err); !ok || !stageErr.Temporary || !errors.Is(err, down) {
 				t.Errorf("got %v, want a temporary failure", err)
 			}
 		})

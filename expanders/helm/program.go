@@ -34,10 +34,12 @@ type program struct {
 // prepare does all the work on a chart that no facade affects.
 func (p *program) prepare(ctx context.Context, loaded *chart.Chart, strict bool) (err error) {
 	p.chart = loaded
-	if p.templates, err = render.Prepare(ctx, loaded, strict); err != nil {
+	p.templates, err = render.Prepare(ctx, loaded, strict)
+	if err != nil {
 		return err
 	}
-	if p.schemas, err = valueschema.Compile(loaded); err != nil {
+	p.schemas, err = valueschema.Compile(loaded)
+	if err != nil {
 		return err
 	}
 	p.crds, err = prepareCRDs(loaded, p.rules)
@@ -64,7 +66,8 @@ func (p *program) render(ctx context.Context, r release, cluster expanders.Clust
 	if err := chartutil.ProcessDependencies(enabled, r.values); err != nil {
 		return nil, mergeError(err)
 	}
-	// This copies the values. Its own schema check would follow references.
+	// This call copies the values. Its schema validation is skipped, because it would follow
+	// references to files and servers.
 	top, err := valuesutil.ToRenderValuesWithSchemaValidation(enabled, r.values, r.ReleaseOptions, nil, true)
 	if err != nil {
 		return nil, mergeError(err)
@@ -89,7 +92,8 @@ func (p *program) render(ctx context.Context, r release, cluster expanders.Clust
 	return p.manifests(ctx, enabled, files, r)
 }
 
-// mergeError rewords the one way in which merging fails. Helm goes on to print the value.
+// mergeError rewords the error from merging values. Helm's own message prints the value, which
+// may be secret.
 func mergeError(err error) error {
 	if rest, found := strings.CutPrefix(err.Error(), "type mismatch on "); found {
 		name, _, _ := strings.Cut(rest, ":")

@@ -57,7 +57,8 @@ func (c *configuration) load(ctx context.Context, fetcher *fetch.Fetcher, source
 	if err != nil {
 		return nil, "", err
 	}
-	// Unless the version chose the chart, raising it alone would silently change nothing.
+	// Where the version did not select the chart, it must match. Otherwise raising it would
+	// silently change nothing.
 	if spec := c.spec.Source; !source.InRegistry() || spec.Digest != "" {
 		want, wantErr := semver.NewVersion(spec.Version)
 		if got, gotErr := semver.NewVersion(loaded.Metadata.Version); wantErr == nil && gotErr == nil && !got.Equal(want) {

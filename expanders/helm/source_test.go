@@ -87,10 +87,11 @@ func TestRegistry(t *testing.T) {
 
 	_, second := r.Push("charts/app", "1.0.0_b1", packaged("second"))
 	wantChart(t, must(r.compile(address, version)), "second", second)
-	r.expander, r.pin = helm.New(), first
+	r.expander = helm.New()
+	r.pin = first
 	wantChart(t, must(r.compile(address, version)), "first", first)
 	_, err := r.compile(address, "digest: "+second)
-	wantFault(t, err, "line 1: source.digest: the stage is pinned to "+first, false)
+	wantError(t, err, "line 1: source.digest: the stage is pinned to "+first, false)
 }
 
 func TestPlainRegistryOnLoopback(t *testing.T) {
@@ -109,7 +110,7 @@ func TestFile(t *testing.T) {
 	wantChart(t, must(r.compile(address, "")), "first", digest)
 	r.expander = helm.New()
 	_, err := r.compile(address, "")
-	wantFault(t, err, "fetching "+address+": wrong digest...", true)
+	wantError(t, err, "fetching "+address+": wrong digest...", true)
 }
 
 func TestLogin(t *testing.T) {
@@ -145,7 +146,7 @@ func TestLogin(t *testing.T) {
 			registry, _ := r.Push("app", "1.0.0", packaged("first"))
 			for _, address := range []string{registry, r.Put("/app.tgz", packaged("first"))} {
 				if _, err := r.compile(address, "version: 1.0.0"); test.want != "" {
-					wantFault(t, err, "fetching "+address+": "+strings.ReplaceAll(test.want, "HOST", r.Host()), true)
+					wantError(t, err, "fetching "+address+": "+strings.ReplaceAll(test.want, "HOST", r.Host()), true)
 				} else if err != nil {
 					t.Error(err)
 				}
@@ -161,14 +162,15 @@ func TestSecretNamespace(t *testing.T) {
 		config := expanders.Config{Reader: secrets{}, Object: fmt.Appendf(nil,
 			`{"metadata": {"namespace": "platform"}, "spec": {"source": {"url": %q, "secretRef": {"name": "access", "namespace": %q}}}}`, address, own)}
 		_, err := r.expander.Compile(t.Context(), config)
-		wantFault(t, err, "fetching "+address+": the Secret "+want+"/access: it does not exist: create it, or correct secretRef", true)
+		wantError(t, err, "fetching "+address+": the Secret "+want+"/access: it does not exist: create it, or correct secretRef", true)
 	}
 }
 
 func TestRedirects(t *testing.T) {
 	r, storage, plain := newRemote(t), newRemote(t), charttest.NewPlainServer()
 	defer plain.Close()
-	r.secret["username"], r.secret["password"] = "me", "hunter2"
+	r.secret["username"] = "me"
+	r.secret["password"] = "hunter2"
 	storage.Override(func(w http.ResponseWriter, request *http.Request) {
 		if leaked := cmp.Or(request.Header.Get("Authorization"), request.Referer()); leaked != "" {
 			t.Errorf("the other server was sent %s", leaked)
@@ -182,9 +184,9 @@ func TestRedirects(t *testing.T) {
 	}
 	wantChart(t, must(redirect(storage.URL)), "first", charttest.Digest(packaged("first")))
 	_, err := redirect(plain.URL)
-	wantFault(t, err, "fetching "+address+": the server redirects to an address that is not https://", true)
+	wantError(t, err, "fetching "+address+": the server redirects to an address that is not https://", true)
 	_, err = redirect(address)
-	wantFault(t, err, "fetching "+address+": the server redirects more than 10 times", true)
+	wantError(t, err, "fetching "+address+": the server redirects more than 10 times", true)
 }
 
 func TestBadServers(t *testing.T) {
@@ -243,7 +245,7 @@ func TestBadServers(t *testing.T) {
 			test.spoil(r)
 			for address, want := range map[string]string{file: test.file, registry: cmp.Or(test.registry, test.file)} {
 				_, err := r.compile(address, "version: 1.0.0, "+test.more)
-				wantFault(t, err, "fetching "+address+": "+want, true)
+				wantError(t, err, "fetching "+address+": "+want, true)
 			}
 		})
 	}
@@ -254,7 +256,7 @@ func TestVersionMustAgree(t *testing.T) {
 	registry, digest := r.Push("app", "1.0.0", packaged("first"))
 	for address, more := range map[string]string{registry: "digest: " + digest, r.Put("/app.tgz", packaged("first")): ""} {
 		_, err := r.compile(address, "version: 2.0.0, "+more)
-		wantFault(t, err, "fetching "+address+": the chart has the version 1.0.0+b1, not 2.0.0...", true)
+		wantError(t, err, "fetching "+address+": the chart has the version 1.0.0+b1, not 2.0.0...", true)
 	}
 }
 
@@ -289,7 +291,7 @@ func TestBadArchives(t *testing.T) {
 			r := newRemote(t)
 			address := r.Put("/app.tgz", archive)
 			_, err := r.compile(address, "")
-			wantFault(t, err, "fetching "+address+": "+want, true)
+			wantError(t, err, "fetching "+address+": "+want, true)
 		})
 	}
 }

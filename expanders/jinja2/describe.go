@@ -26,15 +26,16 @@ func describe(template *syntax.Template) expanders.Description {
 	var last []string
 	for _, path := range paths {
 		if last == nil || !slices.Equal(last, path[:min(len(last), len(path))]) {
-			description.Reads, last = append(description.Reads, path), path
+			description.Reads = append(description.Reads, path)
+			last = path
 		}
 	}
 	return description
 }
 
-// mismatches lists the fields that the template prints and no facade can have,
-// each where its name is written. A default is no excuse: it would always win,
-// and hide what the facade says.
+// mismatches lists the fields that the template prints and no facade can have, each at the
+// position of its name. A field with a default filter is listed too, because the default would
+// always apply and hide the facade's value.
 func mismatches(template *syntax.Template, config expanders.Config) ([]expanders.Error, error) {
 	facade, err := facadeschema.Parse(config.Schema)
 	if err != nil || facade.Type() == facadeschema.Unknown {

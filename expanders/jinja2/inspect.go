@@ -17,7 +17,8 @@ func (p *program) Inspect() (report inspect.Report) {
 	for _, use := range found.Uses {
 		path := make([]string, len(use.Path))
 		for i, step := range use.Path {
-			if path[i] = step.Name; step.Kind != usage.Key {
+			path[i] = step.Name
+			if step.Kind != usage.Key {
 				path[i] = inspect.Any
 			}
 		}

@@ -36,7 +36,8 @@ func (expander) Compile(_ context.Context, config expanders.Config) (expanders.P
 		return nil, err
 	}
 	description := describe(template)
-	if description.Mismatches, err = mismatches(template, config); err != nil {
+	description.Mismatches, err = mismatches(template, config)
+	if err != nil {
 		return nil, err
 	}
 	return &program{template: template, code: code, resource: config.Resource, strict: config.Strict, description: description}, nil
@@ -54,7 +55,7 @@ func templateOf(config expanders.Config) (string, error) {
 	if err := json.Unmarshal(config.Object, &configuration); err != nil {
 		return "", &expanders.Error{Message: fmt.Sprintf("cannot read the Jinja2Configuration: %v", err)}
 	}
-	// An empty render prunes the whole stage, so it must have been asked for.
+	// A missing template is an error, because rendering nothing would prune the whole stage.
 	if configuration.Spec.Template == nil {
 		return "", &expanders.Error{Message: "the Jinja2Configuration has no spec.template: add one"}
 	}

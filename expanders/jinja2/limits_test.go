@@ -137,7 +137,8 @@ type expiring struct {
 }
 
 func (e *expiring) Err() error {
-	if e.polls--; e.polls < 0 {
+	e.polls--
+	if e.polls < 0 {
 		return context.DeadlineExceeded
 	}
 	return nil

@@ -48,7 +48,8 @@ func pythonCases(t testing.TB) []pythonCase {
 	load(t, "testdata/recorded.json", &recorded)
 	for group, members := range recorded.Groups {
 		for i, c := range members {
-			c.Name, c.Vars = group+"/"+strconv.Itoa(i), recorded.Vars
+			c.Name = group + "/" + strconv.Itoa(i)
+			c.Vars = recorded.Vars
 			cases = append(cases, c)
 		}
 	}

@@ -18,13 +18,14 @@ import (
 )
 
 const (
-	// maxRequest allows for earlier stages' objects twice, as values and as stages.
+	// maxRequest is twice a render, because a request holds the objects of earlier stages both
+	// as values and as stages.
 	maxRequest = 2 * limits.RenderBytes
 	// maxReply leaves room for the fields beside the render.
 	maxReply = limits.RenderBytes + 64<<10
 )
 
-// call makes one call, on behalf of a facade if caller names one.
+// call makes one gRPC call. caller names the facade that it is for, and may be empty.
 func (e *expander) call(ctx context.Context, method, caller string, request, reply proto.Message) error {
 	if proto.Size(request) > maxRequest {
 		return &expanders.Error{Message: fmt.Sprintf("the limit of %d MiB a request to a gRPC expander is exceeded: pass on less from earlier stages", maxRequest>>20)}
@@ -36,27 +37,27 @@ func (e *expander) call(ctx context.Context, method, caller string, request, rep
 
 	ticket, err := server.gates[method].enter(ctx, caller)
 	if err != nil {
-		return e.turnedAway(err)
+		return e.gateError(err)
 	}
 	link, err := server.connect()
 	if err != nil {
-		return errors.Join(ticket.leave(abandoned), e.fault("cannot be reached: %v", err))
+		return errors.Join(ticket.leave(abandoned), e.serverError("cannot be reached: %v", err))
 	}
 	err = link.Invoke(ctx, method, request, reply, grpc.MaxCallRecvMsgSize(maxReply))
 
 	end := answered
-	// The server has the deadline too, and may be the first to act on it.
+	// The server knows the deadline too, and may end the call just before ctx expires here.
 	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
 		end = timedOut
 	} else if ctx.Err() != nil {
 		end = abandoned
 	}
-	// A new connection spares the next call both gRPC's reconnect backoff and a
-	// peer that has vanished without closing this one.
+	// After a timeout or Unavailable, the next call gets a new connection. That avoids gRPC's
+	// reconnect backoff, and a peer that has vanished without closing this one.
 	server.disconnect(link, end == timedOut || status.Code(err) == codes.Unavailable)
 	switch refusal := ticket.leave(end); {
 	case refusal != nil:
-		return e.turnedAway(refusal)
+		return e.gateError(refusal)
 	case end == abandoned:
 		return ctx.Err()
 	case err != nil:
@@ -65,50 +66,54 @@ func (e *expander) call(ctx context.Context, method, caller string, request, rep
 	return nil
 }
 
-// turnedAway words an error of a gate.
-func (e *expander) turnedAway(err error) error {
-	if errors.Is(err, errSilent) {
-		return e.fault("did not answer within the limit of %s a call", e.pool.timeout)
+// gateError returns the error to report when a gate has rejected a call or the call has timed
+// out.
+func (e *expander) gateError(err error) error {
+	if errors.Is(err, errNoAnswer) {
+		return e.serverError("did not answer within the limit of %s a call", e.pool.timeout)
 	}
 	return fmt.Errorf("calling the expander at %s: %w", e.target.address, err)
 }
 
-// failed words a call that brought no reply.
+// failed returns the error to report for a call that got no reply.
 func (e *expander) failed(failure *status.Status) error {
 	code, text := failure.Code(), failure.Message()
 	switch {
 	case code == codes.ResourceExhausted && tooLarge.MatchString(text):
 		return e.tooLarge()
 	case code == codes.Unimplemented:
-		return e.fault("does not implement the service expander_grpc.Expander: %s", text)
+		return e.serverError("does not implement the service expander_grpc.Expander: %s", text)
 	case code == codes.Unavailable:
-		return e.fault("is unavailable: %s", e.cause(text))
+		return e.serverError("is unavailable: %s", e.cause(text))
 	default:
-		return e.fault("failed with the gRPC code %s: %s", code, text)
+		return e.serverError("failed with the gRPC code %s: %s", code, text)
 	}
 }
 
 var (
-	// tooLarge tells our limit from the server's, which has the same code and words.
+	// tooLarge matches a reply over the client's size limit. The server's limit gives the same
+	// code and wording, but another number.
 	tooLarge = regexp.MustCompile(fmt.Sprintf(`larger than max.*\b%d\b`, maxReply))
-	// certificateFault stops before the time that an expiry's message ends with.
-	certificateFault = regexp.MustCompile(`x509: ([^:"\\]|:\S)*`)
-	// hungUp matches the many ways in which one refusal shows, by what comes first.
+	// certificateError matches an x509 error up to the current time, which would make each
+	// message differ.
+	certificateError = regexp.MustCompile(`x509: ([^:"\\]|:\S)*`)
+	// hungUp matches the errors of a connection that the server closed. Which of them occurs
+	// depends on timing.
 	hungUp = regexp.MustCompile(`EOF|connection reset|broken pipe|closed network connection|remote error: tls|server preface|` +
 		`transport is closing|connection is draining|connection closed|GOAWAY|goaway|write: |read: `)
 	socket = regexp.MustCompile(`(\d+\.\d+\.\d+\.\d+|\[[0-9a-f:.]+\]):\d+`)
 )
 
-// cause says why a connection failed. gRPC gives that only as text, with the
-// client's port, a resolver's address or the time in it.
+// cause returns a stable description of why a connection failed. gRPC gives the reason only as
+// text, which includes the client's port, a resolver's address or the time.
 func (e *expander) cause(text string) string {
 	switch {
 	case strings.Contains(text, "connection refused") && !strings.Contains(text, "lookup "):
 		return "connection refused: check that it is running"
 	case strings.Contains(text, "dial tcp: lookup "):
 		return "its host name cannot be resolved: check its Service, or spec.endpoint"
-	case certificateFault.MatchString(text):
-		return "its certificate is not accepted: " + strings.TrimSpace(certificateFault.FindString(text))
+	case certificateError.MatchString(text):
+		return "its certificate is not accepted: " + strings.TrimSpace(certificateError.FindString(text))
 	case strings.Contains(text, "does not look like a TLS handshake"):
 		return "it does not speak TLS: enable that in the expander, or remove spec.tls"
 	case hungUp.MatchString(text) && e.target.secure():

@@ -48,7 +48,7 @@ func TestNewRefusesBadSettings(t *testing.T) {
 	}
 }
 
-func TestConnectionFaultsAreNamedAlikeEachTime(t *testing.T) {
+func TestConnectionErrorsHaveStableMessages(t *testing.T) {
 	server, caller, stranger, expired := testcert.New(time.Hour), testcert.New(time.Hour), testcert.New(time.Hour), testcert.New(-time.Hour)
 	mutual := serve(t, succeed, grpc.Creds(credentials.NewTLS(server.Server(caller))))
 	web := httptest.NewServer(http.NotFoundHandler())
@@ -87,7 +87,7 @@ func TestConnectionFaultsAreNamedAlikeEachTime(t *testing.T) {
 				}
 				return
 			}
-			checkFault(t, first, c.want, true)
+			checkError(t, first, c.want, true)
 			for range 20 {
 				if next := try(t.Context(), expander); next == nil || next.Error() != first.Error() {
 					t.Fatalf("first %v\nthen %v", first, next)
@@ -116,7 +116,7 @@ func TestTheFirstCallAfterAnOutageSucceeds(t *testing.T) {
 	_ = dead.Close()
 	expander := client(t, newPool(), dead.Addr().String(), nil)
 	for range 5 {
-		checkFault(t, try(t.Context(), expander), "connection refused", true)
+		checkError(t, try(t.Context(), expander), "connection refused", true)
 	}
 	serveOn(t, listen(t, dead.Addr().String()), succeed)
 	if err := try(t.Context(), expander); err != nil {
@@ -135,13 +135,13 @@ func TestDeadline(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			expander := client(t, &pool{timeout: 50 * time.Millisecond, idle: time.Minute}, address, nil)
 			for range 3 {
-				checkFault(t, try(t.Context(), expander), "the expander at "+address+" did not answer within the limit of 50ms a call", true)
+				checkError(t, try(t.Context(), expander), "the expander at "+address+" did not answer within the limit of 50ms a call", true)
 			}
 		})
 	}
 }
 
-func TestACancelledCallIsNoFault(t *testing.T) {
+func TestACancelledCallIsNoError(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	address := serve(t, func(call context.Context, _, _ string) (string, error) {
 		cancel()

@@ -11,45 +11,48 @@ import (
 )
 
 const (
-	// leastPatience is how long a quick server may be silent before its queue is
-	// sent away. It is also how long a hang can hold every worker.
-	leastPatience = 250 * time.Millisecond
-	// probeGap lies between probes, so that one caller with many calls to make
-	// does not wait for each.
+	// minQueueWait is how long a fast server may go without answering before its queued calls
+	// are rejected. It is also the longest that a hung server can block every worker.
+	minQueueWait = 250 * time.Millisecond
+	// probeGap is the least time between probes of a hung server, so that a caller with many
+	// calls to make does not wait for a timeout on each.
 	probeGap = 500 * time.Millisecond
 )
 
-// errSilent says that the server has let a call's time run out.
-var errSilent = errors.New("no answer in time")
+// errNoAnswer says that the server did not answer a call before its deadline.
+var errNoAnswer = errors.New("no answer in time")
 
-// gate keeps one server from holding the few workers that all facades share.
+// gate limits the concurrent calls to one server, so that it cannot block the few workers that
+// all facades share.
 //
-// It admits a limited number of calls, more while they are answered quickly. The
-// others queue for as long as answers keep coming, and get limits.ErrBusy when
-// they stop. Once calls time out, one at a time is let through as a probe, and
-// the others get errSilent. Any answer ends that.
+// The limit rises while calls are answered quickly. Calls over the limit queue for as long as
+// answers keep coming, and get limits.ErrBusy when they stop. Once calls time out, the gate
+// acts as a circuit breaker: it lets one call at a time through as a probe, and the others get
+// errNoAnswer. Any answer ends that state.
 type gate struct {
 	least, most int
 	timeout     time.Duration
 
-	mu            sync.Mutex
-	limit, flying int
-	queue         []*ticket
-	// lastAnswer is zero until there is one. busySince is when flying left zero.
+	mu              sync.Mutex
+	limit, inFlight int
+	queue           []*ticket
+	// lastAnswer is zero until the server has answered. busySince is when inFlight last rose
+	// from zero.
 	lastAnswer, busySince time.Time
-	// latency follows the slowest of the recent answers.
+	// latency is the slowest of the recent response times. It decays with each answer.
 	latency time.Duration
-	// suspect is the caller whose call timed out, if no answer has come since. One
-	// facade with an input that hangs the server must not shut out the others.
-	suspect   *ticket
-	hung      bool
-	nextProbe time.Time
+	// lastTimeout is the last call that timed out, or nil if the server has answered since.
+	// The server counts as hung only once a second caller times out, so that one facade whose
+	// input hangs it does not block the others.
+	lastTimeout *ticket
+	hung        bool
+	nextProbe   time.Time
 }
 
 // ticket is one call's place in a gate.
 type ticket struct {
 	gate *gate
-	// caller names the facade. An empty one is like no other.
+	// caller names the facade. Calls without one count as coming from different callers.
 	caller string
 	// admitted is closed when the call may go.
 	admitted       chan struct{}
@@ -60,24 +63,25 @@ type ticket struct {
 type ending int
 
 const (
-	answered  ending = iota // in time, if only with a refused connection
-	timedOut                // at its deadline
-	abandoned               // by its caller, which says nothing of the server
+	answered  ending = iota // the call ended in time, even if with a connection error
+	timedOut                // the call reached its deadline
+	abandoned               // the caller cancelled it, which says nothing about the server
 )
 
 func newGate(least, most int, timeout time.Duration) *gate {
 	return &gate{least: least, most: most, limit: least, timeout: timeout}
 }
 
-// enter returns when a call may go. The caller must then leave.
+// enter blocks until a call may start. Unless it returns an error, the caller must call leave
+// on the ticket.
 func (g *gate) enter(ctx context.Context, caller string) (*ticket, error) {
 	t := &ticket{gate: g, caller: caller, admitted: make(chan struct{}), arrived: time.Now()}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.hung && t.arrived.Before(g.nextProbe) {
-		return nil, errSilent
+		return nil, errNoAnswer
 	}
-	if g.flying == 0 {
+	if g.inFlight == 0 {
 		g.busySince = t.arrived
 		if t.arrived.Sub(g.lastAnswer) > g.timeout {
 			g.limit = g.least // the burst that raised it is over
@@ -87,11 +91,11 @@ func (g *gate) enter(ctx context.Context, caller string) (*ticket, error) {
 	g.admit()
 
 	for t.began.IsZero() {
-		left := g.patience(t)
+		left := g.remainingWait(t)
 		if left <= 0 || ctx.Err() != nil {
 			g.queue = slices.DeleteFunc(g.queue, func(other *ticket) bool { return other == t })
 			if g.hung {
-				return nil, errSilent
+				return nil, errNoAnswer
 			}
 			return nil, limits.ErrBusy
 		}
@@ -106,57 +110,61 @@ func (g *gate) enter(ctx context.Context, caller string) (*ticket, error) {
 	return t, nil
 }
 
-// patience is how much longer a call may queue: while the server keeps its usual
-// pace, and for half the call's time at most. A fresh probe is worth a moment's
-// wait too: facades that failed together retry together, and would all miss the
-// server's recovery.
-func (g *gate) patience(t *ticket) time.Duration {
+// remainingWait returns how much longer a call may stay in the queue: while the server answers
+// at its usual pace, and for at most half of the call's timeout. Calls also wait briefly for a
+// probe that has just started, because facades that failed together retry together, and would
+// otherwise all miss the server's recovery.
+func (g *gate) remainingWait(t *ticket) time.Duration {
 	silence := min(time.Since(g.lastAnswer), time.Since(g.busySince))
 	if g.hung {
-		return leastPatience - silence
+		return minQueueWait - silence
 	}
-	return min(leastPatience+2*g.latency-silence, g.timeout/2-time.Since(t.arrived))
+	return min(minQueueWait+2*g.latency-silence, g.timeout/2-time.Since(t.arrived))
 }
 
 func (g *gate) admit() {
-	for len(g.queue) > 0 && (g.flying == 0 || g.flying < g.limit && !g.hung) {
+	for len(g.queue) > 0 && (g.inFlight == 0 || g.inFlight < g.limit && !g.hung) {
 		t := g.queue[0]
 		g.queue = g.queue[1:]
-		g.flying++
+		g.inFlight++
 		t.began = time.Now()
 		close(t.admitted)
 	}
 }
 
-// leave frees the call's slot. For one that timed out, it returns what to report.
+// leave frees the call's slot. If the call timed out, it returns the error to report.
 func (t *ticket) leave(end ending) error {
 	g := t.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	defer g.admit()
-	g.flying--
+	g.inFlight--
 	switch {
 	case end == answered:
-		g.learn(time.Since(t.began))
+		g.recordAnswer(time.Since(t.began))
 		return nil
 	case end == abandoned:
 		return nil
-	case g.lastAnswer.After(t.began) && t.began.Sub(t.arrived) > leastPatience:
+	case g.lastAnswer.After(t.began) && t.began.Sub(t.arrived) > minQueueWait:
 		// The server works, and the queue took part of this call's time.
 		g.limit = g.least
 		return limits.ErrBusy
 	case g.lastAnswer.After(t.began):
-		return errSilent
+		return errNoAnswer
 	}
-	g.hung = g.hung || g.suspect != nil && (t.caller == "" || t.caller != g.suspect.caller)
-	g.suspect, g.nextProbe, g.limit = t, time.Now().Add(probeGap), g.least
-	return errSilent
+	g.hung = g.hung || g.lastTimeout != nil && (t.caller == "" || t.caller != g.lastTimeout.caller)
+	g.lastTimeout = t
+	g.nextProbe = time.Now().Add(probeGap)
+	g.limit = g.least
+	return errNoAnswer
 }
 
-// learn takes note of an answer. The limit falls again when answers grow slow,
-// since more calls at once would only queue inside the server.
-func (g *gate) learn(took time.Duration) {
-	g.lastAnswer, g.suspect, g.hung = time.Now(), nil, false
+// recordAnswer updates the latency and the limit after an answer. The limit falls when answers
+// are slow, because more concurrent calls would only queue inside the server.
+func (g *gate) recordAnswer(took time.Duration) {
+	g.lastAnswer = time.Now()
+	g.lastTimeout = nil
+	g.hung = false
 	g.latency = max(took, g.latency-g.latency/8)
 	if took > g.timeout/3 {
 		g.limit = max(g.limit-1, g.least)

@@ -17,8 +17,9 @@ const never = time.Hour
 
 func evaluateGate() *gate { return newGate(8, 24, limits.RenderTime) }
 
-// pass makes a call that the server takes so long to answer.
-func pass(t *testing.T, g *gate, caller string, takes time.Duration) (held time.Duration, err error) {
+// callThrough makes one call through the gate, to a server that needs the given time to
+// answer.
+func callThrough(t *testing.T, g *gate, caller string, takes time.Duration) (held time.Duration, err error) {
 	start := time.Now()
 	ticket, err := g.enter(t.Context(), caller)
 	if err != nil {
@@ -26,13 +27,14 @@ func pass(t *testing.T, g *gate, caller string, takes time.Duration) (held time.
 	}
 	left, end := g.timeout-time.Since(start), answered
 	if takes >= left {
-		takes, end = left, timedOut
+		takes = left
+		end = timedOut
 	}
 	time.Sleep(takes)
 	return time.Since(start), ticket.leave(end)
 }
 
-// tally is how the calls of a crowd ended, and how many were held for over a second.
+// tally counts how the calls from crowd ended, and how many blocked for over a second.
 type tally struct{ answered, busy, silent, held int }
 
 // crowd has the controller's 32 workers make one call for each of many facades.
@@ -48,7 +50,7 @@ func crowd(t *testing.T, g *gate, takes time.Duration) (result tally) {
 	for range 32 {
 		workers.Go(func() {
 			for caller := range queue {
-				held, err := pass(t, g, caller, takes)
+				held, err := callThrough(t, g, caller, takes)
 				mu.Lock()
 				switch {
 				case err == nil:
@@ -74,8 +76,8 @@ func TestGateLetsABurstThroughToAHealthyServer(t *testing.T) {
 		t.Run(takes.String(), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				g := evaluateGate()
-				if takes > leastPatience {
-					_, _ = pass(t, g, "first", takes) // until it has answered, a slow server looks hung
+				if takes > minQueueWait {
+					_, _ = callThrough(t, g, "first", takes) // until it has answered, a slow server looks hung
 				}
 				start := time.Now()
 				if got := crowd(t, g, takes); got.answered != 200 {
@@ -118,13 +120,13 @@ func TestGateDoesNotShutOutOthersForOneFacade(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := evaluateGate()
 		for range 3 {
-			if _, err := pass(t, g, "poison", never); !errors.Is(err, errSilent) {
+			if _, err := callThrough(t, g, "poison", never); !errors.Is(err, errNoAnswer) {
 				t.Fatalf("got %v", err)
 			}
 		}
 		var again sync.WaitGroup
 		again.Go(func() {
-			if _, err := pass(t, g, "poison", never); !errors.Is(err, errSilent) {
+			if _, err := callThrough(t, g, "poison", never); !errors.Is(err, errNoAnswer) {
 				t.Errorf("got %v", err)
 			}
 		})
@@ -140,7 +142,7 @@ func TestGateSparesTheLaterStagesOfAComposition(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, start := evaluateGate(), time.Now()
 		for range limits.Stages {
-			if _, err := pass(t, g, "", never); !errors.Is(err, errSilent) {
+			if _, err := callThrough(t, g, "", never); !errors.Is(err, errNoAnswer) {
 				t.Fatalf("got %v", err)
 			}
 		}
@@ -153,13 +155,13 @@ func TestGateSparesTheLaterStagesOfAComposition(t *testing.T) {
 func TestGateDoesNotBlameTheServerForItsOwnQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := evaluateGate()
-		_, _ = pass(t, g, "first", 2*time.Second)
+		_, _ = callThrough(t, g, "first", 2*time.Second)
 		var calls sync.WaitGroup
 		for i := range g.limit {
-			calls.Go(func() { _, _ = pass(t, g, fmt.Sprint(i), 2*time.Second+time.Duration(i)) })
+			calls.Go(func() { _, _ = callThrough(t, g, fmt.Sprint(i), 2*time.Second+time.Duration(i)) })
 		}
 		synctest.Wait()
-		if _, err := pass(t, g, "late", 4*time.Second); !errors.Is(err, limits.ErrBusy) {
+		if _, err := callThrough(t, g, "late", 4*time.Second); !errors.Is(err, limits.ErrBusy) {
 			t.Errorf("got %v, want ErrBusy", err)
 		}
 		calls.Wait()

@@ -41,8 +41,8 @@ type server struct {
 	current *link
 }
 
-// link is a connection. It is closed when nobody holds it: neither a call, nor
-// its server as the current one.
+// link is a reference-counted connection. It is closed when no call uses it and it is not its
+// server's current connection.
 type link struct {
 	*grpc.ClientConn
 
@@ -54,7 +54,8 @@ func (p *pool) use(target target) *server {
 	defer p.mu.Unlock()
 	s := p.servers[target.targetKey]
 	if s == nil {
-		// The most stay below the controller's 16 Composition and 32 facade workers.
+		// The upper limits stay below the controller's 16 Composition workers and 32 facade
+		// workers.
 		s = &server{target: target, gates: map[string]*gate{
 			expanderpb.Expander_Validate_FullMethodName: newGate(4, 8, p.timeout),
 			expanderpb.Expander_Evaluate_FullMethodName: newGate(8, 24, p.timeout),
@@ -75,7 +76,8 @@ func (p *pool) use(target target) *server {
 func (p *pool) release(s *server) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s.users--; s.users > 0 {
+	s.users--
+	if s.users > 0 {
 		return
 	}
 	var expiry *time.Timer
@@ -108,18 +110,20 @@ func (s *server) connect() (*link, error) {
 	return s.current, nil
 }
 
-// disconnect ends a call. A suspect connection gets no more, but finishes those it has.
-func (s *server) disconnect(l *link, suspect bool) {
+// disconnect releases a call's connection. If retire is set, the connection finishes its
+// current calls but gets no new ones.
+func (s *server) disconnect(l *link, retire bool) {
 	s.mu.Lock()
 	l.holders--
-	if suspect && s.current == l {
+	if retire && s.current == l {
 		s.current = nil
 		l.holders--
 	}
 	unused := l.holders == 0
 	s.mu.Unlock()
 	if unused {
-		// A close can wait for a peer that no longer reads.
+		// Close runs in the background, because it can block on a peer that has stopped
+		// reading.
 		go func() { _ = l.Close() }()
 	}
 }

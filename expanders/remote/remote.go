@@ -1,10 +1,10 @@
-// Package remote is the expander that stands for a gRPC server.
+// Package remote is the expander that calls a gRPC server.
 //
 // Its invariants:
-//   - Only a reply that says so in full reads as "no objects", since that prunes.
+//   - Only a complete, explicit reply counts as "no objects", since that prunes.
 //   - Every call has a deadline and a size limit.
-//   - A server that hangs holds few callers, and not for long.
-//   - The same fault gives the same message each time.
+//   - A server that hangs blocks few callers, and not for long.
+//   - The same failure gives the same message each time.
 //
 // All the expanders of a process share one connection to a server, which is
 // closed when it has been idle for a while.
@@ -58,7 +58,7 @@ func (e *expander) Compile(ctx context.Context, config expanders.Config) (expand
 		return nil, err
 	}
 	if reply.GetStatus() != expanderpb.Status_SUCCESS {
-		return nil, e.refusal(reply.GetStatus(), reply.GetError().GetMessage())
+		return nil, e.statusError(reply.GetStatus(), reply.GetError().GetMessage())
 	}
 	return p, nil
 }
@@ -85,7 +85,8 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 			continue
 		}
 		var err error
-		if *field, err = json.Marshal(value); err != nil {
+		*field, err = json.Marshal(value)
+		if err != nil {
 			return expanders.Result{}, fmt.Errorf("the input cannot be written as JSON: %w", err)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 )
 
-// TLS says how the client and the server know each other. Its certificates and
-// key are PEM. The zero value verifies the server by the system's authorities.
+// TLS says how the client and the server authenticate each other. Its certificates and key are
+// PEM. The zero value verifies the server against the system's certificate authorities.
 type TLS struct {
 	// CA, if set, holds the only authorities that may have signed the server's certificate.
 	CA []byte
@@ -45,7 +45,8 @@ func newTarget(address string, security *TLS) (target, error) {
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: security.ServerName}
 	if security.CA != nil {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(security.CA) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(security.CA) {
 			return target{}, errors.New("the CA holds no certificate in PEM form")
 		}
 	}
@@ -62,8 +63,9 @@ func newTarget(address string, security *TLS) (target, error) {
 
 // dial returns a connection that opens with its first call.
 func (t target) dial() (*grpc.ClientConn, error) {
-	// With passthrough the host is looked up at each connect, and a host named
-	// "unix" is a host. A proxy that is meant for registries would not know a Service.
+	// The passthrough resolver looks the host up at each connect, and does not mistake a host
+	// named "unix" for a scheme. Proxies are off, because one that is meant for registries
+	// cannot reach a Service.
 	return grpc.NewClient("passthrough:///"+t.address,
 		grpc.WithTransportCredentials(t.credentials), grpc.WithNoProxy(), grpc.WithUserAgent("segue"))
 }

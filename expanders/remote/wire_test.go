@@ -89,10 +89,10 @@ func compile(t *testing.T, address string, config expanders.Config) expanders.Pr
 // field encodes a field of bytes under its tag.
 func field(tag, value string) string { return string(protowire.AppendString([]byte(tag), value)) }
 
-func checkFault(t *testing.T, err error, message string, temporary bool) {
+func checkError(t *testing.T, err error, message string, temporary bool) {
 	t.Helper()
-	fault, ok := errors.AsType[*expanders.Error](err)
-	if !ok || !strings.Contains(fault.Message, message) || fault.Temporary != temporary {
+	stageErr, ok := errors.AsType[*expanders.Error](err)
+	if !ok || !strings.Contains(stageErr.Message, message) || stageErr.Temporary != temporary {
 		t.Errorf("got %#v, want %q with Temporary %t", err, message, temporary)
 	}
 }
@@ -141,8 +141,8 @@ func because(message string) string { return field("\x12", field("\x0a", message
 
 func TestValidateReplies(t *testing.T) {
 	for name, c := range map[string]struct {
-		reply, fault string
-		temporary    bool
+		reply, wantErr string
+		temporary      bool
 	}{
 		"a failure":               {"\x08\x01" + because("line 3: bad"), "line 3: bad", false},
 		"a failure with no error": {"\x08\x01", "VALIDATE_FAILED: it gave no reason", false},
@@ -153,7 +153,7 @@ func TestValidateReplies(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			address := serve(t, func(context.Context, string, string) (string, error) { return c.reply, nil })
 			_, err := client(t, newPool(), address, nil).Compile(t.Context(), expanders.Config{})
-			checkFault(t, err, c.fault, c.temporary)
+			checkError(t, err, c.wantErr, c.temporary)
 		})
 	}
 }
@@ -163,7 +163,7 @@ func TestEvaluateReplies(t *testing.T) {
 	for name, c := range map[string]struct {
 		reply     string
 		want      expanders.Result
-		fault     string
+		wantErr   string
 		temporary bool
 	}{
 		"manifests":                {reply: manifests + "\x22\x04a: b", want: expanders.Result{Manifests: []byte("a: b")}},
@@ -182,21 +182,21 @@ func TestEvaluateReplies(t *testing.T) {
 		"a wait":               {reply: "\x08\x03" + because("no lease yet") + manifests, want: expanders.Result{Wait: "no lease yet", Poll: true}},
 		"a wait with no error": {reply: "\x08\x03", want: expanders.Result{Wait: "waiting for the expander at ADDRESS", Poll: true}},
 
-		"a failure":               {reply: "\x08\x02" + because("no such size") + manifests, fault: "no such size"},
-		"a failure with no error": {reply: "\x08\x02", fault: "EVALUATE_FAILED: it gave no reason"},
-		"a late validation":       {reply: "\x08\x01" + because("bad"), fault: "bad"},
-		"an unexpected error":     {reply: "\x08\x04" + because("disk full"), fault: "UNEXPECTED_ERROR: disk full", temporary: true},
-		"an unknown status":       {reply: "\x08\x07" + manifests, fault: "the status 7", temporary: true},
-		"an empty reply":          {reply: "", fault: "result type UNKNOWN", temporary: true},
-		"manifests of no type":    {reply: "\x22\x04a: b", fault: "result type UNKNOWN", temporary: true},
-		"an unknown type":         {reply: "\x18\x05", fault: "result type 5", temporary: true},
-		"a forgotten status":      {reply: because("oops") + manifests, fault: "SUCCESS with an error: oops", temporary: true},
-		"no values":               {reply: values, fault: "not a JSON object", temporary: true},
-		"values in a list":        {reply: values + field("\x2a", "[1]"), fault: "not a JSON object", temporary: true},
-		"values cut short":        {reply: values + field("\x2a", `{"a":`), fault: "not a JSON object", temporary: true},
-		"no protobuf":             {reply: "\xff\xff", fault: "the gRPC code Internal", temporary: true},
-		"just too much":           {reply: manifests + field("\x22", strings.Repeat("#", limits.RenderBytes+1)), fault: "limit of 16 MiB", temporary: true},
-		"far too much":            {reply: manifests + field("\x22", strings.Repeat("#", maxReply)), fault: "limit of 16 MiB", temporary: true},
+		"a failure":               {reply: "\x08\x02" + because("no such size") + manifests, wantErr: "no such size"},
+		"a failure with no error": {reply: "\x08\x02", wantErr: "EVALUATE_FAILED: it gave no reason"},
+		"a late validation":       {reply: "\x08\x01" + because("bad"), wantErr: "bad"},
+		"an unexpected error":     {reply: "\x08\x04" + because("disk full"), wantErr: "UNEXPECTED_ERROR: disk full", temporary: true},
+		"an unknown status":       {reply: "\x08\x07" + manifests, wantErr: "the status 7", temporary: true},
+		"an empty reply":          {reply: "", wantErr: "result type UNKNOWN", temporary: true},
+		"manifests of no type":    {reply: "\x22\x04a: b", wantErr: "result type UNKNOWN", temporary: true},
+		"an unknown type":         {reply: "\x18\x05", wantErr: "result type 5", temporary: true},
+		"a forgotten status":      {reply: because("oops") + manifests, wantErr: "SUCCESS with an error: oops", temporary: true},
+		"no values":               {reply: values, wantErr: "not a JSON object", temporary: true},
+		"values in a list":        {reply: values + field("\x2a", "[1]"), wantErr: "not a JSON object", temporary: true},
+		"values cut short":        {reply: values + field("\x2a", `{"a":`), wantErr: "not a JSON object", temporary: true},
+		"no protobuf":             {reply: "\xff\xff", wantErr: "the gRPC code Internal", temporary: true},
+		"just too much":           {reply: manifests + field("\x22", strings.Repeat("#", limits.RenderBytes+1)), wantErr: "limit of 16 MiB", temporary: true},
+		"far too much":            {reply: manifests + field("\x22", strings.Repeat("#", maxReply)), wantErr: "limit of 16 MiB", temporary: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			address := serve(t, func(_ context.Context, method, _ string) (string, error) {
@@ -210,8 +210,8 @@ func TestEvaluateReplies(t *testing.T) {
 			if diff := cmp.Diff(c.want, got); diff != "" {
 				t.Error(diff)
 			}
-			if c.fault != "" {
-				checkFault(t, err, c.fault, c.temporary)
+			if c.wantErr != "" {
+				checkError(t, err, c.wantErr, c.temporary)
 			} else if err != nil {
 				t.Error(err)
 			}
@@ -222,9 +222,9 @@ func TestEvaluateReplies(t *testing.T) {
 func TestRequestSize(t *testing.T) {
 	program := compile(t, serve(t, succeed), expanders.Config{})
 	_, err := program.Evaluate(t.Context(), expanders.Input{Values: map[string]any{"big": strings.Repeat("x", maxRequest)}})
-	checkFault(t, err, "limit of 32 MiB a request", false)
+	checkError(t, err, "limit of 32 MiB a request", false)
 
 	// The server's own limit, gRPC's default, is not taken for ours.
 	_, err = program.Evaluate(t.Context(), expanders.Input{Values: map[string]any{"big": strings.Repeat("x", 5<<20)}})
-	checkFault(t, err, "ResourceExhausted", true)
+	checkError(t, err, "ResourceExhausted", true)
 }

@@ -22,7 +22,8 @@ import (
 	"github.com/segue-project/segue/config"
 )
 
-// fieldManager is not that of segue install, whose labels and annotations must stay.
+// fieldManager differs from that of segue install, so that applying does not remove its labels
+// and annotations.
 const fieldManager = "segue-crds"
 
 // Install applies the CRDs and the namespace, and waits until the CRDs can be

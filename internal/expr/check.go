@@ -28,7 +28,8 @@ type checker struct {
 	mismatches []*Error
 }
 
-// check leaves the Field and Source of its errors to the caller.
+// check returns the shape of the expression's result and its mismatches with the schema. The
+// caller sets the Field and Source of the errors.
 func (p *program) check(scope Scope) (shape, []*Error) {
 	if scope.onlyUnknown {
 		var unknown []*Error
@@ -43,9 +44,10 @@ func (p *program) check(scope Scope) (shape, []*Error) {
 	return result, c.mismatches
 }
 
-// report returns the shape of any value, so that one fault gives one message.
+// report records a mismatch. It returns the unknown shape, so that one mistake gives only one
+// message.
 func (c *checker) report(node ast.Expr, err error) shape {
-	// Macros copy their operands.
+	// Macros copy their operands, so the same mismatch can be found twice.
 	if !slices.ContainsFunc(c.mismatches, func(e *Error) bool { return e.Err.Error() == err.Error() }) {
 		c.mismatches = append(c.mismatches, c.program.errorAt(node, err))
 	}
@@ -96,7 +98,8 @@ func (c *checker) access(node ast.Expr, step access, scope Scope) shape {
 	result := container.content()
 	if step.constant && !step.step.InList {
 		field, err := container.field.Follow(facadeschema.Key(step.step.Key))
-		if result = shapeOf(field); err != nil {
+		result = shapeOf(field)
+		if err != nil {
 			result = c.report(node, err)
 		}
 	}
@@ -152,7 +155,7 @@ func (c *checker) call(node ast.Expr, scope Scope) shape {
 	return shape{kinds: result}
 }
 
-// passedOn returns the result of the functions that hand on parts of their arguments.
+// passedOn returns the result's shape for the functions that return parts of their arguments.
 func passedOn(function string, args []shape) (shape, bool) {
 	switch function {
 	case stableName:
@@ -196,7 +199,8 @@ func resultKinds(call ast.CallExpr, args []shape) (result kinds, fits bool) {
 		case fits:
 			result = result.or(kindsOf(overload.ResultType()))
 		default:
-			result, fits = kindsOf(overload.ResultType()), true
+			result = kindsOf(overload.ResultType())
+			fits = true
 		}
 	}
 	return result, fits

@@ -115,7 +115,8 @@ func TestWhatEvaluatesIsNoMismatch(t *testing.T) {
 	}
 }
 
-// The checker goes by what functions declare. This holds it against what they do.
+// The checker relies on the functions' declarations. This test compares it with what they
+// really do.
 func TestOnlyOperationsThatFailAreMismatches(t *testing.T) {
 	unary := strings.Fields(`-A !A size(A) A.size() int(A) uint(A) double(A) string(A) bytes(A) bool(A) timestamp(A) duration(A)
 		A.trim() A.reverse() A.join() A.sum() A.min() A.sort() A.flatten() A.distinct() A.first() A.getHours() A.all(x,true)

@@ -42,21 +42,21 @@ func (c *costEstimator) CallCost(function, overload string, args []ref.Val, resu
 	return c.kubernetes.CallCost(function, overload, args, result)
 }
 
-// forecasts predict the cost of the functions whose work can be the product of
-// two inputs. CEL charges for a call once it has returned, which for these may
-// be after the memory has run out.
-var forecasts = map[string]func(args []ref.Val) int{
-	"replace":         forecastReplace,
-	"join":            forecastJoin,
+// estimators predict the cost of the functions whose work can be the product of two inputs.
+// CEL charges for a call only after it has returned, and by then these may have exhausted the
+// memory.
+var estimators = map[string]func(args []ref.Val) int{
+	"replace":         estimateReplace,
+	"join":            estimateJoin,
 	"format":          func(args []ref.Val) int { return weigh(args[1], costBudget) },
-	"flatten":         forecastFlatten,
+	"flatten":         estimateFlatten,
 	"distinct":        func(args []ref.Val) int { return sizeOf(args[0]) * sizeOf(args[0]) },
-	"sets.contains":   forecastPairs,
-	"sets.equivalent": forecastPairs,
-	"sets.intersects": forecastPairs,
+	"sets.contains":   estimatePairs,
+	"sets.equivalent": estimatePairs,
+	"sets.intersects": estimatePairs,
 }
 
-func forecastReplace(args []ref.Val) int {
+func estimateReplace(args []ref.Val) int {
 	text, _ := args[0].(types.String)
 	old, _ := args[1].(types.String)
 	replacement, _ := args[2].(types.String)
@@ -69,7 +69,7 @@ func forecastReplace(args []ref.Val) int {
 	return count * len(replacement) / bytesPerCost
 }
 
-func forecastJoin(args []ref.Val) int {
+func estimateJoin(args []ref.Val) int {
 	cost := weigh(args[0], costBudget)
 	if len(args) > 1 {
 		cost += sizeOf(args[0]) * sizeOf(args[1]) / bytesPerCost
@@ -77,7 +77,7 @@ func forecastJoin(args []ref.Val) int {
 	return cost
 }
 
-func forecastFlatten(args []ref.Val) int {
+func estimateFlatten(args []ref.Val) int {
 	depth := types.IntOne
 	if len(args) > 1 {
 		depth, _ = args[1].(types.Int)
@@ -85,7 +85,7 @@ func forecastFlatten(args []ref.Val) int {
 	return countItems(args[0], int(depth), costBudget)
 }
 
-func forecastPairs(args []ref.Val) int { return sizeOf(args[0]) * sizeOf(args[1]) }
+func estimatePairs(args []ref.Val) int { return sizeOf(args[0]) * sizeOf(args[1]) }
 
 // countItems counts the items of nested lists, and stops once past most.
 func countItems(value ref.Val, depth, most int) int {
@@ -128,8 +128,8 @@ func sizeOf(value ref.Val) int {
 	return int(size)
 }
 
-// guardedBindings returns the implementations of the functions that have a
-// forecast, by function name. Each dispatches to the right overload.
+// guardedBindings returns the implementations of the functions that have an estimator, by
+// function name. Each dispatches to the right overload.
 var guardedBindings = sync.OnceValues(func() (map[string]*functions.Overload, error) {
 	env, err := baseEnv()
 	if err != nil {
@@ -137,7 +137,7 @@ var guardedBindings = sync.OnceValues(func() (map[string]*functions.Overload, er
 	}
 	declarations := env.Functions()
 	byName := map[string]*functions.Overload{}
-	for name := range forecasts {
+	for name := range estimators {
 		bindings, err := declarations[name].Bindings()
 		if err != nil {
 			return nil, fmt.Errorf("loading the CEL function %s: %w", name, err)
@@ -151,7 +151,7 @@ var guardedBindings = sync.OnceValues(func() (map[string]*functions.Overload, er
 	return byName, nil
 })
 
-// guardCalls is a decorator that refuses a call whose forecast is over budget.
+// guardCalls is a decorator that rejects a call whose estimated cost is over the budget.
 func guardCalls(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	call, ok := step.(interpreter.InterpretableCall)
 	if !ok {
@@ -161,13 +161,13 @@ func guardCalls(step interpreter.InterpretableV2) (interpreter.InterpretableV2, 
 	if err != nil {
 		return nil, err
 	}
-	binding, forecast := bindings[call.Function()], forecasts[call.Function()]
+	binding, estimate := bindings[call.Function()], estimators[call.Function()]
 	if binding == nil {
 		return step, nil
 	}
 	return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
 		switch {
-		case forecast(args) > costBudget:
+		case estimate(args) > costBudget:
 			return types.WrapErr(errOverBudget)
 		case len(args) == 1 && binding.Unary != nil:
 			return binding.Unary(args[0])

@@ -33,14 +33,14 @@ const (
 type Env struct {
 	cel       *cel.Env
 	variables []string
-	// lenient puts off the error for an unknown variable until it is read.
+	// lenient defers the error for an unknown variable until it is evaluated.
 	lenient bool
 	// passwords allows password().
 	passwords bool
 }
 
-// baseEnv has every function and no variable. Unlike the API server's, it
-// allows literals of mixed types, which is what objects are.
+// baseEnv has every function and no variable. Unlike the API server's environment, it allows
+// list and map literals of mixed types, which Kubernetes objects need.
 var baseEnv = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
 		cel.EagerlyValidateDeclarations(true),
@@ -133,7 +133,8 @@ func (e *Env) With(variables ...string) (*Env, error) {
 		}
 	}
 	var err error
-	if extended.cel, err = e.cel.Extend(declarations...); err != nil {
+	extended.cel, err = e.cel.Extend(declarations...)
+	if err != nil {
 		return nil, fmt.Errorf("declaring the CEL variables %q: %w", variables, err)
 	}
 	return extended, nil

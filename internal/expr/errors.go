@@ -8,7 +8,7 @@ import (
 	"github.com/segue-project/segue/internal/fieldpath"
 )
 
-// Error is a fault in one expression, at compilation or evaluation.
+// Error is an error in one expression, at compilation or evaluation.
 type Error struct {
 	// Field is where the expression stands in a Template. It is empty at the top.
 	Field fieldpath.Path
@@ -17,11 +17,11 @@ type Error struct {
 	// Line and Column are the position in the expression, from 1, not counting
 	// an opening "${". Zero means unknown.
 	Line, Column int
-	// Err is the fault.
+	// Err is the underlying error.
 	Err error
 }
 
-// Error returns the field, the expression, the position and the fault.
+// Error returns the field, the expression, the position and the underlying error.
 func (e *Error) Error() string {
 	var parts []string
 	if len(e.Field) > 0 {
@@ -39,7 +39,7 @@ func (e *Error) Error() string {
 	return strings.Join(append(parts, oneLine(e.Err.Error())), ": ")
 }
 
-// Unwrap returns the fault.
+// Unwrap returns the underlying error.
 func (e *Error) Unwrap() error { return e.Err }
 
 // MissingError says that an expression read a field or list item that is not there.

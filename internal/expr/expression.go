@@ -22,17 +22,18 @@ func (e *Env) Expression(source string) (*Expression, error) {
 			code = parts[0].text
 		}
 	}
-	compiled, fault := e.compile(code)
-	if fault != nil {
-		fault.Source = source
-		return nil, fault
+	compiled, exprErr := e.compile(code)
+	if exprErr != nil {
+		exprErr.Source = source
+		return nil, exprErr
 	}
 	return &Expression{source: source, program: compiled}, nil
 }
 
-// Eval returns the value as plain JSON. An absent optional is not present.
+// Eval returns the value as plain JSON. present is false if the value is an absent optional.
 func (x *Expression) Eval(ctx context.Context, vars map[string]any) (value any, present bool, err error) {
-	if value, err = x.program.eval(ctx, vars); err == nil {
+	value, err = x.program.eval(ctx, vars)
+	if err == nil {
 		value, present, err = new(output).convert(value, 0)
 	}
 	if err != nil {

@@ -72,8 +72,8 @@ func (q *recordingQualifier) Qualify(vars interpreter.Activation, container any)
 	return nil, err
 }
 
-// missingPath names a miss: as the expression spells it if that is a plain
-// path, else by where its container lies in the variables.
+// missingPath returns the path of a failed lookup. That is the path as written if it is a
+// plain one, and otherwise the place of the lookup's container in the variables.
 func (p *program) missingPath(miss *missError, vars map[string]any) fieldpath.Path {
 	root := p.checked.NativeRep().Expr()
 	var operand ast.Expr

@@ -32,7 +32,8 @@ type output struct {
 }
 
 func (o *output) charge(bytes int) error {
-	if o.bytes += bytes; o.bytes > limits.RenderBytes {
+	o.bytes += bytes
+	if o.bytes > limits.RenderBytes {
 		return limits.ErrOutput
 	}
 	return nil
@@ -51,7 +52,8 @@ func (o *output) convert(value any, depth int) (result any, present bool, err er
 	case nil, bool, int64:
 		result = value
 	case string:
-		result, err = value, o.charge(len(typed))
+		result = value
+		err = o.charge(len(typed))
 	case *types.Optional:
 		if !typed.HasValue() {
 			return nil, false, nil
@@ -62,7 +64,8 @@ func (o *output) convert(value any, depth int) (result any, present bool, err er
 	case traits.Lister:
 		result, err = o.convertList(typed, depth)
 	case ref.Val:
-		if result, err = scalar(typed); err == nil {
+		result, err = scalar(typed)
+		if err == nil {
 			text, _ := result.(string)
 			err = o.charge(len(text))
 		}
@@ -106,7 +109,8 @@ func (o *output) convertList(items traits.Lister, depth int) ([]any, error) {
 	return result, nil
 }
 
-// scalar writes the types that JSON lacks as Kubernetes APIs expect them.
+// scalar converts a CEL scalar to JSON. Types that JSON lacks take the form that Kubernetes
+// APIs expect.
 func scalar(value ref.Val) (any, error) {
 	switch typed := value.(type) {
 	case types.Null:

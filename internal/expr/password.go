@@ -21,8 +21,8 @@ const (
 var errNoPasswords = errors.New("password() gives a new value each time, so it is not allowed here; " +
 	"call it in an object that is applied once, such as a Secret, and read the value from there")
 
-// WithPasswords returns an Env in which password(length) compiles. To evaluate
-// that takes variables that have been through Passwords.
+// WithPasswords returns an Env in which password(length) compiles. Call Passwords on the
+// variables before evaluating such an expression.
 func (e *Env) WithPasswords() *Env {
 	allowing := *e
 	allowing.passwords = true

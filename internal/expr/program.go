@@ -35,12 +35,13 @@ type program struct {
 	unknown []string
 }
 
-// compile leaves the Field and Source of its error to the caller.
-func (e *Env) compile(source string) (_ *program, fault *Error) {
-	// The library evaluates constants as it compiles, and guards only later evaluations.
+// compile compiles one expression. The caller sets the Field and Source of the error.
+func (e *Env) compile(source string) (_ *program, exprErr *Error) {
+	// cel-go evaluates constants while it compiles, and recovers from panics only in later
+	// evaluations.
 	defer func() {
 		if cause := recover(); cause != nil {
-			fault = &Error{Err: explainCrash(fmt.Errorf("CEL cannot compile it: %v", cause))}
+			exprErr = &Error{Err: explainCrash(fmt.Errorf("CEL cannot compile it: %v", cause))}
 		}
 	}()
 	if strings.TrimSpace(source) == "" {
@@ -57,7 +58,8 @@ func (e *Env) compile(source string) (_ *program, fault *Error) {
 		}
 		env = extended.cel
 		checked, issues = env.Compile(source)
-		putOff, unknown = unknown, nil
+		putOff = unknown
+		unknown = nil
 	}
 	if issues.Err() != nil {
 		return nil, e.describeIssue(issues.Errors()[0], unknown)
@@ -90,7 +92,8 @@ func (e *Env) compile(source string) (_ *program, fault *Error) {
 	return p, nil
 }
 
-// errorAt leaves the Field and Source of the error to the caller.
+// errorAt returns err with the position of a node. The caller sets the Field and Source of the
+// error.
 func (p *program) errorAt(node ast.Expr, err error) *Error {
 	at := p.checked.NativeRep().SourceInfo().GetStartLocation(node.ID())
 	return &Error{Line: max(at.Line(), 0), Column: max(at.Column(), 0) + 1, Err: err}
@@ -126,18 +129,18 @@ func undeclaredName(issue *cel.Error) string {
 }
 
 func (e *Env) describeIssue(issue *cel.Error, unknownVariables []string) *Error {
-	fault := &Error{Line: max(issue.Location.Line(), 0), Column: max(issue.Location.Column(), 0) + 1}
+	exprErr := &Error{Line: max(issue.Location.Line(), 0), Column: max(issue.Location.Column(), 0) + 1}
 	switch name := undeclaredName(issue); {
 	case name == "":
 		// The parser's list of the tokens it expected helps nobody.
 		message, _, _ := strings.Cut(issue.Message, " expecting {")
-		fault.Err = errors.New(strings.Replace(message, "Syntax error", "syntax error", 1))
+		exprErr.Err = errors.New(strings.Replace(message, "Syntax error", "syntax error", 1))
 	case slices.Contains(unknownVariables, name):
-		fault.Err = e.unknownVariable(name)
+		exprErr.Err = e.unknownVariable(name)
 	default:
-		fault.Err = fmt.Errorf("unknown function %q", name)
+		exprErr.Err = fmt.Errorf("unknown function %q", name)
 	}
-	return fault
+	return exprErr
 }
 
 func (e *Env) unknownVariable(name string) error {

@@ -84,9 +84,11 @@ func asAccess(node ast.Expr) (access, bool) {
 	result := access{operand: call.Args()[0], optional: name != operators.Index}
 	switch key := call.Args()[1].AsLiteral().(type) {
 	case types.String:
-		result.step, result.constant = fieldpath.Step{Key: string(key)}, true
+		result.step = fieldpath.Step{Key: string(key)}
+		result.constant = true
 	case types.Int:
-		result.step, result.constant = fieldpath.Step{Index: int(key), InList: true}, true
+		result.step = fieldpath.Step{Index: int(key), InList: true}
+		result.constant = true
 	}
 	return result, true
 }
@@ -101,7 +103,8 @@ func constantPath(node ast.Expr) (path fieldpath.Path, optional bool) {
 	if !ok || !access.constant {
 		return nil, false
 	}
-	if path, optional = constantPath(access.operand); path == nil {
+	path, optional = constantPath(access.operand)
+	if path == nil {
 		return nil, false
 	}
 	return append(path, access.step), optional || access.optional

@@ -42,12 +42,14 @@ func (s Scope) with(name string, value shape) Scope {
 // names each item of a list or value of a map, and keyAs its index or key.
 func (s Scope) Loop(in *Expression, as, keyAs string) (Scope, []*Error) {
 	collection, mismatches := in.check(s)
-	if collection = collection.present(); !collection.kinds.mayBe(listKind | mapKind | optionalKind) {
+	collection = collection.present()
+	if !collection.kinds.mayBe(listKind | mapKind | optionalKind) {
 		mismatches = append(mismatches, &Error{Source: in.source, Err: notIterable(collection)})
 	}
-	// Eval opens the optionals in a list.
+	// Eval unwraps the optionals in a list.
 	key, value := collection.entry()
-	if value = value.present(); value.kinds&optionalKind != 0 || value.inner != nil {
+	value = value.present()
+	if value.kinds&optionalKind != 0 || value.inner != nil {
 		value = shape{}
 	}
 	return s.with(keyAs, key).with(as, value), mismatches
@@ -72,7 +74,8 @@ func (x *Expression) Mismatches(scope Scope) []*Error {
 	return mismatches
 }
 
-// Mismatches is as for an Expression. A result that is never a bool is one too.
+// Mismatches is like Expression.Mismatches, and also reports a result that can never be a
+// bool.
 func (c *Condition) Mismatches(scope Scope) []*Error {
 	result, mismatches := c.expression.check(scope)
 	if !result.kinds.mayBe(boolKind) {
@@ -81,8 +84,8 @@ func (c *Condition) Mismatches(scope Scope) []*Error {
 	return mismatches
 }
 
-// Mismatches is as for an Expression, in the order of the fields. A list or map
-// in a key or a longer string is one too.
+// Mismatches is like Expression.Mismatches, in the order of the fields. It also reports a list
+// or map that is used as a key or inside a longer string.
 func (t *Template) Mismatches(scope Scope) []*Error {
 	var all []*Error
 	for _, code := range t.code {
@@ -91,7 +94,8 @@ func (t *Template) Mismatches(scope Scope) []*Error {
 			mismatches = append(mismatches, &Error{Err: notText(kinds.String())})
 		}
 		for _, mismatch := range mismatches {
-			mismatch.Field, mismatch.Source = code.field, code.source
+			mismatch.Field = code.field
+			mismatch.Source = code.source
 		}
 		all = append(all, mismatches...)
 	}

@@ -37,7 +37,8 @@ var schemaKinds = map[facadeschema.Type]kinds{
 	facadeschema.Number: intKind | doubleKind, facadeschema.IntOrString: intKind | stringKind,
 }
 
-// kindsOf gives anyKind for the types of the libraries, such as a quantity.
+// kindsOf returns the kinds of a CEL type. It returns anyKind for the types of the libraries,
+// such as a quantity.
 func kindsOf(t *types.Type) kinds {
 	for _, known := range kindNames {
 		if known.kinds == 1<<t.Kind() && known.kinds != optionalKind {

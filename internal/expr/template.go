@@ -75,7 +75,8 @@ func (c *templateCompiler) compile(value any, at fieldpath.Path) (node, error) {
 		items := make(listNode, len(value))
 		for i, item := range value {
 			var err error
-			if items[i], err = c.compile(item, at.Index(i)); err != nil {
+			items[i], err = c.compile(item, at.Index(i))
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -94,7 +95,8 @@ func (c *templateCompiler) compileMap(fields map[string]any, at fieldpath.Path) 
 			return nil, err
 		}
 		if whole, ok := key.(*codeNode); ok {
-			key, whole.inText = keyNode{whole}, true
+			key = keyNode{whole}
+			whole.inText = true
 		}
 		value, err := c.compile(fields[name], field)
 		if err != nil {
@@ -106,10 +108,10 @@ func (c *templateCompiler) compileMap(fields map[string]any, at fieldpath.Path) 
 }
 
 func (c *templateCompiler) compileString(text string, at fieldpath.Path) (node, error) {
-	parts, fault := scan(text)
-	if fault != nil {
-		fault.Field = at
-		return nil, fault
+	parts, exprErr := scan(text)
+	if exprErr != nil {
+		exprErr.Field = at
+		return nil, exprErr
 	}
 	pieces := make(textNode, len(parts))
 	for i, part := range parts {
@@ -119,9 +121,11 @@ func (c *templateCompiler) compileString(text string, at fieldpath.Path) (node, 
 		}
 		source := "${" + part.text + "}"
 		if c.programs[source] == nil {
-			if c.programs[source], fault = c.env.compile(part.text); fault != nil {
-				fault.Field, fault.Source = at, source
-				return nil, fault
+			c.programs[source], exprErr = c.env.compile(part.text)
+			if exprErr != nil {
+				exprErr.Field = at
+				exprErr.Source = source
+				return nil, exprErr
 			}
 		}
 		pieces[i].code = &codeNode{field: at, source: source, program: c.programs[source], inText: len(parts) > 1}
@@ -169,11 +173,12 @@ type codeNode struct {
 }
 
 func (n *codeNode) eval(ctx context.Context, e *evaluation) (value any, present bool, err error) {
-	if value, err = n.program.eval(ctx, e.vars); err == nil {
+	value, err = n.program.eval(ctx, e.vars)
+	if err == nil {
 		value, present, err = e.out.convert(value, len(n.field))
 	}
 	if err != nil {
-		return nil, false, n.fault(err)
+		return nil, false, n.withSource(err)
 	}
 	return value, present, nil
 }
@@ -184,12 +189,12 @@ func (n *codeNode) evalText(ctx context.Context, e *evaluation) (text string, pr
 		text, present, err = e.out.text(value)
 	}
 	if err != nil {
-		return "", false, n.fault(err)
+		return "", false, n.withSource(err)
 	}
 	return text, present, nil
 }
 
-func (n *codeNode) fault(err error) error {
+func (n *codeNode) withSource(err error) error {
 	return &Error{Field: n.field, Source: n.source, Err: err}
 }
 
@@ -220,7 +225,7 @@ func (n textNode) eval(ctx context.Context, e *evaluation) (any, bool, error) {
 			return nil, false, err
 		}
 		if !present {
-			return nil, false, piece.code.fault(errAbsentInText)
+			return nil, false, piece.code.withSource(errAbsentInText)
 		}
 		result.WriteString(text)
 	}
@@ -265,7 +270,8 @@ func (n mapNode) eval(ctx context.Context, e *evaluation) (any, bool, error) {
 		if !present {
 			continue
 		}
-		// Otherwise the input could replace a field that the author fixed.
+		// A repeated key is an error. Otherwise the input could replace a field that the
+		// author wrote.
 		name, _ := key.(string)
 		if _, taken := result[name]; taken {
 			return nil, false, &Error{Field: entry.field, Err: fmt.Errorf("two keys of this map are %q; make them differ", name)}

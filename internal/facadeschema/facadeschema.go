@@ -123,7 +123,8 @@ func (f Field) Follow(path ...Step) (Field, error) {
 func (f Field) key(name string) (next Field, found bool) {
 	s := f.schema
 	next.path = join(f.path, name)
-	if next.schema, found = s.Properties[name]; found {
+	next.schema, found = s.Properties[name]
+	if found {
 		return next, true
 	}
 	if s.Additional.allowed {

@@ -2,8 +2,8 @@ package facadeschema
 
 import "encoding/json"
 
-// schema is the part of a structural schema that decides what the API server
-// stores. What allOf, anyOf and oneOf name must also stand outside them.
+// schema is the part of a structural schema that decides what the API server stores. It omits
+// allOf, anyOf and oneOf, because any field that they name must also be declared outside them.
 type schema struct {
 	Type        Type               `json:"type"`
 	Properties  map[string]*schema `json:"properties"`
@@ -45,7 +45,9 @@ func (s *schema) complete() {
 		if s.Properties == nil {
 			s.Properties = fields{}
 		}
-		s.Properties["apiVersion"], s.Properties["kind"], s.Properties["metadata"] = text, text, objectMeta
+		s.Properties["apiVersion"] = text
+		s.Properties["kind"] = text
+		s.Properties["metadata"] = objectMeta
 	}
 }
 

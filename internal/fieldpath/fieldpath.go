@@ -39,7 +39,8 @@ func Parse(text string) (Path, error) {
 		if err != nil {
 			return nil, fmt.Errorf("path %q, column %d: %w", text, len(text)-len(rest)+1, err)
 		}
-		path, rest = append(path, step), after
+		path = append(path, step)
+		rest = after
 	}
 	return path, nil
 }
@@ -89,8 +90,9 @@ func cutBracket(text string) (Step, string, error) {
 	return Step{}, "", errors.New(`expected an index such as [0] or a quoted key such as ["a.b/c"]`)
 }
 
-// needsQuotes also holds for the punctuation of JSONPath, so that {.a} or a.*
-// is refused instead of naming a field that never comes.
+// needsQuotes reports whether a key with this character must be quoted. That includes
+// JSONPath's punctuation, so that {.a} or a.* is an error instead of a wait for a field that
+// never appears.
 func needsQuotes(r rune) bool {
 	return strings.ContainsRune(`.[]{}"'\*$,`, r) || unicode.IsSpace(r) || !unicode.IsPrint(r)
 }
@@ -109,7 +111,8 @@ func (p Path) Get(object map[string]any) (any, bool) {
 		}
 		fields, _ := value.(map[string]any)
 		var found bool
-		if value, found = fields[step.Key]; !found {
+		value, found = fields[step.Key]
+		if !found {
 			return nil, false
 		}
 	}

@@ -16,12 +16,14 @@ func ParseList(text string) ([]Path, error) {
 		rest = strings.TrimPrefix(strings.TrimLeftFunc(rest, unicode.IsSpace), ".")
 		var path Path
 		for {
-			// The end of the text reads like a comma: both lack a field name.
+			// The end of the text is treated as a comma, so that both give the error for a
+			// missing field name.
 			step, after, err := cutStep(cmp.Or(rest, ","), len(path) == 0)
 			if err != nil {
 				return nil, fmt.Errorf("paths %q, column %d: %w", text, len(text)-len(rest)+1, err)
 			}
-			path, rest = append(path, step), after
+			path = append(path, step)
+			rest = after
 			if next := strings.TrimLeftFunc(rest, unicode.IsSpace); next == "" || next[0] == ',' {
 				rest, more = strings.CutPrefix(next, ",")
 				break

@@ -17,9 +17,9 @@ type Func func(args ...any) (any, error)
 type reach int
 
 const (
-	// walks is for functions that may walk all of an argument, if only to word an error.
+	// walks is for functions that may walk all of an argument, even if only to write an error message.
 	walks reach = iota
-	// copies is for those whose result is new all the way down.
+	// copies is for those that return a deep copy.
 	copies
 	// arranges is for those that put their arguments in a new list or dict.
 	arranges
@@ -74,7 +74,8 @@ func (g *Guard) bind(f function) Func {
 	}
 }
 
-// call names the argument when sprig crashes on a missing value, as its list functions do.
+// call calls the function. If it panics on a nil argument, as sprig's list functions do, the
+// error names that argument.
 func (f function) call(in []reflect.Value, args []any) (out []reflect.Value, err error) {
 	if missing := slices.Index(args, nil); missing >= 0 {
 		defer func() {
@@ -145,7 +146,8 @@ func (g *Guard) arguments(signature reflect.Type, args []any) ([]reflect.Value, 
 		if !ok {
 			return nil, fmt.Errorf("argument %d is of type %T, but must be of type %s", i+1, arg, want)
 		}
-		in, args[i] = append(in, value), value.Interface()
+		in = append(in, value)
+		args[i] = value.Interface()
 	}
 	return in, nil
 }

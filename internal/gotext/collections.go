@@ -37,7 +37,8 @@ func sortCopy(sort func(any) []string) func(any) []string {
 	}
 }
 
-// set may make a dict contain itself, as some charts do. Only walking it is refused.
+// set may make a dict contain itself, as some charts do. That is an error only when something
+// walks the dict.
 func set(g *Guard, dict map[string]any, key string, value any) (map[string]any, error) {
 	if dict == nil {
 		return nil, errors.New("the dict is missing or null: give it a default")
@@ -78,7 +79,7 @@ func guardMerge(merge any) any {
 	}
 }
 
-// uniq and without take quadratic time, so they watch the clock.
+// uniq and without take quadratic time, so they check the deadline as they go.
 func uniq(g *Guard, list any) ([]any, error) {
 	return filter(g, list, func(kept []any) []any { return kept })
 }
@@ -121,7 +122,8 @@ func has(wanted, list any) (bool, error) {
 	return false, nil
 }
 
-// same lets a template's 80, an int, match the input's, an int64.
+// same reports whether two values are equal. It lets a template's 80, an int, match the
+// input's 80, an int64.
 func same(a, b any) bool {
 	if x, y := reflect.ValueOf(a), reflect.ValueOf(b); x.CanInt() && y.CanInt() {
 		return x.Int() == y.Int()
@@ -129,7 +131,8 @@ func same(a, b any) bool {
 	return reflect.DeepEqual(a, b)
 }
 
-// equal is text/template's eq, whose errors would print a dict that contains itself.
+// equal replaces text/template's eq, whose error message would never finish printing a dict
+// that contains itself.
 func equal(first any, others ...any) (bool, error) {
 	if len(others) == 0 {
 		return false, errors.New("missing argument for comparison")

@@ -14,9 +14,9 @@ import (
 	"github.com/segue-project/segue/internal/yamltext"
 )
 
-// conversions returns Helm's functions to and from text. As in Helm, those that
-// read report a fault in their result: a key "Error", or a list of the message.
-// Those that write fail where Helm's give nothing, which could cause a prune.
+// conversions returns Helm's functions to and from text. As in Helm, those that parse report
+// an error in their result: under the key "Error", or as a list of the message. Those that
+// serialize fail where Helm's return nothing, because empty output could cause a prune.
 func conversions() map[string]any {
 	return map[string]any{
 		"toYaml": toYAML, "mustToYaml": toYAML, "toYamlPretty": toPrettyYAML,
@@ -32,8 +32,8 @@ func conversions() map[string]any {
 	}
 }
 
-// toYAML is yaml.Marshal, but for reading its JSON as JSON: read as YAML, some
-// control characters are refused and others become spaces.
+// toYAML is like yaml.Marshal, except that it parses the intermediate JSON as JSON. Parsed as
+// YAML, some control characters are rejected and others become spaces.
 func toYAML(value any) (string, error) {
 	text, err := json.Marshal(value)
 	if err != nil {

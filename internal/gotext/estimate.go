@@ -21,7 +21,8 @@ var errSearch = fmt.Errorf("the pattern and the text are too large to search wit
 // estimatorOf returns a function's estimate, or nil if its result is at most a
 // few times its arguments. Estimates are floats, so that they cannot overflow.
 func estimatorOf(name string) func([]any) (float64, error) {
-	switch name = strings.ToLower(strings.TrimPrefix(name, "must")); name {
+	name = strings.ToLower(strings.TrimPrefix(name, "must"))
+	switch name {
 	case "regexmatch", "regexfind", "regexfindall", "regexsplit", "regexreplaceall", "regexreplaceallliteral":
 		return func(args []any) (float64, error) { return regexBytes(name, args) }
 	case "trimall":
@@ -259,7 +260,8 @@ func regexBytes(name string, args []any) (float64, error) {
 	case "regexfindall", "regexsplit":
 		perMatch = entryBytes
 	case "regexreplaceall":
-		perMatch, perByte = length(args[2]), count(args[2], "$")
+		perMatch = length(args[2])
+		perByte = count(args[2], "$")
 	default:
 		perMatch = length(args[2])
 	}

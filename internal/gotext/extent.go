@@ -36,7 +36,8 @@ func (e *extent) add(value any) error {
 }
 
 func (e *extent) grow(bytes int) error {
-	if e.bytes += bytes; e.bytes > limits.RenderBytes {
+	e.bytes += bytes
+	if e.bytes > limits.RenderBytes {
 		return errValue
 	}
 	return nil

@@ -54,7 +54,8 @@ type frame struct {
 func NewGuard(ctx context.Context) *Guard {
 	deadline := time.Now().Add(limits.RenderTime)
 	if callers, ok := ctx.Deadline(); ok && !callers.After(deadline) {
-		// The context's timer may fire late, and its owner expects to see it end first.
+		// The context's timer may fire late. The guard's own deadline is moved back, so that
+		// the caller sees the context end first.
 		deadline = deadline.Add(limits.RenderTime)
 	}
 	return &Guard{ctx: ctx, deadline: deadline, guarded: map[string]string{}}
@@ -104,7 +105,8 @@ func (g *Guard) Charge(bytes int) error {
 }
 
 func (g *Guard) spend(bytes int) error {
-	if g.memory += bytes; g.memory > memoryBytes {
+	g.memory += bytes
+	if g.memory > memoryBytes {
 		return g.stop(errMemory)
 	}
 	return nil
@@ -128,17 +130,20 @@ func (g *Guard) check() error {
 }
 
 func (g *Guard) step(text int) (string, error) {
-	if g.output += text; g.output > limits.RenderBytes {
+	g.output += text
+	if g.output > limits.RenderBytes {
 		return "", g.stop(limits.ErrOutput)
 	}
 	return "", g.check()
 }
 
-// enter needs no deferred leave, because any error ends the whole render.
+// enter records the start of a template. Its leave need not be deferred, because any error
+// ends the whole render.
 func (g *Guard) enter(nesting, text int) (string, error) {
 	g.frames = append(g.frames, frame{output: g.output, nesting: g.nesting, captured: len(g.frames) > 0 && !g.inline})
 	g.inline = false
-	if g.nesting += nesting; g.nesting > maxNesting || len(g.frames)-1 > limits.RecursionDepth {
+	g.nesting += nesting
+	if g.nesting > maxNesting || len(g.frames)-1 > limits.RecursionDepth {
 		return "", g.stop(errDepth)
 	}
 	return g.step(text)
@@ -146,7 +151,8 @@ func (g *Guard) enter(nesting, text int) (string, error) {
 
 func (g *Guard) leave() (string, error) {
 	f := g.frames[len(g.frames)-1]
-	g.frames, g.nesting = g.frames[:len(g.frames)-1], f.nesting
+	g.frames = g.frames[:len(g.frames)-1]
+	g.nesting = f.nesting
 	if !f.captured {
 		return "", nil
 	}
@@ -156,7 +162,8 @@ func (g *Guard) leave() (string, error) {
 	return "", g.spend(captured)
 }
 
-// markInline pays for a blank template, which has no calls of its own.
+// markInline records that a template action is about to start a template. It also charges for
+// a blank template, which has no inserted calls of its own.
 func (g *Guard) markInline() (string, error) {
 	g.inline = true
 	return "", g.spend(blankBytes)
@@ -188,7 +195,8 @@ func (g *Guard) source(text string) (string, error) {
 	}
 	source, err := Parse("tpl", text)
 	if err != nil {
-		// The position is within the text, so it must not pass for the template's.
+		// The error is not wrapped: its position is in the text given to tpl, and must not be
+		// taken for one in the template.
 		return "", fmt.Errorf("in the text given to tpl: %s", err.Error())
 	}
 	g.guarded[text] = source.Guarded

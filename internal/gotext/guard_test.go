@@ -226,7 +226,8 @@ func TestRenderStopsWithItsContextOrItsTime(t *testing.T) {
 			guard := NewGuard(ctx)
 			funcs := guard.Funcs()
 			funcs["stop"] = func() string {
-				if cancel(); errors.Is(want, errTime) {
+				cancel()
+				if errors.Is(want, errTime) {
 					guard.deadline = guard.deadline.AddDate(0, 0, -1)
 				}
 				return ""

@@ -21,7 +21,8 @@ var (
 		genSignedCert genSignedCertWithKey tpl`)
 	mergeNames    = strings.Fields(`merge mustMerge mergeOverwrite mustMergeOverwrite`)
 	mutatingNames = append([]string{"set", "unset", "tpl"}, mergeNames...)
-	// A function that is not listed here walks, which is safe for any.
+	// A function that is not listed here gets the reach "walks", which is safe for any
+	// function.
 	reachNames = map[reach]string{
 		copies: `deepCopy mustDeepCopy fromYaml fromYamlArray fromJson mustFromJson fromJsonArray fromToml
 			split splitn toStrings sortAlpha chunk mustChunk`,

@@ -80,7 +80,8 @@ func floatsForVerbs(args []any) []any {
 			break
 		}
 		letter := format[at[1]-1]
-		switch format = format[at[1]:]; letter {
+		format = format[at[1]:]
+		switch letter {
 		case '%':
 			continue
 		case '*', '[':

@@ -68,7 +68,8 @@ func (s *Source) scan() error {
 			text = strings.TrimLeft(text, spaces)
 		}
 		if found && at+1 < len(s.text) && s.text[at] == '-' && isSpace(s.text[at+1]) {
-			text, at = strings.TrimRight(text, spaces), at+2
+			text = strings.TrimRight(text, spaces)
+			at = at + 2
 		}
 		current := sc.open[len(sc.open)-1]
 		current.text += len(text)
@@ -81,7 +82,8 @@ func (s *Source) scan() error {
 			break
 		}
 		inside := action{start: at, end: end}
-		if trim = end-at >= 2 && s.text[end-1] == '-' && isSpace(s.text[end-2]); trim {
+		trim = end-at >= 2 && s.text[end-1] == '-' && isSpace(s.text[end-2])
+		if trim {
 			inside.end -= 2
 		}
 		if !strings.HasPrefix(s.text[at:], "/*") {
@@ -185,7 +187,8 @@ func (s *scanner) words(a action) (int, error) {
 		end := wordEnd(text, at)
 		if end == at {
 			depth += parenthesis(text[at])
-			if deepest = max(deepest, depth); deepest > limits.RecursionDepth {
+			deepest = max(deepest, depth)
+			if deepest > limits.RecursionDepth {
 				return 0, s.ErrorAt(at, errDepth.Error())
 			}
 			at = skip(text, at)
@@ -206,7 +209,7 @@ func (s *scanner) words(a action) (int, error) {
 	return deepest, nil
 }
 
-// guardOperand has the text that tpl is given pass through Parse as well.
+// guardOperand inserts a call that adds the guard's calls to the text given to tpl.
 func (s *scanner) guardOperand(text string, start int) {
 	for start < len(text) && isSpace(text[start]) {
 		start++

@@ -49,7 +49,8 @@ func Parse(name, text string) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	if source.trees, err = parseTrees(name, text); err != nil {
+	source.trees, err = parseTrees(name, text)
+	if err != nil {
 		return nil, syntaxError(name, err)
 	}
 	slices.SortStableFunc(source.insertions, func(a, b insertion) int { return a.offset - b.offset })

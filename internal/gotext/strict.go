@@ -13,8 +13,8 @@ var errUndefined = errors.New("the value is missing or null, and the stage is st
 var printers = strings.Fields(PrintFunc + ` quote squote cat print printf println toString join html js urlquery
 	toYaml mustToYaml toYamlPretty toJson mustToJson toPrettyJson mustToPrettyJson toRawJson mustToRawJson toToml mustToToml`)
 
-// RefuseUndefined makes a Guard's functions strict. It stands in for
-// missingkey=error, which would also refuse {{ if .absent }}.
+// RefuseUndefined makes a Guard's printing functions fail on a missing value. It is used
+// instead of missingkey=error, which would also reject {{ if .absent }}.
 func RefuseUndefined(funcs template.FuncMap) {
 	for _, name := range printers {
 		if lenient, used := funcs[name].(Func); used {

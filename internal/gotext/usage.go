@@ -85,8 +85,8 @@ func covers(prefix, path []string) bool {
 	return len(prefix) <= len(path) && slices.Equal(prefix, path[:len(prefix)])
 }
 
-// value is what is known of a value before the template runs. Whatever part of
-// the data it may hold beyond is and fields has been recorded as read already.
+// value is what is known of a value before the template runs. Any part of the data that it may
+// hold, other than those in is and fields, has already been recorded as read.
 type value struct {
 	// is lists the parts of the data that it may be.
 	is []Print

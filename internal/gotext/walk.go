@@ -39,9 +39,13 @@ func (w *walker) run(d definition, dot value) {
 		return
 	}
 	source, variables := w.source, w.variables
-	w.source, w.variables, w.running[d.tree] = d.source, []variable{{"$", dot}}, true
+	w.source = d.source
+	w.variables = []variable{{"$", dot}}
+	w.running[d.tree] = true
 	w.list(d.tree.Root, dot)
-	w.source, w.variables, w.running[d.tree] = source, variables, false
+	w.source = source
+	w.variables = variables
+	w.running[d.tree] = false
 }
 
 func (w *walker) call(name string, dot value) {
@@ -143,7 +147,8 @@ func (w *walker) pipe(pipe *parse.PipeNode, dot value) value {
 		// Which of the two values a later use sees depends on branches and loops.
 		w.read(*old)
 		w.read(result)
-		if *old = (value{from: slices.Concat(old.sources(), result.sources())}); old.size() > tracked {
+		*old = (value{from: slices.Concat(old.sources(), result.sources())})
+		if old.size() > tracked {
 			*old = value{}
 		}
 	}
@@ -184,7 +189,8 @@ func (w *walker) operand(node parse.Node, dot value) value {
 		return w.steps(w.operand(node.Node, dot), node.Field, node.Pos)
 	case *parse.PipeNode:
 		for _, name := range node.Decl {
-			// If "and" or "or" skips this declaration, it hides nothing.
+			// If "and" or "or" skips this declaration, the outer variable of the same name
+			// stays visible.
 			w.read(*w.variable(name.Ident[0]))
 		}
 		return w.pipe(node, dot)
@@ -221,7 +227,8 @@ func (w *walker) computed(args []value) value {
 	return result
 }
 
-// function follows a call. The nodes are those of args, but for a piped one.
+// function follows a call. nodes has the node of each argument, except for one that is piped
+// in.
 func (w *walker) function(name *parse.IdentifierNode, nodes []parse.Node, args []value) value {
 	if len(args) == 0 {
 		return value{}
@@ -271,18 +278,19 @@ func (w *walker) function(name *parse.IdentifierNode, nodes []parse.Node, args [
 		var either value
 		for _, arg := range args {
 			w.read(arg)
-			either.is, either.from = append(either.is, arg.is...), append(either.from, arg.from...)
+			either.is = append(either.is, arg.is...)
+			either.from = append(either.from, arg.from...)
 		}
 		return either
 	case "deepCopy", "mustDeepCopy":
-		// A change to the copy is none to the data.
+		// Changing the copy does not change the data.
 		w.computed(args)
 		return value{}
 	case "ternary":
 		w.read(args[last])
 		return w.computed(args[:last])
 	case "and", "not", "eq", "ne", "lt", "le", "gt", "ge", "empty", "all", "any", "kindIs", "typeIs":
-		// These test their arguments, and that is not printing them.
+		// These functions test their arguments, which does not count as printing them.
 		w.computed(args)
 		return value{}
 	case "set", "merge", "mustMerge", "mergeOverwrite", "mustMergeOverwrite":

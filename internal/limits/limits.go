@@ -8,14 +8,14 @@ import (
 	"time"
 )
 
-// ErrBusy says that a limit on concurrent work has turned a call away. Nothing is
-// wrong: the pass is repeated later, and reports nothing unless that lasts.
+// ErrBusy says that a limit on concurrent work has rejected a call. Nothing is wrong: the
+// reconcile is retried later, and reports the error only if it persists.
 var ErrBusy = errors.New("too many calls are in progress")
 
-// ErrOutput says that a render is past RenderBytes.
+// ErrOutput says that a render exceeds RenderBytes.
 var ErrOutput = fmt.Errorf("the output exceeds the limit of %d MiB", RenderBytes>>20)
 
-// ErrValues says that a render is past Values.
+// ErrValues says that a render exceeds Values.
 var ErrValues = fmt.Errorf("the limit of %d values a render is exceeded: split the work among several stages", Values)
 
 const (
@@ -27,14 +27,16 @@ const (
 	RenderBytes = 16 << 20
 	// Values is the most scalars, lists and maps in that text.
 	Values = 500_000
-	// DocumentBytes is the most text in one YAML document: what the API server takes.
+	// DocumentBytes is the most text in one YAML document. It equals the API server's limit on
+	// a request.
 	DocumentBytes = 3 << 20
-	// DocumentPunctuation is the most characters in one that may begin a value.
+	// DocumentPunctuation is the most characters in one YAML document that can begin a value.
+	// It bounds the memory that decoding takes.
 	DocumentPunctuation = 250_000
 	// RenderTime is the longest that one stage may take to render.
 	RenderTime = 5 * time.Second
 	// RecursionDepth is the deepest that calls and values may nest in a template.
 	RecursionDepth = 200
-	// Nesting is the most facades in a chain of which each is the child of the last.
+	// Nesting is the longest chain of facades in which each is a child of the one before.
 	Nesting = 10
 )

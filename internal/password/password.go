@@ -17,7 +17,8 @@ const (
 	MaxCount = 10_000
 
 	alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
-	// fair is how many values of a byte spread evenly over the alphabet.
+	// fair is the largest multiple of the size of the alphabet up to 256. Random bytes from
+	// fair up are discarded, so that every character is equally likely.
 	fair = 256 - 256%len(alphabet)
 )
 

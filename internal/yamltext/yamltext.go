@@ -12,8 +12,8 @@ import (
 	"github.com/segue-project/segue/internal/limits"
 )
 
-// CheckSize bounds the memory that decoding a document takes, which is some hundred
-// bytes for each value. No value comes without one of the characters that it counts.
+// CheckSize bounds the memory that decoding a document takes, which is a few hundred bytes for
+// each value. It counts punctuation, because every value needs at least one such character.
 func CheckSize(document string) error {
 	if len(document) > limits.DocumentBytes {
 		return fmt.Errorf("the limit of %d MiB a document is exceeded, and the API server takes no more: split it", limits.DocumentBytes>>20)
@@ -45,7 +45,7 @@ var positioned = regexp.MustCompile(`^yaml: line (\d+): (.*)$`)
 // Explain rewords an error of the YAML library.
 func Explain(err error) *SyntaxError {
 	if match := positioned.FindStringSubmatch(err.Error()); match != nil {
-		line, _ := strconv.Atoi(match[1]) // digits, by the pattern
+		line, _ := strconv.Atoi(match[1]) // The pattern admits only digits.
 		return &SyntaxError{Line: line, reason: match[2]}
 	}
 	// The library's other messages go on to quote the text.

@@ -1,5 +1,5 @@
 // Package specdoc reads the spec that configures a stage, whether it is inline
-// YAML or part of a configuration object, and places faults in it by field path.
+// YAML or part of a configuration object, and locates errors in it by field path.
 //
 // Inline YAML means what it would mean in an object applied with kubectl. No API
 // server has checked it, so unknown fields are errors, and errors have a line.
@@ -122,7 +122,8 @@ func (d *Document) Line(field fieldpath.Path) int {
 		if value == nil {
 			break
 		}
-		node, line = value, start.Line
+		node = value
+		line = start.Line
 	}
 	return line
 }

@@ -76,7 +76,8 @@ func (s *Server) Push(repository, tag string, archive []byte) (address, digest s
 	return "oci://" + s.Host() + "/" + repository, Digest(manifest)
 }
 
-// RequireLogin has files need a password, and the registry a token that the password gets.
+// RequireLogin makes the web server require a password, and the registry require a token
+// issued for that password.
 func (s *Server) RequireLogin(username, password string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()

@@ -57,7 +57,8 @@ func checkPath(name string) error {
 func (f Files) Load() (*chart.Chart, error) {
 	files := make([]*archive.BufferedFile, 0, len(f))
 	for _, name := range slices.Sorted(maps.Keys(f)) {
-		// Unpack leaves none, and Helm's loader would open one outside the budget.
+		// Unpack has already expanded subchart archives. Helm's loader would open any other
+		// one without a size limit.
 		if isSubchartArchive(name) {
 			return nil, fmt.Errorf("%s: give an inline subchart as files, not as an archive", name)
 		}
@@ -70,12 +71,12 @@ func (f Files) Load() (*chart.Chart, error) {
 	if strings.EqualFold(loaded.Metadata.Type, "library") {
 		return nil, fmt.Errorf("%s is a library chart, which renders nothing: use a chart that depends on it", loaded.Name())
 	}
-	return loaded, settle(loaded)
+	return loaded, sortAndCheck(loaded)
 }
 
-// settle orders subcharts, which the loader gives in the order of a map, and
-// refuses a chart that would render only in part.
-func settle(c *chart.Chart) error {
+// sortAndCheck sorts the subcharts, which the loader returns in map order, and rejects a chart
+// that would render only in part.
+func sortAndCheck(c *chart.Chart) error {
 	if version := c.Metadata.APIVersion; version != chart.APIVersionV1 && version != chart.APIVersionV2 {
 		return fmt.Errorf("the chart %s has the apiVersion %q: use v2", c.Name(), version)
 	}
@@ -94,7 +95,7 @@ func settle(c *chart.Chart) error {
 		}
 	}
 	for _, sub := range subcharts {
-		if err := settle(sub); err != nil {
+		if err := sortAndCheck(sub); err != nil {
 			return err
 		}
 	}

@@ -53,7 +53,8 @@ func (u *unpacker) unpack(data []byte, directory string) error {
 		} else if err != nil {
 			return corrupt(err)
 		}
-		if u.entries++; u.entries > maxFiles {
+		u.entries++
+		if u.entries > maxFiles {
 			return errTooMany
 		}
 		if err := u.add(header, entries, directory); err != nil {
@@ -87,7 +88,8 @@ func (u *unpacker) add(header *tar.Header, content io.Reader, directory string) 
 	if err := u.files.Add(directory, name, bytes.TrimPrefix(data, []byte("\uFEFF"))); err != nil {
 		return err
 	}
-	if name = path.Join(directory, name); !isSubchartArchive(name) {
+	name = path.Join(directory, name)
+	if !isSubchartArchive(name) {
 		return nil
 	}
 	delete(u.files, name)
@@ -102,7 +104,8 @@ func isSubchartArchive(name string) bool {
 		if !found || strings.IndexAny(rest, "_.") == 0 {
 			return false
 		}
-		if _, name, found = strings.Cut(rest, "/"); !found {
+		_, name, found = strings.Cut(rest, "/")
+		if !found {
 			return path.Ext(rest) == ".tgz"
 		}
 	}
@@ -123,7 +126,8 @@ type metered struct {
 
 func (m *metered) Read(buffer []byte) (int, error) {
 	n, err := m.reader.Read(buffer)
-	if *m.size += int64(n); *m.size > maxBytes {
+	*m.size += int64(n)
+	if *m.size > maxBytes {
 		return 0, errTooLarge
 	}
 	return n, err

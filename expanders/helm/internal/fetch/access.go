@@ -56,13 +56,16 @@ func (a *Access) readDockerConfig(text []byte, host string) error {
 			continue
 		}
 		login := config.Auths[server]
-		a.username, a.password, a.identityToken = login.Username, login.Password, login.IdentityToken
+		a.username = login.Username
+		a.password = login.Password
+		a.identityToken = login.IdentityToken
 		if login.Auth == "" {
 			return nil
 		}
 		pair, err := base64.StdEncoding.DecodeString(login.Auth)
 		var found bool
-		if a.username, a.password, found = strings.Cut(string(pair), ":"); err != nil || !found {
+		a.username, a.password, found = strings.Cut(string(pair), ":")
+		if err != nil || !found {
 			return fmt.Errorf("in its .dockerconfigjson, the auth for %s is not USERNAME:PASSWORD in base64", host)
 		}
 		return nil

@@ -10,7 +10,7 @@ type cache struct {
 	limit int
 
 	mutex sync.Mutex
-	// entries are few, and end on the one used last.
+	// entries is short, and is ordered from the least to the most recently used.
 	entries []entry
 }
 
@@ -37,7 +37,8 @@ func (c *cache) put(key string, data []byte) {
 	c.entries = append(slices.DeleteFunc(c.entries, func(e entry) bool { return e.key == key }), entry{key, data})
 	size := 0
 	for i, e := range slices.Backward(c.entries) {
-		if size += len(e.key) + len(e.data); size > c.limit {
+		size += len(e.key) + len(e.data)
+		if size > c.limit {
 			c.entries = slices.Delete(c.entries, 0, i+1)
 			return
 		}

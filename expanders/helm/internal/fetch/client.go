@@ -33,7 +33,8 @@ func newClient(access Access) (*http.Client, error) {
 	if access.authorities != "" {
 		// A private registry may redirect to public storage, so both are trusted.
 		var err error
-		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+		config.RootCAs, err = x509.SystemCertPool()
+		if err != nil {
 			config.RootCAs = x509.NewCertPool()
 		}
 		if !config.RootCAs.AppendCertsFromPEM([]byte(access.authorities)) {

@@ -1,7 +1,7 @@
 // Package fetch downloads packaged charts from OCI registries and web servers.
 //
 // What it returns has been checked against its digest. It reads no docker or helm
-// configuration. Its messages are the same each time a fault recurs, and hold
+// configuration. Its messages are the same each time a failure recurs, and hold
 // neither credentials nor anything that a server wrote.
 package fetch
 
@@ -52,7 +52,8 @@ func (f *Fetcher) Fetch(ctx context.Context, source Source, access Access) (Arch
 		if data, found := f.cache.get(source.key(source.digest)); found {
 			return Archive{Data: data, Digest: source.digest}, nil
 		}
-		// Others may be waiting for it when the first caller gives up.
+		// The fetch outlives its caller's context, because other callers may be waiting for
+		// the same result.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), f.timeout)
 		defer cancel()
 		archive, err := f.download(ctx, source, access)

@@ -62,7 +62,7 @@ func (r *registry) pull(ctx context.Context) (Archive, error) {
 	return Archive{Data: data, Digest: digest}, nil
 }
 
-// manifest goes by the digest if there is one, wherever the tag points now.
+// manifest fetches the manifest by digest if the source has one, and otherwise by tag.
 func (r *registry) manifest(ctx context.Context) ([]byte, error) {
 	get := func(reference string) ([]byte, error) {
 		return r.get(ctx, "/manifests/"+reference, manifestType, maxManifestBytes)
@@ -77,7 +77,7 @@ func (r *registry) manifest(ctx context.Context) ([]byte, error) {
 		if r.source.version == "" {
 			return nil, fmt.Errorf("the registry has no chart with the digest %s: check the url and the digest", want)
 		}
-		// The author wants to know which digest would be right.
+		// Fetch by tag instead, so that the error can name the right digest.
 		manifest, err = get(r.source.tag())
 		what = "version " + r.source.version
 	}

@@ -60,7 +60,8 @@ func (o Object) annotate(added map[string]string) bool {
 func (d *Document) DefaultNamespace(namespace string) {
 	for _, object := range d.Objects() {
 		if metadata := object.metadata(); metadata != nil && (metadata["namespace"] == nil || metadata["namespace"] == "") {
-			metadata["namespace"], d.edited = namespace, true
+			metadata["namespace"] = namespace
+			d.edited = true
 		}
 	}
 }

@@ -59,19 +59,22 @@ func Split(file, text string) ([]*Document, error) {
 		}
 		value, err := decode(document.text)
 		if err != nil {
-			fault := yamltext.Explain(err)
-			return nil, fmt.Errorf("%s: line %d of its output is %w", file, first+max(fault.Line-1, 0), fault)
+			syntaxErr := yamltext.Explain(err)
+			return nil, fmt.Errorf("%s: line %d of its output is %w", file, first+max(syntaxErr.Line-1, 0), syntaxErr)
 		}
-		if values += countValues(value); values > limits.Values {
+		values += countValues(value)
+		if values > limits.Values {
 			return nil, fmt.Errorf("%s: %w", file, limits.ErrValues)
 		}
 		if value == nil {
 			continue
 		}
-		if document.content, _ = value.(map[any]any); document.content == nil {
+		document.content, _ = value.(map[any]any)
+		if document.content == nil {
 			return nil, fmt.Errorf("%s: line %d of its output is not an object: it needs apiVersion, kind and metadata", file, first)
 		}
-		if documents = append(documents, document); len(documents) > limits.Objects {
+		documents = append(documents, document)
+		if len(documents) > limits.Objects {
 			return nil, fmt.Errorf("%s renders more than the limit of %d objects a facade", file, limits.Objects)
 		}
 	}

@@ -45,7 +45,8 @@ type Templates struct {
 // text with one that Render can interrupt.
 func Prepare(ctx context.Context, root *chart.Chart, strict bool) (*Templates, error) {
 	t := &Templates{calls: map[string]int{}, strict: strict}
-	// Only the engine knows its functions. It parses partials, and does not run them.
+	// Only Helm's engine knows which functions exist. Each template is given to it as a
+	// partial, which it parses but does not run.
 	const partial = "/_"
 	probe := &chart.Chart{Metadata: &chart.Metadata{}}
 	for _, c := range bundle.All(root) {
@@ -55,9 +56,9 @@ func Prepare(ctx context.Context, root *chart.Chart, strict bool) (*Templates, e
 			}
 			name := path.Join(c.ChartFullPath(), file.Name)
 			source, err := gotext.Parse(name, string(file.Data))
-			if fault, ok := errors.AsType[*expanders.Error](err); ok {
-				position := &cause.ChartPosition{File: name, Line: fault.Line}
-				return nil, &templateError{position: position, err: fmt.Errorf("%s: %s", position, fault.Message)}
+			if syntaxErr, ok := errors.AsType[*expanders.Error](err); ok {
+				position := &cause.ChartPosition{File: name, Line: syntaxErr.Line}
+				return nil, &templateError{position: position, err: fmt.Errorf("%s: %s", position, syntaxErr.Message)}
 			} else if err != nil {
 				return nil, fmt.Errorf("%s: %w", name, err)
 			}
@@ -124,7 +125,7 @@ func DetailsOf(err error) cause.Details {
 // firstPosition returns the engine's message up to the end of its first position, and that position.
 // The engine gives positions only as text.
 func firstPosition(message string) (prefix string, _ *cause.ChartPosition) {
-	match := firstPlace.FindStringSubmatch(message)
+	match := positionPrefix.FindStringSubmatch(message)
 	if match == nil {
 		return "", nil
 	}
@@ -133,15 +134,16 @@ func firstPosition(message string) (prefix string, _ *cause.ChartPosition) {
 }
 
 var (
-	firstPlace = regexp.MustCompile(`^.*?([^\s(:]*):(\d+)(?::\d+)?: `)
-	// The engine has several ways to write a place. Its columns count the inserted calls.
-	framedPlace = regexp.MustCompile(`^(?:parse|execution) error at \((.*?:\d+)(?::\d+)?\):`)
-	tracedPlace = regexp.MustCompile(`(?:template: )?(\S+:\d+):\d+:?\s+executing "[^"]*"`)
-	lineBreaks  = regexp.MustCompile(`\s*\n\s*`)
+	positionPrefix = regexp.MustCompile(`^.*?([^\s(:]*):(\d+)(?::\d+)?: `)
+	// The engine writes a position in several forms. Columns are dropped, because they count
+	// the inserted calls.
+	framedPosition = regexp.MustCompile(`^(?:parse|execution) error at \((.*?:\d+)(?::\d+)?\):`)
+	tracedPosition = regexp.MustCompile(`(?:template: )?(\S+:\d+):\d+:?\s+executing "[^"]*"`)
+	lineBreaks     = regexp.MustCompile(`\s*\n\s*`)
 )
 
 func oneLine(message string) string {
-	message = framedPlace.ReplaceAllString(message, "$1:")
-	message = tracedPlace.ReplaceAllString(message, "$1:")
+	message = framedPosition.ReplaceAllString(message, "$1:")
+	message = tracedPosition.ReplaceAllString(message, "$1:")
 	return strings.ReplaceAll(gotext.Clean(lineBreaks.ReplaceAllString(strings.TrimSpace(message), " ")), ":: ", ": ")
 }

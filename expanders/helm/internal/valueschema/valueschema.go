@@ -23,7 +23,7 @@ import (
 	"github.com/segue-project/segue/internal/fieldpath"
 )
 
-const maxFaults = 5
+const maxProblems = 5
 
 var location = &url.URL{Scheme: "file", Path: "/values.schema.json"}
 
@@ -56,7 +56,7 @@ func compile(text []byte) (*jsonschema.Schema, error) {
 	}
 	dropOutsideReferences(document)
 	compiler := jsonschema.NewCompiler()
-	// The default loader reads files. This one knows no scheme.
+	// The default loader reads files. This one has no URL schemes, so it loads nothing.
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
 	if err := compiler.AddResource(location.String(), document); err != nil {
 		return nil, err
@@ -126,24 +126,26 @@ func (s Schemas) validate(c *chart.Chart, values map[string]any, at fieldpath.Pa
 	return nil
 }
 
-// summarize puts faults on one line and in order: the library lists them as maps iterate.
+// summarize puts the validation errors on one line, sorted, because the library lists them in
+// map order.
 func summarize(err error, at fieldpath.Path) error {
 	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {
 		return err
 	}
-	lines := faults(invalid, at, message.NewPrinter(language.English))
+	lines := problems(invalid, at, message.NewPrinter(language.English))
 	slices.Sort(lines)
-	if lines = slices.Compact(lines); len(lines) > maxFaults {
-		lines = append(lines[:maxFaults], fmt.Sprintf("and %d more", len(lines)-maxFaults))
+	lines = slices.Compact(lines)
+	if len(lines) > maxProblems {
+		lines = append(lines[:maxProblems], fmt.Sprintf("and %d more", len(lines)-maxProblems))
 	}
 	return errors.New(strings.Join(lines, "; "))
 }
 
-func faults(err *jsonschema.ValidationError, at fieldpath.Path, printer *message.Printer) []string {
+func problems(err *jsonschema.ValidationError, at fieldpath.Path, printer *message.Printer) []string {
 	var lines []string
 	for _, cause := range err.Causes {
-		lines = append(lines, faults(cause, at, printer)...)
+		lines = append(lines, problems(cause, at, printer)...)
 	}
 	if len(lines) > 0 {
 		return lines

@@ -53,12 +53,12 @@ func IsMethodName(name string) bool {
 // Attributes that Python has and this package lacks. Reading one is an error,
 // since an undefined value would quietly print as nothing.
 var (
-	lackedByStrings = strings.Fields("encode maketrans translate")
-	lackedByMarkup  = strings.Fields("encode maketrans translate escape unescape striptags")
-	lackedByInts    = strings.Fields("real imag numerator denominator conjugate bit_length bit_count " +
+	unsupportedOnStrings = strings.Fields("encode maketrans translate")
+	unsupportedOnMarkup  = strings.Fields("encode maketrans translate escape unescape striptags")
+	unsupportedOnInts    = strings.Fields("real imag numerator denominator conjugate bit_length bit_count " +
 		"to_bytes from_bytes as_integer_ratio")
-	lackedByFloats = strings.Fields("real imag conjugate is_integer hex fromhex as_integer_ratio")
-	lackedByViews  = strings.Fields("isdisjoint mapping")
+	unsupportedOnFloats = strings.Fields("real imag conjugate is_integer hex fromhex as_integer_ratio")
+	unsupportedOnViews  = strings.Fields("isdisjoint mapping")
 )
 
 // attribute returns an attribute in Python's sense, which a dict's key is not.
@@ -67,7 +67,7 @@ func attribute(rt *value.Runtime, v any, name string) (any, bool) {
 		rt.AllocateItems(1)
 		return &boundMethod{m, v}, true
 	}
-	var lacked []string
+	var unsupported []string
 	switch v := v.(type) {
 	case value.Object:
 		return v.Attr(rt, name)
@@ -80,18 +80,18 @@ func attribute(rt *value.Runtime, v any, name string) (any, bool) {
 			return v.Items[i], true
 		}
 	case string:
-		lacked = lackedByStrings
+		unsupported = unsupportedOnStrings
 	case value.Markup:
-		lacked = lackedByMarkup
+		unsupported = unsupportedOnMarkup
 	case int64, bool:
-		lacked = lackedByInts
+		unsupported = unsupportedOnInts
 	case float64:
-		lacked = lackedByFloats
+		unsupported = unsupportedOnFloats
 	case value.View:
-		lacked = lackedByViews
+		unsupported = unsupportedOnViews
 	}
-	if slices.Contains(lacked, name) || strings.HasPrefix(name, "__") && strings.HasSuffix(name, "__") {
-		panic(value.Faultf("Python's attribute %s of %s is not supported: use a filter",
+	if slices.Contains(unsupported, name) || strings.HasPrefix(name, "__") && strings.HasSuffix(name, "__") {
+		panic(value.Failf("Python's attribute %s of %s is not supported: use a filter",
 			value.Quoted(name), value.TypeName(v)))
 	}
 	return nil, false
@@ -148,7 +148,8 @@ func getter(rt *value.Runtime, path, fallback any) func(any) any {
 		for _, step := range steps {
 			rt.Step(1)
 			var ok bool
-			if v, ok = Lookup(rt, v, step); !ok {
+			v, ok = Lookup(rt, v, step)
+			if !ok {
 				v = missingAttribute(rt, step)
 			}
 			if fallback != nil && value.IsUndefined(v) {

@@ -60,11 +60,11 @@ func indexOfItem(rt *value.Runtime, v any, args bound) any {
 	panic(notInList())
 }
 
-func notInList() *value.Fault {
-	return value.Faultf(`the value is not in the list: test for it with "in" first`)
+func notInList() *value.Failure {
+	return value.Failf(`the value is not in the list: test for it with "in" first`)
 }
 
-// edit makes a method that changes a list and returns none.
+// edit returns a method that changes a list in place and returns None.
 func edit(change func(rt *value.Runtime, items []any, args bound) []any) func(*value.Runtime, any, bound) any {
 	return func(rt *value.Runtime, v any, args bound) any {
 		list := v.(*value.List)
@@ -108,7 +108,7 @@ func reverseItems(rt *value.Runtime, items []any, _ bound) []any {
 
 func sortItems(rt *value.Runtime, items []any, args bound) []any {
 	if args[0] != nil {
-		panic(value.Faultf("a key for sort is not supported: use | sort(attribute=...)"))
+		panic(value.Failf("a key for sort is not supported: use | sort(attribute=...)"))
 	}
 	rt.Sort(items, identity, flag(args[1], "reverse"))
 	return items
@@ -118,7 +118,7 @@ func popItem(rt *value.Runtime, v any, args bound) any {
 	list, i := v.(*value.List), value.NeedInt(args[0], "the index")
 	item, ok := rt.Item(list, i)
 	if !ok {
-		panic(value.Faultf("cannot pop index %d from a list of %d items", i, list.Len()))
+		panic(value.Failf("cannot pop index %d from a list of %d items", i, list.Len()))
 	}
 	if i < 0 {
 		i += list.Len()
@@ -131,7 +131,7 @@ func popItem(rt *value.Runtime, v any, args bound) any {
 func needDict(v any, user string) *value.Dict {
 	d, ok := value.Defined(v).(*value.Dict)
 	if !ok {
-		panic(value.Faultf("%s needs a dict, not %s", user, value.TypeName(v)))
+		panic(value.Failf("%s needs a dict, not %s", user, value.TypeName(v)))
 	}
 	return d
 }
@@ -152,7 +152,7 @@ func popKey(rt *value.Runtime, v any, args bound) any {
 		return found
 	}
 	if is[marker](args[1]) {
-		panic(value.Faultf("the dict has no key %s: give pop a default", value.Quoted(rt.Str(args[0]))))
+		panic(value.Failf("the dict has no key %s: give pop a default", value.Quoted(rt.Str(args[0]))))
 	}
 	return args[1]
 }
@@ -160,7 +160,7 @@ func popKey(rt *value.Runtime, v any, args bound) any {
 func popEntry(rt *value.Runtime, v any, _ bound) any {
 	d := v.(*value.Dict)
 	if d.Len() == 0 {
-		panic(value.Faultf("cannot pop an item from an empty dict"))
+		panic(value.Failf("cannot pop an item from an empty dict"))
 	}
 	e := d.Entries()[d.Len()-1]
 	d.Delete(rt, e.Key)
@@ -179,7 +179,7 @@ func setDefault(rt *value.Runtime, v any, args bound) any {
 func update(rt *value.Runtime, v any, args value.Args) any {
 	d := v.(*value.Dict)
 	if len(args.Positional) > 1 {
-		panic(value.Faultf("a dict is built or updated from one dict or list of pairs: pass a second dict with **"))
+		panic(value.Failf("a dict is built or updated from one dict or list of pairs: pass a second dict with **"))
 	}
 	for _, source := range args.Positional {
 		if other, ok := value.Defined(source).(*value.Dict); ok {

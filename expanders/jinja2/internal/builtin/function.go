@@ -2,7 +2,7 @@
 // the methods of strings, lists and dicts.
 //
 // Each behaves as in Python or fails; none guesses. None reaches a file, the
-// environment or the network, and each pays the value.Runtime for its work.
+// environment or the network, and each charges its work to the value.Runtime.
 // The tables never change after the package is initialised.
 package builtin
 
@@ -23,7 +23,7 @@ type marker int
 const (
 	// required is the default of a parameter that has none.
 	required marker = iota
-	// absent is the default of a parameter for which none is a real argument.
+	// absent is the default of a parameter for which None is a meaningful argument.
 	absent
 )
 
@@ -57,23 +57,23 @@ func (f *Function) Call(rt *value.Runtime, subject any, args value.Args) any {
 		return f.variadic(rt, subject, args)
 	}
 	if len(args.Positional) > len(f.params) {
-		panic(value.Faultf("too many arguments for %s", f.signature()))
+		panic(value.Failf("too many arguments for %s", f.signature()))
 	}
 	all := f.defaults
 	copy(all[:], args.Positional)
 	for i, name := range args.Names {
 		switch at := slices.Index(f.params, name); {
 		case at < 0:
-			panic(value.Faultf("%s has no parameter %s", f.signature(), value.Quoted(name)))
+			panic(value.Failf("%s has no parameter %s", f.signature(), value.Quoted(name)))
 		case at < len(args.Positional):
-			panic(value.Faultf("%s got %q twice", f.signature(), name))
+			panic(value.Failf("%s got %q twice", f.signature(), name))
 		default:
 			all[at] = args.Named[i]
 		}
 	}
 	for i, name := range f.params {
 		if m, ok := all[i].(marker); ok && m == required {
-			panic(value.Faultf("%s needs the argument %q", f.signature(), name))
+			panic(value.Failf("%s needs the argument %q", f.signature(), name))
 		}
 	}
 	return f.run(rt, subject, all)
@@ -99,11 +99,11 @@ func tableOf(functions map[string]Function) table {
 	return t
 }
 
-func (t table) find(kind, name string) (*Function, *value.Fault) {
+func (t table) find(kind, name string) (*Function, *value.Failure) {
 	if f := t[name]; f != nil {
 		return f, nil
 	}
-	return nil, value.Faultf("unknown %s %s%s", kind, value.Quoted(name), t.suggest(name))
+	return nil, value.Failf("unknown %s %s%s", kind, value.Quoted(name), t.suggest(name))
 }
 
 func (t table) suggest(name string) string {
@@ -112,9 +112,9 @@ func (t table) suggest(name string) string {
 
 // need finds the function that a template names while it renders.
 func (t table) need(kind string, name any) *Function {
-	f, fault := t.find(kind, value.NeedString(name, "the name of a filter or test"))
-	if fault != nil {
-		panic(fault)
+	f, failure := t.find(kind, value.NeedString(name, "the name of a filter or test"))
+	if failure != nil {
+		panic(failure)
 	}
 	return f
 }
@@ -122,20 +122,23 @@ func (t table) need(kind string, name any) *Function {
 // These two are filled in by init, because some of their entries refer back to them.
 var filters, tests table
 
-func init() { filters, tests = filterTable(), testTable() }
+func init() {
+	filters = filterTable()
+	tests = testTable()
+}
 
-// Filter returns a filter, or a fault that suggests a similar name.
-func Filter(name string) (*Function, *value.Fault) { return filters.find("filter", name) }
+// Filter returns a filter, or a failure that suggests a similar name.
+func Filter(name string) (*Function, *value.Failure) { return filters.find("filter", name) }
 
-// Test returns a test, or a fault that suggests a similar name.
-func Test(name string) (*Function, *value.Fault) { return tests.find("test", name) }
+// Test returns a test, or a failure that suggests a similar name.
+func Test(name string) (*Function, *value.Failure) { return tests.find("test", name) }
 
 // flag reads an argument for which Python takes only a boolean or an integer.
 // That catches sort('name'), which was meant as sort(attribute='name').
 func flag(v any, param string) bool {
 	n, ok := value.AsInt(v)
 	if !ok {
-		panic(value.Faultf("the argument %q must be true or false, not %s", param, value.TypeName(v)))
+		panic(value.Failf("the argument %q must be true or false, not %s", param, value.TypeName(v)))
 	}
 	return n != 0
 }

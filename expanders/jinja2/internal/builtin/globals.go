@@ -56,10 +56,11 @@ func newRange(_ *value.Runtime, _ any, args bound) any {
 	const what = "each argument of range"
 	r := value.Range{Stop: value.NeedInt(args[0], what), Step: value.NeedInt(args[2], what)}
 	if !is[marker](args[1]) {
-		r.Start, r.Stop = r.Stop, value.NeedInt(args[1], what)
+		r.Start = r.Stop
+		r.Stop = value.NeedInt(args[1], what)
 	}
 	if r.Step == 0 {
-		panic(value.Faultf("the step of a range cannot be zero"))
+		panic(value.Failf("the step of a range cannot be zero"))
 	}
 	return r
 }
@@ -67,7 +68,7 @@ func newRange(_ *value.Runtime, _ any, args bound) any {
 func newPassword(rt *value.Runtime, _ any, args bound) any {
 	password, err := rt.Passwords.New(value.NeedInt(args[0], "the length of a password"))
 	if err != nil {
-		panic(value.Faultf("%v", err))
+		panic(value.Failf("%v", err))
 	}
 	return rt.Keep(password)
 }
@@ -107,7 +108,7 @@ type cycler struct {
 
 func newCycler(rt *value.Runtime, _ any, args value.Args) any {
 	if len(args.Positional) == 0 || len(args.Names) > 0 {
-		panic(value.Faultf("cycler needs one or more items, without names"))
+		panic(value.Failf("cycler needs one or more items, without names"))
 	}
 	rt.AllocateItems(1 + len(args.Positional))
 	return &cycler{items: slices.Clone(args.Positional)}
@@ -145,12 +146,14 @@ var fillerWords = strings.Fields("lorem ipsum dolor sit amet aqua terra ventus i
 func lipsum(rt *value.Runtime, _ any, args bound) any {
 	fewest, most := value.NeedInt(args[2], "min"), value.NeedInt(args[3], "max")
 	if fewest < 0 || most <= fewest {
-		panic(value.Faultf("lipsum needs 0 <= min < max"))
+		panic(value.Failf("lipsum needs 0 <= min < max"))
 	}
 	html := value.Truth(args[1])
 	opening, closing, between := "", ".", "\n\n"
 	if html {
-		opening, closing, between = "<p>", ".</p>", "\n"
+		opening = "<p>"
+		closing = ".</p>"
+		between = "\n"
 	}
 	b := rt.NewBuilder()
 	for paragraph := range value.NeedInt(args[0], "n") {

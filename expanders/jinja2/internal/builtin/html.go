@@ -73,12 +73,13 @@ func xmlAttributes(rt *value.Runtime, v any, args bound) any {
 		separator = " "
 	}
 	for _, e := range needDict(v, "xmlattr").Entries() {
-		if rt.Step(1); e.Value == nil || value.IsUndefined(e.Value) {
+		rt.Step(1)
+		if e.Value == nil || value.IsUndefined(e.Value) {
 			continue
 		}
 		name := value.NeedString(e.Key, "the name of an attribute")
 		if strings.ContainsAny(name, " \t\n\v\f\r/>=") {
-			panic(value.Faultf("%s cannot be the name of an XML attribute", value.Quoted(name)))
+			panic(value.Failf("%s cannot be the name of an XML attribute", value.Quoted(name)))
 		}
 		b.Add(separator, string(rt.Escape(e.Key)), `="`, string(rt.Escape(e.Value)), `"`)
 		separator = " "

@@ -22,8 +22,9 @@ type jsonWriter struct {
 func toJSON(rt *value.Runtime, v any, args bound) any {
 	w := jsonWriter{rt: rt, out: rt.NewBuilder(), indented: args[0] != nil}
 	if w.indented {
-		if w.unit = indentation(rt, args[0]); strings.ContainsAny(w.unit, `<>&'`) {
-			panic(value.Faultf("the indent of tojson must be a number or white space"))
+		w.unit = indentation(rt, args[0])
+		if strings.ContainsAny(w.unit, `<>&'`) {
+			panic(value.Failf("the indent of tojson must be a number or white space"))
 		}
 	}
 	w.write(v, 0)
@@ -55,11 +56,11 @@ func (w jsonWriter) scalar(v any) string {
 		return strings.ToLower(w.rt.Str(v))
 	case float64:
 		if math.IsNaN(v) || math.IsInf(v, 0) {
-			panic(value.Faultf("%s cannot be part of a manifest", value.FormatFloat(v)))
+			panic(value.Failf("%s cannot be part of a manifest", value.FormatFloat(v)))
 		}
 		return value.FormatFloat(v)
 	default:
-		panic(value.Faultf("cannot write %s as JSON or YAML", value.TypeName(value.Defined(v))))
+		panic(value.Failf("cannot write %s as JSON or YAML", value.TypeName(value.Defined(v))))
 	}
 }
 

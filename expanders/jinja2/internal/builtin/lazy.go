@@ -27,7 +27,7 @@ func where(next value.Next, keep func(any) bool) value.Next {
 	}
 }
 
-// retain pays for arguments that outlive their call.
+// retain charges for arguments that outlive their call.
 func retain(rt *value.Runtime, args value.Args) {
 	rt.AllocateItems(len(args.Positional) + len(args.Named))
 }
@@ -73,9 +73,10 @@ func (s selection) run(rt *value.Runtime, v any, args value.Args) any {
 		next, get := itemsOrNothing(rt, v), identity
 		if s.byAttribute && value.Truth(v) {
 			if len(args.Positional) == 0 {
-				panic(value.Faultf("selectattr and rejectattr need the name of an attribute"))
+				panic(value.Failf("selectattr and rejectattr need the name of an attribute"))
 			}
-			get, args.Positional = getter(rt, args.Positional[0], nil), args.Positional[1:]
+			get = getter(rt, args.Positional[0], nil)
+			args.Positional = args.Positional[1:]
 		}
 		if len(args.Positional) == 0 {
 			return where(next, func(item any) bool { return value.Truth(get(item)) == s.keep })
@@ -112,7 +113,7 @@ func batch(rt *value.Runtime, v any, args bound) any {
 	return rt.NewIterator(func() value.Next {
 		size, next := value.NeedInt(args[0], "the size of a batch"), rt.Iterate(v)
 		if size <= 0 {
-			panic(value.Faultf("the size of a batch must be positive"))
+			panic(value.Failf("the size of a batch must be positive"))
 		}
 		return func() (any, bool) {
 			var row []any
@@ -136,11 +137,12 @@ func sliceFilter(rt *value.Runtime, v any, args bound) any {
 	return rt.NewIterator(func() value.Next {
 		count, items := int(value.NeedInt(args[0], "the number of slices")), rt.Collect(v)
 		if count == 0 {
-			panic(value.Faultf("the number of slices cannot be zero"))
+			panic(value.Failf("the number of slices cannot be zero"))
 		}
 		size, longer, i := len(items)/count, len(items)%count, 0
 		return func() (any, bool) {
-			if i++; i > count {
+			i++
+			if i > count {
 				return nil, false
 			}
 			n := size
@@ -148,7 +150,8 @@ func sliceFilter(rt *value.Runtime, v any, args bound) any {
 				n++
 			}
 			column := slices.Clone(items[:n])
-			if items = items[n:]; i > longer && args[1] != nil {
+			items = items[n:]
+			if i > longer && args[1] != nil {
 				column = append(column, args[1])
 			}
 			return rt.NewList(column), true

@@ -43,7 +43,8 @@ func parseFloat(rt *value.Runtime, v any) (float64, bool) {
 	if !ok {
 		return value.AsFloat(v)
 	}
-	if s = numeral(rt, s); !floatText.MatchString(s) {
+	s = numeral(rt, s)
+	if !floatText.MatchString(s) {
 		return 0, false
 	}
 	if strings.HasSuffix(s, "nan") {
@@ -63,7 +64,8 @@ func parseInt(s string, base int64) (int64, bool) {
 	prefixed := map[string]int64{"0b": 2, "0o": 8, "0x": 16}[s[:min(2, len(s))]]
 	switch {
 	case prefixed != 0 && (base == 0 || base == prefixed):
-		base, s = prefixed, strings.TrimPrefix(s[2:], "_")
+		base = prefixed
+		s = strings.TrimPrefix(s[2:], "_")
 	case base == 0 && !strings.HasPrefix(s, "0"):
 		base = 10
 	}
@@ -78,7 +80,7 @@ func parseInt(s string, base int64) (int64, bool) {
 	}
 	n, err := strconv.ParseInt(sign+strings.ReplaceAll(s, "_", ""), int(base), 64)
 	if errors.Is(err, strconv.ErrRange) {
-		panic(value.Faultf("integer overflow: the number does not fit in 64 bits; keep it as text"))
+		panic(value.Failf("integer overflow: the number does not fit in 64 bits; keep it as text"))
 	}
 	return n, err == nil
 }
@@ -127,7 +129,7 @@ func round(rt *value.Runtime, v any, args bound) any {
 		}
 		return rt.Divide(scaled, scale)
 	default:
-		panic(value.Faultf(`the method of round must be "common", "ceil" or "floor"`))
+		panic(value.Failf(`the method of round must be "common", "ceil" or "floor"`))
 	}
 }
 
@@ -164,7 +166,7 @@ func roundHalfEven(rt *value.Runtime, v any, precision int64) any {
 	}
 	rounded, _ := units.Float64()
 	if isInt || math.IsInf(rounded, 0) {
-		panic(value.Faultf("overflow: the rounded number does not fit in 64 bits"))
+		panic(value.Failf("overflow: the rounded number does not fit in 64 bits"))
 	}
 	return math.Copysign(rounded, f)
 }
@@ -172,11 +174,13 @@ func roundHalfEven(rt *value.Runtime, v any, precision int64) any {
 func fileSize(rt *value.Runtime, v any, args bound) any {
 	size, ok := parseFloat(rt, v)
 	if !ok {
-		panic(value.Faultf("filesizeformat needs a number, not %s", value.TypeName(v)))
+		panic(value.Failf("filesizeformat needs a number, not %s", value.TypeName(v)))
 	}
 	base, prefixes, suffix := 1000.0, "kMGTPEZY", "B"
 	if value.Truth(args[0]) {
-		base, prefixes, suffix = 1024, "KMGTPEZY", "iB"
+		base = 1024
+		prefixes = "KMGTPEZY"
+		suffix = "iB"
 	}
 	if size == 1 {
 		return "1 Byte"

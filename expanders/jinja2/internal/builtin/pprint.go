@@ -112,7 +112,8 @@ func (p prettyPrinter) items(opening string, items []any, closing string, column
 func (p prettyPrinter) text(s string, column, after int64) {
 	alone := column == 0
 	if alone {
-		column, after = 1, 1
+		column = 1
+		after = 1
 	}
 	literals := p.literals(s, prettyWidth-column, after)
 	alone = alone && len(literals) > 1
@@ -149,11 +150,14 @@ func (p prettyPrinter) literals(s string, width, after int64) []string {
 				room -= after
 			}
 			if end > start && p.rt.Len(p.rt.Repr(line[start:next])) > room {
-				literals, start = append(literals, line[start:end]), end
+				literals = append(literals, line[start:end])
+				start = end
 			}
 			p.rt.AllocateItems(1)
-			if end = next; end == len(line) {
-				literals, start = append(literals, line[start:]), end
+			end = next
+			if end == len(line) {
+				literals = append(literals, line[start:])
+				start = end
 			}
 		}
 		left -= len(line)

@@ -13,7 +13,7 @@ import (
 
 const (
 	longestPattern = 4096
-	// instructionSize is the price of one instruction of a compiled pattern.
+	// instructionSize is the cost of one instruction of a compiled pattern.
 	instructionSize     = 256
 	instructionsPerStep = 16
 )
@@ -30,12 +30,12 @@ type pattern struct {
 
 func compilePattern(rt *value.Runtime, source string) *pattern {
 	if len(source) > longestPattern {
-		panic(value.Faultf("the pattern exceeds the limit of %d bytes", longestPattern))
+		panic(value.Failf("the pattern exceeds the limit of %d bytes", longestPattern))
 	}
 	rt.Allocate(int64(len(source)), instructionSize)
 	must := func(err error) {
 		if err != nil {
-			panic(value.Faultf("the pattern must be in RE2 syntax, which has no lookaround or backreference: %v", err))
+			panic(value.Failf("the pattern must be in RE2 syntax, which has no lookaround or backreference: %v", err))
 		}
 	}
 	tree, err := syntax.Parse(source, syntax.Perl)
@@ -78,7 +78,8 @@ func (p *pattern) find(rt *value.Runtime, s string, from int) []int {
 	re := p.atStart
 	if from > 0 {
 		_, size := utf8.DecodeLastRuneInString(s[:from])
-		re, from = p.later, from-size
+		re = p.later
+		from = from - size
 	}
 	match := re.FindReaderSubmatchIndex(meteredReader{strings.NewReader(s[from:]), rt, p.stepsPerRune})
 	if match == nil {
@@ -111,7 +112,7 @@ func (p *pattern) parseReplacement(rt *value.Runtime, s string) []replacementPar
 		}
 		m := replacementEscape.FindStringSubmatch(s[i:])
 		if m == nil {
-			panic(value.Faultf(`the replacement has an unknown escape: use \1, \g<name>, \n, \r, \t or \\`))
+			panic(value.Failf(`the replacement has an unknown escape: use \1, \g<name>, \n, \r, \t or \\`))
 		}
 		part := replacementPart{group: -1}
 		if m[3] != "" {
@@ -119,7 +120,8 @@ func (p *pattern) parseReplacement(rt *value.Runtime, s string) []replacementPar
 		} else {
 			part.group = p.group(m[1] + m[2])
 		}
-		parts, s = append(parts, replacementPart{s[:i], -1}, part), s[i+len(m[0]):]
+		parts = append(parts, replacementPart{s[:i], -1}, part)
+		s = s[i+len(m[0]):]
 	}
 }
 
@@ -129,7 +131,7 @@ func (p *pattern) group(name string) int {
 		n = p.atStart.SubexpIndex(name) - 1
 	}
 	if n < 0 || n >= p.atStart.NumSubexp() {
-		panic(value.Faultf("the replacement refers to the group %s, which the pattern lacks", value.Quoted(name)))
+		panic(value.Failf("the replacement refers to the group %s, which the pattern lacks", value.Quoted(name)))
 	}
 	return n
 }
@@ -155,7 +157,9 @@ func regexReplace(rt *value.Runtime, v any, args bound) any {
 			}
 			b.Add(part.text)
 		}
-		if copied, from = match[1], match[1]; match[0] == match[1] {
+		copied = match[1]
+		from = match[1]
+		if match[0] == match[1] {
 			_, size := utf8.DecodeRuneInString(s[from:])
 			from += max(size, 1)
 		}

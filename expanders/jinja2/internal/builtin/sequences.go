@@ -27,7 +27,7 @@ func first(rt *value.Runtime, v any, _ bound) any {
 
 func last(rt *value.Runtime, v any, _ bound) any {
 	if is[*value.Iterator](v) {
-		panic(value.Faultf("last cannot read %s", value.TypeName(v)))
+		panic(value.Failf("last cannot read %s", value.TypeName(v)))
 	}
 	if !value.IsSequence(v) {
 		v = toList(rt, v, bound{})
@@ -45,7 +45,7 @@ func random(rt *value.Runtime, v any, _ bound) any {
 	}
 	item, ok := rt.Item(v, rand.Int64N(n))
 	if !ok {
-		panic(value.Faultf("random needs a list or a string, not %s", value.TypeName(v)))
+		panic(value.Failf("random needs a list or a string, not %s", value.TypeName(v)))
 	}
 	return item
 }
@@ -72,7 +72,8 @@ func joinFilter(rt *value.Runtime, v any, args bound) any {
 		if value.IsMarkup(separator) || slices.ContainsFunc(items, value.IsMarkup) {
 			return joinMethod(rt, rt.Escape(separator), bound{value.ListOf(items)})
 		}
-		v, get = value.ListOf(items), identity
+		v = value.ListOf(items)
+		get = identity
 	}
 	b, between := rt.NewBuilder(), ""
 	for item := range rt.All(v) {
@@ -85,7 +86,7 @@ func joinFilter(rt *value.Runtime, v any, args bound) any {
 func sum(rt *value.Runtime, v any, args bound) any {
 	get, total := getter(rt, args[0], nil), args[1]
 	if isString(total) {
-		panic(value.Faultf("sum cannot add strings: use join"))
+		panic(value.Failf("sum cannot add strings: use join"))
 	}
 	for item := range rt.All(v) {
 		total = rt.Add(total, get(item))
@@ -135,7 +136,7 @@ func sortFilter(rt *value.Runtime, v any, args bound) any {
 func dictSort(rt *value.Runtime, v any, args bound) any {
 	side := slices.Index([]string{"key", "value"}, rt.Str(args[1]))
 	if side < 0 {
-		panic(value.Faultf(`dictsort sorts by "key" or by "value"`))
+		panic(value.Failf(`dictsort sorts by "key" or by "value"`))
 	}
 	pairs := rt.Collect(value.View{Dict: needDict(v, "dictsort"), Kind: value.Items})
 	rt.Sort(pairs, sortKey(rt, int64(side), nil, args[0]), flag(args[2], "reverse"))
@@ -154,7 +155,8 @@ func groupBy(rt *value.Runtime, v any, args bound) any {
 		}
 		group := rt.NewTuple(label(items[0]), rt.NewList(items[:n:n]))
 		group.Group = true
-		groups, items = append(groups, group), items[n:]
+		groups = append(groups, group)
+		items = items[n:]
 	}
 	return rt.NewList(groups)
 }

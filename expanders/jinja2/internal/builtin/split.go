@@ -12,7 +12,7 @@ import (
 func needSeparator(v any) string {
 	s := value.NeedString(v, "the separator")
 	if s == "" {
-		panic(value.Faultf("the separator cannot be empty: use | list for the characters"))
+		panic(value.Failf("the separator cannot be empty: use | list for the characters"))
 	}
 	return s
 }
@@ -29,12 +29,13 @@ func cutLast(s, separator string) (after, before string, ok bool) {
 	return s[i+len(separator):], s[:i], true
 }
 
-// pieces cuts s at most limit times; a negative limit is none.
+// pieces cuts s at most limit times. A negative limit means no limit.
 func pieces(rt *value.Runtime, model any, s string, cut cutter, limit any) []any {
 	var all []any
 	for n, more := value.NeedInt(limit, "maxsplit"), true; more; n-- {
 		piece := s
-		if more = n != 0; more {
+		more = n != 0
+		if more {
 			piece, s, more = cut(s)
 		}
 		rt.AllocateItems(1)
@@ -49,9 +50,11 @@ func split(rt *value.Runtime, v any, args bound) any {
 	if args[0] != nil {
 		separator := needSeparator(args[0])
 		cut = func(s string) (string, string, bool) { return strings.Cut(s, separator) }
-	} else if s = strings.TrimLeftFunc(s, value.IsSpace); s == "" {
-		return rt.NewList(nil)
 	} else {
+		s = strings.TrimLeftFunc(s, value.IsSpace)
+		if s == "" {
+			return rt.NewList(nil)
+		}
 		cut = cutFirstWord
 	}
 	return value.ListOf(pieces(rt, v, s, cut, args[1]))
@@ -63,9 +66,11 @@ func splitFromRight(rt *value.Runtime, v any, args bound) any {
 	if args[0] != nil {
 		separator := needSeparator(args[0])
 		cut = func(s string) (string, string, bool) { return cutLast(s, separator) }
-	} else if s = strings.TrimRightFunc(s, value.IsSpace); s == "" {
-		return rt.NewList(nil)
 	} else {
+		s = strings.TrimRightFunc(s, value.IsSpace)
+		if s == "" {
+			return rt.NewList(nil)
+		}
 		cut = cutLastWord
 	}
 	all := pieces(rt, v, s, cut, args[1])
@@ -81,7 +86,8 @@ func cutFirstWord(s string) (word, rest string, more bool) {
 
 func cutLastWord(s string) (word, rest string, more bool) {
 	rest = strings.TrimRightFunc(s, func(r rune) bool { return !value.IsSpace(r) })
-	word, rest = s[len(rest):], strings.TrimRightFunc(rest, value.IsSpace)
+	word = s[len(rest):]
+	rest = strings.TrimRightFunc(rest, value.IsSpace)
 	return word, rest, rest != ""
 }
 

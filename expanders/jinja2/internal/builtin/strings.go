@@ -73,14 +73,14 @@ func isWordRune(r rune) bool     { return r == '_' || isAlphanumeric(r) }
 // They refuse the characters for which the general category does not decide.
 func isDigitLike(r rune) bool {
 	if unicode.Is(unicode.No, r) {
-		panic(value.Faultf("isdigit is not supported for %q: use isdecimal", r))
+		panic(value.Failf("isdigit is not supported for %q: use isdecimal", r))
 	}
 	return unicode.IsDigit(r)
 }
 
 func isNumeric(r rune) bool {
 	if unicode.IsLetter(r) && unicode.Is(unicode.Han, r) {
-		panic(value.Faultf("isnumeric is not supported for %q: use isdecimal", r))
+		panic(value.Failf("isnumeric is not supported for %q: use isdecimal", r))
 	}
 	return unicode.IsNumber(r)
 }
@@ -92,7 +92,7 @@ func isIdentifier(s string) bool {
 	}) == ""
 }
 
-// scanned returns the text of v, and pays for reading it.
+// scanned returns the text of v, and charges for reading it.
 func scanned(rt *value.Runtime, v any) string {
 	s := rt.Str(v)
 	rt.Scan(s)
@@ -112,7 +112,7 @@ func justify(align byte) func(*value.Runtime, any, bound) any {
 		s, width := rt.Str(v), max(value.NeedInt(args[0], "the width"), 0)
 		fill := insertion(rt, v, args[1], "the fill")
 		if rt.Len(fill) != 1 {
-			panic(value.Faultf("the fill must be one character"))
+			panic(value.Failf("the fill must be one character"))
 		}
 		if n := rt.Len(s); align == '^' && width > n && width%2 == 1 && n%2 == 0 {
 			// In an odd width, the odd character of padding goes on the left.
@@ -221,7 +221,7 @@ func find(index func(s, sub string) int, mustExist bool) func(*value.Runtime, an
 			return start + rt.Len(s[:i])
 		}
 		if mustExist {
-			panic(value.Faultf("the text is not in the string: use find, which returns -1"))
+			panic(value.Failf("the text is not in the string: use find, which returns -1"))
 		}
 		return int64(-1)
 	}

@@ -52,7 +52,7 @@ func isString(v any) bool { return is[string](v) || value.IsMarkup(v) }
 
 func (t table) has(v any) bool {
 	if is[*value.List](v) || is[*value.Dict](v) || is[value.View](v) {
-		panic(value.Faultf("%s cannot name a filter or a test", value.TypeName(v)))
+		panic(value.Failf("%s cannot name a filter or a test", value.TypeName(v)))
 	}
 	name, _ := value.AsString(v)
 	return t[name] != nil
@@ -79,7 +79,7 @@ func sameAs(_ *value.Runtime, v any, args bound) any {
 	}
 	n, isInt := v.(int64)
 	if isString(v) || is[float64](v) || is[value.Range](v) || isInt && (n < -5 || n > 256) {
-		panic(value.Faultf("sameas has no reliable answer for %s: compare with ==", value.TypeName(v)))
+		panic(value.Failf("sameas has no reliable answer for %s: compare with ==", value.TypeName(v)))
 	}
 	return true
 }

@@ -25,7 +25,7 @@ func formatFilter(rt *value.Runtime, v any, args value.Args) any {
 	case len(args.Positional) == 0:
 		return rt.Modulo(format, named(rt, args))
 	default:
-		panic(value.Faultf("format takes positional or named arguments, not both"))
+		panic(value.Failf("format takes positional or named arguments, not both"))
 	}
 }
 
@@ -40,7 +40,7 @@ func indentation(rt *value.Runtime, width any) string {
 func indent(rt *value.Runtime, v any, args bound) any {
 	s := value.NeedString(value.Defined(v), "the value to indent (add | toyaml or | string)")
 	if value.IsMarkup(args[0]) && !value.IsMarkup(v) {
-		panic(value.Faultf("indenting plain text with escaped text is not supported: give a number"))
+		panic(value.Failf("indenting plain text with escaped text is not supported: give a number"))
 	}
 	prefix, blank := indentation(rt, args[0]), value.Truth(args[2])
 	b, isFirst := rt.NewBuilder(), true
@@ -64,7 +64,8 @@ func replaceFilter(rt *value.Runtime, v any, args bound) any {
 	}
 	switch {
 	case !rt.Autoescape:
-		v, args[1] = rt.Str(v), rt.Str(args[1])
+		v = rt.Str(v)
+		args[1] = rt.Str(args[1])
 	case value.IsMarkup(args[0]) || value.IsMarkup(args[1]):
 		v = rt.Escape(v)
 	}
@@ -77,7 +78,7 @@ func truncate(rt *value.Runtime, v any, args bound) any {
 		leeway = value.NeedInt(args[3], "the leeway")
 	}
 	if most < rt.Len(end) || leeway < 0 {
-		panic(value.Faultf("truncate needs a length of at least %d, and a leeway that is not negative", rt.Len(end)))
+		panic(value.Failf("truncate needs a length of at least %d, and a leeway that is not negative", rt.Len(end)))
 	}
 	if rt.Len(v)-most <= leeway {
 		return v

@@ -38,8 +38,9 @@ func urlize(rt *value.Runtime, v any, args bound) any {
 	if args[4] != nil {
 		for _, item := range rt.Collect(args[4]) {
 			scheme := value.NeedString(item, "a scheme")
-			if rt.Step(len(scheme)); !schemePrefix.MatchString(scheme) {
-				panic(value.Faultf(`%s is not a scheme: write one as "ftp://" or "tel:"`, value.Quoted(scheme)))
+			rt.Step(len(scheme))
+			if !schemePrefix.MatchString(scheme) {
+				panic(value.Failf(`%s is not a scheme: write one as "ftp://" or "tel:"`, value.Quoted(scheme)))
 			}
 			l.schemes = append(l.schemes, scheme)
 		}

@@ -27,7 +27,7 @@ func wordWrap(rt *value.Runtime, v any, args bound) any {
 	var paragraphs []any
 	for line := range lines(s) {
 		if w.width <= 0 {
-			panic(value.Faultf("the width for wordwrap must be positive"))
+			panic(value.Failf("the width for wordwrap must be positive"))
 		}
 		rt.AllocateItems(2)
 		paragraphs = append(paragraphs, joinMethod(rt, separator, bound{value.ListOf(w.wrap(w.chunks(line)))}))
@@ -47,7 +47,8 @@ func (w wrapper) chunks(line string) [][]rune {
 		if i == len(text) || isBreakingSpace(text[i-1]) != isBreakingSpace(text[i]) ||
 			w.hyphens && breaksAtHyphen(text, start, i) {
 			w.rt.AllocateItems(1)
-			chunks, start = append(chunks, text[start:i]), i
+			chunks = append(chunks, text[start:i])
+			start = i
 		}
 	}
 	return chunks
@@ -105,15 +106,18 @@ func (w wrapper) wrap(chunks [][]rune) []any {
 		room := w.width
 		for len(chunks) > 0 && len(chunks[0]) <= room {
 			room -= len(chunks[0])
-			line, chunks = append(line, chunks[0]), chunks[1:]
+			line = append(line, chunks[0])
+			chunks = chunks[1:]
 		}
 		switch {
 		case len(chunks) == 0 || len(chunks[0]) <= w.width:
 		case w.breakWords:
 			end := w.cutAt(chunks[0], room)
-			line, chunks[0] = append(line, chunks[0][:end]), chunks[0][end:]
+			line = append(line, chunks[0][:end])
+			chunks[0] = chunks[0][end:]
 		case len(line) == 0:
-			line, chunks = append(line, chunks[0]), chunks[1:]
+			line = append(line, chunks[0])
+			chunks = chunks[1:]
 		}
 		if len(line) > 0 && w.isBlank(line[len(line)-1]) {
 			line = line[:len(line)-1]

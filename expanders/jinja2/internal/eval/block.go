@@ -63,7 +63,7 @@ func (s *self) Attr(rt *value.Runtime, name string) (any, bool) {
 	rt.AllocateItems(2)
 	return &builtin.Func{Name: "self." + name, Run: func(rt *value.Runtime, args value.Args) any {
 		if len(args.Positional)+len(args.Names) > 0 {
-			panic(value.Faultf("a block takes no arguments: use a macro"))
+			panic(value.Failf("a block takes no arguments: use a macro"))
 		}
 		start := len(s.render.out)
 		b.run(s.render, nil)

@@ -51,15 +51,16 @@ func (c *compiler) arguments(a syntax.Args) func(*frame) value.Args {
 func withDict(rt *value.Runtime, args value.Args, v any) value.Args {
 	d, ok := value.Defined(v).(*value.Dict)
 	if !ok {
-		panic(value.Faultf("** needs a dict, not %s", value.TypeName(v)))
+		panic(value.Failf("** needs a dict, not %s", value.TypeName(v)))
 	}
 	for _, name := range args.Names {
 		if _, twice := d.Get(rt, name); twice {
-			panic(value.Faultf("the argument %q is given twice", name))
+			panic(value.Failf("the argument %q is given twice", name))
 		}
 	}
 	rt.AllocateItems(len(d.Entries()))
-	args.Names, args.Named = slices.Clip(args.Names), slices.Clip(args.Named)
+	args.Names = slices.Clip(args.Names)
+	args.Named = slices.Clip(args.Named)
 	for _, e := range d.Entries() {
 		args.Names = append(args.Names, value.NeedString(e.Key, "each key of a dict after **"))
 		args.Named = append(args.Named, e.Value)
@@ -99,7 +100,7 @@ func (c *compiler) call(e *syntax.Call, caller expression) expression {
 		}
 		fn, ok := value.Defined(v).(value.Callable)
 		if !ok {
-			panic(value.Faultf("cannot call %s: remove the parentheses", value.TypeName(v)))
+			panic(value.Failf("cannot call %s: remove the parentheses", value.TypeName(v)))
 		}
 		return fn.Call(f.rt, args)
 	}
@@ -123,7 +124,7 @@ func (c *compiler) callee(e syntax.Expr) func(*frame) (any, *builtin.Function) {
 			return v, nil
 		}
 		f.pos = attr.Pos
-		panic(value.Faultf("cannot call %s: %s has no method %q%s", missing.What, value.TypeName(o), attr.Name,
+		panic(value.Failf("cannot call %s: %s has no method %q%s", missing.What, value.TypeName(o), attr.Name,
 			builtin.SuggestMethod(o, attr.Name)))
 	}
 }

@@ -70,19 +70,19 @@ func (c *compiler) enter() (restore func()) {
 // function finds a filter or test. An unknown one fails the compilation, unless
 // the template checks for it first: then it fails only if it is reached.
 func (c *compiler) function(pos syntax.Pos, name string,
-	find func(string) (*builtin.Function, *value.Fault),
+	find func(string) (*builtin.Function, *value.Failure),
 ) func(*value.Runtime, any, value.Args) any {
-	fn, fault := find(name)
-	if fault == nil {
+	fn, failure := find(name)
+	if failure == nil {
 		return fn.Call
 	}
 	if !c.probed && c.err == nil {
-		c.err = c.program.template.ErrorAt(pos, fault.Message)
+		c.err = c.program.template.ErrorAt(pos, failure.Message)
 	}
-	return func(*value.Runtime, any, value.Args) any { panic(fault) }
+	return func(*value.Runtime, any, value.Args) any { panic(failure) }
 }
 
-// condition compiles a test, and notes whether it probes for a filter or test.
+// condition compiles a test, and records whether it probes for a filter or test.
 func (c *compiler) condition(e syntax.Expr) expression {
 	before := c.probes
 	test := c.expression(e)
@@ -124,7 +124,8 @@ func (c *compiler) scope(b *syntax.Body) func(*frame) {
 	}
 }
 
-// readsThrough reports whether a variable can do without its slot.
+// readsThrough reports whether a variable can be read from where its first value comes from,
+// without a copy in its own slot.
 func readsThrough(b *syntax.Binding) bool {
 	return b.Origin == syntax.Free && b.Assignments == 0
 }
@@ -195,7 +196,8 @@ func (c *compiler) nameTarget(b *syntax.Binding) assigner {
 		if f.exported == nil {
 			f.exported = map[string]any{}
 		}
-		f.slots[b.Slot], f.exported[b.Name] = v, v
+		f.slots[b.Slot] = v
+		f.exported[b.Name] = v
 	}
 }
 
@@ -205,7 +207,7 @@ func (c *compiler) attributeTarget(t *syntax.Attr) assigner {
 		f.pos = t.X.Position()
 		namespace, ok := owner(f).(*builtin.Namespace)
 		if !ok {
-			panic(value.Faultf("cannot set an attribute of %s: make it with namespace(), or use update on a dict",
+			panic(value.Failf("cannot set an attribute of %s: make it with namespace(), or use update on a dict",
 				value.TypeName(owner(f))))
 		}
 		namespace.Attributes.Set(f.rt, name, v)

@@ -16,7 +16,7 @@ type forLoop struct {
 	body, otherwise statement
 	// accepts is the loop's filter, or nil.
 	accepts func(*frame, any) bool
-	// steps is the price of assigning and filtering one item.
+	// steps is the cost of assigning and filtering one item.
 	steps    int
 	escaping escaping
 }
@@ -38,7 +38,8 @@ func (c *compiler) loop(s *syntax.For) statement {
 		}
 	}
 	l.steps = (c.nodes - before) / nodesPerStep
-	l.body, l.otherwise = c.body(&s.Body), c.body(&s.Else)
+	l.body = c.body(&s.Body)
+	l.otherwise = c.body(&s.Else)
 	return func(f *frame) flow { return l.run(f, items(f), 0) }
 }
 
@@ -56,9 +57,10 @@ func (l *forLoop) run(outer *frame, items any, depth int64) flow {
 		if l.accepts == nil {
 			state.sized, _ = items.(value.Sized)
 		}
-		f.slots[l.node.Loop.Slot], next = state, state.advance
+		f.slots[l.node.Loop.Slot] = state
+		next = state.advance
 	}
-	// As in Python, the else runs unless some turn reaches the end of the body.
+	// As in Python, the else runs unless some iteration reaches the end of the body.
 	completed := false
 	for {
 		f.pos = pos
@@ -98,8 +100,8 @@ func (l *forLoop) filtered(f *frame, next value.Next) value.Next {
 }
 
 var (
-	noPreviousItem = &value.Undefined{What: "loop.previtem in the first turn"}
-	noNextItem     = &value.Undefined{What: "loop.nextitem in the last turn"}
+	noPreviousItem = &value.Undefined{What: "loop.previtem in the first iteration"}
+	noNextItem     = &value.Undefined{What: "loop.nextitem in the last iteration"}
 )
 
 // loopState is the variable "loop". It reads ahead only as far as it is asked to.
@@ -118,14 +120,16 @@ type loopState struct {
 func (s *loopState) advance() (any, bool) {
 	var item any
 	if len(s.ahead) > 0 {
-		item, s.ahead = s.ahead[0], s.ahead[1:]
+		item = s.ahead[0]
+		s.ahead = s.ahead[1:]
 	} else if next, ok := s.source(); ok {
 		item = next
 	} else {
 		return nil, false
 	}
 	s.index++
-	s.previous, s.current = s.current, item
+	s.previous = s.current
+	s.current = item
 	return item, true
 }
 
@@ -142,7 +146,7 @@ func (s *loopState) Len() int64 {
 	if s.sized != nil {
 		return s.sized.Len()
 	}
-	s.ahead = s.outer.rt.Drain(s.source, s.ahead)
+	s.ahead = s.outer.rt.AppendRest(s.source, s.ahead)
 	return s.index + 1 + int64(len(s.ahead))
 }
 
@@ -195,14 +199,14 @@ func (s *loopState) Attr(rt *value.Runtime, name string) (any, bool) {
 
 func (s *loopState) cycle(_ *value.Runtime, args value.Args) any {
 	if len(args.Positional) == 0 || len(args.Names) > 0 {
-		panic(value.Faultf("loop.cycle needs one or more values, without names"))
+		panic(value.Failf("loop.cycle needs one or more values, without names"))
 	}
 	return args.Positional[s.index%int64(len(args.Positional))]
 }
 
 func (s *loopState) changed(rt *value.Runtime, args value.Args) any {
 	if len(args.Names) > 0 {
-		panic(value.Faultf("loop.changed takes values without names"))
+		panic(value.Failf("loop.changed takes values without names"))
 	}
 	now := rt.NewTuple(slices.Clone(args.Positional)...)
 	if s.lastChanged != nil && rt.Equal(s.lastChanged, now) {
@@ -215,7 +219,7 @@ func (s *loopState) changed(rt *value.Runtime, args value.Args) any {
 // Call runs a recursive loop over more items, and returns its output.
 func (s *loopState) Call(rt *value.Runtime, args value.Args) any {
 	if s.loop.node.Func == nil || len(args.Positional) != 1 || len(args.Names) > 0 {
-		panic(value.Faultf(`loop(items) takes one argument, and needs "recursive" at the end of the for tag`))
+		panic(value.Failf(`loop(items) takes one argument, and needs "recursive" at the end of the for tag`))
 	}
 	rt.Enter()
 	defer rt.Leave()

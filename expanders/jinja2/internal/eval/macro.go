@@ -46,7 +46,8 @@ func (c *compiler) macro(s *syntax.Macro) expression {
 		}
 	}
 	code.steps = (c.nodes - before) / nodesPerStep
-	code.enter, code.body = c.scope(&s.Body), c.statements(s.Body.Stmts)
+	code.enter = c.scope(&s.Body)
+	code.body = c.statements(s.Body.Stmts)
 	return func(f *frame) any {
 		f.retain()
 		return &macro{code, f}
@@ -114,7 +115,7 @@ func (m *macro) bindPositional(f *frame, args []any) {
 	if m.node.Varargs != nil {
 		f.slots[m.node.Varargs.Slot] = f.rt.NewTuple(slices.Clone(args[n:])...)
 	} else if len(args) > n {
-		panic(value.Faultf("%s takes at most %d arguments, but got %d", m.TypeName(), n, len(args)))
+		panic(value.Failf("%s takes at most %d arguments, but got %d", m.TypeName(), n, len(args)))
 	}
 }
 
@@ -139,11 +140,11 @@ func (m *macro) bindNamed(f *frame, args value.Args) {
 		case extra != nil:
 			extra.Set(f.rt, name, args.Named[i])
 		case at >= 0:
-			panic(value.Faultf("%s got %q twice", m.TypeName(), name))
+			panic(value.Failf("%s got %q twice", m.TypeName(), name))
 		case name == "caller":
-			panic(value.Faultf("%s cannot serve a call block, since it never uses caller()", m.TypeName()))
+			panic(value.Failf("%s cannot serve a call block, since it never uses caller()", m.TypeName()))
 		default:
-			panic(value.Faultf("%s has no parameter %s%s", m.TypeName(), value.Quoted(name), value.Suggest(name, m.params)))
+			panic(value.Failf("%s has no parameter %s%s", m.TypeName(), value.Quoted(name), value.Suggest(name, m.params)))
 		}
 	}
 }

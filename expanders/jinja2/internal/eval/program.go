@@ -53,8 +53,9 @@ func Compile(template *syntax.Template) (*Program, error) {
 func (p *Program) Render(rt *value.Runtime, variables Variables) (output []byte, err error) {
 	r := &render{program: p, rt: rt, out: make([]byte, 0, p.sizeHint.Load())}
 	defer func() {
-		if failure := recover(); failure != nil {
-			output, err = nil, r.explain(failure)
+		if recovered := recover(); recovered != nil {
+			output = nil
+			err = r.explain(recovered)
 		}
 	}()
 	r.rt.Step(0)
@@ -72,7 +73,7 @@ type render struct {
 	program *Program
 	rt      *value.Runtime
 	out     []byte
-	// pos is the position to blame for a fault. Whatever may fail sets it first.
+	// pos is the position to blame for a failure. Whatever may fail sets it first.
 	pos  syntax.Pos
 	free []any
 	// exported holds the top-level variables assigned so far, for blocks to see.
@@ -95,23 +96,23 @@ func (r *render) resolve(missing *value.Undefined, variables Variables) any {
 	return missing
 }
 
-func (r *render) explain(failure any) error {
-	fault, ok := failure.(*value.Fault)
+func (r *render) explain(recovered any) error {
+	failure, ok := recovered.(*value.Failure)
 	if !ok {
 		// One template must not take the controller down with it.
-		fault = value.Faultf("internal error, please report it: %v", failure)
+		failure = value.Failf("internal error, please report it: %v", recovered)
 	}
-	err := r.program.template.ErrorAt(r.pos, fault.Message)
-	if fault.Cause != nil {
-		return fmt.Errorf("%w: %w", err, fault.Cause)
+	err := r.program.template.ErrorAt(r.pos, failure.Message)
+	if failure.Cause != nil {
+		return fmt.Errorf("%w: %w", err, failure.Cause)
 	}
-	return &cause.Error{Public: *err, Details: cause.Details{Missing: fault.Missing}}
+	return &cause.Error{Public: *err, Details: cause.Details{Missing: failure.Missing}}
 }
 
 func (r *render) write(s string) {
 	size := len(r.out) + len(s)
 	if size > limits.RenderBytes {
-		panic(value.Faultf("%v", limits.ErrOutput))
+		panic(value.Failf("%v", limits.ErrOutput))
 	}
 	if size > cap(r.out) {
 		// Doubling leaves less garbage than append's growth by a quarter.
@@ -147,5 +148,5 @@ func (r *render) newFrame(fn *syntax.Func, parent *frame) *frame {
 	return f
 }
 
-// retain pays for a frame that a value may keep alive after its call has ended.
+// retain charges for a frame that a value may keep alive after its call has ended.
 func (f *frame) retain() { f.rt.AllocateItems(4 + len(f.slots)) }

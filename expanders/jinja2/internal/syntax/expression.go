@@ -158,7 +158,7 @@ func (p *parser) primary() Expr {
 	case t.is("."):
 		fail(t.pos, `expected an expression, found ".": put a Go template between {%% raw %%} and {%% endraw %%}`)
 	}
-	panic(fault{t.pos, "expected an expression, found " + t.String()})
+	panic(syntaxError{t.pos, "expected an expression, found " + t.String()})
 }
 
 // literal joins adjacent strings into one.
@@ -169,7 +169,8 @@ func (p *parser) literal(t token) Expr {
 	}
 	parts := []string{s}
 	for {
-		if s, ok = p.peek().literal.(string); !ok {
+		s, ok = p.peek().literal.(string)
+		if !ok {
 			return &Const{Pos: t.pos, Value: strings.Join(parts, "")}
 		}
 		parts = append(parts, s)

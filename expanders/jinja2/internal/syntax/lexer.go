@@ -38,14 +38,14 @@ func (t token) String() string {
 	return value.Quoted(t.text)
 }
 
-// fault is what the lexer, parser and resolver panic with. Parse recovers it.
-type fault struct {
+// syntaxError is what the lexer, parser and resolver panic with. Parse recovers it.
+type syntaxError struct {
 	pos     Pos
 	message string
 }
 
 func fail(pos Pos, format string, args ...any) {
-	panic(fault{pos, fmt.Sprintf(format, args...)})
+	panic(syntaxError{pos, fmt.Sprintf(format, args...)})
 }
 
 var (
@@ -207,5 +207,5 @@ func (l *lexer) word(rest string) token {
 	if first == '&' || first == '!' {
 		hint = `the logical operators are "and", "or" and "not"`
 	}
-	panic(fault{pos, fmt.Sprintf("unexpected character %q: %s", first, hint)})
+	panic(syntaxError{pos, fmt.Sprintf("unexpected character %q: %s", first, hint)})
 }

@@ -43,7 +43,7 @@ func stringLiteral(pos Pos, rest string) token {
 			i++
 		}
 	}
-	panic(fault{pos, "this string is never closed: add " + rest[:1]})
+	panic(syntaxError{pos, "this string is never closed: add " + rest[:1]})
 }
 
 // unescape writes what a backslash before s stands for, and returns how much of

@@ -15,8 +15,9 @@ func Parse(source string) (template *Template, err error) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
-		case fault:
-			template, err = nil, t.ErrorAt(r.pos, r.message)
+		case syntaxError:
+			template = nil
+			err = t.ErrorAt(r.pos, r.message)
 		default:
 			panic(r)
 		}

@@ -107,16 +107,17 @@ func (s *scope) readAt(e Expr, depth int) {
 		}
 		return
 	}
-	if name.Binding = s.find(name.Name); name.Binding == nil {
+	name.Binding = s.find(name.Name)
+	if name.Binding == nil {
 		name.Binding = s.define(name.Name, Free)
 	}
 	name.Binding.Read = true
-	s.noteImplicit(name.Name, true)
+	s.recordImplicit(name.Name, true)
 }
 
-// noteImplicit records a mention of caller, varargs or kwargs. A macro takes
+// recordImplicit records a mention of caller, varargs or kwargs. A macro takes
 // such a parameter if its body, inner macros included, reads it first.
-func (s *scope) noteImplicit(name string, read bool) {
+func (s *scope) recordImplicit(name string, read bool) {
 	if name != "caller" && name != "varargs" && name != "kwargs" {
 		return
 	}
@@ -149,26 +150,30 @@ func (s *scope) assign(target Expr, conditional bool) {
 		if t.Name == "loop" && outer != nil && outer.Origin == Parameter {
 			fail(t.Pos, `cannot assign to "loop" inside a loop: choose another name`)
 		}
-		switch t.Binding = s.names[t.Name]; {
+		t.Binding = s.names[t.Name]
+		switch {
 		case t.Binding != nil:
 		case outer != nil:
 			t.Binding = s.define(t.Name, Inherited)
-			t.Binding.Outer, outer.Read = outer, true
+			t.Binding.Outer = outer
+			outer.Read = true
 		case conditional:
 			t.Binding = s.define(t.Name, Free)
 		default:
 			t.Binding = s.define(t.Name, Unset)
 		}
-		if t.Binding.Assignments++; t.Binding.Assignments == 1 {
+		t.Binding.Assignments++
+		if t.Binding.Assignments == 1 {
 			t.Binding.Pos = t.Pos
 		}
-		s.noteImplicit(t.Name, false)
+		s.recordImplicit(t.Name, false)
 	}
 }
 
 func (s *scope) parameter(target Expr) {
 	if name, ok := target.(*Name); ok {
-		if name.Binding = s.names[name.Name]; name.Binding == nil {
+		name.Binding = s.names[name.Name]
+		if name.Binding == nil {
 			name.Binding = s.define(name.Name, Parameter)
 		}
 		name.Binding.Assignments++
@@ -273,7 +278,8 @@ func (s *scope) loop(n *For) {
 
 func (s *scope) resolveMacro(n *Macro) {
 	inner := s.function(&n.Body, &n.Func)
-	inner.macro, inner.shadowed = n, map[string]bool{}
+	inner.macro = n
+	inner.shadowed = map[string]bool{}
 	for _, param := range n.Params {
 		inner.parameter(param)
 	}

@@ -152,7 +152,8 @@ func (p *parser) forTag(tag token) Stmt {
 		s.Func = &Func{}
 	}
 	var end token
-	if s.Body.Stmts, end = p.body(tag, "else", "endfor"); end.is("else") {
+	s.Body.Stmts, end = p.body(tag, "else", "endfor")
+	if end.is("else") {
 		s.Else = p.closedBody(tag)
 	}
 	return s
@@ -216,11 +217,13 @@ func (p *parser) parameters(m *Macro) {
 		seen[name.Name] = true
 		var fallback Expr
 		if p.accept("=") {
-			fallback, optional = p.expression(), true
+			fallback = p.expression()
+			optional = true
 		} else if optional {
 			fail(name.Pos, "the parameter %q needs a default, since one before it has one", name.Name)
 		}
-		m.Params, m.Defaults = append(m.Params, name), append(m.Defaults, fallback)
+		m.Params = append(m.Params, name)
+		m.Defaults = append(m.Defaults, fallback)
 	})
 }
 

@@ -144,10 +144,12 @@ func (w *walker) followLoop(target, source syntax.Expr) {
 			w.followLoop(target, e.X)
 			return
 		}
-		side, source = e.Name, e.X
+		side = e.Name
+		source = e.X
 	case *syntax.Call:
 		if method, ok := e.Func.(*syntax.Attr); ok {
-			side, source = method.Name, method.X
+			side = method.Name
+			source = method.X
 		}
 	}
 	pair, isTuple := target.(*syntax.Tuple)

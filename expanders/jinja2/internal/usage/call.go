@@ -32,7 +32,7 @@ func (w *walker) filter(f *syntax.Filter, r role) {
 	}
 }
 
-// attribute adds detail: a filter prints this attribute of each item of a list.
+// attribute records that a filter prints this attribute of each item of a list.
 func (w *walker) attribute(list, name syntax.Expr) {
 	for {
 		inner, ok := list.(*syntax.Filter)
@@ -95,7 +95,8 @@ func (w *walker) parameter(c *syntax.Call, argument int) syntax.Expr {
 	return nil
 }
 
-// mayBeRandom looks through map, whose first argument names another filter.
+// mayBeRandom reports whether a filter may give random results. For map, that depends on the
+// filter that its first argument names.
 func mayBeRandom(f *syntax.Filter) bool {
 	name := f.Name
 	for args := f.Args.Positional; name == "map"; args = args[1:] {
@@ -103,7 +104,8 @@ func mayBeRandom(f *syntax.Filter) bool {
 			return f.Args.Star != nil
 		}
 		var known bool
-		if name, known = syntax.ConstString(args[0]); !known {
+		name, known = syntax.ConstString(args[0])
+		if !known {
 			return true
 		}
 	}

@@ -74,7 +74,7 @@ func (p Path) String() string {
 // longestPath keeps a long chain of aliases from costing quadratic memory.
 const longestPath = 64
 
-// then returns p with one more step. No path stays no path.
+// then returns p with one more step. A nil path stays nil.
 func (p Path) then(step Step) Path {
 	switch {
 	case p == nil || len(p) > longestPath:
@@ -147,7 +147,8 @@ func Walk(template *syntax.Template, variables ...string) Report {
 		known = len(w.printed)
 		w.body(&template.Body)
 	}
-	w.report, w.reporting = Report{}, true
+	w.report = Report{}
+	w.reporting = true
 	w.body(&template.Body)
 	w.reportIdleAliases()
 	slices.SortStableFunc(w.report.Uses, func(a, b Use) int { return int(a.Pos - b.Pos) })

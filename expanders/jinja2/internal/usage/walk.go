@@ -15,7 +15,8 @@ type walker struct {
 	assigned []Use
 	// guards holds the paths that the conditions around the current place test.
 	guards []Path
-	// printed and tested hold the variables that are so somewhere.
+	// printed and tested hold the variables that are printed or tested anywhere in the
+	// template.
 	printed, tested map[*syntax.Binding]bool
 	macros          map[*syntax.Binding]*syntax.Macro
 }
@@ -203,7 +204,8 @@ func (w *walker) expression(expr syntax.Expr, r role) {
 		}
 	case *syntax.Cond:
 		w.condition(e.Test, role{})
-		operands, rest = []syntax.Expr{e.Then, e.Else}, r
+		operands = []syntax.Expr{e.Then, e.Else}
+		rest = r
 	case *syntax.Binary:
 		rest = r
 		if e.Op == "and" || e.Op == "or" {

@@ -7,18 +7,18 @@ import (
 	"strings"
 )
 
-func overflow() *Fault {
-	return Faultf("integer overflow: the result does not fit in 64 bits; use floats if it need not be exact")
+func overflow() *Failure {
+	return Failf("integer overflow: the result does not fit in 64 bits; use floats if it need not be exact")
 }
 
-func mismatch(op string, a, b any) *Fault {
+func mismatch(op string, a, b any) *Failure {
 	hint := ""
 	_, aText := AsString(Defined(a))
 	_, bText := AsString(Defined(b))
 	if aText || bText {
 		hint = ": join text with ~, or convert it with | int"
 	}
-	return Faultf("cannot apply %s to %s and %s%s", op, TypeName(a), TypeName(b), hint)
+	return Failf("cannot apply %s to %s and %s%s", op, TypeName(a), TypeName(b), hint)
 }
 
 func fitsInt(f float64) bool { return f >= -(1<<63) && f < 1<<63 }
@@ -113,7 +113,7 @@ func (rt *Runtime) Add(a, b any) any {
 	return x + y
 }
 
-// Concat pays for and returns s + t.
+// Concat charges for and returns s + t.
 func (rt *Runtime) Concat(s, t string) string {
 	rt.AllocateText(len(s) + len(t))
 	return s + t
@@ -156,15 +156,16 @@ func (rt *Runtime) Multiply(a, b any) any {
 	return x * y
 }
 
-// Repeat pays for and returns n copies of s.
+// Repeat charges for and returns n copies of s.
 func (rt *Runtime) Repeat(s string, n int64) string {
 	rt.Allocate(n, len(s))
 	return strings.Repeat(s, int(max(n, 0)))
 }
 
 func divisionOperands(op string, a, b any) (x, y float64) {
-	if x, y = bothFloats(op, a, b); y == 0 {
-		panic(Faultf("division by zero"))
+	x, y = bothFloats(op, a, b)
+	if y == 0 {
+		panic(Failf("division by zero"))
 	}
 	return x, y
 }
@@ -245,11 +246,11 @@ func (rt *Runtime) Power(a, b any) any {
 	case !isFinite(x) || !isFinite(y):
 		return rough
 	case x == 0 && y < 0:
-		panic(Faultf("division by zero"))
+		panic(Failf("division by zero"))
 	case math.IsNaN(rough):
-		panic(Faultf("a fractional power of a negative number is complex, which is not supported"))
+		panic(Failf("a fractional power of a negative number is complex, which is not supported"))
 	case math.IsInf(rough, 0):
-		panic(Faultf("the result of ** is too large for a float"))
+		panic(Failf("the result of ** is too large for a float"))
 	case rough == 0 || math.Abs(x) == 1:
 		return rough
 	}
@@ -258,7 +259,7 @@ func (rt *Runtime) Power(a, b any) any {
 
 func isFinite(f float64) bool { return !math.IsInf(f, 0) && !math.IsNaN(f) }
 
-// bigSteps is the price of one operation in extended precision.
+// bigSteps is the cost of one operation in extended precision.
 const bigSteps = 20
 
 // roundedPower returns the float nearest to x**y. math.Pow is often off in the
@@ -278,7 +279,8 @@ func (rt *Runtime) roundedPower(x, y float64) float64 {
 	for root := extended(x); fraction > 0; {
 		rt.Step(bigSteps)
 		root.Sqrt(root)
-		if fraction *= 2; fraction >= 1 {
+		fraction *= 2
+		if fraction >= 1 {
 			result.Mul(result, root)
 			fraction--
 		}

@@ -28,14 +28,15 @@ func (f *braceFormat) expand(s string, depth int) string {
 			return b.String()
 		}
 		b.Add(s[:i])
-		if s = s[i:]; len(s) > 1 && s[1] == s[0] {
+		s = s[i:]
+		if len(s) > 1 && s[1] == s[0] {
 			b.Add(s[:1])
 			s = s[2:]
 			continue
 		}
 		end := closingBrace(s)
 		if end < 0 || depth > 1 {
-			panic(Faultf("the format has a stray %q: double it for the character itself", s[:1]))
+			panic(Failf("the format has a stray %q: double it for the character itself", s[:1]))
 		}
 		b.Add(f.field(s[1:end], depth))
 		s = s[end+1:]
@@ -50,7 +51,8 @@ func closingBrace(s string) int {
 		case '{':
 			open++
 		case '}':
-			if open--; open == 0 {
+			open--
+			if open == 0 {
 				return i
 			}
 		}
@@ -64,7 +66,7 @@ func (f *braceFormat) field(text string, depth int) string {
 	v := f.lookUp(name)
 	if converts {
 		if conversion != "s" && conversion != "r" && conversion != "a" {
-			panic(Faultf("the format has the unknown conversion %s: use !s, !r or !a", Quoted(conversion)))
+			panic(Failf("the format has the unknown conversion %s: use !s, !r or !a", Quoted(conversion)))
 		}
 		v = f.rt.Str(f.rt.convert(v, conversion[0]))
 	}
@@ -83,7 +85,7 @@ func (f *braceFormat) lookUp(field string) any {
 	for rest := field[end:]; ok && rest != ""; {
 		name, after, closed := strings.Cut(rest[1:], "]")
 		if rest[0] != '[' || !closed {
-			panic(Faultf("the format field %s is not supported: use [key], or pass the value itself", Quoted(field)))
+			panic(Failf("the format field %s is not supported: use [key], or pass the value itself", Quoted(field)))
 		}
 		var key any = name
 		if isDigits(name) {
@@ -93,7 +95,7 @@ func (f *braceFormat) lookUp(field string) any {
 		rest = after
 	}
 	if !ok {
-		panic(Faultf("no value is given for the format field %s", Quoted("{"+field+"}")))
+		panic(Failf("no value is given for the format field %s", Quoted("{"+field+"}")))
 	}
 	return v
 }
@@ -104,12 +106,13 @@ func (f *braceFormat) argument(name string) (any, bool) {
 	case name == "":
 		f.automatic++
 	case isDigits(name):
-		i, f.manual = parseCount(name), true
+		i = parseCount(name)
+		f.manual = true
 	default:
 		return f.named.Get(f.rt, name)
 	}
 	if f.manual && f.automatic > 0 {
-		panic(Faultf("the format mixes {} with numbered fields: number all or none"))
+		panic(Failf("the format mixes {} with numbered fields: number all or none"))
 	}
 	if i >= int64(len(f.positional)) {
 		return nil, false

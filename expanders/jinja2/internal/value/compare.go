@@ -125,7 +125,7 @@ func (rt *Runtime) order(a, b any) int {
 	}
 	x, y, ok := sameKindSequences(Defined(a), Defined(b))
 	if !ok {
-		panic(Faultf("cannot order %s and %s: convert one, with | int or | string", TypeName(a), TypeName(b)))
+		panic(Failf("cannot order %s and %s: convert one, with | int or | string", TypeName(a), TypeName(b)))
 	}
 	i := rt.firstDifference(x, y)
 	if i == len(x) || i == len(y) {
@@ -186,7 +186,7 @@ func (rt *Runtime) Contains(container, item any) bool {
 		}
 	}
 	if !IsIterable(container) {
-		panic(Faultf(`"in" needs a list, a dict or a string on its right, not %s`, TypeName(container)))
+		panic(Failf(`"in" needs a list, a dict or a string on its right, not %s`, TypeName(container)))
 	}
 	for candidate := range rt.All(container) {
 		if rt.Equal(candidate, item) {
@@ -211,7 +211,7 @@ func (rt *Runtime) Sort(items []any, key func(any) any, reverse bool) {
 		rt.Step(1)
 		switch order := rt.order(a.key, b.key); {
 		case order == unordered:
-			panic(Faultf("cannot sort NaN"))
+			panic(Failf("cannot sort NaN"))
 		case order == 0:
 			return a.place - b.place
 		case reverse:

@@ -110,7 +110,8 @@ func (d *Dict) Entries() []Entry {
 			all[i] = Entry{key, FromInput(d.source[name]), key}
 		}
 	}
-	d.source, d.entries = nil, all
+	d.source = nil
+	d.entries = all
 	d.reindex()
 	return all
 }
@@ -182,7 +183,7 @@ func (rt *Runtime) hash(key any) any {
 	case *Tuple:
 		return rt.hashTuple(k)
 	case *List, *Dict, View:
-		panic(Faultf("%s cannot be a key: use a string, a number or a tuple", TypeName(key)))
+		panic(Failf("%s cannot be a key: use a string, a number or a tuple", TypeName(key)))
 	}
 	return key
 }

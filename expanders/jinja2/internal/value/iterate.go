@@ -71,11 +71,11 @@ func (rt *Runtime) Iterate(v any) Next {
 		v.mayBeEmpty()
 		return exhausted
 	default:
-		panic(Faultf("cannot loop over %s: a list, a dict, a string or a range is needed", TypeName(v)))
+		panic(Failf("cannot loop over %s: a list, a dict, a string or a range is needed", TypeName(v)))
 	}
 }
 
-// counted asks for the length at each turn, since a list may change meanwhile.
+// counted asks for the length at each iteration, since a list may change meanwhile.
 func (rt *Runtime) counted(length func() int64, at func(int64) any) Next {
 	var i int64
 	return func() (any, bool) {
@@ -92,7 +92,7 @@ func (rt *Runtime) entries(v View) Next {
 	n, i := v.Len(), 0
 	return func() (any, bool) {
 		if v.Len() != n {
-			panic(Faultf("a dict changed its size during a loop over it: loop over a copy, made with | list"))
+			panic(Failf("a dict changed its size during a loop over it: loop over a copy, made with | list"))
 		}
 		if int64(i) >= n {
 			return nil, false
@@ -126,11 +126,11 @@ func (rt *Runtime) All(v any) iter.Seq[any] {
 	}
 }
 
-// Collect returns the items of v in a new slice, and pays for them.
+// Collect returns the items of v in a new slice, and charges for them.
 func (rt *Runtime) Collect(v any) []any {
 	next := rt.Iterate(v)
 	if _, lazy := v.(*Iterator); lazy {
-		return rt.Drain(next, nil)
+		return rt.AppendRest(next, nil)
 	}
 	n := rt.Len(v)
 	rt.Allocate(n, itemSize)
@@ -141,8 +141,8 @@ func (rt *Runtime) Collect(v any) []any {
 	return items
 }
 
-// Drain appends the rest of an iteration to items, and pays for it.
-func (rt *Runtime) Drain(next Next, items []any) []any {
+// AppendRest appends the rest of an iteration to items, and charges for it.
+func (rt *Runtime) AppendRest(next Next, items []any) []any {
 	for item, ok := next(); ok; item, ok = next() {
 		rt.AllocateItems(1)
 		items = append(items, item)
@@ -158,17 +158,17 @@ func (rt *Runtime) Unpack(v any, n int) []any {
 	}
 	const hint = "; to loop over a dict's keys and values, use .items()"
 	if !IsIterable(v) {
-		panic(Faultf("cannot unpack %s into %d values", TypeName(v), n))
+		panic(Failf("cannot unpack %s into %d values", TypeName(v), n))
 	}
 	items := make([]any, 0, n)
 	for item := range rt.All(v) {
 		if len(items) == n {
-			panic(Faultf("cannot unpack %s into %d values: it has more%s", TypeName(v), n, hint))
+			panic(Failf("cannot unpack %s into %d values: it has more%s", TypeName(v), n, hint))
 		}
 		items = append(items, item)
 	}
 	if len(items) < n {
-		panic(Faultf("cannot unpack %s into %d values: it has %d", TypeName(v), n, len(items)))
+		panic(Failf("cannot unpack %s into %d values: it has %d", TypeName(v), n, len(items)))
 	}
 	return items
 }

@@ -24,7 +24,8 @@ func (rt *Runtime) percent(format, operand any) any {
 	for {
 		text, rest, found := strings.Cut(p.rest, "%")
 		b.Add(text)
-		if p.rest = rest; !found {
+		p.rest = rest
+		if !found {
 			break
 		}
 		b.Add(p.conversion())
@@ -34,7 +35,7 @@ func (rt *Runtime) percent(format, operand any) any {
 		// Python takes whatever can be subscripted for a mapping, which may go unused.
 	default:
 		if len(p.unused) > 0 {
-			panic(Faultf("the format has fewer %% fields than there are values"))
+			panic(Failf("the format has fewer %% fields than there are values"))
 		}
 	}
 	return Like(format, b.String())
@@ -54,7 +55,7 @@ func (p *percentFormat) span(characters string) string {
 
 func (p *percentFormat) take() any {
 	if len(p.unused) == 0 {
-		panic(Faultf("the format has more %% fields than there are values: write %%%% for a percent sign"))
+		panic(Failf("the format has more %% fields than there are values: write %%%% for a percent sign"))
 	}
 	v := p.unused[0]
 	p.unused = p.unused[1:]
@@ -72,13 +73,14 @@ func (p *percentFormat) selectKey() {
 	key, rest, closed := strings.Cut(p.rest, ")")
 	d, isDict := p.operand.(*Dict)
 	if !closed || !isDict {
-		panic(Faultf("a format with %%(name)s needs a closing parenthesis, and a dict of values"))
+		panic(Failf("a format with %%(name)s needs a closing parenthesis, and a dict of values"))
 	}
 	v, ok := d.Get(p.rt, key)
 	if !ok {
-		panic(Faultf("the format needs the key %s, which the dict lacks", Quoted(key)))
+		panic(Failf("the format needs the key %s, which the dict lacks", Quoted(key)))
 	}
-	p.rest, p.unused = rest, []any{v}
+	p.rest = rest
+	p.unused = []any{v}
 }
 
 func (p *percentFormat) spec() spec {
@@ -89,16 +91,19 @@ func (p *percentFormat) spec() spec {
 	}
 	_ = p.accept("l") || p.accept("h") || p.accept("L") // C's length modifiers mean nothing.
 	if p.rest == "" {
-		panic(Faultf("the format ends inside a %% field: write %%%% for a percent sign"))
+		panic(Failf("the format ends inside a %% field: write %%%% for a percent sign"))
 	}
-	sp.verb, p.rest = p.rest[0], p.rest[1:]
+	sp.verb = p.rest[0]
+	p.rest = p.rest[1:]
 	switch {
 	case sp.width < 0:
-		sp.width, sp.align = -sp.width, '<'
+		sp.width = -sp.width
+		sp.align = '<'
 	case strings.Contains(flags, "-"):
 		sp.align = '<'
 	case strings.Contains(flags, "0") && strings.IndexByte("srac", sp.verb) < 0:
-		sp.fill, sp.align = "0", '='
+		sp.fill = "0"
+		sp.align = '='
 	}
 	if strings.Contains(flags, "+") {
 		sp.sign = "+"
@@ -139,7 +144,7 @@ func (p *percentFormat) conversion() string {
 	case 'e', 'E', 'f', 'F', 'g', 'G':
 		return rt.layOutFloat(NeedFloat(v, "the value for %f, %e or %g"), sp)
 	default:
-		panic(Faultf("the format has the unknown field %%%c: write %%%% for a percent sign", sp.verb))
+		panic(Failf("the format has the unknown field %%%c: write %%%% for a percent sign", sp.verb))
 	}
 }
 

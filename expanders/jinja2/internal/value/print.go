@@ -10,7 +10,7 @@ import (
 
 const smallestBuffer = 32
 
-// Builder builds a string and pays for it as it grows.
+// Builder builds a string and charges for it as it grows.
 type Builder struct {
 	rt   *Runtime
 	text strings.Builder
@@ -53,7 +53,7 @@ func (b *Builder) String() string { return b.text.String() }
 // CheckPrintable fails if v is undefined and the render is strict.
 func (rt *Runtime) CheckPrintable(v any) {
 	if u, ok := v.(*Undefined); ok && rt.Strict && !u.Deliberate {
-		panic(u.Fault())
+		panic(u.Failure())
 	}
 }
 
@@ -127,7 +127,7 @@ func (b *Builder) addRepr(v any) {
 	case Printable:
 		b.Add(v.Repr(b.rt))
 	default:
-		panic(Faultf("cannot print %s", TypeName(v)))
+		panic(Failf("cannot print %s", TypeName(v)))
 	}
 }
 

@@ -5,8 +5,8 @@
 // *List, *Tuple, *Dict, View, *Iterator or an Object. Input lists and maps are
 // wrapped as they are reached and never written to.
 //
-// Whatever takes time, memory or stack in proportion to a value pays the
-// Runtime first. An operation that fails panics with a Fault, so that each
+// Whatever takes time, memory or stack in proportion to a value is charged to
+// the Runtime first. An operation that fails panics with a Failure, so that each
 // reads like its definition; the evaluator recovers it and adds the position.
 package value
 
@@ -21,7 +21,7 @@ import (
 
 const (
 	// maxSteps is the most work that one render may do. A step is about one
-	// statement, loop turn or item visited.
+	// statement, loop iteration or item visited.
 	maxSteps = 10_000_000
 	// maxAllocation is the most bytes of values that one render may create. What
 	// it has dropped still counts, which keeps the limit independent of the
@@ -30,14 +30,14 @@ const (
 
 	stepsPerPoll = 1024
 	bytesPerStep = 64
-	// itemSize is the price of a list item: its interface and a small boxed value.
+	// itemSize is the cost of a list item: its interface and a small boxed value.
 	itemSize = 32
-	// objectSize is the price of a container or iterator, without its items.
+	// objectSize is the cost of a container or iterator, without its items.
 	objectSize = 96
 )
 
-// Fault is the reason why a render cannot go on.
-type Fault struct {
+// Failure is the reason why a render cannot go on.
+type Failure struct {
 	Message string
 	// Cause is the context's error, if that is what ended the render.
 	Cause error
@@ -45,9 +45,9 @@ type Fault struct {
 	Missing *cause.Missing
 }
 
-// Faultf returns a Fault to panic with.
-func Faultf(format string, args ...any) *Fault {
-	return &Fault{Message: fmt.Sprintf(format, args...)}
+// Failf returns a Failure to panic with.
+func Failf(format string, args ...any) *Failure {
+	return &Failure{Message: fmt.Sprintf(format, args...)}
 }
 
 // Runtime meters one render. It is not safe for concurrent use.
@@ -70,7 +70,7 @@ type Runtime struct {
 // NewRuntime returns a Runtime that stops once ctx is done.
 func NewRuntime(ctx context.Context) *Runtime { return &Runtime{ctx: ctx} }
 
-// Step pays for n steps of work.
+// Step charges for n steps of work.
 func (rt *Runtime) Step(n int) {
 	rt.steps += n
 	if rt.steps >= rt.nextPoll {
@@ -80,37 +80,37 @@ func (rt *Runtime) Step(n int) {
 
 func (rt *Runtime) poll() {
 	if err := rt.ctx.Err(); err != nil {
-		panic(&Fault{Message: "the render was stopped", Cause: err})
+		panic(&Failure{Message: "the render was stopped", Cause: err})
 	}
 	if rt.steps > maxSteps {
-		panic(Faultf("the render exceeds the limit of %d steps: loop over fewer items", maxSteps))
+		panic(Failf("the render exceeds the limit of %d steps: loop over fewer items", maxSteps))
 	}
 	rt.nextPoll = rt.steps + stepsPerPoll
 }
 
-// Scan pays for reading a string once.
+// Scan charges for reading a string once.
 func (rt *Runtime) Scan(s string) { rt.Step(1 + len(s)/bytesPerStep) }
 
-// Allocate pays for count things of size bytes each, before they are made.
+// Allocate charges for count things of size bytes each, before they are made.
 func (rt *Runtime) Allocate(count int64, size int) {
 	if count <= 0 || size == 0 {
 		return
 	}
 	if count > maxAllocation || count*int64(size) > maxAllocation-rt.allocated {
-		panic(Faultf("the render exceeds the allocation limit of %d MiB: build smaller strings and lists",
+		panic(Failf("the render exceeds the allocation limit of %d MiB: build smaller strings and lists",
 			maxAllocation>>20))
 	}
 	rt.allocated += count * int64(size)
 	rt.Step(int(count) * size / bytesPerStep)
 }
 
-// AllocateItems pays for n items of a list.
+// AllocateItems charges for n items of a list.
 func (rt *Runtime) AllocateItems(n int) { rt.Allocate(int64(n), itemSize) }
 
-// AllocateText pays for n bytes of a string.
+// AllocateText charges for n bytes of a string.
 func (rt *Runtime) AllocateText(n int) { rt.Allocate(int64(n), 1) }
 
-// Keep pays for a string after it was made. It suits only operations whose
+// Keep charges for a string after it was made. It suits only operations whose
 // result is at most a small multiple of their operand.
 func (rt *Runtime) Keep(s string) string {
 	rt.AllocateText(len(s))
@@ -120,8 +120,9 @@ func (rt *Runtime) Keep(s string) string {
 // Enter starts one level of recursion, and Leave ends it.
 func (rt *Runtime) Enter() {
 	rt.Step(1)
-	if rt.depth++; rt.depth > limits.RecursionDepth {
-		panic(Faultf("calls or values nest deeper than the recursion depth limit of %d: "+
+	rt.depth++
+	if rt.depth > limits.RecursionDepth {
+		panic(Failf("calls or values nest deeper than the recursion depth limit of %d: "+
 			"look for a macro that never stops calling itself, or a value that contains itself", limits.RecursionDepth))
 	}
 }

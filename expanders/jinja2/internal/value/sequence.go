@@ -12,13 +12,13 @@ type List struct {
 	items  []any
 }
 
-// NewList pays for items and makes them a list.
+// NewList charges for items and makes them a list.
 func (rt *Runtime) NewList(items []any) *List {
 	rt.Allocate(1, objectSize+len(items)*itemSize)
 	return &List{items: items}
 }
 
-// ListOf makes a list of items that are paid for already.
+// ListOf makes a list of items that are already charged for.
 func ListOf(items []any) *List { return &List{items: items} }
 
 // Len returns the number of items.
@@ -37,7 +37,10 @@ func (l *List) Items() []any {
 }
 
 // SetItems replaces the items.
-func (l *List) SetItems(items []any) { l.source, l.items = nil, items }
+func (l *List) SetItems(items []any) {
+	l.source = nil
+	l.items = items
+}
 
 // Tuple is a Python tuple.
 type Tuple struct {
@@ -46,7 +49,7 @@ type Tuple struct {
 	Group bool
 }
 
-// NewTuple pays for items and makes them a tuple.
+// NewTuple charges for items and makes them a tuple.
 func (rt *Runtime) NewTuple(items ...any) *Tuple {
 	rt.Allocate(1, (1+len(items))*itemSize)
 	return &Tuple{Items: items}
@@ -86,7 +89,7 @@ func (rt *Runtime) Len(v any) int64 {
 		v.mayBeEmpty()
 		return 0
 	default:
-		panic(Faultf("%s has no length", TypeName(v)))
+		panic(Failf("%s has no length", TypeName(v)))
 	}
 }
 
@@ -151,7 +154,7 @@ func byteOffset(s string, characters int64) int {
 // Slice returns v[start:stop:step], where nil is an omitted bound.
 func (rt *Runtime) Slice(v, start, stop, step any) any {
 	if !IsSequence(Defined(v)) {
-		panic(Faultf("cannot slice %s", TypeName(v)))
+		panic(Failf("cannot slice %s", TypeName(v)))
 	}
 	span := SliceRange(rt.Len(v), start, stop, step)
 	switch x := v.(type) {
@@ -180,7 +183,7 @@ func SliceRange(length int64, start, stop, step any) Range {
 	low, high := int64(0), length
 	switch {
 	case r.Step == 0:
-		panic(Faultf("the step of a slice cannot be zero"))
+		panic(Failf("the step of a slice cannot be zero"))
 	case r.Step < 0:
 		low, high = -1, length-1
 		r.Start, r.Stop = high, low

@@ -40,7 +40,7 @@ func (rt *Runtime) formatSpec(v any, text string) string {
 		return rt.Str(v)
 	}
 	rt.Step(len(text))
-	misfit := func() *Fault { return Faultf("the format %s does not suit %s", Quoted(text), TypeName(v)) }
+	misfit := func() *Failure { return Failf("the format %s does not suit %s", Quoted(text), TypeName(v)) }
 	m := specPattern.FindStringSubmatch(text)
 	if m == nil {
 		panic(misfit())
@@ -77,7 +77,8 @@ func specOf(m []string, isText bool) spec {
 		alternate: m[5] != "", width: parseCount(m[7]), grouping: m[8], precision: -1,
 	}
 	if m[6] != "" {
-		sp.fill, sp.align = "0", '='
+		sp.fill = "0"
+		sp.align = '='
 	}
 	if isText {
 		sp.align = '<'
@@ -109,7 +110,7 @@ func (rt *Runtime) layOutInt(n int64, sp spec) string {
 	switch sp.verb {
 	case 'c':
 		if n < 0 || n > unicode.MaxRune || !utf8.ValidRune(rune(n)) {
-			panic(Faultf("%d is not the code of a character", n))
+			panic(Failf("%d is not the code of a character", n))
 		}
 		return rt.Pad(string(rune(n)), sp.width, sp.fill, sp.align)
 	case 'b':
@@ -138,7 +139,9 @@ func (rt *Runtime) layOutFloat(f float64, sp spec) string {
 	rt.Allocate(sp.precision, 2)
 	suffix := ""
 	if sp.verb == '%' {
-		f, sp.verb, suffix = f*100, 'f', "%"
+		f *= 100
+		sp.verb = 'f'
+		suffix = "%"
 	}
 	text := floatDigits(math.Abs(f), sp)
 	mantissa, _, _ := strings.Cut(text, "e")
@@ -187,7 +190,8 @@ func significantDigits(f float64, digits int, sp spec) string {
 	}
 	exponent = "e" + exponent
 	if power >= -4 && power < limit {
-		mantissa, exponent = strconv.FormatFloat(f, 'f', digits-1-power, 64), ""
+		mantissa = strconv.FormatFloat(f, 'f', digits-1-power, 64)
+		exponent = ""
 	}
 	if !sp.alternate && strings.Contains(mantissa, ".") {
 		mantissa = strings.TrimSuffix(strings.TrimRight(mantissa, "0"), ".")

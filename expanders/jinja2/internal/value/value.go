@@ -15,7 +15,7 @@ type Markup string
 type Undefined struct {
 	// What names the missing thing, such as "facade.spec.image".
 	What string
-	// Path is the same as steps, if the missing thing is a variable or lies below one.
+	// Path is the path of the missing thing, if that is a variable or lies below one.
 	Path fieldpath.Path
 	// Deliberate says that the template asked for nothing, so that even a strict
 	// render may print it.
@@ -24,24 +24,24 @@ type Undefined struct {
 	Method Callable
 }
 
-// Fault returns the error for a use that needs a value.
-func (u *Undefined) Fault() *Fault {
-	return u.failure(`check the spelling, test it with "is defined", or give it a default`)
+// Failure returns the error for a use that needs a value.
+func (u *Undefined) Failure() *Failure {
+	return u.failureWith(`check the spelling, test it with "is defined", or give it a default`)
 }
 
-func (u *Undefined) failure(advice string) *Fault {
-	failure := Faultf("%s is undefined: %s", u.What, advice)
+func (u *Undefined) failureWith(advice string) *Failure {
+	failure := Failf("%s is undefined: %s", u.What, advice)
 	if u.Path != nil {
 		failure.Missing = &cause.Missing{Path: u.Path, Whole: u.Path}
 	}
 	return failure
 }
 
-// mayBeEmpty panics unless the value may pass for an empty list. A forgotten "()" that
-// did would prune what a loop renders.
+// mayBeEmpty panics unless the value may be treated as an empty list. A method without its
+// "()" may not, because a loop over it would render nothing and so prune its objects.
 func (u *Undefined) mayBeEmpty() {
 	if u.Method != nil {
-		panic(u.failure("add parentheses to call the method, or give the field a default"))
+		panic(u.failureWith("add parentheses to call the method, or give the field a default"))
 	}
 }
 
@@ -54,7 +54,7 @@ func IsUndefined(v any) bool {
 // Defined returns v, or fails if it is undefined.
 func Defined(v any) any {
 	if u, ok := v.(*Undefined); ok {
-		panic(u.Fault())
+		panic(u.Failure())
 	}
 	return v
 }
@@ -105,7 +105,7 @@ func FromInput(v any) any {
 	case int:
 		return int64(x)
 	default:
-		panic(Faultf("the input holds a Go value of type %T, which is not decoded JSON", v))
+		panic(Failf("the input holds a Go value of type %T, which is not decoded JSON", v))
 	}
 }
 
@@ -199,7 +199,7 @@ func AsFloat(v any) (float64, bool) {
 func NeedString(v any, what string) string {
 	s, ok := AsString(v)
 	if !ok {
-		panic(Faultf("%s must be a string, not %s", what, TypeName(v)))
+		panic(Failf("%s must be a string, not %s", what, TypeName(v)))
 	}
 	return s
 }
@@ -208,7 +208,7 @@ func NeedString(v any, what string) string {
 func NeedInt(v any, what string) int64 {
 	n, ok := AsInt(v)
 	if !ok {
-		panic(Faultf("%s must be an integer, not %s", what, TypeName(v)))
+		panic(Failf("%s must be an integer, not %s", what, TypeName(v)))
 	}
 	return n
 }
@@ -217,7 +217,7 @@ func NeedInt(v any, what string) int64 {
 func NeedFloat(v any, what string) float64 {
 	f, ok := AsFloat(v)
 	if !ok {
-		panic(Faultf("%s must be a number, not %s", what, TypeName(v)))
+		panic(Failf("%s must be a number, not %s", what, TypeName(v)))
 	}
 	return f
 }
