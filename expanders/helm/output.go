@@ -13,8 +13,8 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/expanders/helm/internal/objects"
-	"github.com/segue-project/segue/internal/draft"
 	"github.com/segue-project/segue/internal/limits"
+	"github.com/segue-project/segue/internal/parsedtext"
 )
 
 // sharedObject is a document of a crds directory, ready for the output.
@@ -72,7 +72,7 @@ func (p *program) manifests(ctx context.Context, enabled *chart.Chart, files map
 		}
 		// The injection check needs the original text, because the code below drops some
 		// documents and rewrites others.
-		draft.Note(ctx, objects.Stream(files[name]))
+		parsedtext.Record(ctx, objects.Stream(files[name]))
 		documents, err := objects.Split(name, files[name])
 		if err != nil {
 			return nil, err

@@ -10,7 +10,7 @@ import (
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/segue-project/segue/internal/draft"
+	"github.com/segue-project/segue/internal/parsedtext"
 	"github.com/segue-project/segue/internal/yamltext"
 )
 
@@ -73,12 +73,12 @@ func toTOML(value any) (string, error) {
 type decoder func(g *Guard, text string, into any) error
 
 func decodeJSON(g *Guard, text string, into any) error {
-	draft.Note(g.ctx, text)
+	parsedtext.Record(g.ctx, text)
 	return kjson.UnmarshalCaseSensitivePreserveInts([]byte(text), into)
 }
 
 func decodeYAML(g *Guard, text string, into any) error {
-	draft.Note(g.ctx, text)
+	parsedtext.Record(g.ctx, text)
 	if err := yamltext.CheckSize(text); err != nil {
 		return g.stop(err)
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/expanders"
-	"github.com/segue-project/segue/internal/draft"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/limits"
+	"github.com/segue-project/segue/internal/parsedtext"
 	"github.com/segue-project/segue/internal/yamltext"
 )
 
@@ -94,7 +94,7 @@ func (p *pass) render(ctx context.Context, stage *stage, scope scope) (render *r
 func (p *pass) evaluate(ctx context.Context, stage *stage, input expanders.Input) (*render, *Halt) {
 	reader := &reader{pass: p}
 	input.Reader, input.Cluster = reader, reader
-	ctx, drafts := draft.Collect(ctx)
+	ctx, drafts := parsedtext.Collect(ctx)
 	result, err := p.call(ctx, stage, input)
 	for _, secret := range result.Secrets {
 		p.secrets.Add(secret)

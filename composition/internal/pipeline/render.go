@@ -12,15 +12,15 @@ import (
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/redact"
-	"github.com/segue-project/segue/internal/draft"
 	"github.com/segue-project/segue/internal/limits"
+	"github.com/segue-project/segue/internal/parsedtext"
 )
 
 // render is what one stage expanded to.
 type render struct {
 	raw []byte
 	// drafts are kept until the render is vetted.
-	drafts    draft.Texts
+	drafts    parsedtext.Texts
 	documents []manifest.Document
 	// tooLarge says that raw is past a limit, and is not to be parsed again.
 	tooLarge bool

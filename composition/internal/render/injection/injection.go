@@ -23,8 +23,8 @@ import (
 	"sync"
 
 	"github.com/segue-project/segue/expanders"
-	"github.com/segue-project/segue/internal/draft"
 	"github.com/segue-project/segue/internal/limits"
+	"github.com/segue-project/segue/internal/parsedtext"
 )
 
 // Render renders a stage for another input. It returns no text and no error for
@@ -47,7 +47,7 @@ var errTooSlow = fmt.Errorf("checking that the input stays text ran past the lim
 // Check returns a *Refusal if a string of the input changes the structure of output, which
 // was rendered from that input. Of the input's values and stages, only the paths in reads
 // are checked.
-func Check(ctx context.Context, input expanders.Input, reads [][]string, output []byte, drafts draft.Texts, render Render) error {
+func Check(ctx context.Context, input expanders.Input, reads [][]string, output []byte, drafts parsedtext.Texts, render Render) error {
 	tainted := findTainted(input, reads)
 	if len(tainted) == 0 {
 		return nil
@@ -77,7 +77,7 @@ type check struct {
 	input  expanders.Input
 	reads  [][]string
 	output []byte
-	drafts draft.Texts
+	drafts parsedtext.Texts
 	render Render
 	// masks holds the replacements that are known to leave the shape as it is.
 	masks map[string]string

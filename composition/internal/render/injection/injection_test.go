@@ -13,7 +13,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/render/injection"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/expanders/jinja2"
-	"github.com/segue-project/segue/internal/draft"
+	"github.com/segue-project/segue/internal/parsedtext"
 )
 
 // check renders a Jinja template in which s is the value, and returns the output
@@ -30,7 +30,7 @@ func checkStage(t *testing.T, expander expanders.Expander, template string, valu
 		t.Fatal(err)
 	}
 	input := expanders.Input{Facade: map[string]any{"metadata": map[string]any{"name": "a"}, "spec": map[string]any{"other": "a, b: [c]", "s": value}}}
-	ctx, drafts := draft.Collect(t.Context())
+	ctx, drafts := parsedtext.Collect(t.Context())
 	result, err := program.Evaluate(ctx, input)
 	if err != nil {
 		t.Fatal(err)
