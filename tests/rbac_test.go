@@ -16,7 +16,7 @@ import (
 
 // lack matches a condition that names a missing right and the command.
 func lack(reason, right string) types.GomegaMatcher {
-	return say(reason, "the right to "+right, "segue rbac -f")
+	return say(reason, "the permission to "+right, "segue rbac -f")
 }
 
 // rolesFor returns what segue rbac prints for the scenario's Composition with this spec.

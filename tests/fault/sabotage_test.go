@@ -22,15 +22,15 @@ const ownsHead = "owns(live *kube.Object, entry plan.Entry) bool {"
 
 var sabotages = map[string]sabotage{
 	// The Plan is stored only when the pass ends, after the applies.
-	"inventory": {"pipeline/run.go", "p.cluster.Record(ctx)", "error(nil)", inventoried},
+	"inventory": {"pipeline/stage.go", "s.target.StoreInventory(ctx)", "error(nil)", inventoried},
 	// The label alone proves ownership.
 	"ownership": {"apply/owner.go", ownsHead, ownsHead + " if live.Label(plan.MemberLabel) == o.setID { return true };", owned},
 	// A teardown starts with the first stage.
 	"order": {"pipeline/teardown.go", "slices.Backward(stages)", "slices.All(stages)", reversed},
 	// An object that has moved to a later stage is pruned.
-	"prune": {"pipeline/prune.go", "!certain || claimed[entry.Ref]", "!certain && claimed[entry.Ref]", stillWanted},
+	"prune": {"pipeline/prune.go", "return claimed[entry.Ref]", "return claimed == nil", stillWanted},
 	// Every child that exists is healthy.
-	"health": {"pipeline/check.go", "result.Live); verdict.State {", "result.Live); health.Ready {", staged},
+	"health": {"pipeline/check.go", "switch object.Health.State {", "switch health.Ready {", staged},
 	// One facade's admission lets all move.
 	"admission": {"revision/choose.go", "c.admitted[s.FacadeName]", "len(c.admitted) > 0", admitted},
 	// A facade stops counting as on its way once its Plan has a status for the revision.

@@ -30,6 +30,8 @@ const (
 
 // Result is the outcome of applying one object.
 type Result struct {
+	// Before is the object as the apply found it, or nil if there was none.
+	Before *kube.Object
 	// Live is the object now. It may be nil if Err is set.
 	Live   *kube.Object
 	Action Action

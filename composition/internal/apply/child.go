@@ -96,6 +96,7 @@ func (c child) apply(ctx context.Context) Result {
 	if apierrors.IsConflict(result.Err) || invalidField(result.Err, "metadata.uid") {
 		result.Err = kube.Stale(result.Err)
 	}
+	result.Before = live
 	return result
 }
 

@@ -33,13 +33,13 @@ type Cache interface {
 	Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error)
 	RecordChildWrite(kind kube.Kind, object *kube.Object)
 	InvalidateChild(kind kube.Kind, ref kube.Ref)
-	FetchAs(ctx context.Context, client *kube.Client, kind kube.Kind, namespace, name string) (*kube.Object, error)
+	FetchAs(ctx context.Context, client kube.Interface, kind kube.Kind, namespace, name string) (*kube.Object, error)
 }
 
 // Set is the children of one facade.
 type Set struct {
 	// Client has Segue's own rights.
-	Client    *kube.Client
+	Client    kube.Interface
 	Cache     Cache
 	Inventory *plan.Inventory
 	// Store stores the Plan, if it has changed.
@@ -58,7 +58,7 @@ type Set struct {
 }
 
 // Actor returns the client that acts for the facade.
-func (s Set) Actor() *kube.Client {
+func (s Set) Actor() kube.Interface {
 	if account := s.Inventory.DeletionConfig().Account; account.Name != "" {
 		return s.Client.As(account.Namespace, account.Name)
 	}

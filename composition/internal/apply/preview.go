@@ -80,6 +80,9 @@ func (s Set) lookUp(ctx context.Context, kind kube.Kind, ref kube.Ref) (*kube.Ob
 	return s.read(ctx, kind, ref)
 }
 
+// ErrNotApproved says that an object was not deleted, because no Approval covers that.
+var ErrNotApproved = errors.New("deleting it has not been approved")
+
 // permit stands before each prune and replacement. The stage loop has asked for an
 // Approval if it foresaw one, so what it stops here has changed in between.
 func (s Set) permit(action v1alpha1.ChangeAction, live *kube.Object) error {
@@ -91,5 +94,5 @@ func (s Set) permit(action v1alpha1.ChangeAction, live *kube.Object) error {
 	}) {
 		return nil
 	}
-	return kube.Stale(errors.New("deleting it has not been approved"))
+	return ErrNotApproved
 }

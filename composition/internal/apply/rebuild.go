@@ -15,7 +15,7 @@ import (
 // Plan with one of these names. Stages take the order in which their first
 // children were created, until a Composition declares another. With restored, the
 // facade comes from a backup, so its children may have lost their field managers too.
-func Rebuild(ctx context.Context, client *kube.Client, facade v1alpha1.FacadeReference, names []string, restored bool) (*plan.Inventory, error) {
+func Rebuild(ctx context.Context, client kube.Interface, facade v1alpha1.FacadeReference, names []string, restored bool) (*plan.Inventory, error) {
 	var ids []string
 	for _, name := range names {
 		ids = append(ids, ownerOf(facade, name).setID)

@@ -141,7 +141,7 @@ func (r remover) mustStay(object *kube.Object) string {
 
 // visitAll visits the objects of every kind, in one namespace or everywhere. It
 // skips the kinds that Segue may not list, and returns their refusals.
-func visitAll(ctx context.Context, client *kube.Client, namespace, selector string, visit func(*kube.Object) bool) (map[schema.GroupKind]error, error) {
+func visitAll(ctx context.Context, client kube.Interface, namespace, selector string, visit func(*kube.Object) bool) (map[schema.GroupKind]error, error) {
 	kinds, failed, err := client.DiscoverAll(ctx)
 	if err != nil {
 		return nil, err

@@ -14,12 +14,12 @@ import (
 )
 
 // gate returns nil if the Composition asks for no approval.
-func (p *facadePass) gate(children apply.Set) *pipeline.Gate {
+func (p *facadePass) gate(children apply.Set) *pipeline.ApprovalPolicy {
 	policy := p.served.operation.Approval
 	if policy == "" || policy == v1alpha1.ApprovalNever {
 		return nil
 	}
-	return &pipeline.Gate{
+	return &pipeline.ApprovalPolicy{
 		Always: policy == v1alpha1.ApprovalAlways, Previewer: children,
 		Basis: fmt.Sprintf("%s/%d", p.choice.Name(), p.facade.GetGeneration()),
 		Find: func(digest string) types.UID {

@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/metrics"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/revision"
 	"github.com/segue-project/segue/composition/internal/revision/rollout"
 )
@@ -35,7 +35,7 @@ type compositionPass struct {
 	rival string
 	// served is nil while the kind is not served.
 	served  *served
-	api     pipeline.API
+	api     compiler.API
 	facades []*kube.Object
 	// configurations is a digest of those that the spec refers to.
 	configurations string
@@ -148,11 +148,11 @@ func (p *compositionPass) setFinalizer(ctx context.Context, wanted bool) error {
 }
 
 // resolve reads all that the spec refers to, which a prune then has to confirm.
-func (p *compositionPass) resolve(ctx context.Context) (definition *pipeline.Definition, err error) {
+func (p *compositionPass) resolve(ctx context.Context) (definition *compiler.Definition, err error) {
 	if p.api, err = p.readAPI(ctx); err != nil {
 		return nil, err
 	}
-	if definition, err = pipeline.Resolve(ctx, library{p.turn}, p.composition.Spec, p.api); err == nil {
+	if definition, err = compiler.Resolve(ctx, library{p.turn}, p.composition.Spec, p.api); err == nil {
 		p.configurations = definition.Configurations()
 	}
 	return definition, err
@@ -169,7 +169,7 @@ func (p *compositionPass) compile(ctx context.Context) error {
 		if like := catalog.Like(spec); like != nil {
 			definition.Pin(like.Spec.Resolved)
 		}
-		memo.program, memo.validation = pipeline.Compile(ctx, definition)
+		memo.program, memo.validation = compiler.Compile(ctx, definition)
 		spec.Resolved = definition.Resolved(memo.program)
 		memo.revision = &v1alpha1.CompositionRevision{ObjectMeta: metav1.ObjectMeta{Name: revision.Name(spec)}, Spec: spec}
 		memo.digest, memo.expanders = digest, definition.Expanders()
@@ -184,8 +184,8 @@ func (p *compositionPass) compile(ctx context.Context) error {
 
 // readAPI returns the kind that the stages are checked against: the one that the
 // Composition defines, or else the live one. Later steps report a bad or missing CRD.
-func (p *compositionPass) readAPI(ctx context.Context) (pipeline.API, error) {
-	var api pipeline.API
+func (p *compositionPass) readAPI(ctx context.Context) (compiler.API, error) {
+	var api compiler.API
 	api.Resource, _, _ = strings.Cut(p.crdName, ".")
 	if crdschema.Defines(p.composition.Spec) {
 		if crd, err := crdschema.ForComposition(p.composition.Spec); err == nil {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -39,7 +40,7 @@ func (p *compositionPass) report(ctx context.Context) error {
 		Stages:     map[string]v1alpha1.StageValidation{},
 	}
 	for name, stage := range p.memo.validation.Stages {
-		stage.Message = pipeline.Shorten(stage.Message, ownMessageLimit)
+		stage.Message = diag.Shorten(stage.Message, ownMessageLimit)
 		next.Status.Stages[name] = stage
 	}
 	if p.rival == "" {

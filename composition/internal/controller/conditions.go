@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 )
 
@@ -20,7 +21,7 @@ type verdict struct {
 }
 
 func wrong(reason, message string) *verdict {
-	return &verdict{wrong: true, reason: reason, message: pipeline.WithRemedy(message)}
+	return &verdict{wrong: true, reason: reason, message: diag.WithPermissionRemedy(message)}
 }
 
 // conditions returns Ready, and Error or Waiting while they hold. Scripts test
@@ -44,7 +45,7 @@ func (v *verdict) conditions(previous []metav1.Condition, generation int64) []me
 func (v *verdict) condition(name string, holds bool, generation int64, limit int) metav1.Condition {
 	condition := metav1.Condition{
 		Type: name, Status: metav1.ConditionFalse, ObservedGeneration: generation,
-		Reason: v.reason, Message: pipeline.Shorten(v.message, limit),
+		Reason: v.reason, Message: diag.Shorten(v.message, limit),
 	}
 	if holds {
 		condition.Status = metav1.ConditionTrue
@@ -56,7 +57,7 @@ func (v *verdict) condition(name string, holds bool, generation int64, limit int
 // progress of one wait is not.
 func (v *verdict) isNews(previous []metav1.Condition) bool {
 	ready := meta.FindStatusCondition(previous, v1alpha1.ConditionReady)
-	return ready == nil || ready.Reason != v.reason || v.wrong && ready.Message != pipeline.Shorten(v.message, ownMessageLimit)
+	return ready == nil || ready.Reason != v.reason || v.wrong && ready.Message != diag.Shorten(v.message, ownMessageLimit)
 }
 
 func (v *verdict) notice() pipeline.Event {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/pipeline"
@@ -28,7 +29,7 @@ func (p *facadePass) converge(ctx context.Context) error {
 	}
 	proceed, err := p.openPlan(ctx)
 	if err != nil {
-		return p.report(ctx, pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonApplyFailed, err)})
+		return p.report(ctx, pipeline.Stopped(diag.ForRequest(v1alpha1.ReasonApplyFailed, err)))
 	} else if !proceed {
 		return nil
 	}
@@ -36,38 +37,37 @@ func (p *facadePass) converge(ctx context.Context) error {
 	p.choice = p.served.catalog.Choose(p.standing)
 	p.draft.Revision = p.standing.Move
 
-	var outcome pipeline.Outcome
+	var outcome pipeline.Result
 	switch compiled := p.served.programs[p.choice.Name()]; {
 	case pipeline.PauseOf(p.facade) != "":
-		outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonPaused, Waiting: true, Message: pipeline.PauseOf(p.facade)}
+		outcome = pipeline.Stopped(diag.Wait(diag.Paused, v1alpha1.ReasonPaused, pipeline.PauseOf(p.facade)))
 	case p.served.operation.Paused:
-		outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonPaused, Waiting: true, Message: "paused, with all facades of the Composition " + p.served.composition}
+		outcome = pipeline.Stopped(diag.Wait(diag.Paused, v1alpha1.ReasonPaused, "paused, with all facades of the Composition "+p.served.composition))
 	case p.choice.Revision == nil:
-		outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonRevisionUnavailable, Message: p.choice.Problem.Error()}
+		outcome = pipeline.Stopped(diag.Terminal(diag.RevisionUnavailable, v1alpha1.ReasonRevisionUnavailable, p.choice.Problem))
 	case compiled == nil:
 		p.compositionQueue.reader(kube.Compositions.Ref("", p.served.composition)).Enqueue()
 		return kube.ErrStale // until that has compiled the revision
 	case compiled.lacking != "" && p.served.seen == 0:
 		return kube.ErrStale // until the revision for the new schema has come
 	case compiled.program == nil:
-		outcome.Halt = &pipeline.Halt{
-			Reason: v1alpha1.ReasonCompositionUnavailable, Transient: compiled.retry,
+		outcome = pipeline.Stopped(&diag.Diagnostic{
+			Code: diag.RevisionUnavailable, Reason: v1alpha1.ReasonCompositionUnavailable, Transient: compiled.retry,
 			Message: fmt.Sprintf("the revision %s cannot be used: %s", p.choice.Name(), compiled.fault),
-		}
+		})
 	default:
 		outcome = p.run(ctx, compiled)
 	}
-
-	if outcome.Halt == nil || !outcome.Halt.Stale {
+	if !outcome.Requeue().Soon {
 		if err := p.record(ctx); err != nil {
-			outcome.Halt = pipeline.Failure(v1alpha1.ReasonApplyFailed, err)
+			outcome.Override(diag.ForRequest(v1alpha1.ReasonApplyFailed, err))
 			p.ran, p.installed = false, false
 		}
 	}
 	if err := p.report(ctx, outcome); err != nil {
 		return err
 	}
-	if outcome.Halt != nil && !outcome.Halt.Stale {
+	if outcome.Blocker() != nil && !outcome.Requeue().Soon {
 		holding, err := p.children().ReleaseJobFinalizers(ctx)
 		if err != nil {
 			return err
@@ -98,44 +98,47 @@ func (p *facadePass) recordedKinds(ctx context.Context) (kinds []kube.Kind) {
 	return kinds
 }
 
-func (p *facadePass) run(ctx context.Context, compiled *compiled) pipeline.Outcome {
+func (p *facadePass) run(ctx context.Context, compiled *compiled) pipeline.Result {
 	input := pipeline.Input{Facade: p.facade, Inventory: p.draft, Meter: metrics.Composition(p.served.composition)}
 	if p.ref.Namespace != "" {
 		var err error
 		if input.Context, err = p.GetCached(ctx, kube.Contexts, p.ref.Namespace, pipeline.ContextName); err != nil {
-			return pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonApplyFailed, err)}
+			return pipeline.Stopped(diag.ForRequest(v1alpha1.ReasonApplyFailed, err))
 		}
 	}
 	children := p.children()
 	// The stages go on without a child that cannot be relabelled, since they may prune it.
-	var unmoved *pipeline.Halt
+	var unmoved *diag.Diagnostic
 	if p.draft.Moved {
 		if err := children.Relabel(ctx); err == nil {
 			p.draft.MarkRelabelled()
-		} else if unmoved = pipeline.Failure(v1alpha1.ReasonApplyFailed, err); unmoved.Stale {
-			return pipeline.Outcome{Halt: unmoved}
+		} else if unmoved = diag.ForRequest(v1alpha1.ReasonApplyFailed, err); unmoved.Requeue.Soon {
+			return pipeline.Stopped(unmoved)
 		}
 	}
 	p.draft.Revision = p.standing.MoveTo(p.choice, p.wasHealthy())
 	children.OwnerReferences = p.choice.Revision.Spec.OwnerReferences
-	if input.Gate = p.gate(children); compiled.lacking != "" {
+	if input.Approval = p.gate(children); compiled.lacking != "" {
 		children.Operation.Approval = v1alpha1.ApprovalAlways
-		input.Gate = &pipeline.Gate{Always: true, Previewer: children, Closed: fmt.Sprintf(
+		input.Approval = &pipeline.ApprovalPolicy{Always: true, Previewer: children, Refusal: fmt.Sprintf(
 			"the revision %s changes nothing, since the schema no longer has its field %s: move the facade to a newer revision", p.choice.Name(), compiled.lacking)}
 	}
 
-	outcome := compiled.program.Run(ctx, liveCluster{p, children}, input)
+	input.CheckOutput = p.served.shape.CheckOutput
+	outcome := pipeline.Run(ctx, compiled.program, liveCluster{p, children}, input)
 	if unmoved != nil {
-		outcome.Halt, outcome.Retry = cmp.Or(outcome.Halt, unmoved), true
+		outcome.Problems = append(outcome.Problems, *unmoved)
 	}
-	if p.ran, p.installed = true, outcome.Halt == nil; p.installed {
+	// An output that the schema refuses does not keep the revision from being installed.
+	blocker := outcome.Blocker()
+	if p.ran, p.installed = true, blocker == nil || blocker.Code == diag.OutputInvalid && unmoved == nil; p.installed {
 		p.Trim()
 	}
-	if problem := p.choice.Problem; problem != nil && (outcome.Halt == nil || !outcome.Halt.Stale) {
-		halt := cmp.Or(outcome.Halt, &pipeline.Halt{Message: "all its stages are healthy"})
-		halt.Message = fmt.Sprintf("%v; the facade stays on the revision %s: %s", problem, p.choice.Name(), halt.String())
-		halt.Reason, halt.Waiting, halt.Stage = v1alpha1.ReasonRevisionUnavailable, false, ""
-		outcome.Halt = halt
+	if problem := p.choice.Problem; problem != nil && !outcome.Requeue().Soon {
+		halt := cmp.Or(blocker, &diag.Diagnostic{Message: "all its stages are healthy"})
+		halt.Message = fmt.Sprintf("%v; the facade stays on the revision %s: %s", problem, p.choice.Name(), halt.Error())
+		halt.Code, halt.Reason, halt.Severity, halt.Stage = diag.RevisionUnavailable, v1alpha1.ReasonRevisionUnavailable, diag.Error, ""
+		outcome.Override(halt)
 	}
 	return outcome
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -44,7 +45,7 @@ func (p *facadePass) delete(ctx context.Context) error {
 		err = p.openDraft(ctx, terms)
 	}
 	if err != nil {
-		return p.report(ctx, pipeline.Outcome{Halt: pipeline.Failure(v1alpha1.ReasonDeletionBlocked, err)})
+		return p.report(ctx, pipeline.Stopped(diag.ForRequest(v1alpha1.ReasonDeletionBlocked, err)))
 	}
 	// Where the Plan is from before a restore, nothing tells how the facade was
 	// deleted, and without Plan and Composition nothing tells the policy. Leaving the
@@ -153,7 +154,7 @@ func (p *facadePass) blockedAt() string {
 func (p *facadePass) teardown(ctx context.Context, release bool) error {
 	begun := cmp.Or(p.blockedAt(), p.resumeDrain())
 	release = release || p.draft.DeletionConfig().DeletionPolicy == v1alpha1.DeletionPolicyOrphan
-	outcome := pipeline.Teardown(ctx, p.children(), p.draft, release, begun)
+	outcome := pipeline.Teardown(ctx, p.children(), pipeline.TeardownInput{Inventory: p.draft, Orphan: release, Begun: []string{begun}})
 	if release && len(outcome.Abandoned) > 0 && p.stored != nil {
 		// Those that name the Plan as their owner still do, and would go with it.
 		held, err := p.plans.delete(ctx, p.turn, p.stored, metav1.DeletePropagationOrphan)
@@ -163,22 +164,22 @@ func (p *facadePass) teardown(ctx context.Context, release bool) error {
 		p.stored = held
 	}
 	p.announceAbandoned(ctx, outcome.Abandoned)
-	if outcome.Halt == nil {
-		p.announce(ctx, outcome)
+	if outcome.Blocker() == nil {
+		p.announce(ctx, outcome.Result)
 		return p.finish(ctx, p.draft.Facade.UID)
 	}
 	if p.drainQuietly(outcome) {
-		p.announce(ctx, outcome)
+		p.announce(ctx, outcome.Result)
 		return nil
 	}
 	// A rebuilt Plan gets its owner, or the next pass would take it for orphaned. A
 	// namespace that is being deleted takes none; then each pass rebuilds it.
 	rebuilt := p.stored == nil
 	if err := p.storePlan(ctx, rebuilt && !release); err != nil && !rebuilt {
-		p.announce(ctx, outcome)
+		p.announce(ctx, outcome.Result)
 		return err
 	}
-	return p.report(ctx, outcome)
+	return p.report(ctx, outcome.Result)
 }
 
 // announceAbandoned tells the Composition, since the facade's namespace may take no

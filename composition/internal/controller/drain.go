@@ -66,11 +66,11 @@ func (p *facadePass) resumeDrain() (stage string) {
 }
 
 // drainQuietly keeps a halted teardown's progress in memory, and says whether that will do.
-func (p *facadePass) drainQuietly(outcome pipeline.Outcome) bool {
-	if len(outcome.Draining) == 0 || p.facade == nil || p.stored == nil || p.stored.Inventory == nil {
+func (p *facadePass) drainQuietly(outcome pipeline.TeardownResult) bool {
+	if len(outcome.AwaitingPods) == 0 || p.facade == nil || p.stored == nil || p.stored.Inventory == nil {
 		return false
 	}
-	d := &drain{facade: p.facade.GetUID(), until: time.Now().Add(drainTime), stage: outcome.Halt.Stage, awaited: outcome.Draining}
+	d := &drain{facade: p.facade.GetUID(), until: time.Now().Add(drainTime), stage: outcome.Blocker().Stage, awaited: outcome.AwaitingPods}
 	if earlier := p.drainOf(d.facade); earlier != nil {
 		d.until = earlier.until
 	}

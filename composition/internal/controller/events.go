@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 )
 
@@ -64,5 +65,5 @@ func (r *recorder) record(object client.Object, notice pipeline.Event) {
 	if notice.Warning {
 		eventType = corev1.EventTypeWarning
 	}
-	r.lanes[maphash.Comparable(r.seed, object.GetUID())%eventLanes].events.Event(object, eventType, notice.Reason, pipeline.Shorten(notice.Message, messageLimit))
+	r.lanes[maphash.Comparable(r.seed, object.GetUID())%eventLanes].events.Event(object, eventType, notice.Reason, diag.Shorten(notice.Message, messageLimit))
 }

@@ -6,9 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/compiler/registration"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 )
 
 // library finds what a Composition refers to in the cluster, and follows it.
@@ -16,19 +16,19 @@ type library struct {
 	turn *turn
 }
 
-// Expander implements pipeline.Library.
-func (l library) Expander(ctx context.Context, name, version string) (pipeline.Expander, error) {
+// Expander implements compiler.Library.
+func (l library) Expander(ctx context.Context, name, version string) (compiler.Expander, error) {
 	ref := registration.Ref(name)
 	live, err := readExpanderVersion(ctx, l.turn, ref.Namespace, ref.Name)
 	if err != nil {
 		// Not the built-in one: it may have been replaced, and would render something else.
 		l.turn.retry = true
-		return pipeline.Expander{}, fmt.Errorf("looking for %s: %w", ref, err)
+		return compiler.Expander{}, fmt.Errorf("looking for %s: %w", ref, err)
 	}
 	return registration.Choose(ctx, l, live, name, version)
 }
 
-// Object implements pipeline.Library.
+// Object implements compiler.Library.
 func (l library) Object(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (*kube.Object, error) {
 	kind, err := l.turn.Kind(ctx, gvk)
 	if err == nil {

@@ -23,27 +23,27 @@ type liveCluster struct {
 	apply.Set
 }
 
-// Record implements pipeline.Cluster.
-func (c liveCluster) Record(ctx context.Context) error { return c.recordInventory(ctx) }
+// StoreInventory implements pipeline.Target.
+func (c liveCluster) StoreInventory(ctx context.Context) error { return c.recordInventory(ctx) }
 
-// Apply implements pipeline.Cluster.
+// Apply implements pipeline.Target.
 func (c liveCluster) Apply(ctx context.Context, stage string, objects []*manifest.Object) []apply.Result {
 	results := c.Set.Apply(ctx, stage, objects)
 	metrics.Composition(c.served.composition).Applied(results)
 	return results
 }
 
-// Fetch implements pipeline.Cluster.
+// Fetch implements pipeline.Target.
 func (c liveCluster) Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	return c.FetchAs(ctx, c.Actor(), kind, namespace, name)
 }
 
-// Select implements pipeline.Cluster.
+// Select implements pipeline.Target.
 func (c liveCluster) Select(ctx context.Context, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
 	return c.SelectAs(ctx, c.Actor(), kind, namespace, selector)
 }
 
-// FacadeHealth implements pipeline.Cluster. It goes by the nested facade's Plan,
+// FacadeHealth implements pipeline.Target. It goes by the nested facade's Plan,
 // since its CRD may keep no status.
 func (c liveCluster) FacadeHealth(ctx context.Context, kind kube.Kind, live *kube.Object) health.Verdict {
 	stored, err := plan.Find(kind.Resource, live.Ref(), func(namespace, name string) (*v1alpha1.Plan, error) {
@@ -99,7 +99,7 @@ func (c liveCluster) nestedOutputs(kind kube.Kind, live *kube.Object) health.Ver
 	return health.Verdict{State: health.Ready}
 }
 
-// IsFacade implements pipeline.Cluster. It also knows the kinds whose Composition
+// IsFacade implements pipeline.Target. It also knows the kinds whose Composition
 // has yet to come, or to have its first pass.
 func (c liveCluster) IsFacade(kind kube.Kind) bool {
 	if c.registry.byKind(kind.GroupKind()) != nil {

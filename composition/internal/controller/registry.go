@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/revision"
 	"github.com/segue-project/segue/composition/internal/tracker"
 )
@@ -41,7 +41,7 @@ type served struct {
 // compiled is a revision that has been compiled, or has failed to. It never changes.
 type compiled struct {
 	// program is nil if the revision has never compiled in this process.
-	program *pipeline.Program
+	program *compiler.Program
 	// fault says why the last try failed, and retry that another may succeed.
 	fault string
 	retry bool
@@ -72,8 +72,8 @@ type registry struct {
 // Composition's pass uses it.
 type memo struct {
 	digest     string
-	program    *pipeline.Program
-	validation pipeline.Validation
+	program    *compiler.Program
+	validation compiler.Validation
 	// revision is the one that the program is of, and expanders identifies its expanders.
 	revision  *v1alpha1.CompositionRevision
 	expanders string

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/revision"
 	"github.com/segue-project/segue/composition/internal/revision/rollout"
 )
@@ -127,10 +127,10 @@ func (p *compositionPass) compileRevision(ctx context.Context, r *v1alpha1.Compo
 	}
 	next, earlier := &compiled{program: p.memo.program, expanders: p.memo.expanders}, p.memo.programs[r.Name]
 	fromSpec := next.program != nil && r.Name == p.memo.revision.Name
-	var definition *pipeline.Definition
+	var definition *compiler.Definition
 	if !fromSpec {
 		var err error
-		if definition, err = pipeline.ResolveRevision(ctx, library{p.turn}, r.Spec, p.api); err != nil {
+		if definition, err = compiler.ResolveRevision(ctx, library{p.turn}, r.Spec, p.api); err != nil {
 			return nil, err
 		}
 		next.expanders = definition.Expanders()
@@ -139,8 +139,8 @@ func (p *compositionPass) compileRevision(ctx context.Context, r *v1alpha1.Compo
 	case earlier != nil && earlier.expanders == next.expanders && !earlier.retry:
 		*next = *earlier
 	case !fromSpec:
-		var validation pipeline.Validation
-		next.program, validation = pipeline.Compile(ctx, definition)
+		var validation compiler.Validation
+		next.program, validation = compiler.Compile(ctx, definition)
 		next.fault, next.retry = strings.Join(validation.Errors, "; "), validation.Retry
 		if next.program == nil && earlier != nil {
 			next.program = earlier.program

@@ -12,8 +12,8 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 )
 
 // serve starts, updates or stops the serving of the kind. While the Composition
@@ -104,7 +104,7 @@ func (p *compositionPass) blocked(err error) error {
 	if err == nil || errors.Is(err, kube.ErrStale) {
 		return err
 	}
-	halt := pipeline.Failure(v1alpha1.ReasonMissingFacadeCRD, err)
+	halt := diag.ForRequest(v1alpha1.ReasonMissingFacadeCRD, err)
 	p.problem, p.retry = cmp.Or(p.problem, wrong(halt.Reason, halt.Message)), true
 	return nil
 }

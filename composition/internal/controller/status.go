@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/pipeline"
@@ -23,7 +24,7 @@ import (
 
 // report turns what a pass observed into status and events. It writes only what
 // has changed.
-func (p *facadePass) report(ctx context.Context, outcome pipeline.Outcome) error {
+func (p *facadePass) report(ctx context.Context, outcome pipeline.Result) error {
 	if p.elsewhere {
 		return errElsewhere
 	}
@@ -31,13 +32,13 @@ func (p *facadePass) report(ctx context.Context, outcome pipeline.Outcome) error
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if outcome.Halt != nil && outcome.Halt.Stale && !p.impatient {
-		return kube.Stale(errors.New(outcome.Halt.String()))
+	next := outcome.Requeue()
+	if next.Soon && !p.impatient {
+		return kube.Stale(errors.New(outcome.Blocker().Error()))
 	}
-	p.checkOutputs(&outcome)
-	p.retry = p.retry || outcome.Retry
-	if halt := outcome.Halt; halt != nil {
-		p.retry, p.after = p.retry || halt.Retry && halt.RetryIn == 0, halt.RetryIn
+	p.retry = p.retry || next.Soon || next.Backoff
+	if outcome.Blocker() != nil {
+		p.after = next.After
 	}
 
 	var previous v1alpha1.PlanStatus
@@ -66,34 +67,22 @@ func (p *facadePass) report(ctx context.Context, outcome pipeline.Outcome) error
 	return nil
 }
 
-func verdictOn(outcome pipeline.Outcome) *verdict {
-	if halt := outcome.Halt; halt != nil && !halt.Waiting && halt.Reason != v1alpha1.ReasonResourceFailed {
-		return wrong(halt.Reason, halt.String())
+func verdictOn(outcome pipeline.Result) *verdict {
+	if halt := outcome.Blocker(); halt != nil && halt.Severity != diag.Waiting && halt.Reason != v1alpha1.ReasonResourceFailed {
+		return wrong(halt.Reason, halt.Error())
 	} else if halt != nil { // a refusal that a child quotes is not Segue's
-		return &verdict{wrong: !halt.Waiting, reason: halt.Reason, message: halt.String()}
+		return &verdict{wrong: halt.Severity != diag.Waiting, reason: halt.Reason, message: halt.Error()}
 	}
 	state := &verdict{ready: true, reason: v1alpha1.ReasonProcessedAllStages, message: "all stages are applied and healthy"}
-	if len(outcome.Pending) > 0 {
-		first := outcome.Pending[0]
+	if len(outcome.PendingPrune) > 0 {
+		first := outcome.PendingPrune[0]
 		state.message += fmt.Sprintf("; the prune of %s %s is %s", first.Kind, first.Name, first.Status)
 	}
 	return state
 }
 
-// checkOutputs holds back an output that would have the facade's whole status refused.
-func (p *facadePass) checkOutputs(outcome *pipeline.Outcome) {
-	for _, name := range slices.Sorted(maps.Keys(outcome.Outputs)) {
-		if err := p.served.shape.CheckOutput(name, outcome.Outputs[name]); err != nil {
-			delete(outcome.Outputs, name)
-			if outcome.Halt == nil {
-				outcome.Halt = &pipeline.Halt{Reason: v1alpha1.ReasonEvaluateFailed, Message: fmt.Sprintf("output %q does not fit the schema: %v", name, err)}
-			}
-		}
-	}
-}
-
 // planStatus derives the Plan's status. What the pass did not reach stays as it was.
-func (p *facadePass) planStatus(previous v1alpha1.PlanStatus, outcome pipeline.Outcome, state *verdict) v1alpha1.PlanStatus {
+func (p *facadePass) planStatus(previous v1alpha1.PlanStatus, outcome pipeline.Result, state *verdict) v1alpha1.PlanStatus {
 	status := previous
 	if p.stored != nil {
 		status.Generation, status.PlanUID = p.stored.Generation, p.stored.UID
@@ -103,24 +92,30 @@ func (p *facadePass) planStatus(previous v1alpha1.PlanStatus, outcome pipeline.O
 	}
 	status.Conditions = state.conditions(previous.Conditions, status.Generation)
 	status.Stage = ""
-	if outcome.Halt != nil {
-		status.Stage = outcome.Halt.Stage
+	if outcome.Blocker() != nil {
+		status.Stage = outcome.Blocker().Stage
 	}
-	p.trackProgress(&status, previous, outcome.Halt)
+	p.trackProgress(&status, previous, outcome.Blocker())
 	if p.draft == nil {
 		return status
 	}
 	status.PendingApproval = outcome.Approval
 
 	if state.reason != v1alpha1.ReasonPaused {
-		status.PendingPrune = outcome.Pending
+		status.PendingPrune = outcome.PendingPrune
 	}
 	if len(outcome.Pruned) > 0 {
 		status.LastPruned = outcome.Pruned
 	}
 	status.Stages = map[string]v1alpha1.StageStatus{}
+	applied := map[string]v1alpha1.StageStatus{}
+	for _, stage := range outcome.Stages {
+		if stage.Applied {
+			applied[stage.Name] = stage.Status()
+		}
+	}
 	for _, name := range p.draft.Stages() {
-		if stage, ok := outcome.Stages[name]; ok {
+		if stage, ok := applied[name]; ok {
 			status.Stages[name] = stage
 		} else if stage, ok := previous.Stages[name]; ok {
 			status.Stages[name] = p.draft.StillRecorded(name, stage)
@@ -129,7 +124,7 @@ func (p *facadePass) planStatus(previous v1alpha1.PlanStatus, outcome pipeline.O
 	if outcome.Outputs != nil {
 		status.CompositionUID, status.CompositionGeneration = p.served.uid, p.choice.Revision.Rollout.Generation
 		status.Outputs = map[string]apiextensionsv1.JSON{}
-		for _, name := range outcome.Undecided {
+		for _, name := range outcome.UndecidedOutputs {
 			if last, ok := previous.Outputs[name]; ok {
 				status.Outputs[name] = last
 			}
@@ -144,7 +139,7 @@ func (p *facadePass) planStatus(previous v1alpha1.PlanStatus, outcome pipeline.O
 }
 
 // trackProgress derives what a rollout reads from a Plan's status.
-func (p *facadePass) trackProgress(status *v1alpha1.PlanStatus, previous v1alpha1.PlanStatus, halt *pipeline.Halt) {
+func (p *facadePass) trackProgress(status *v1alpha1.PlanStatus, previous v1alpha1.PlanStatus, halt *diag.Diagnostic) {
 	if p.ran {
 		status.DesiredRevision, status.InstalledRevision = p.choice.Name(), p.standing.Installed
 	}
@@ -209,7 +204,7 @@ func (p *facadePass) subject() client.Object {
 }
 
 // announce records a pass's notices and, for a facade that asks, its every step.
-func (p *facadePass) announce(ctx context.Context, outcome pipeline.Outcome) {
+func (p *facadePass) announce(ctx context.Context, outcome pipeline.Result) {
 	for _, notice := range outcome.Events {
 		log.FromContext(ctx).Info(notice.Message, "reason", notice.Reason)
 		p.events.record(p.subject(), notice)

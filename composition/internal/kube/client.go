@@ -53,13 +53,13 @@ func NewClient(config *rest.Config, httpClient *http.Client) (*Client, error) {
 }
 
 // As returns a client that has the rights of a ServiceAccount, and no others.
-func (c *Client) As(namespace, account string) *Client {
+func (c *Client) As(namespace, account string) Interface {
 	return &Client{rest: c.rest, user: serviceaccount.MakeUsername(namespace, account), dryRun: c.dryRun}
 }
 
 // DryRun returns a client whose Apply, PatchMetadata and Delete give the result, and
 // store nothing. Only Apply asks the server.
-func (c *Client) DryRun() *Client { return &Client{rest: c.rest, user: c.user, dryRun: true} }
+func (c *Client) DryRun() Interface { return &Client{rest: c.rest, user: c.user, dryRun: true} }
 
 // User names whom the client impersonates. It is empty for Segue itself.
 func (c *Client) User() string { return c.user }

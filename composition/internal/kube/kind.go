@@ -94,15 +94,3 @@ func IsUnknownKind(err error) bool {
 	_, ok := errors.AsType[*UnknownKindError](err)
 	return ok
 }
-
-// ErrStale says that a pass cannot go on with what it has read: a cache is
-// still filling, or is behind. The pass is repeated, and reports nothing.
-var ErrStale = errors.New("the cache is not current yet")
-
-// Stale marks a refusal that a race explains. The error keeps its message, to be
-// reported if it lasts.
-func Stale(refusal error) error { return staleError{refusal} }
-
-type staleError struct{ error }
-
-func (e staleError) Is(target error) bool { return target == ErrStale }

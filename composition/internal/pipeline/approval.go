@@ -10,31 +10,35 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/compiler"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/render"
 )
 
 // shownManifestBytes bounds the text that a Plan shows to an approver.
 const shownManifestBytes = 256 << 10
 
-// Gate holds changes back until they are approved.
-type Gate struct {
-	// Always says that every change needs approval, not only the destructive ones.
+// ApprovalPolicy holds changes back until they are approved.
+type ApprovalPolicy struct {
+	// Always says that every change needs approval, and not only the destructive ones.
 	Always bool
-	// Closed, if set, says why no change can be approved at all.
-	Closed string
-	// Basis changes when what has been approved is no longer what was asked for.
+	// Refusal, if set, says why no change can be approved at all.
+	Refusal string
+	// Basis identifies the revision and the facade's generation. An approval lapses when
+	// it changes.
 	Basis string
-	// Find returns the UID of an Approval with a digest, or "".
-	Find func(digest string) types.UID
-	Previewer
+	// Find returns the UID of an unused Approval with a digest, or "".
+	Find      func(digest string) types.UID
+	Previewer Previewer
 }
 
-// Previewer foresees what a Cluster would do.
+// Previewer says what a Target would do. It writes nothing.
 type Previewer interface {
 	// Preview says what an apply would do for a new or changed manifest.
 	Preview(ctx context.Context, stage string, object *manifest.Object) (apply.Action, error)
-	// WouldDelete returns the UID of what a prune would delete, or "".
+	// WouldDelete returns the UID of the object that a prune would delete, or "".
 	WouldDelete(ctx context.Context, entry plan.Entry) (types.UID, error)
 }
 
@@ -43,62 +47,78 @@ var changeActions = map[apply.Action]v1alpha1.ChangeAction{
 	apply.Updated: v1alpha1.ChangeUpdate, apply.Replaced: v1alpha1.ChangeReplace,
 }
 
-// approveStage holds a stage back, untouched, until its changes are approved. Those
+// approveApply holds a stage back, untouched, until its changes are approved. Those
 // include the prunes that are certain already.
-func (p *pass) approveStage(ctx context.Context, index int, render *render) *Halt {
-	if p.Gate == nil {
+func (s *scheduler) approveApply(ctx context.Context, request render.Request, output *render.Output) *diag.Diagnostic {
+	if s.input.Approval == nil {
 		return nil
 	}
-	stage, text := p.stages[index], render.text(&p.secrets)
-	fingerprint := p.fingerprinter(render)
+	text := output.Text(s.renderer.Secrets)
+	applies, problem := s.previewApplies(ctx, request, output, text)
+	if problem != nil {
+		return problem
+	}
+	// The stage has passed nothing on yet, so the look-ahead begins with it.
+	deletes, problem := s.previewDeletes(ctx, s.dueForPrune(ctx, request.Stage, s.incomplete(nil)))
+	if problem != nil {
+		return problem
+	}
+	pending := v1alpha1.PendingApproval{Stage: request.Stage.Name, Changes: append(applies, deletes...)}
+	if len(text.Manifest) <= shownManifestBytes {
+		pending.Manifest = text.Manifest
+	}
+	return s.approve(ctx, pending)
+}
+
+// approvePrune holds back the prunes that were not certain before the apply.
+func (s *scheduler) approvePrune(ctx context.Context, stage *compiler.Stage, due []plan.Entry) *diag.Diagnostic {
+	if s.input.Approval == nil {
+		return nil
+	}
+	deletes, problem := s.previewDeletes(ctx, due)
+	if problem != nil {
+		return problem
+	}
+	return s.approve(ctx, v1alpha1.PendingApproval{Stage: stage.Name, Changes: deletes})
+}
+
+// previewApplies lists the changes of a render that need approval.
+func (s *scheduler) previewApplies(ctx context.Context, request render.Request, output *render.Output, text v1alpha1.StageText) ([]v1alpha1.Change, *diag.Diagnostic) {
+	policy := s.input.Approval
+	inventory := s.input.Inventory
+	// A deleted child comes back without approval if the stage renders what it last applied.
+	sameText := text.Omitted == "" && text == inventory.Text(request.Stage.Name)
+	mayRestore := sameText && (policy.Refusal != "" || inventory.IsFullyApplied(policy.Basis))
+	fingerprint := output.Fingerprinter(request.Scope)
+
 	var changes []v1alpha1.Change
-	for _, object := range render.objects {
-		if !p.Gate.Always && object.Policy.Mode != manifest.Replace {
+	for _, object := range output.Objects {
+		if !policy.Always && object.Policy.Mode != manifest.Replace {
 			continue
 		}
-		action, err := p.Gate.Preview(ctx, stage.name, object)
+		action, err := policy.Previewer.Preview(ctx, request.Stage.Name, object)
 		if err != nil {
-			return Failure(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot tell what applying %s would do: %w", object.Ref, err))
+			return nil, diag.ForRequest(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot tell what applying %s would do: %w", object.Ref, err))
 		}
-		restores := action == apply.Recreated && text == p.Inventory.Text(stage.name) && text.Omitted == "" &&
-			(p.Gate.Closed != "" || p.Inventory.IsFullyApplied(p.Gate.Basis))
-		if action == apply.Unchanged || restores || !p.Gate.Always && action != apply.Replaced {
+		if action == apply.Unchanged || action == apply.Recreated && mayRestore || !policy.Always && action != apply.Replaced {
 			continue
 		}
 		change := v1alpha1.Change{ObjectReference: plan.Reference(object.Ref, object.Kind.Version), Action: changeActions[action]}
-		if !madeOnce(object) { // or it might differ in every render
+		if !render.CreatedOnce(object) { // such an object may differ in every render
 			change.Digest = fingerprint(object)
 		}
 		changes = append(changes, change)
 	}
-	deletes, halt := p.deletes(ctx, p.leftovers(ctx, index, index))
-	if halt != nil {
-		return halt
-	}
-	if halt = p.approve(ctx, stage.name, append(changes, deletes...)); p.Approval != nil && len(text.Manifest) <= shownManifestBytes {
-		p.Approval.Manifest = text.Manifest
-	}
-	return halt
+	return changes, nil
 }
 
-// approvePrune holds back the prunes that were not certain before the apply.
-func (p *pass) approvePrune(ctx context.Context, stage string, leftovers []plan.Entry) *Halt {
-	if p.Gate == nil {
-		return nil
-	}
-	deletes, halt := p.deletes(ctx, leftovers)
-	if halt != nil {
-		return halt
-	}
-	return p.approve(ctx, stage, deletes)
-}
-
-func (p *pass) deletes(ctx context.Context, leftovers []plan.Entry) ([]v1alpha1.Change, *Halt) {
+// previewDeletes lists the objects that a prune of these entries would delete.
+func (s *scheduler) previewDeletes(ctx context.Context, due []plan.Entry) ([]v1alpha1.Change, *diag.Diagnostic) {
 	var changes []v1alpha1.Change
-	for _, entry := range leftovers {
-		uid, err := p.Gate.WouldDelete(ctx, entry)
+	for _, entry := range due {
+		uid, err := s.input.Approval.Previewer.WouldDelete(ctx, entry)
 		if err != nil {
-			return nil, Failure(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot prune %s: %w", entry.Ref, err))
+			return nil, diag.ForRequest(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot prune %s: %w", entry.Ref, err))
 		}
 		if uid != "" {
 			changes = append(changes, v1alpha1.Change{ObjectReference: plan.Reference(entry.Ref, entry.Version), Action: v1alpha1.ChangeDelete, Digest: string(uid)})
@@ -107,35 +127,55 @@ func (p *pass) deletes(ctx context.Context, leftovers []plan.Entry) ([]v1alpha1.
 	return changes, nil
 }
 
-func (p *pass) approve(ctx context.Context, stage string, changes []v1alpha1.Change) *Halt {
-	if changes = slices.DeleteFunc(changes, p.approved); len(changes) == 0 {
+// approve returns nil once all the changes are approved, and the Plan has stored that.
+func (s *scheduler) approve(ctx context.Context, pending v1alpha1.PendingApproval) *diag.Diagnostic {
+	policy := s.input.Approval
+	inventory := s.input.Inventory
+	pending.Changes = slices.DeleteFunc(pending.Changes, s.isApproved)
+	if len(pending.Changes) == 0 {
 		return nil
 	}
-	if p.Gate.Closed != "" {
-		return fault(v1alpha1.ReasonCompositionUnavailable, fmt.Errorf("%s; it would %s", p.Gate.Closed, describeChanges(changes)))
+	changes := describeChanges(pending.Changes)
+	if policy.Refusal != "" {
+		return diag.Terminal(diag.ChangesRefused, v1alpha1.ReasonCompositionUnavailable, fmt.Errorf("%s; it would %s", policy.Refusal, changes))
 	}
-	digest := p.Inventory.ApprovalDigest(p.Gate.Basis, changes)
-	by := p.Gate.Find(digest)
-	if by == "" {
-		p.Approval = &v1alpha1.PendingApproval{Stage: stage, Digest: digest, Changes: changes}
-		return waiting(v1alpha1.ReasonWaitingForApproval, fmt.Sprintf(
-			"waiting for an Approval of the Plan %s with the digest %s, to %s", p.Inventory.Name, digest, describeChanges(changes)))
+
+	pending.Digest = inventory.ApprovalDigest(policy.Basis, pending.Changes)
+	approval := policy.Find(pending.Digest)
+	if approval == "" {
+		s.result.Approval = &pending
+		return diag.Wait(diag.NeedsApproval, v1alpha1.ReasonWaitingForApproval,
+			fmt.Sprintf("waiting for an Approval of the Plan %s with the digest %s, to %s", inventory.Name, pending.Digest, changes))
 	}
-	p.Inventory.Approve(by, p.Gate.Basis, changes)
-	if err := p.cluster.Record(ctx); err != nil {
-		return Failure(v1alpha1.ReasonApplyFailed, err)
+	inventory.Approve(approval, policy.Basis, pending.Changes)
+	if err := s.target.StoreInventory(ctx); err != nil {
+		return diag.ForRequest(v1alpha1.ReasonApplyFailed, err)
 	}
-	p.Events = append(p.Events, Event{Reason: "Approved", Message: fmt.Sprintf("Stage %q is approved to %s", stage, describeChanges(changes))})
+	s.result.Events = append(s.result.Events, Event{Reason: "Approved", Message: fmt.Sprintf("Stage %q is approved to %s", pending.Stage, changes)})
 	return nil
 }
 
-// approved says whether an earlier Approval covers a change. One of a manifest
-// covers each step towards it, but a replacement needs its own.
-func (p *pass) approved(change v1alpha1.Change) bool {
-	return slices.ContainsFunc(p.Inventory.Approved(plan.RefOf(change.ObjectReference)), func(earlier v1alpha1.Change) bool {
-		harmless := change.Action == v1alpha1.ChangeCreate || change.Action == v1alpha1.ChangeUpdate
+// isApproved says whether an earlier Approval covers a change. The approval of a manifest
+// covers both creating and updating it, but a replacement or an adoption needs its own.
+func (s *scheduler) isApproved(change v1alpha1.Change) bool {
+	harmless := change.Action == v1alpha1.ChangeCreate || change.Action == v1alpha1.ChangeUpdate
+	return slices.ContainsFunc(s.input.Inventory.Approved(plan.RefOf(change.ObjectReference)), func(earlier v1alpha1.Change) bool {
 		return earlier.Digest == change.Digest && (harmless || earlier.Action == change.Action)
 	})
+}
+
+// closeApprovals runs at the end of a run. Once all is applied and pruned, what was approved
+// is used up.
+func (s *scheduler) closeApprovals() {
+	if s.result.Blocker() != nil {
+		return
+	}
+	if len(s.result.PendingPrune) == 0 {
+		s.input.Inventory.ExpireApproved("")
+	}
+	if policy := s.input.Approval; policy != nil && policy.Always {
+		s.input.Inventory.RecordFullyApplied(policy.Basis)
+	}
 }
 
 // describeChanges names a few, the destructive ones first.

@@ -2,97 +2,115 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/compiler"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/health"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/render"
+	"github.com/segue-project/segue/composition/internal/requeue"
 )
 
-// check judges each object of an applied stage, and halts unless all are healthy.
-func (p *pass) check(ctx context.Context, stage *stage, render *render, results []apply.Result) *Halt {
-	status := v1alpha1.StageStatus{ResourceCount: len(render.objects) + len(render.unplaced)}
-	var halts []*Halt
-	note := func(object *manifest.Object, message string, halt *Halt) {
-		entry := p.Inventory.Entry(object.Ref)
-		child := v1alpha1.ChildStatus{
-			ObjectReference: plan.Reference(object.Ref, object.Kind.Version),
-			Status:          message, Health: v1alpha1.Healthy, UID: entry.UID, Fields: entry.Fields,
-		}
-		if halt != nil {
-			child.Health = v1alpha1.Unhealthy
-			halts = append(halts, halt)
-		}
-		status.LastApplied = append(status.LastApplied, child)
-	}
-
-	for i, result := range results {
-		if result.Live != nil {
-			p.learnApplied(render, render.objects[i], result.Live)
+// check judges each object of a stage that has been applied. It returns a problem for each
+// that is not healthy.
+func (s *scheduler) check(ctx context.Context, stage *compiler.Stage, output *render.Output, applied []apply.Result) ([]ObjectResult, []diag.Diagnostic) {
+	var objects []ObjectResult
+	var problems []diag.Diagnostic
+	for i, result := range applied {
+		object, problem := s.checkApplied(ctx, stage, output.Objects[i], result)
+		objects = append(objects, object)
+		if problem != nil {
+			problems = append(problems, *problem)
 		}
 	}
-	for i, result := range results {
-		object := render.objects[i]
-		if result.Err != nil {
-			note(object, result.Err.Error(), Failure(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot apply %s: %w", object.Ref, result.Err)))
-			continue
-		}
-		status.AppliedCount++
-		p.noteAction(stage, object, result.Action)
-		switch verdict := p.health(ctx, object, result.Live); verdict.State {
-		case health.Ready:
-			note(object, "Applied", nil)
-		case health.Failed:
-			note(object, verdict.Message, fault(v1alpha1.ReasonResourceFailed, fmt.Errorf("%s: %s", object.Ref, verdict.Message)))
-		default:
-			halt := waiting(v1alpha1.ReasonWaitingForResources, fmt.Sprintf("%s: %s", object.Ref, verdict.Message))
-			halt.Retry = !p.Inventory.Watches(result.Live) && object.Policy.Mode != manifest.Shared
-			note(object, verdict.Message, halt)
-		}
+	for _, unmapped := range output.Unmapped {
+		verdict, problem := checkUnmapped(unmapped, output.Objects)
+		objects = append(objects, ObjectResult{Desired: unmapped.Object, Health: verdict})
+		problems = append(problems, *problem)
 	}
-	for _, object := range render.unplaced {
-		if slices.ContainsFunc(render.objects, func(o *manifest.Object) bool { return o.Defines(object.GroupKind()) }) && !servedAtAll(object.err) {
-			const message = "waiting for its CRD to be established"
-			note(object.Object, message, waiting(v1alpha1.ReasonWaitingForResources, fmt.Sprintf("%s: %s", object.Ref, message)))
-		} else {
-			note(object.Object, object.err.Error(), Failure(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot apply %s %s: %w", object.Ref.Kind, object.Name, object.err)))
-		}
+	for i := range objects {
+		objects[i].entry = s.input.Inventory.Entry(objects[i].Desired.Ref)
 	}
-	p.Outcome.Stages[stage.name] = status
-	return merge(halts)
+	return objects, problems
 }
 
-func (p *pass) health(ctx context.Context, object *manifest.Object, live *kube.Object) health.Verdict {
-	traits := health.Traits{DeclaresConditions: object.Kind.DeclaresConditions, ReadyIf: object.Policy.ReadyIf, Redact: p.secrets.Text}
-	if p.cluster.IsFacade(object.Kind) {
-		traits.Own = func() health.Verdict { return p.cluster.FacadeHealth(ctx, object.Kind, live) }
+func (s *scheduler) checkApplied(ctx context.Context, stage *compiler.Stage, desired *manifest.Object, applied apply.Result) (ObjectResult, *diag.Diagnostic) {
+	object := ObjectResult{Desired: desired, Before: applied.Before, After: applied.Live, Action: applied.Action}
+	if applied.Err != nil {
+		object.Health = health.Verdict{State: health.Failed, Message: applied.Err.Error()}
+		return object, writeProblem(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot apply %s: %w", desired.Ref, applied.Err))
 	}
-	verdict := p.rules.Check(ctx, live.Unstructured, traits)
-	if p.Rehearsal != nil {
-		return p.Rehearsal.Health(object, verdict)
+	object.Applied = true
+	s.result.reportAction(stage.Name, desired, applied.Action)
+
+	object.Health = s.health(ctx, desired, applied.Live)
+	if s.input.Simulator != nil {
+		object.Health = s.input.Simulator.Health(desired, object.Health)
 	}
-	return verdict
+	message := fmt.Sprintf("%s: %s", desired.Ref, object.Health.Message)
+	switch object.Health.State {
+	case health.Ready:
+		return object, nil
+	case health.Failed:
+		return object, diag.Terminal(diag.ChildFailed, v1alpha1.ReasonResourceFailed, errors.New(message))
+	}
+	problem := diag.Wait(diag.ChildNotReady, v1alpha1.ReasonWaitingForResources, message)
+	if !isShared(desired) && !s.input.Inventory.Watches(applied.Live) {
+		problem.Requeue = requeue.WithBackoff(requeue.Unwatched)
+	}
+	return object, problem
 }
 
-// noticeReasons holds the actions that are worth an event.
-var noticeReasons = map[apply.Action]string{
-	apply.Recreated: "Restored", apply.Repaired: "Restored", apply.Adopted: "Adopted", apply.Replaced: "Replaced",
+// checkUnmapped judges an object of a kind that the cluster does not serve. That is only a
+// wait if the stage has just applied the kind's CRD.
+func checkUnmapped(object render.Unmapped, siblings []*manifest.Object) (health.Verdict, *diag.Diagnostic) {
+	hasCRD := slices.ContainsFunc(siblings, func(sibling *manifest.Object) bool { return sibling.Defines(object.GroupKind()) })
+	if hasCRD && len(object.Err.Served) == 0 {
+		const message = "waiting for its CRD to be established"
+		return health.Verdict{State: health.Waiting, Message: message},
+			diag.Wait(diag.ChildNotReady, v1alpha1.ReasonWaitingForResources, fmt.Sprintf("%s: %s", object.Ref, message))
+	}
+	return health.Verdict{State: health.Failed, Message: object.Err.Error()},
+		diag.ForRequest(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot apply %s %s: %w", object.Ref.Kind, object.Name, object.Err))
 }
 
-func (p *pass) noteAction(stage *stage, object *manifest.Object, action apply.Action) {
-	if action == apply.Unchanged {
-		return
+func (s *scheduler) health(ctx context.Context, desired *manifest.Object, live *kube.Object) health.Verdict {
+	traits := health.Traits{DeclaresConditions: desired.Kind.DeclaresConditions, ReadyIf: desired.Policy.ReadyIf, Redact: s.renderer.Secrets.Text}
+	if s.target.IsFacade(desired.Kind) {
+		traits.Own = func() health.Verdict { return s.target.FacadeHealth(ctx, desired.Kind, live) }
 	}
-	p.trace(stage.name, "%s %s", object.Ref, action)
-	if reason, ok := noticeReasons[action]; ok {
-		p.Events = append(p.Events, Event{
-			// What was generated for the first one is lost.
-			Warning: action == apply.Recreated && object.Policy.Mode == manifest.Once,
-			Reason:  reason, Message: fmt.Sprintf("%s %s", object.Ref, action),
-		})
+	return s.program.Readiness.Check(ctx, live.Unstructured, traits)
+}
+
+// writeProblem returns the Diagnostic for an apply or a delete that failed.
+func writeProblem(reason string, err error) *diag.Diagnostic {
+	problem := diag.ForRequest(reason, err)
+	if conflict, ok := errors.AsType[*apply.OwnershipError](err); ok {
+		problem = diag.Terminal(diag.OwnershipConflict, v1alpha1.ReasonOwnershipConflict, err)
+		if !conflict.Watched {
+			problem.Requeue = requeue.WithBackoff(requeue.Unwatched)
+		}
 	}
+	if conflict, ok := errors.AsType[*apply.FieldConflictError](err); ok {
+		problem.Code = diag.FieldConflict
+		problem.Reason = v1alpha1.ReasonOwnershipConflict
+		problem.Requeue = requeue.After(conflict.Wait, requeue.FieldConflict)
+	}
+	if errors.Is(err, apply.ErrNotApproved) {
+		// The next run sees the deletion coming, and asks for an Approval.
+		problem.Code = diag.NeedsApproval
+		problem.Requeue = requeue.Soon(requeue.NotApproved)
+	}
+	return problem
+}
+
+func childStatus(entry plan.Entry, message string) v1alpha1.ChildStatus {
+	return v1alpha1.ChildStatus{ObjectReference: plan.Reference(entry.Ref, entry.Version), Status: message}
 }

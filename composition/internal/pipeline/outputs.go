@@ -7,103 +7,109 @@ import (
 	"maps"
 	"slices"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/render"
+	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/expr"
+	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/limits"
 )
 
 // maxOutputBytes bounds the outputs together, which both the facade and its Plan store.
 const maxOutputBytes = 128 << 10
 
-// reservedOutputs are the fields of a facade's status that Segue fills itself.
-var reservedOutputs = []string{"composition", "conditions", "observedGeneration"}
-
-type output struct {
-	name     string
-	template *expr.Template
-}
-
-func compileOutputs(env *expr.Env, scope expr.Scope, declared map[string]apiextensionsv1.JSON) (outputs []output, faults []string) {
-	for _, name := range slices.Sorted(maps.Keys(declared)) {
-		template, err := compileOutput(env, name, declared[name].Raw)
-		if err == nil {
-			err = firstMismatch(template.Mismatches(scope))
-		}
-		if err != nil {
-			faults = append(faults, fmt.Sprintf("outputs.%s: %v", name, err))
-		}
-		outputs = append(outputs, output{name, template})
+// evaluateOutputs gives each output its value. While a stage is not healthy, an output that
+// may read a stage which has passed nothing on is left undecided, so that it does not flicker.
+func (s *scheduler) evaluateOutputs(ctx context.Context) {
+	s.result.Outputs = map[string]any{}
+	if len(s.program.Outputs) == 0 {
+		return
 	}
-	return outputs, faults
-}
-
-func compileOutput(env *expr.Env, name string, raw []byte) (*expr.Template, error) {
-	if slices.Contains(reservedOutputs, name) {
-		return nil, errors.New("this field of the status is Segue's own: choose another name")
-	}
-	var value any
-	if len(raw) > 0 {
-		if err := json.Unmarshal(raw, &value); err != nil {
-			return nil, err
-		}
-	}
-	return env.Template(value)
-}
-
-// evaluateOutputs gives each output its value. After a halt, one that may read a
-// stage which was not reached is left undecided, so that it does not flicker.
-func (p *pass) evaluateOutputs(ctx context.Context) *Halt {
 	ctx, cancel := context.WithTimeout(ctx, limits.RenderTime)
 	defer cancel()
-	variables := expr.StageVars(p.resource, p.variables(p.scope))
-	p.Outputs = map[string]any{}
-	var halts []*Halt
+	input := s.renderer.Input(scopeOf(s.program.StageNames(), s.contributions))
+	variables := expr.StageVars(s.program.Resource, input)
+	allHealthy := s.isLast(nil)
+
 	room := maxOutputBytes
-	for _, output := range p.outputs {
-		if p.Halt != nil && !p.decided(output.template.Reads()) {
-			p.Undecided = append(p.Undecided, output.name)
+	for _, output := range s.program.Outputs {
+		reads := output.Template.Reads()
+		if !allHealthy && !s.hasAll(input, reads) {
+			s.result.UndecidedOutputs = append(s.result.UndecidedOutputs, output.Name)
 			continue
 		}
-		value, present, err := output.template.Eval(ctx, variables)
+		value, present, err := output.Template.Eval(ctx, variables)
 		encoded, _ := json.Marshal(value) // decoded JSON always encodes
-		if room -= len(encoded); room < 0 && err == nil {
+		room -= len(encoded)
+		if room < 0 && err == nil {
 			err = fmt.Errorf("the limit of %d KiB for all outputs is exceeded", maxOutputBytes>>10)
 		}
-		missing, isMissing := errors.AsType[*expr.MissingError](err)
 		switch {
-		case isMissing:
-			halts = append(halts, waiting(v1alpha1.ReasonEvaluateWait, fmt.Sprintf("output %q: waiting for %s", output.name, missing.Path)))
 		case err != nil:
-			halts = append(halts, fault(v1alpha1.ReasonEvaluateFailed, fmt.Errorf("output %q: %w", output.name, p.redacted(err, p.variables(p.scope)))))
+			s.result.Problems = append(s.result.Problems, s.outputProblem(output.Name, err, input))
+			s.result.UndecidedOutputs = append(s.result.UndecidedOutputs, output.Name)
 		case present && value != nil:
-			p.Outputs[output.name] = value
-		}
-		if err != nil || !present && p.Halt != nil && len(output.template.Reads()) > 0 {
-			p.Undecided = append(p.Undecided, output.name)
+			s.result.Outputs[output.Name] = value
+		case !present && !allHealthy && len(reads) > 0:
+			s.result.UndecidedOutputs = append(s.result.UndecidedOutputs, output.Name)
 		}
 	}
-	return merge(halts)
 }
 
-// decided says whether the stages reached so far have given all that the paths read.
-func (p *pass) decided(paths [][]string) bool {
-	root := map[string]any{"values": p.scope.values, "stages": p.scope.stages}
-	return !slices.ContainsFunc(paths, func(path []string) bool {
+func (s *scheduler) outputProblem(name string, err error, input expanders.Input) diag.Diagnostic {
+	problem := diag.Diagnostic{Code: diag.OutputFailed, Reason: v1alpha1.ReasonEvaluateFailed, Path: outputPath(name), Cause: err}
+	if missing, ok := errors.AsType[*expr.MissingError](err); ok {
+		problem.Code = diag.OutputWaiting
+		problem.Severity = diag.Waiting
+		problem.Reason = v1alpha1.ReasonEvaluateWait
+		problem.Message = fmt.Sprintf("output %q: waiting for %s", name, missing.Path)
+	} else {
+		problem.Message = fmt.Sprintf("output %q: %s", name, s.renderer.Redact(err.Error(), input))
+	}
+	return problem
+}
+
+func outputPath(name string) fieldpath.Path { return fieldpath.Path{}.Key("outputs").Key(name) }
+
+// hasAll says whether the stages have passed on all that the paths read.
+func (s *scheduler) hasAll(input expanders.Input, paths [][]string) bool {
+	root := map[string]any{"values": input.Values, "stages": input.Stages}
+	for _, path := range paths {
 		if len(path) < 2 {
-			return true
+			return false
 		}
 		if _, found, _ := unstructured.NestedFieldNoCopy(root, path[:2]...); !found {
-			return true
+			return false
 		}
-		// A stage that was not reached may have more objects of the same kind.
-		return path[0] == "values" && len(p.Inventory.Entries(func(entry plan.Entry) bool {
-			_, reached := p.scope.stages[entry.Stage]
-			return !reached && kindKey(entry.Kind) == path[1] && (len(path) == 2 || entry.Name == path[2])
-		})) > 0
-	})
+		// A stage that has passed nothing on may have more objects of the same kind.
+		missing := s.input.Inventory.Entries(func(entry plan.Entry) bool {
+			_, passedOn := s.contributions[entry.Stage]
+			return !passedOn && path[0] == "values" && render.KindKey(entry.Kind) == path[1] && (len(path) == 2 || entry.Name == path[2])
+		})
+		if len(missing) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// checkOutputs drops each output for which the API server would refuse the facade's whole
+// status. It judges the redacted values, since those are what is written.
+func (s *scheduler) checkOutputs() {
+	if s.input.CheckOutput == nil {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.result.Outputs)) {
+		if err := s.input.CheckOutput(name, s.result.Outputs[name]); err != nil {
+			delete(s.result.Outputs, name)
+			problem := diag.Terminal(diag.OutputInvalid, v1alpha1.ReasonEvaluateFailed, fmt.Errorf("output %q does not fit the schema: %w", name, err))
+			problem.Path = outputPath(name)
+			s.result.Problems = append(s.result.Problems, *problem)
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -15,7 +16,7 @@ func PauseOf(facade *kube.Object) string {
 	switch {
 	case err != nil && value != "":
 		// Whoever misspells the value wants nothing touched.
-		return fmt.Sprintf(`paused, since the annotation %s is %q: write "true" or "false"`, v1alpha1.AnnotationPaused, Shorten(value, 40))
+		return fmt.Sprintf(`paused, since the annotation %s is %q: write "true" or "false"`, v1alpha1.AnnotationPaused, diag.Shorten(value, 40))
 	case paused:
 		return fmt.Sprintf("paused: remove the annotation %s to go on", v1alpha1.AnnotationPaused)
 	}

@@ -10,138 +10,169 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/compiler"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/requeue"
 )
 
-// prune removes what has left the stages up to this one, unless a later stage
-// renders it or might. What is left now is looked at again after each later stage.
-// The objects of stages that the Composition no longer has go after the last, and
-// so do Namespaces and CRDs, which may hold what a later stage has yet to prune.
-func (p *pass) prune(ctx context.Context, index int) *Halt {
-	leftovers := p.withoutAliases(p.leftovers(ctx, index, index+1))
-	if halt := p.approvePrune(ctx, p.stages[index].name, leftovers); halt != nil {
-		return halt
+// prune runs when a stage has become healthy. It removes the inventory's objects that no
+// stage renders any more.
+//
+// This file decides which entries are due. For each of those, package apply decides whether
+// the live object is deleted, released or left alone.
+func (s *scheduler) prune(ctx context.Context, stage *compiler.Stage) []diag.Diagnostic {
+	due := s.dueForPrune(ctx, stage, s.incomplete(stage))
+	due = s.forgetAliases(due)
+	if problem := s.approvePrune(ctx, stage, due); problem != nil {
+		return []diag.Diagnostic{*problem}
 	}
-	if halt := p.remove(ctx, leftovers); halt != nil {
-		return halt
+	if problems := s.remove(ctx, due); len(problems) > 0 {
+		return problems
 	}
-	if index == len(p.stages)-1 {
-		p.Inventory.DropUndeclared()
+	if s.isLast(stage) {
+		s.input.Inventory.DropUndeclared()
 	}
 	return nil
 }
 
-// leftovers returns what is certain to be pruned after a stage. The scope has the
-// values of the stages before from.
-func (p *pass) leftovers(ctx context.Context, index, from int) []plan.Entry {
-	last := index == len(p.stages)-1
-	passed := p.Program.Stages()[:index+1]
-	leftovers := p.Inventory.Entries(func(entry plan.Entry) bool {
-		_, wanted := p.wanted[entry.Ref]
-		_, tried := p.removed[entry.Ref]
-		return !wanted && !tried && (last || slices.Contains(passed, entry.Stage) && !manifest.RankOf(entry.Ref).HoldsObjects())
+// incomplete returns the stages that have not completed, other than the given one.
+func (s *scheduler) incomplete(except *compiler.Stage) []*compiler.Stage {
+	return slices.DeleteFunc(slices.Clone(s.program.Stages), func(stage *compiler.Stage) bool {
+		return stage == except || s.completed[stage.Name]
 	})
-	if len(leftovers) > 0 && !last {
-		claimed, certain := p.lookAhead(ctx, from, p.scope)
-		leftovers = slices.DeleteFunc(leftovers, func(entry plan.Entry) bool { return !certain || claimed[entry.Ref] })
-	}
-	return leftovers
 }
 
-// withoutAliases forgets the entries that are a wanted object under another name.
-// Two API groups can serve the same objects.
-func (p *pass) withoutAliases(leftovers []plan.Entry) []plan.Entry {
-	if len(leftovers) == 0 {
+// isLast says whether all other stages have completed.
+func (s *scheduler) isLast(stage *compiler.Stage) bool { return len(s.incomplete(stage)) == 0 }
+
+// dueForPrune returns the entries that are certain to be unwanted once a stage is healthy.
+// toCome lists the stages that have not passed on their values yet.
+//
+// An entry is due when no stage has rendered it in this run, and:
+//   - this is the last stage, so every stage has had its say; or
+//   - its own stage is healthy, and the look-ahead shows that no stage to come renders it.
+//
+// So the objects of a stage that the Composition no longer has wait for the last stage.
+// Namespaces and CRDs do too, because they may hold what another stage has yet to prune.
+// An entry that is not due now is considered again after each further stage.
+func (s *scheduler) dueForPrune(ctx context.Context, stage *compiler.Stage, toCome []*compiler.Stage) []plan.Entry {
+	unrendered := s.input.Inventory.Entries(func(entry plan.Entry) bool {
+		_, rendered := s.rendered[entry.Ref]
+		_, tried := s.removals[entry.Ref]
+		return !rendered && !tried
+	})
+	if s.isLast(stage) {
+		return unrendered
+	}
+
+	candidates := slices.DeleteFunc(unrendered, func(entry plan.Entry) bool {
+		stageHealthy := entry.Stage == stage.Name || s.completed[entry.Stage]
+		return !stageHealthy || manifest.RankOf(entry.Ref).HoldsObjects()
+	})
+	if len(candidates) == 0 {
 		return nil
 	}
-	wanted := make(map[types.UID]bool, len(p.wanted))
-	for ref := range p.wanted {
-		wanted[p.Inventory.Entry(ref).UID] = true
+	claimed, certain := s.lookAhead(ctx, toCome)
+	if !certain {
+		return nil
 	}
-	return slices.DeleteFunc(leftovers, func(entry plan.Entry) bool {
-		alias := entry.UID != "" && wanted[entry.UID]
-		if alias {
-			p.Inventory.Forget(entry.Ref)
+	return slices.DeleteFunc(candidates, func(entry plan.Entry) bool { return claimed[entry.Ref] })
+}
+
+// forgetAliases takes out of the inventory each entry that is a rendered object under
+// another name, and returns the rest. Two API groups can serve the same objects.
+func (s *scheduler) forgetAliases(due []plan.Entry) []plan.Entry {
+	if len(due) == 0 {
+		return nil
+	}
+	renderedUIDs := make(map[types.UID]bool, len(s.rendered))
+	for ref := range s.rendered {
+		renderedUIDs[s.input.Inventory.Entry(ref).UID] = true
+	}
+	var rest []plan.Entry
+	for _, entry := range due {
+		if entry.UID != "" && renderedUIDs[entry.UID] {
+			s.input.Inventory.Forget(entry.Ref)
+		} else {
+			rest = append(rest, entry)
 		}
-		return alias
-	})
+	}
+	return rest
 }
 
-// remove prunes stage by stage, in reverse.
-func (p *pass) remove(ctx context.Context, leftovers []plan.Entry) *Halt {
-	if len(leftovers) == 0 {
+// remove prunes the entries stage by stage, in reverse. It stops after a stage with an error.
+func (s *scheduler) remove(ctx context.Context, due []plan.Entry) []diag.Diagnostic {
+	if len(due) == 0 {
 		return nil
 	}
-	for _, stage := range slices.Backward(p.Inventory.Stages()) {
-		entries := slices.DeleteFunc(slices.Clone(leftovers), func(e plan.Entry) bool { return e.Stage != stage })
-		if entries = p.withoutOccupied(entries); len(entries) == 0 {
+	for _, stage := range slices.Backward(s.input.Inventory.Stages()) {
+		entries := slices.DeleteFunc(slices.Clone(due), func(entry plan.Entry) bool { return entry.Stage != stage })
+		entries = s.queueContainers(entries)
+		if len(entries) == 0 {
 			continue
 		}
-		var halts []*Halt
-		for _, removal := range p.cluster.Remove(ctx, entries, apply.Prune) {
-			p.removed[removal.Ref] = removal
-			p.Retry = p.Retry || removal.Result == apply.Terminating && removal.Unwatched
+		var problems []diag.Diagnostic
+		for _, removal := range s.target.Remove(ctx, entries, apply.Prune) {
+			s.removals[removal.Ref] = removal
+			if removal.Result == apply.Terminating && removal.Unwatched {
+				s.result.Recheck = requeue.WithBackoff(requeue.Unwatched)
+			}
 			if removal.Err != nil {
-				halts = append(halts, Failure(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot prune %s: %w", removal.Ref, removal.Err)))
+				problems = append(problems, *writeProblem(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot prune %s: %w", removal.Ref, removal.Err)))
 			} else if removal.Acted {
-				p.notePruned(removal)
+				s.result.reportPruned(removal)
 			}
 		}
-		if len(halts) > 0 {
-			return merge(halts)
+		if len(problems) > 0 {
+			return problems
 		}
 	}
 	return nil
 }
 
-// withoutOccupied queues the Namespaces and CRDs while anything that was pruned before
-// them is still there: what they hold for good can be judged only once it has gone.
-func (p *pass) withoutOccupied(entries []plan.Entry) []plan.Entry {
-	for _, earlier := range p.removed {
-		if earlier.Done() {
-			continue
+// queueContainers holds back the Namespaces and CRDs while anything that was pruned before
+// them is still there, and returns the other entries. Only once that has gone can Segue
+// tell whether they hold an object that must stay.
+func (s *scheduler) queueContainers(entries []plan.Entry) []plan.Entry {
+	allGone := true
+	for _, earlier := range s.removals {
+		allGone = allGone && earlier.Done()
+	}
+	if allGone {
+		return entries
+	}
+	var rest []plan.Entry
+	for _, entry := range entries {
+		if manifest.RankOf(entry.Ref).HoldsObjects() {
+			s.removals[entry.Ref] = apply.Removal{Entry: entry, Result: apply.Queued}
+		} else {
+			rest = append(rest, entry)
 		}
-		return slices.DeleteFunc(entries, func(entry plan.Entry) bool {
-			holds := manifest.RankOf(entry.Ref).HoldsObjects()
-			if holds {
-				p.removed[entry.Ref] = apply.Removal{Entry: entry, Result: apply.Queued}
-			}
-			return holds
-		})
 	}
-	return entries
+	return rest
 }
 
-func (p *pass) notePruned(removal apply.Removal) {
-	status, notice := "Deleted", Event{Reason: "Pruned", Message: fmt.Sprintf("Deleted %s, which stage %q no longer renders", removal.Ref, removal.Stage)}
-	if removal.Result == apply.Released {
-		status, notice = "Released: "+removal.Reason, released(removal)
+// pendingPrune lists the objects that are still in the inventory, although their stage was
+// applied without them or has left the Composition.
+func (s *scheduler) pendingPrune() []v1alpha1.ChildStatus {
+	notApplied := map[string]bool{}
+	for _, stage := range s.result.Stages {
+		notApplied[stage.Name] = !stage.Applied
 	}
-	p.Pruned = append(p.Pruned, v1alpha1.ChildStatus{ObjectReference: plan.Reference(removal.Ref, removal.Version), Status: status})
-	p.Events = append(p.Events, notice)
-	p.trace(removal.Stage, "%s", notice.Message)
-}
-
-func released(removal apply.Removal) Event {
-	return Event{Reason: "Released", Message: fmt.Sprintf("Left %s in place: %s", removal.Ref, removal.Reason)}
-}
-
-// notePending lists what has left a stage that was applied, or whose stage has left
-// the Composition, and is still in the inventory.
-func (p *pass) notePending() {
-	declared := p.Program.Stages()
-	for _, entry := range p.Inventory.Entries(func(entry plan.Entry) bool {
-		_, wanted := p.wanted[entry.Ref]
-		_, applied := p.Outcome.Stages[entry.Stage]
-		return !wanted && (applied || !slices.Contains(declared, entry.Stage))
+	var pending []v1alpha1.ChildStatus
+	for _, entry := range s.input.Inventory.Entries(func(entry plan.Entry) bool {
+		_, rendered := s.rendered[entry.Ref]
+		return !rendered && !notApplied[entry.Stage]
 	}) {
 		status := "waiting until it is certain that no stage renders it"
-		if removal, tried := p.removed[entry.Ref]; tried {
+		if removal, tried := s.removals[entry.Ref]; tried {
 			status = describeRemoval(removal)
 		}
-		p.Pending = append(p.Pending, v1alpha1.ChildStatus{ObjectReference: plan.Reference(entry.Ref, entry.Version), Status: status})
+		pending = append(pending, childStatus(entry, status))
 	}
+	return pending
 }
 
 // describeRemoval says why an object is still there.

@@ -1,212 +1,154 @@
-// Package pipeline is the stage loop. It compiles a Composition, takes a facade
-// through its stages, and tears the stages down in reverse.
+// Package pipeline schedules the stages of one facade. For each stage it expands, records,
+// applies, checks, prunes and passes on. Teardown deletes the stages in reverse.
 //
-// It reaches a cluster only through the Cluster interface. Waiting and a stage's
-// faults are outcomes, not errors.
+// It knows no client, cache or shard, only a Target. The controller, segue diff and segue
+// render run the same code against different targets, and read the same Result.
+//
+// Its invariants:
+//   - A stage runs only after all its ancestors are healthy and pruned, and sees only
+//     their values.
+//   - An object is in the stored inventory before it is applied.
+//   - Nothing that some stage renders, or might render, is pruned.
+//   - Waiting and failing are results, not errors. Every stage has a result.
+//   - No message of a Result, and no text of the Plan, holds a Secret's value.
 package pipeline
 
 import (
 	"context"
 	"slices"
-	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
-	"github.com/segue-project/segue/composition/internal/health"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/redact"
-	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/composition/internal/render"
 )
-
-// Cluster is where a pass reads, and where its objects go.
-type Cluster interface {
-	Remover
-	expanders.Cluster
-
-	// Kind finds a kind, or returns a *kube.UnknownKindError.
-	Kind(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error)
-	// Fetch returns any object, or nil.
-	Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error)
-	// Select returns the objects that match, sorted by name.
-	Select(ctx context.Context, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error)
-	// Child returns a child of any facade as far as it is known without asking, or nil.
-	Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error)
-	// Record stores the Plan, if its inventory has changed.
-	Record(ctx context.Context) error
-	// Apply applies objects that are recorded, and returns a result for each.
-	Apply(ctx context.Context, stage string, objects []*manifest.Object) []apply.Result
-	// Current returns the live object if Apply would leave it as it is, else nil.
-	Current(ctx context.Context, stage string, object *manifest.Object) *kube.Object
-	// IsFacade says whether the objects of a kind are facades.
-	IsFacade(kind kube.Kind) bool
-	// FacadeHealth judges a child that is itself a facade.
-	FacadeHealth(ctx context.Context, kind kube.Kind, live *kube.Object) health.Verdict
-}
-
-// Remover is the part of a Cluster that deletion needs.
-type Remover interface {
-	// Remove deletes or releases objects, and takes those that are done out of the Plan.
-	Remove(ctx context.Context, entries []plan.Entry, how apply.DeleteMode) []apply.Removal
-}
 
 // ContextName is the name of the Context that a namespace's facades see.
 const ContextName = "context"
 
-// Input is what a pass starts from.
+// Input is what a run starts from.
 type Input struct {
 	Facade *kube.Object
 	// Context is the Context of the facade's namespace, or nil.
 	Context *kube.Object
-	// Inventory is the facade's Plan, which the pass changes.
+	// Inventory is the facade's Plan in memory. The run changes it.
 	Inventory *plan.Inventory
-	// Gate is nil if no change needs approval.
-	Gate *Gate
-	// Rehearsal is nil where there is a cluster.
-	Rehearsal Rehearsal
+	// Approval is nil if no change needs approval.
+	Approval *ApprovalPolicy
+	// CheckOutput, if set, says why the facade's status would refuse an output's value.
+	CheckOutput func(name string, value any) error
+	// Simulator is nil for a target that really applies.
+	Simulator Simulator
 	// Meter may be nil.
-	Meter Meter
+	Meter render.Meter
 }
 
-// Meter is told how long each call of an expander takes.
-type Meter interface {
-	Rendered(expander string, took time.Duration)
+// scheduler is the state of one run.
+type scheduler struct {
+	program  *compiler.Program
+	target   Target
+	input    Input
+	renderer *render.Renderer
+	texts    *planTexts
+	result   Result
+
+	// rendered holds each object that a stage has rendered so far.
+	rendered map[kube.Ref]claim
+	// contributions holds what each stage has passed on, by the stage's name.
+	contributions map[string]render.Contribution
+	// completed holds the stages that are healthy and pruned.
+	completed map[string]bool
+	// removals holds each object that the run has tried to prune.
+	removals map[kube.Ref]apply.Removal
 }
 
-// pass is one run of a Program over one facade.
-type pass struct {
-	*Program
-	Input
-	Outcome
-
-	cluster Cluster
-	scope   scope
-	// secrets holds every value that is to be hidden. upstream holds only those
-	// that the stages so far have passed on, which are the same in every pass.
-	secrets, upstream redact.Secrets
-	// texts holds the stages whose text goes into the Plan.
-	texts []*stageText
-	// wanted holds each object rendered so far.
-	wanted map[kube.Ref]claim
-	// removed holds what this pass has already tried to prune.
-	removed map[kube.Ref]apply.Removal
-}
-
-// claim says who renders an object.
+// claim says which stage renders an object.
 type claim struct {
 	stage  string
 	shared bool
 }
 
-// Run takes a facade through the stages, up to the first that waits or fails.
-func (p *Program) Run(ctx context.Context, cluster Cluster, input Input) Outcome {
-	pass := &pass{
-		Program: p, Input: input, cluster: cluster, scope: newScope(),
-		Outcome: Outcome{Stages: map[string]v1alpha1.StageStatus{}},
-		wanted:  map[kube.Ref]claim{}, removed: map[kube.Ref]apply.Removal{},
+// Run takes a facade through the stages of a program, as far as they go now. It never waits:
+// a stage that is not healthy yet holds back its descendants until a later run.
+func Run(ctx context.Context, program *compiler.Program, target Target, input Input) Result {
+	s := newScheduler(program, target, input)
+	input.Inventory.DeclareStages(program.StageNames())
+	if input.Approval != nil {
+		input.Inventory.ExpireApproved(input.Approval.Basis)
 	}
-	input.Inventory.DeclareStages(p.Stages())
-	pass.learnOwnSecrets(ctx)
-	if input.Gate != nil {
-		input.Inventory.ExpireApproved(input.Gate.Basis)
+	s.learnLiveSecrets(ctx)
+
+	for _, stage := range program.Stages {
+		result := StageResult{Name: stage.Name, State: Blocked, BlockedBy: s.blockersOf(stage)}
+		if len(result.BlockedBy) == 0 {
+			result = s.runStage(ctx, stage)
+		}
+		s.completed[stage.Name] = result.State == Healthy
+		s.result.Stages = append(s.result.Stages, result)
 	}
-	for i, stage := range p.stages {
-		if pass.Halt = pass.runStage(ctx, i); pass.Halt != nil {
-			pass.Halt.Stage = stage.name
-			break
+
+	s.evaluateOutputs(ctx)
+	s.result.PendingPrune = s.pendingPrune()
+	s.closeApprovals()
+	s.texts.write()
+	s.result.redact(s.renderer.Secrets)
+	s.checkOutputs()
+	return s.result
+}
+
+func newScheduler(program *compiler.Program, target Target, input Input) *scheduler {
+	secrets := &redact.Secrets{}
+	return &scheduler{
+		program: program, target: target, input: input,
+		renderer: &render.Renderer{
+			Program: program, Cluster: target, Facade: input.Facade, Context: input.Context, TakenOver: input.Inventory.TakenOver,
+			Secrets: secrets, Evaluator: input.Simulator, Meter: input.Meter,
+		},
+		texts:         &planTexts{inventory: input.Inventory, secrets: secrets},
+		rendered:      map[kube.Ref]claim{},
+		contributions: map[string]render.Contribution{},
+		completed:     map[string]bool{},
+		removals:      map[kube.Ref]apply.Removal{},
+	}
+}
+
+// blockersOf names the ancestors that hold a stage back. It leaves out those that are only
+// held back themselves.
+func (s *scheduler) blockersOf(stage *compiler.Stage) []string {
+	var blockers []string
+	for _, earlier := range s.result.Stages {
+		if earlier.State != Healthy && earlier.State != Blocked && slices.Contains(stage.Ancestors, earlier.Name) {
+			blockers = append(blockers, earlier.Name)
 		}
 	}
-	if halt := pass.evaluateOutputs(ctx); pass.Halt == nil {
-		pass.Halt = halt
-	}
-	pass.notePending()
-	if pass.Halt == nil && len(pass.Pending) == 0 {
-		input.Inventory.ExpireApproved("")
-	}
-	if pass.Halt == nil && input.Gate != nil && input.Gate.Always {
-		input.Inventory.RecordFullyApplied(input.Gate.Basis)
-	}
-	pass.writeTexts()
-	pass.redact(&pass.secrets)
-	return pass.Outcome
+	return blockers
 }
 
-// runStage is one turn of the loop: expand, record, apply, check, pass on, prune.
-// The prune needs the values to look ahead; the next stage starts only after it.
-func (p *pass) runStage(ctx context.Context, index int) *Halt {
-	stage := p.stages[index]
-	render, halt := p.expand(ctx, stage)
-	if halt != nil {
-		return halt
-	}
-	if halt := p.approveStage(ctx, index, render); halt != nil {
-		return halt
-	}
-	if halt := p.record(ctx, stage, render); halt != nil {
-		return halt
-	}
-	results := p.cluster.Apply(ctx, stage.name, render.objects)
-	halt = p.check(ctx, stage, render, results)
-	// Outputs show the objects of a stage that is not healthy. No stage sees them.
-	p.passOn(stage, render, results)
-	if halt != nil {
-		return halt
-	}
-	return p.prune(ctx, index)
-}
-
-// passOn adds a stage's values and live objects to the scope, if all are there.
-func (p *pass) passOn(stage *stage, render *render, results []apply.Result) {
-	live := make([]*kube.Object, len(results))
-	for i, result := range results {
-		live[i] = result.Live
-	}
-	if len(render.unplaced) == 0 && !slices.Contains(live, nil) {
-		p.scope = p.scope.with(stage.name, render.values, live)
-	}
-}
-
-// record stores a stage's objects before any of them is applied, so that no crash
-// can leave one that the Plan does not know.
-func (p *pass) record(ctx context.Context, stage *stage, render *render) *Halt {
-	// What is made once may differ in every render, which is no reason to write.
-	if stage.about.Repeatable || !slices.ContainsFunc(render.objects, madeOnce) || !p.Inventory.HasText(stage.name) || p.changes(ctx, stage, render) {
-		p.texts = append(p.texts, &stageText{stage: stage.name, render: render})
-	}
-	p.writeTexts()
-	// An object is not applied until it is watched. If it never can be, its entry
-	// would keep the facade from being deleted.
-	p.Inventory.Record(stage.name, slices.DeleteFunc(slices.Clone(render.objects), func(object *manifest.Object) bool {
-		if object.Policy.Mode == manifest.Shared || p.Inventory.Entry(object.Ref).Stage != "" {
-			return false
-		}
-		_, err := p.cluster.Child(ctx, object.Kind, object.Namespace, object.Name)
-		return err != nil
-	}))
-	if err := p.cluster.Record(ctx); err != nil {
-		return Failure(v1alpha1.ReasonApplyFailed, err)
-	}
-	return nil
-}
-
-func madeOnce(object *manifest.Object) bool {
-	return object.Policy.Mode == manifest.Once || object.Policy.Mode == manifest.Shared
-}
-
-// changes says whether a render differs from what is live.
-func (p *pass) changes(ctx context.Context, stage *stage, render *render) bool {
-	children := 0
-	for _, object := range render.objects {
-		if p.cluster.Current(ctx, stage.name, object) == nil {
-			return true
-		}
-		if object.Policy.Mode != manifest.Shared {
-			children++
+// scopeOf returns the scope that holds the contributions of some stages.
+func scopeOf(stages []string, contributions map[string]render.Contribution) render.Scope {
+	var visible []render.Contribution
+	for _, name := range stages {
+		if contribution, ok := contributions[name]; ok {
+			visible = append(visible, contribution)
 		}
 	}
-	return len(render.unplaced) > 0 || len(p.Inventory.InStage(stage.name)) != children
+	return render.NewScope(visible)
 }
+
+// learnLiveSecrets records the values of the facade's own Secrets, so that they are hidden
+// also if the run does not reach their stages, or is about to change them.
+func (s *scheduler) learnLiveSecrets(ctx context.Context) {
+	isSecret := func(entry plan.Entry) bool { return entry.GroupKind() == kube.Secrets.GroupKind() }
+	for _, entry := range s.input.Inventory.Entries(isSecret) {
+		// If Secrets cannot be watched, the stage that applies one reports that.
+		live, _ := s.target.Child(ctx, kube.Secrets, entry.Namespace, entry.Name)
+		if live != nil {
+			s.renderer.Secrets.Learn(live.Object)
+		}
+	}
+}
+
+func isShared(object *manifest.Object) bool { return object.Policy.Mode == manifest.Shared }

@@ -9,57 +9,102 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/requeue"
 )
 
-// Teardown removes a facade's children, from the last stage to the first, and
-// halts at a stage that is not gone yet. It needs nothing but the inventory. With
-// release, the children stay.
-//
-// begun names the stage at which an earlier teardown halted, whose turn is no news.
-func Teardown(ctx context.Context, remover Remover, draft *plan.Inventory, release bool, begun string) Outcome {
-	var outcome Outcome
-	stages, how := draft.Stages(), apply.Delete
-	if release {
-		how = apply.Orphan
+// TeardownInput is what a teardown starts from. It needs no Composition and no render.
+type TeardownInput struct {
+	Inventory *plan.Inventory
+	// Orphan says that the children stay, and only lose Segue's ownership metadata.
+	Orphan bool
+	// Begun names the stages at which an earlier teardown stopped. Their events have been sent.
+	Begun []string
+}
+
+// TeardownResult is what a teardown did and found.
+type TeardownResult struct {
+	Result
+
+	// Abandoned names the children that had to be left, with the reasons.
+	Abandoned []string
+	// AwaitingPods lists the workloads that are being deleted in the foreground. It is empty
+	// if anything else holds the teardown up.
+	AwaitingPods []plan.Entry
+}
+
+// Teardown removes a facade's children, from the last stage to the first. A stage is taken
+// only when the stages that depend on it are gone.
+func Teardown(ctx context.Context, remover Remover, input TeardownInput) TeardownResult {
+	var result TeardownResult
+	stages := input.Inventory.Stages()
+	var remaining []string
+	problems := 0
+	for i, name := range slices.Backward(stages) {
+		if len(remaining) > 0 {
+			result.Stages = append(result.Stages, StageResult{Name: name, State: Blocked, BlockedBy: remaining})
+			continue
+		}
+		// An earlier teardown that stopped at this stage or before it has announced this one.
+		announced := slices.ContainsFunc(stages[:i+1], func(stage string) bool { return slices.Contains(input.Begun, stage) })
+		if !input.Orphan && !announced {
+			result.Events = append(result.Events, Event{Reason: "Delete", Message: "Deleting objects for stage " + name})
+		}
+		stage := result.deleteStage(ctx, remover, input, name)
+		result.Stages = append(result.Stages, stage)
+		if stage.State == Deleted {
+			input.Inventory.DropStage(name)
+		} else {
+			remaining = append(remaining, name)
+			problems += len(stage.Problems)
+		}
 	}
-	for i, stage := range slices.Backward(stages) {
-		if at := slices.Index(stages, begun); !release && (at < 0 || i < at) {
-			outcome.Events = append(outcome.Events, Event{Reason: "Delete", Message: "Deleting objects for stage " + stage})
-		}
-		var halts []*Halt
-		var draining []plan.Entry
-		for _, removal := range remover.Remove(ctx, draft.InStage(stage), how) {
-			switch {
-			case removal.Err != nil:
-				halt := Failure(v1alpha1.ReasonDeletionBlocked, fmt.Errorf("cannot delete %s: %w", removal.Ref, removal.Err))
-				halt.Reason, halt.Retry = v1alpha1.ReasonDeletionBlocked, true
-				halts = append(halts, halt)
-			case removal.Result == apply.Terminating:
-				halt := waiting(v1alpha1.ReasonDeletionBlocked, fmt.Sprintf("deleting %s: %s", removal.Ref, describeRemoval(removal)))
-				halt.Retry = removal.Unwatched
-				halts = append(halts, halt)
-				if !removal.Unwatched && slices.Equal(removal.Finalizers, []string{metav1.FinalizerDeleteDependents}) {
-					draining = append(draining, removal.Entry)
-				}
-			case removal.Result == apply.Abandoned:
-				outcome.Abandoned = append(outcome.Abandoned, fmt.Sprintf("%s: %s", removal.Ref, removal.Reason))
-			case removal.Result == apply.Released && !release:
-				outcome.Events = append(outcome.Events, released(removal))
-			}
-			if !removal.Done() {
-				outcome.Pending = append(outcome.Pending, v1alpha1.ChildStatus{
-					ObjectReference: plan.Reference(removal.Ref, removal.Version), Status: Shorten(describeRemoval(removal), childMessageLimit),
-				})
-			}
-		}
-		if outcome.Halt = merge(halts); outcome.Halt != nil {
-			if outcome.Halt.Stage = stage; len(draining) == len(halts) {
-				outcome.Draining = draining
-			}
-			return outcome
-		}
-		draft.DropStage(stage)
+	if len(result.AwaitingPods) < problems {
+		result.AwaitingPods = nil
 	}
-	return outcome
+	return result
+}
+
+func (r *TeardownResult) deleteStage(ctx context.Context, remover Remover, input TeardownInput, name string) StageResult {
+	mode := apply.Delete
+	if input.Orphan {
+		mode = apply.Orphan
+	}
+	stage := StageResult{Name: name, State: Deleted}
+	for _, removal := range remover.Remove(ctx, input.Inventory.InStage(name), mode) {
+		switch {
+		case removal.Err != nil:
+			stage = stage.with(deleteProblem(removal))
+		case removal.Result == apply.Terminating:
+			stage = stage.with(terminatingProblem(removal))
+			if !removal.Unwatched && slices.Equal(removal.Finalizers, []string{metav1.FinalizerDeleteDependents}) {
+				r.AwaitingPods = append(r.AwaitingPods, removal.Entry)
+			}
+		case removal.Result == apply.Abandoned:
+			r.Abandoned = append(r.Abandoned, fmt.Sprintf("%s: %s", removal.Ref, removal.Reason))
+		case removal.Result == apply.Released && !input.Orphan:
+			r.Events = append(r.Events, releasedEvent(removal))
+		}
+		if !removal.Done() {
+			r.PendingPrune = append(r.PendingPrune, childStatus(removal.Entry, diag.Shorten(describeRemoval(removal), childMessageLimit)))
+		}
+	}
+	return stage
+}
+
+// deleteProblem is always retried, whatever the error, since nothing else would end the deletion.
+func deleteProblem(removal apply.Removal) diag.Diagnostic {
+	problem := diag.ForRequest(v1alpha1.ReasonDeletionBlocked, fmt.Errorf("cannot delete %s: %w", removal.Ref, removal.Err))
+	problem.Reason = v1alpha1.ReasonDeletionBlocked
+	problem.Requeue = requeue.ForError(removal.Err)
+	return *problem
+}
+
+func terminatingProblem(removal apply.Removal) diag.Diagnostic {
+	problem := diag.Wait(diag.ChildTerminating, v1alpha1.ReasonDeletionBlocked, fmt.Sprintf("deleting %s: %s", removal.Ref, describeRemoval(removal)))
+	if removal.Unwatched {
+		problem.Requeue = requeue.WithBackoff(requeue.Unwatched)
+	}
+	return *problem
 }

@@ -14,7 +14,7 @@ import (
 type ReadSet map[kube.Ref]read
 
 type read struct {
-	client *kube.Client
+	client kube.Interface
 	kind   kube.Kind
 	// version is empty for an object that was missing.
 	version string
@@ -25,7 +25,7 @@ type read struct {
 	count    int
 }
 
-func (s *Reader) rely(client *kube.Client, kind kube.Kind, ref kube.Ref, object *kube.Object) {
+func (s *Reader) rely(client kube.Interface, kind kube.Kind, ref kube.Ref, object *kube.Object) {
 	r := read{client: client, kind: kind}
 	if object != nil {
 		r.version = object.GetResourceVersion()

@@ -21,7 +21,7 @@ func (s *Reader) Fetch(ctx context.Context, kind kube.Kind, namespace, name stri
 
 // FetchAs is Fetch with the rights of a client. What one user has read is never
 // given to another.
-func (s *Reader) FetchAs(ctx context.Context, client *kube.Client, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+func (s *Reader) FetchAs(ctx context.Context, client kube.Interface, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	object, err := s.fetch(ctx, client, kind, namespace, name)
 	if err == nil {
 		s.rely(client, kind, kind.Ref(namespace, name), object)
@@ -29,7 +29,7 @@ func (s *Reader) FetchAs(ctx context.Context, client *kube.Client, kind kube.Kin
 	return object, err
 }
 
-func (s *Reader) fetch(ctx context.Context, client *kube.Client, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+func (s *Reader) fetch(ctx context.Context, client kube.Interface, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	h, ref, user := s.hub, kind.Ref(namespace, name), client.User()
 	metadata, err := s.following(ctx, kind, metadataView, ref)
 	if err != nil {
@@ -71,7 +71,7 @@ func (s *Reader) fetch(ctx context.Context, client *kube.Client, kind kube.Kind,
 }
 
 // SelectAs is FetchAs for the objects that match a selector, sorted by name.
-func (s *Reader) SelectAs(ctx context.Context, client *kube.Client, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
+func (s *Reader) SelectAs(ctx context.Context, client kube.Interface, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
 	// This tells of objects that come to match. FetchAs follows those that do.
 	scope := kind.Ref(namespace, "")
 	s.followSelector(scope, selector)

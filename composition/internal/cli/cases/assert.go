@@ -12,7 +12,7 @@ import (
 
 	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/cli/offline"
-	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/internal/expr"
 )
 
@@ -59,7 +59,7 @@ func leftSide(ctx context.Context, env *expr.Env, assertion string, variables ma
 		}
 		if value, _, err := left.Eval(ctx, variables); err == nil && !strings.Contains(side, "&&") && !strings.Contains(side, "||") {
 			encoded, _ := json.Marshal(value) // decoded JSON always encodes
-			return fmt.Sprintf(": the left side is %s", pipeline.Shorten(string(encoded), longest))
+			return fmt.Sprintf(": the left side is %s", diag.Shorten(string(encoded), longest))
 		}
 	}
 	return ""

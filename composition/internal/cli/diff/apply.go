@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -20,11 +21,10 @@ import (
 	"github.com/segue-project/segue/composition/internal/manifest"
 )
 
-// Apply implements pipeline.Cluster.
+// Apply implements pipeline.Target.
 func (p *pass) Apply(ctx context.Context, name string, objects []*manifest.Object) []apply.Result {
-	stage := p.stages[p.next]
+	stage := p.stages[slices.Index(p.program.StageNames(), name)]
 	p.assess(stage)
-	p.next++
 	stage.applied, stage.objects = true, objects
 	if p.guide != nil {
 		return p.echo(stage)

@@ -13,11 +13,11 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/compiler/registration"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 )
 
 // composition is a Composition as it would be.
@@ -30,7 +30,7 @@ type composition struct {
 	edited, governed bool
 	// next is the revision that the edit leads to, and program is that compiled.
 	next    *v1alpha1.CompositionRevision
-	program *pipeline.Program
+	program *compiler.Program
 }
 
 func groupOf(crd string) string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/diff/report"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -17,7 +18,7 @@ const dependsOnUnknown = "it depends on values that the cluster has yet to choos
 
 // conclude tells what is certain from what is not, and fills in the finding.
 func (p *pass) conclude(ctx context.Context, found *finding) error {
-	p.outputsKnown = p.outcome.Halt == nil
+	p.outputsKnown = p.outcome.Blocker() == nil
 	found.Failure = p.explainHalt(ctx)
 	if err := p.vet(ctx); err != nil {
 		return err
@@ -42,13 +43,13 @@ func (p *pass) conclude(ctx context.Context, found *finding) error {
 // explainHalt returns the failure, if the pass has ended in one. Otherwise the stages
 // that it has not reached are unknown, and any of their children may go.
 func (p *pass) explainHalt(ctx context.Context) *report.Failure {
-	halt := p.outcome.Halt
+	halt := p.outcome.Blocker()
 	if halt == nil {
 		return nil
 	}
-	at := slices.Index(p.program.Stages(), halt.Stage)
+	at := slices.Index(p.program.StageNames(), halt.Stage)
 	if at < 0 { // an output
-		if halt.Waiting || p.anyEffect(func(e *effect) bool { return e.lacking && e.moving }) {
+		if halt.Severity == diag.Waiting || p.anyEffect(func(e *effect) bool { return e.lacking && e.moving }) {
 			return nil
 		}
 		return p.failure(halt)
@@ -58,12 +59,12 @@ func (p *pass) explainHalt(ctx context.Context) *report.Failure {
 	failedBelow := slices.ContainsFunc(p.nested, func(n *finding) bool { return n.Failure != nil && !n.Failure.Already })
 	unhealthy := halt.Reason == v1alpha1.ReasonResourceFailed && !failedBelow
 	left := p.set.Inventory.Entries(func(entry plan.Entry) bool { return !p.renders(entry.Ref) })
-	if !halt.Waiting && !unhealthy && (stage.applied || !stage.lacking) {
+	if halt.Severity != diag.Waiting && !unhealthy && (stage.applied || !stage.lacking) {
 		// These have left their stages, and go once the fault is mended.
 		failure := p.failure(halt)
 		if !failure.Already || p.moved {
 			p.mayRemove(ctx, slices.DeleteFunc(left, func(entry plan.Entry) bool {
-				from := slices.Index(p.program.Stages(), entry.Stage)
+				from := slices.Index(p.program.StageNames(), entry.Stage)
 				return from >= 0 && !p.stages[from].applied
 			}))
 		}
@@ -172,7 +173,7 @@ func (p *pass) markDoubts(found *finding) {
 		if stage.doubt == "" {
 			continue
 		}
-		if !p.program.Describe(stage.index).ValuesOnly {
+		if !p.program.Stages[stage.index].Description.ValuesOnly {
 			last = stage.index
 		}
 		found.Unknown = append(found.Unknown, report.Remark{Stage: stage.name, Message: stage.doubt})
@@ -180,7 +181,7 @@ func (p *pass) markDoubts(found *finding) {
 	if last < 0 {
 		found.Unknown = nil // no object depends on it
 	}
-	order := func(c *change) int { return slices.Index(p.program.Stages(), c.Stage) }
+	order := func(c *change) int { return slices.Index(p.program.StageNames(), c.Stage) }
 	for _, c := range p.changes {
 		if at := order(c); c.after == nil {
 			c.Uncertain = c.Uncertain || last >= 0 && at <= last

@@ -15,6 +15,7 @@ import (
 
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/render"
 	"github.com/segue-project/segue/expanders"
 )
 
@@ -27,7 +28,7 @@ type stageRun struct {
 	name  string
 	index int
 
-	evaluated, applied bool
+	applied bool
 	// skipped says that it could not be rendered, and was taken to render nothing.
 	skipped   bool
 	objects   []*manifest.Object
@@ -53,40 +54,29 @@ func (s *stageRun) distrust(lacking bool, format string, args ...any) {
 	s.lacking = s.lacking || lacking
 }
 
-// Program implements pipeline.Rehearsal.
-func (p *pass) Program(name string, program expanders.Program) expanders.Program {
-	return watched{program, p, p.stages[slices.Index(p.program.Stages(), name)]}
-}
-
-type watched struct {
-	program expanders.Program
-	pass    *pass
-	stage   *stageRun
-}
-
 // Evaluate lets a stage that only lacks what is still to come render nothing, so
 // that the stages which do not depend on it are foreseen all the same.
-func (w watched) Evaluate(ctx context.Context, input expanders.Input) (expanders.Result, error) {
-	p, stage := w.pass, w.stage
+func (p *pass) Evaluate(ctx context.Context, evaluation render.Evaluation) (expanders.Result, error) {
+	stage := p.stages[evaluation.Stage.Index]
 	if stage.skipped {
 		return expanders.Result{}, nil
 	}
-	// The others are checks with other input, and looks ahead.
-	own := stage.index == p.next && !stage.evaluated
-	if own {
-		input.Reader = noting{input.Reader, stage}
-	}
-	result, err := w.program.Evaluate(ctx, input)
+	own := evaluation.Purpose == render.ForApply
+	result, err := evaluation.Stage.Program.Evaluate(ctx, evaluation.Input)
 	for _, secret := range result.Secrets {
 		p.secrets.Add(secret)
 	}
-	if stage.index == p.next {
+	if evaluation.Purpose != render.ForLookAhead {
 		stage.generated = append(stage.generated, result.Secrets...)
 	}
 	if !own || ctx.Err() != nil {
 		return result, err
 	}
-	stage.evaluated, stage.values = true, slices.Sorted(maps.Keys(result.Values))
+	for _, read := range evaluation.Reads() {
+		stage.missed = stage.missed || len(read.Found) == 0
+		stage.fetched = append(stage.fetched, read.Found...)
+	}
+	stage.values = slices.Sorted(maps.Keys(result.Values))
 	p.assess(stage)
 	if result.Wait != "" && (stage.exposed || stage.doubt != "") {
 		stage.doubt, stage.lacking = "it is "+strings.TrimPrefix(result.Wait, "it is "), true
@@ -97,24 +87,9 @@ func (w watched) Evaluate(ctx context.Context, input expanders.Input) (expanders
 	return result, err
 }
 
-type noting struct {
-	expanders.Reader
-
-	stage *stageRun
-}
-
-func (n noting) Read(ctx context.Context, query expanders.Query) ([]map[string]any, error) {
-	objects, err := n.Reader.Read(ctx, query)
-	n.stage.missed = n.stage.missed || len(objects) == 0 && err == nil
-	for _, object := range objects {
-		n.stage.fetched = append(n.stage.fetched, kube.RefOf(&unstructured.Unstructured{Object: object}))
-	}
-	return objects, err
-}
-
 // assess finds whether a stage, in its turn, reads what is not known yet.
 func (p *pass) assess(stage *stageRun) {
-	about := p.program.Describe(stage.index)
+	about := p.program.Stages[stage.index].Description
 	reads := func(path ...string) bool {
 		return !about.ReadsKnown || slices.ContainsFunc(about.Reads, func(read []string) bool {
 			n := min(len(read), len(path))
@@ -179,7 +154,7 @@ var namesStatus = regexp.MustCompile(`(\b|\\n)status\b`)
 // it, which a probe sees.
 func (s *subject) mayReadStatus(index int) bool {
 	declared := s.revision.Spec.Expanders[index]
-	_, described := s.program.Compiled(index).(expanders.Describer)
+	_, described := s.program.Stages[index].Program.(expanders.Describer)
 	text, _ := json.Marshal(declared) // the API's types always encode
 	for _, resolved := range s.revision.Spec.Resolved {
 		if resolved.Name != declared.Name {
@@ -189,7 +164,7 @@ func (s *subject) mayReadStatus(index int) bool {
 			text = append(text, resolved.Configuration.Raw...)
 		}
 		// A chart that was fetched has text of its own.
-		described = described && (resolved.Digest == "" || s.program.Describe(index).ReadsKnown)
+		described = described && (resolved.Digest == "" || s.program.Stages[index].Description.ReadsKnown)
 	}
 	return !described || namesStatus.Match(text)
 }

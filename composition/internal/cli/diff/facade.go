@@ -13,7 +13,9 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/cli/diff/report"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -56,7 +58,7 @@ type subject struct {
 	context  *kube.Object
 	stored   *v1alpha1.Plan
 	revision *v1alpha1.CompositionRevision
-	program  *pipeline.Program
+	program  *compiler.Program
 	// lacks is a field of the revision that the schema no longer has, or empty.
 	lacks string
 	// moved says that the facade's input or revision is not the one that it has now.
@@ -117,7 +119,7 @@ func (f *Forecast) foresee(ctx context.Context, j job, parent *pass, secrets *re
 		}
 	}
 	if choice.Problem != nil && found.Failure == nil {
-		found.Failure = s.failure(&pipeline.Halt{Reason: v1alpha1.ReasonRevisionUnavailable, Message: choice.Problem.Error()})
+		found.Failure = s.failure(&diag.Diagnostic{Reason: v1alpha1.ReasonRevisionUnavailable, Message: choice.Problem.Error()})
 	}
 	return found, nil
 }
@@ -214,12 +216,12 @@ func (s *subject) run(ctx context.Context, found *finding) error {
 		if err := p.run(ctx); err != nil {
 			return err
 		}
-		halt := p.outcome.Halt
+		halt := p.outcome.Blocker()
 		switch {
-		case halt != nil && halt.Stale && stale < attempts:
+		case halt != nil && halt.Requeue.Soon && stale < attempts:
 			stale++
-		case halt != nil && halt.Stale:
-			return fmt.Errorf("%s keeps changing, so try again later: %s", found.Ref, s.secrets.Text(halt.String()))
+		case halt != nil && halt.Requeue.Soon:
+			return fmt.Errorf("%s keeps changing, so try again later: %s", found.Ref, s.secrets.Text(halt.Error()))
 		case halt == nil || len(pending) == known:
 			return p.conclude(ctx, found)
 		}
@@ -245,7 +247,7 @@ func (p *pass) open(ctx context.Context) (err error) {
 	return p.set.TakeOver(ctx, p.stored, held)
 }
 
-func (s *subject) failure(halt *pipeline.Halt) *report.Failure {
+func (s *subject) failure(halt *diag.Diagnostic) *report.Failure {
 	failure := &report.Failure{Reason: halt.Reason, Remark: report.Remark{Stage: halt.Stage, Message: halt.Message}}
 	if s.stored != nil {
 		now := meta.FindStatusCondition(s.stored.Status.Conditions, v1alpha1.ConditionError)

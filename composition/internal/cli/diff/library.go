@@ -6,26 +6,26 @@ import (
 
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/compiler/registration"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/expanders"
 )
 
 // library finds what a Composition refers to in the files, or else in the cluster.
 type library struct{ *Forecast }
 
-// Expander implements pipeline.Library.
-func (l library) Expander(ctx context.Context, name, version string) (pipeline.Expander, error) {
+// Expander implements compiler.Library.
+func (l library) Expander(ctx context.Context, name, version string) (compiler.Expander, error) {
 	ref := registration.Ref(name)
 	live, err := l.Object(ctx, registration.Kind.GroupVersionKind, ref.Namespace, ref.Name)
 	if err != nil && !kube.IsUnknownKind(err) {
-		return pipeline.Expander{}, fmt.Errorf("looking for %s: %w", ref, err)
+		return compiler.Expander{}, fmt.Errorf("looking for %s: %w", ref, err)
 	}
 	return registration.Choose(ctx, l, live, name, version)
 }
 
-// Object implements pipeline.Library.
+// Object implements compiler.Library.
 func (l library) Object(ctx context.Context, gvk runtimeschema.GroupVersionKind, namespace, name string) (*kube.Object, error) {
 	kind, err := l.kindWith(ctx, l.definitions, gvk)
 	if err != nil {

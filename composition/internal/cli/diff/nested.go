@@ -59,7 +59,7 @@ func (p *pass) nest(ctx context.Context, e *effect, before *kube.Object) error {
 	}
 	if stored != nil {
 		for name := range stored.Status.Outputs {
-			if !slices.Contains(below.outcome.Undecided, name) {
+			if !slices.Contains(below.outcome.UndecidedOutputs, name) {
 				delete(status, name)
 			}
 		}
@@ -69,7 +69,7 @@ func (p *pass) nest(ctx context.Context, e *effect, before *kube.Object) error {
 	content["status"] = status
 	e.live = &kube.Object{Unstructured: kube.NewObject(content).Unstructured, Managers: e.live.Managers}
 	e.moving = !below.outputsKnown
-	e.lacking = e.moving && (e.lacking || len(below.outcome.Undecided) > 0)
+	e.lacking = e.moving && (e.lacking || len(below.outcome.UndecidedOutputs) > 0)
 	return nil
 }
 

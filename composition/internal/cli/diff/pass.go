@@ -35,15 +35,13 @@ type pass struct {
 	vary  variation
 
 	stages []*stageRun
-	// next is the index of the stage whose turn it is.
-	next int
 	// effects holds what the pass would leave of each object that it handles, and
 	// foreign the same for the facades above and below it.
 	effects, foreign map[kube.Ref]*effect
 	changes          []*change
 	nested           []*finding
 	waits            []report.Remark
-	outcome          pipeline.Outcome
+	outcome          pipeline.Result
 	// cascaded says that a nested facade is deleted.
 	cascaded bool
 	// outputsKnown says that the outcome's outputs are those that a real pass would give.
@@ -81,7 +79,7 @@ func (s *subject) newPass(pending definitions) *pass {
 		maps.Copy(p.foreign, s.parent.foreign)
 		maps.Copy(p.foreign, s.parent.effects)
 	}
-	for i, name := range s.program.Stages() {
+	for i, name := range s.program.StageNames() {
 		p.stages = append(p.stages, &stageRun{name: name, index: i})
 	}
 	return p
@@ -95,16 +93,16 @@ func (p *pass) run(ctx context.Context) error {
 	if p.guide != nil && p.live == nil {
 		facade = p.vary.of(&effect{live: facade, fresh: true})
 	}
-	input := pipeline.Input{Facade: facade, Context: p.context, Inventory: p.set.Inventory, Rehearsal: p}
+	input := pipeline.Input{Facade: facade, Context: p.context, Inventory: p.set.Inventory, Simulator: p}
 	if p.lacks != "" {
-		input.Gate = &pipeline.Gate{Always: true, Previewer: p.set, Closed: fmt.Sprintf(
+		input.Approval = &pipeline.ApprovalPolicy{Always: true, Previewer: p.set, Refusal: fmt.Sprintf(
 			"the revision %s changes nothing, since the schema no longer has its field %s: move the facade to a newer revision", p.revision.Name, p.lacks)}
 	}
-	p.outcome = p.program.Run(ctx, p, input)
+	p.outcome = pipeline.Run(ctx, p.program, p, input)
 	return cmp.Or(context.Cause(ctx), p.err)
 }
 
-// Kind implements pipeline.Cluster.
+// Kind implements pipeline.Target.
 func (p *pass) Kind(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error) {
 	return p.kindWith(ctx, p.pending, gvk)
 }
@@ -112,7 +110,7 @@ func (p *pass) Kind(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind
 // KindRemoved implements apply.Cache, for a kind that discovery does not have.
 func (p *pass) KindRemoved(context.Context, schema.GroupKind) (bool, error) { return true, nil }
 
-// Child implements pipeline.Cluster.
+// Child implements pipeline.Target.
 func (p *pass) Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	if stored, exists, _ := p.Forecast.stored(ctx, kind); exists && p.direct { // the list reports a fault
 		return p.client.Get(ctx, stored, namespace, name)
@@ -136,7 +134,7 @@ func (p *pass) InvalidateChild(kube.Kind, kube.Ref) {}
 func (p *pass) effectOn(ref kube.Ref) *effect { return cmp.Or(p.effects[ref], p.foreign[ref]) }
 
 // FetchAs implements apply.Cache.
-func (p *pass) FetchAs(ctx context.Context, client *kube.Client, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+func (p *pass) FetchAs(ctx context.Context, client kube.Interface, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	ref := kind.Ref(namespace, name)
 	if e := p.effectOn(ref); e != nil {
 		return p.vary.of(e), nil
@@ -148,14 +146,14 @@ func (p *pass) FetchAs(ctx context.Context, client *kube.Client, kind kube.Kind,
 	return p.get(ctx, client, kind, namespace, name)
 }
 
-// Fetch implements pipeline.Cluster.
+// Fetch implements pipeline.Target.
 func (p *pass) Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	object, err := p.FetchAs(ctx, p.set.Actor(), kind, namespace, name)
 	p.learn(object)
 	return object, err
 }
 
-// Select implements pipeline.Cluster.
+// Select implements pipeline.Target.
 func (p *pass) Select(ctx context.Context, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
 	listed, err := p.list(ctx, p.set.Actor(), kind, namespace, selector.String())
 	objects := map[kube.Ref]*kube.Object{}
@@ -177,18 +175,18 @@ func (p *pass) Select(ctx context.Context, kind kube.Kind, namespace string, sel
 	return selected, err
 }
 
-// Record implements pipeline.Cluster. The Plan is kept nowhere.
-func (p *pass) Record(context.Context) error { return nil }
+// StoreInventory implements pipeline.Target. The Plan is kept nowhere.
+func (p *pass) StoreInventory(context.Context) error { return nil }
 
-// Current implements pipeline.Cluster.
+// Current implements pipeline.Target.
 func (p *pass) Current(ctx context.Context, stage string, object *manifest.Object) *kube.Object {
 	return p.set.Current(ctx, stage, object)
 }
 
-// IsFacade implements pipeline.Cluster.
+// IsFacade implements pipeline.Target.
 func (p *pass) IsFacade(kind kube.Kind) bool { return p.compositions[crdName(kind)] != nil }
 
-// FacadeHealth implements pipeline.Cluster. Apply has read the Plan.
+// FacadeHealth implements pipeline.Target. Apply has read the Plan.
 func (p *pass) FacadeHealth(_ context.Context, _ kube.Kind, live *kube.Object) health.Verdict {
 	if e := p.effects[live.Ref()]; e != nil && e.unready {
 		return health.Verdict{State: health.Waiting, Message: "it is not Ready"}
@@ -196,7 +194,7 @@ func (p *pass) FacadeHealth(_ context.Context, _ kube.Kind, live *kube.Object) h
 	return health.Verdict{State: health.Ready}
 }
 
-// Health implements pipeline.Rehearsal. What changes is taken to become healthy, and
+// Health implements pipeline.Simulator. What changes is taken to become healthy, and
 // so is what is not healthy now, or the forecast for an edit would end there.
 func (p *pass) Health(object *manifest.Object, verdict health.Verdict) health.Verdict {
 	e, ready := p.effects[object.Ref], health.Verdict{State: health.Ready}

@@ -15,7 +15,7 @@ import (
 	"github.com/segue-project/segue/internal/limits"
 )
 
-// Remove implements pipeline.Cluster.
+// Remove implements pipeline.Target.
 func (p *pass) Remove(ctx context.Context, entries []plan.Entry, how apply.DeleteMode) []apply.Removal {
 	if p.guide != nil {
 		return nil // a probe is only for what it renders

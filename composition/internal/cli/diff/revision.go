@@ -11,24 +11,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/revision"
 	"github.com/segue-project/segue/composition/internal/revision/rollout"
 )
 
-func apiOf(crd *apiextensionsv1.CustomResourceDefinition) pipeline.API {
+func apiOf(crd *apiextensionsv1.CustomResourceDefinition) compiler.API {
 	version, _ := crdschema.ReadVersion(crd)
-	return pipeline.API{Resource: crd.Spec.Names.Plural, Schema: crdschema.OpenAPI(crd, version.Name), ClusterScoped: crd.Spec.Scope == apiextensionsv1.ClusterScoped}
+	return compiler.API{Resource: crd.Spec.Names.Plural, Schema: crdschema.OpenAPI(crd, version.Name), ClusterScoped: crd.Spec.Scope == apiextensionsv1.ClusterScoped}
 }
 
-func (f *Forecast) compile(ctx context.Context, c *composition, api pipeline.API) error {
+func (f *Forecast) compile(ctx context.Context, c *composition, api compiler.API) error {
 	catalog, err := f.catalog(ctx, c)
 	if err != nil {
 		return err
 	}
-	definition, err := pipeline.Resolve(ctx, library{f}, c.Spec, api)
+	definition, err := compiler.Resolve(ctx, library{f}, c.Spec, api)
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (f *Forecast) compile(ctx context.Context, c *composition, api pipeline.API
 	if like := catalog.Like(spec); like != nil {
 		definition.Pin(like.Spec.Resolved)
 	}
-	program, validation := pipeline.Compile(ctx, definition)
+	program, validation := compiler.Compile(ctx, definition)
 	if validation.Retry {
 		return unusable(ctx, "the Composition "+c.Name, validation)
 	}
@@ -65,7 +65,7 @@ func (f *Forecast) compile(ctx context.Context, c *composition, api pipeline.API
 
 // unusable is for stages that cannot be compiled from here, which says nothing of
 // what the controller can do.
-func unusable(ctx context.Context, what string, validation pipeline.Validation) error {
+func unusable(ctx context.Context, what string, validation compiler.Validation) error {
 	return cmp.Or(context.Cause(ctx), fmt.Errorf("cannot compile %s on this machine: %s; if a gRPC expander is out of reach, forward its port, and add an ExpanderVersion with that endpoint to the files",
 		what, strings.Join(validation.Errors, "; ")))
 }
@@ -99,16 +99,16 @@ func (f *Forecast) catalog(ctx context.Context, c *composition) (*revision.Catal
 }
 
 // programOf compiles a revision once.
-func (f *Forecast) programOf(ctx context.Context, c *composition, r *v1alpha1.CompositionRevision, kind kube.Kind) (*pipeline.Program, error) {
+func (f *Forecast) programOf(ctx context.Context, c *composition, r *v1alpha1.CompositionRevision, kind kube.Kind) (*compiler.Program, error) {
 	if r == c.next {
 		return c.program, nil
 	}
-	return once(f.snapshot, r, func() (*pipeline.Program, error) {
-		definition, err := pipeline.ResolveRevision(ctx, library{f}, r.Spec, pipeline.API{Resource: kind.Resource, ClusterScoped: !kind.Namespaced})
+	return once(f.snapshot, r, func() (*compiler.Program, error) {
+		definition, err := compiler.ResolveRevision(ctx, library{f}, r.Spec, compiler.API{Resource: kind.Resource, ClusterScoped: !kind.Namespaced})
 		if err != nil {
 			return nil, err
 		}
-		program, validation := pipeline.Compile(ctx, definition)
+		program, validation := compiler.Compile(ctx, definition)
 		if validation.Retry {
 			return nil, unusable(ctx, "the revision "+r.Name, validation)
 		} else if program == nil {

@@ -23,7 +23,9 @@ const fewNamespaces = 3
 // snapshot is the cluster as it was first read. It makes no read twice, and is safe
 // for concurrent use.
 type snapshot struct {
-	client *kube.Client
+	client kube.Interface
+	// discovery asks what the cluster serves.
+	discovery *kube.Client
 	// wide says to list in all namespaces at once, where that is allowed.
 	wide    bool
 	answers sync.Map
@@ -40,7 +42,7 @@ func newSnapshot(config *rest.Config) (*snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &snapshot{client: client.DryRun()}, nil
+	return &snapshot{client: client.DryRun(), discovery: client}, nil
 }
 
 var errWrite = errors.New("segue diff makes no request that writes")
@@ -77,7 +79,7 @@ type (
 )
 
 func (s *snapshot) discover(ctx context.Context, group string) ([]kube.Kind, error) {
-	return once(s, groupKey(group), func() ([]kube.Kind, error) { return s.client.Discover(ctx, group) })
+	return once(s, groupKey(group), func() ([]kube.Kind, error) { return s.discovery.Discover(ctx, group) })
 }
 
 // kind finds a kind that the cluster serves now.
@@ -115,7 +117,7 @@ func (s *snapshot) stored(ctx context.Context, kind kube.Kind) (kube.Kind, bool,
 	return served, err == nil, err
 }
 
-func (s *snapshot) get(ctx context.Context, client *kube.Client, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+func (s *snapshot) get(ctx context.Context, client kube.Interface, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	kind, exists, err := s.stored(ctx, kind)
 	if !exists {
 		return nil, err
@@ -125,7 +127,7 @@ func (s *snapshot) get(ctx context.Context, client *kube.Client, kind kube.Kind,
 	})
 }
 
-func (s *snapshot) list(ctx context.Context, client *kube.Client, kind kube.Kind, namespace, selector string) (map[kube.Ref]*kube.Object, error) {
+func (s *snapshot) list(ctx context.Context, client kube.Interface, kind kube.Kind, namespace, selector string) (map[kube.Ref]*kube.Object, error) {
 	kind, exists, err := s.stored(ctx, kind)
 	if !exists {
 		return nil, err
@@ -158,13 +160,13 @@ func (s *snapshot) listed(ctx context.Context, kind kube.Kind, namespace, name, 
 
 // Version implements expanders.Cluster.
 func (s *snapshot) Version(ctx context.Context) (string, error) {
-	return once(s, "version", func() (string, error) { return s.client.Version(ctx) })
+	return once(s, "version", func() (string, error) { return s.discovery.Version(ctx) })
 }
 
 // APIs implements expanders.Cluster.
 func (s *snapshot) APIs(ctx context.Context) ([]string, error) {
 	return once(s, "apis", func() (apis []string, _ error) {
-		groups, err := s.client.Groups(ctx)
+		groups, err := s.discovery.Groups(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -12,18 +12,18 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 )
 
 // Compile checks each Composition as the controller would, with nothing but the
 // files to refer to, and makes its facades ready to render.
 func (p *Project) Compile(ctx context.Context) Problems {
-	return p.compile(ctx, func(*Composition) pipeline.Library { return p })
+	return p.compile(ctx, func(*Composition) compiler.Library { return p })
 }
 
-func (p *Project) compile(ctx context.Context, library func(*Composition) pipeline.Library) (problems Problems) {
+func (p *Project) compile(ctx context.Context, library func(*Composition) compiler.Library) (problems Problems) {
 	served := map[string]*Composition{}
 	for _, c := range p.Compositions {
 		name := crdschema.CRDName(c.Spec)
@@ -43,13 +43,13 @@ func (p *Project) compile(ctx context.Context, library func(*Composition) pipeli
 
 // Compile checks the stages, rules and outputs against a facade kind, and returns
 // a program unless there is a fault. The library need not be the files alone.
-func (c *Composition) Compile(ctx context.Context, library pipeline.Library, api pipeline.API) (*pipeline.Program, Problems) {
+func (c *Composition) Compile(ctx context.Context, library compiler.Library, api compiler.API) (*compiler.Program, Problems) {
 	spec := c.Document.Source.Field("spec")
-	definition, err := pipeline.Resolve(ctx, library, c.Spec, api)
+	definition, err := compiler.Resolve(ctx, library, c.Spec, api)
 	if err != nil {
 		return nil, Problems{faultAt(spec, "%v", err)}
 	}
-	program, validation := pipeline.Compile(ctx, definition)
+	program, validation := compiler.Compile(ctx, definition)
 	var problems Problems
 	for _, finding := range validation.Findings {
 		problem := c.stageSource(finding.Stage).problem(finding.Err)
@@ -70,7 +70,7 @@ func (c *Composition) about(message string) files.Source {
 }
 
 // defineKind finds or makes the CRD of the Composition's facades.
-func (c *Composition) defineKind(ctx context.Context) (api pipeline.API, problems Problems) {
+func (c *Composition) defineKind(ctx context.Context) (api compiler.API, problems Problems) {
 	name := crdschema.CRDName(c.Spec)
 	resource, group, _ := strings.Cut(name, ".")
 	api.Resource = resource

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/segue-project/segue/composition/internal/render"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/inspect"
@@ -75,14 +76,14 @@ type evaluation struct {
 	lack *lack
 }
 
-// Program implements pipeline.Rehearsal.
-func (r *rehearsal) Program(stage string, program expanders.Program) expanders.Program {
-	compiled, ok := program.(*stageProgram)
-	if !ok || r.evaluations[stage] != nil {
-		return program
+// Evaluate implements pipeline.Simulator.
+func (r *rehearsal) Evaluate(ctx context.Context, evaluation render.Evaluation) (expanders.Result, error) {
+	compiled, ok := evaluation.Stage.Program.(*stageProgram)
+	if !ok || evaluation.Purpose != render.ForApply {
+		return evaluation.Stage.Program.Evaluate(ctx, evaluation.Input)
 	}
 	r.sought, r.unknownKind, r.unfound = nil, nil, ""
-	return watched{r, r.composition.stageSource(r.composition.stageIndex(stage)), compiled}
+	return watched{r, r.composition.stageSource(evaluation.Stage.Index), compiled}.Evaluate(ctx, evaluation.Input)
 }
 
 // watched is a stage's program at its own evaluation.

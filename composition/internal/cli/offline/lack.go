@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/inspect"
@@ -131,7 +131,7 @@ func (l lack) fill(input expanders.Input) expanders.Input {
 var awaitedField = regexp.MustCompile(`^waiting for .* have (\S+)$`)
 
 // awaited explains a stage that waits, which without a cluster it would for ever.
-func (r *rehearsal) awaited(source stageSource, halt *pipeline.Halt) Problem {
+func (r *rehearsal) awaited(source stageSource, halt *diag.Diagnostic) Problem {
 	problem := faultAt(source.stage, "%s", halt)
 	problem.Missing, problem.Remedy = true, r.anyRemedy()
 	if match := awaitedField.FindStringSubmatch(halt.Message); match != nil && r.sought != nil && strings.Contains(halt.Message, r.sought.GetName()) {

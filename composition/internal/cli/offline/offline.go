@@ -19,13 +19,13 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/compiler/registration"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 )
 
-// Project is a set of files. It is a pipeline.Library of what they hold, and is
+// Project is a set of files. It is a compiler.Library of what they hold, and is
 // not safe for concurrent use.
 type Project struct {
 	// Compositions holds those that the API server would take, in the files' order.
@@ -45,7 +45,7 @@ type Composition struct {
 	project *Project
 	// The rest is set by Project.Compile. program is nil if anything is wrong.
 	kind    kube.Kind
-	program *pipeline.Program
+	program *compiler.Program
 	// definition is nil if the CRD is not in the files.
 	definition *Definition
 }
@@ -155,8 +155,8 @@ func (p *Project) addFacadeKind(document files.Document) error {
 	return err
 }
 
-// Expander implements pipeline.Library.
-func (p *Project) Expander(ctx context.Context, name, version string) (pipeline.Expander, error) {
+// Expander implements compiler.Library.
+func (p *Project) Expander(ctx context.Context, name, version string) (compiler.Expander, error) {
 	ref := registration.Ref(name)
 	live, _ := p.Object(ctx, registration.Kind.GroupVersionKind, ref.Namespace, ref.Name)
 	expander, err := registration.Choose(ctx, p, live, name, version)
@@ -166,7 +166,7 @@ func (p *Project) Expander(ctx context.Context, name, version string) (pipeline.
 	return expander, err
 }
 
-// Object implements pipeline.Library. An object that names no namespace is found
+// Object implements compiler.Library. An object that names no namespace is found
 // in any, since that is often left to kubectl or kustomize.
 func (p *Project) Object(_ context.Context, kind runtimeschema.GroupVersionKind, namespace, name string) (*kube.Object, error) {
 	document, found := lookUp(p.documents, kube.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: name})

@@ -36,7 +36,7 @@ type rehearsal struct {
 	explained bool
 }
 
-// Kind implements pipeline.Cluster.
+// Kind implements pipeline.Target.
 func (r *rehearsal) Kind(_ context.Context, gvk schema.GroupVersionKind) (kube.Kind, error) {
 	kind, err := r.kinds.find(gvk)
 	if unknown, ok := errors.AsType[*kube.UnknownKindError](err); ok {
@@ -48,7 +48,7 @@ func (r *rehearsal) Kind(_ context.Context, gvk schema.GroupVersionKind) (kube.K
 	return kind, err
 }
 
-// Fetch implements pipeline.Cluster.
+// Fetch implements pipeline.Target.
 func (r *rehearsal) Fetch(_ context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	ref := refIn(kind, namespace, name)
 	r.sought = kube.NewObject(map[string]any{})
@@ -65,7 +65,7 @@ func (r *rehearsal) Fetch(_ context.Context, kind kube.Kind, namespace, name str
 	return object, nil
 }
 
-// Select implements pipeline.Cluster.
+// Select implements pipeline.Target.
 func (r *rehearsal) Select(_ context.Context, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
 	objects := r.matching(kind, namespace, selector)
 	if len(objects) == 0 && len(r.Observed) == 0 {
@@ -74,28 +74,28 @@ func (r *rehearsal) Select(_ context.Context, kind kube.Kind, namespace string, 
 	return objects, nil
 }
 
-// Child implements pipeline.Cluster. Every pass is a facade's first.
+// Child implements pipeline.Target. Every pass is a facade's first.
 func (r *rehearsal) Child(context.Context, kube.Kind, string, string) (*kube.Object, error) {
 	return nil, nil
 }
 
-// Current implements pipeline.Cluster. Every render counts as a change, and so gets every check.
+// Current implements pipeline.Target. Every render counts as a change, and so gets every check.
 func (r *rehearsal) Current(context.Context, string, *manifest.Object) *kube.Object { return nil }
 
-// Record implements pipeline.Cluster. The Plan is kept nowhere.
-func (r *rehearsal) Record(context.Context) error { return nil }
+// StoreInventory implements pipeline.Target. The Plan is kept nowhere.
+func (r *rehearsal) StoreInventory(context.Context) error { return nil }
 
-// Remove implements pipeline.Cluster. A new Plan has nothing to prune.
+// Remove implements pipeline.Target. A new Plan has nothing to prune.
 func (r *rehearsal) Remove(context.Context, []plan.Entry, apply.DeleteMode) []apply.Removal {
 	return nil
 }
 
-// FacadeHealth implements pipeline.Cluster. Apply fails for one that does not render.
+// FacadeHealth implements pipeline.Target. Apply fails for one that does not render.
 func (r *rehearsal) FacadeHealth(context.Context, kube.Kind, *kube.Object) health.Verdict {
 	return health.Verdict{State: health.Ready}
 }
 
-// Health implements pipeline.Rehearsal. Every object passes, since observed state is
+// Health implements pipeline.Simulator. Every object passes, since observed state is
 // often only a part, or older than the render. What has a status is still judged.
 func (r *rehearsal) Health(object *manifest.Object, verdict health.Verdict) health.Verdict {
 	if observed := r.observed(object.Ref); verdict.State != health.Ready && observed != nil && observed.Object["status"] != nil {
@@ -106,7 +106,7 @@ func (r *rehearsal) Health(object *manifest.Object, verdict health.Verdict) heal
 
 var errExplained = errors.New("the cause is reported already")
 
-// Apply implements pipeline.Cluster.
+// Apply implements pipeline.Target.
 func (r *rehearsal) Apply(ctx context.Context, name string, objects []*manifest.Object) []apply.Result {
 	stage := &Stage{Name: name}
 	source := r.composition.stageSource(r.composition.stageIndex(name))

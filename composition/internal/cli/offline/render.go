@@ -15,6 +15,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -96,11 +97,12 @@ var serverFields = []string{"uid", "resourceVersion", "creationTimestamp"}
 // render runs the pipeline over a facade that has been admitted.
 func (w *world) render(ctx context.Context, c *Composition, admitted *unstructured.Unstructured) *Rendering {
 	r, input := w.rehearse(ctx, c, admitted)
-	outcome := c.program.Run(ctx, r, input)
+	outcome := pipeline.Run(ctx, c.program, r, input)
+	halt := outcome.Blocker()
 	r.rendering.Outputs = outcome.Outputs
-	r.rendering.Complete = outcome.Halt == nil || outcome.Halt.Stage == "" && outcome.Halt.Waiting
-	if outcome.Halt != nil {
-		r.explain(outcome.Halt)
+	r.rendering.Complete = halt == nil || halt.Stage == "" && halt.Severity == diag.Waiting
+	if halt != nil {
+		r.explain(halt)
 	}
 	r.checkOutputs()
 	return r.rendering
@@ -126,7 +128,7 @@ func (w *world) rehearse(ctx context.Context, c *Composition, admitted *unstruct
 
 	r := &rehearsal{world: w, composition: c, facade: facade, rendering: &Rendering{Facade: facade}, evaluations: map[string]*evaluation{}}
 	reference := v1alpha1.FacadeReference{ObjectReference: plan.Reference(facade.Ref(), c.kind.Version), Resource: c.kind.Resource}
-	input := pipeline.Input{Facade: facade, Inventory: plan.New(plan.Names(c.kind.Resource, facade.Ref())[0], reference), Rehearsal: r}
+	input := pipeline.Input{Facade: facade, Inventory: plan.New(plan.Names(c.kind.Resource, facade.Ref())[0], reference), Simulator: r}
 	if namespace := facade.GetNamespace(); namespace != "" {
 		kind := v1alpha1.GroupVersion.WithKind("Context")
 		if input.Context, _ = w.project.Object(ctx, kind, namespace, "context"); input.Context == nil {
@@ -150,13 +152,13 @@ var (
 )
 
 // explain reports why the pass stopped, unless that is known already.
-func (r *rehearsal) explain(halt *pipeline.Halt) {
+func (r *rehearsal) explain(halt *diag.Diagnostic) {
 	if r.explained {
 		return
 	}
 	if match := outputName.FindStringSubmatch(halt.Message); halt.Stage == "" && match != nil {
 		problem := faultAt(r.composition.Document.Source.Field("spec", "outputs", match[1]), "%s", halt.Message)
-		if halt.Waiting { // every object is rendered all the same
+		if halt.Severity == diag.Waiting { // every object is rendered all the same
 			problem.Warning, problem.Missing, problem.Remedy = true, true, r.anyRemedy()
 		}
 		r.report(problem)
@@ -168,7 +170,7 @@ func (r *rehearsal) explain(halt *pipeline.Halt) {
 	switch line := renderedLine.FindStringSubmatch(halt.Message); {
 	case evaluated.err != nil:
 		problem = source.problem(evaluated.err)
-	case halt.Waiting:
+	case halt.Severity == diag.Waiting:
 		problem = r.awaited(source, halt)
 	case strings.HasPrefix(halt.Message, "when: "):
 		problem.Place = source.stage.Field("when").Place()
@@ -209,7 +211,7 @@ func showRendered(problem Problem, source stageSource, text string, number int) 
 			return problem
 		}
 	}
-	problem.Remedy = fmt.Sprintf("That line is %q.", pipeline.Shorten(line, excerptWidth))
+	problem.Remedy = fmt.Sprintf("That line is %q.", diag.Shorten(line, excerptWidth))
 	return problem
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/cli/files"
 )
 
-func render(t *testing.T, text, observed string) (*Rendering, Problems) {
+func renderFiles(t *testing.T, text, observed string) (*Rendering, Problems) {
 	t.Helper()
 	project, problems := compile(t, text)
 	NewWithT(t).Expect(problems.String()).To(BeEmpty())
@@ -59,14 +59,14 @@ func TestAValueThatOnlyAClusterHasIsNeverSilent(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, text := NewWithT(t), composition+stage("s", "jinja2", service)+tc.stages+facade
-			rendering, problems := render(t, text, "")
+			rendering, problems := renderFiles(t, text, "")
 			g.Expect(problems).To(HaveLen(1), problems.String())
 			g.Expect(problems[0].Remedy).To(ContainSubstring("in a file"))
 			g.Expect(strings.Contains(problems[0].Remedy, tc.observed)).To(Equal(tc.shown), problems.String())
 			g.Expect(problems.Failed()).To(Equal(tc.stops))
 			g.Expect(rendering.Complete).To(Equal(!tc.stops))
 
-			rendering, problems = render(t, text, strings.Replace(tc.observed, "VALUE", "live", 1))
+			rendering, problems = renderFiles(t, text, strings.Replace(tc.observed, "VALUE", "live", 1))
 			g.Expect(problems.String()).To(BeEmpty())
 			g.Expect(lastValue(rendering)).To(Equal("live"))
 		})
@@ -99,7 +99,7 @@ func TestLaterStagesSee(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			rendering, problems := render(t, composition+stage("s", "jinja2", tc.first)+printing("jinja2", tc.value)+facade+tc.more, tc.observed)
+			rendering, problems := renderFiles(t, composition+stage("s", "jinja2", tc.first)+printing("jinja2", tc.value)+facade+tc.more, tc.observed)
 			g.Expect(lastValue(rendering)).To(Equal(tc.want))
 			g.Expect(problems.String()).To(BeEmpty())
 		})
@@ -121,7 +121,7 @@ func TestAKindsScope(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			rendering, problems := render(t, tc.composition+stage("s", "jinja2", tc.template)+facade, "")
+			rendering, problems := renderFiles(t, tc.composition+stage("s", "jinja2", tc.template)+facade, "")
 			g.Expect(problems.String()).To(BeEmpty())
 			objects := rendering.Objects()
 			g.Expect([]any{objects[len(objects)-1]["metadata"].(map[string]any)["namespace"]}).To(Equal([]any{tc.want}))
@@ -131,7 +131,7 @@ func TestAKindsScope(t *testing.T) {
 
 func TestAChartSeesTheKindsOfTheFiles(t *testing.T) {
 	value := "{{ .Capabilities.APIVersions.Has `example.com/v1/Bucket` }} {{ .Capabilities.APIVersions.Has `policy/v1` }} {{ .Capabilities.APIVersions.Has `policy/v1beta1` }}"
-	rendering, _ := render(t, composition+printing("helm", value)+facade+bucketCRD, "")
+	rendering, _ := renderFiles(t, composition+printing("helm", value)+facade+bucketCRD, "")
 	NewWithT(t).Expect(lastValue(rendering)).To(Equal("true true false"))
 }
 

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/internal/limits"
 )
 
@@ -67,7 +67,7 @@ func Varies(text string) bool { return strings.Contains(strings.ToLower(text), m
 // that only a cluster has. Its warnings say what it could not see.
 func (p *Project) Survey(ctx context.Context, options Options) ([]*Survey, Problems) {
 	surveys := map[*Composition]*Survey{}
-	problems := p.compile(ctx, func(c *Composition) pipeline.Library {
+	problems := p.compile(ctx, func(c *Composition) compiler.Library {
 		surveys[c] = &Survey{Composition: c, stages: map[string]*stageSurvey{}, seen: map[string]bool{}}
 		for _, stage := range c.Spec.Expanders {
 			surveys[c].stages[stage.Name] = &stageSurvey{kinds: map[schema.GroupKind]bool{}}
@@ -142,7 +142,7 @@ func (s *Survey) conclude() (problems Problems) {
 		warn := func(place files.Place, format string, args ...any) {
 			problems = append(problems, Problem{Place: place, Warning: true, Message: fmt.Sprintf("stage %q: ", declared.Name) + fmt.Sprintf(format, args...)})
 		}
-		written := writtenIn(declared, c.program.Compiled(i))
+		written := writtenIn(declared, c.program.Stages[i].Program)
 		for _, from := range written.sources {
 			ref := from.ResourceRef
 			kind, err := c.project.kinds.guess(ref.Group, ref.Kind, ref.Resource)

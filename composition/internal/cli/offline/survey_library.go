@@ -6,9 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/compiler/registration"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/expanders"
 )
 
@@ -22,7 +22,7 @@ type surveyLibrary struct {
 	missed bool
 }
 
-// Object implements pipeline.Library.
+// Object implements compiler.Library.
 func (l *surveyLibrary) Object(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (*kube.Object, error) {
 	if kind, err := l.kinds.guess(gvk.Group, gvk.Kind, ""); err == nil {
 		l.survey.Configuration = append(l.survey.Configuration, Read{Kind: kind, Namespace: namespace})
@@ -32,8 +32,8 @@ func (l *surveyLibrary) Object(ctx context.Context, gvk schema.GroupVersionKind,
 	return object, err
 }
 
-// Expander implements pipeline.Library.
-func (l *surveyLibrary) Expander(ctx context.Context, name, version string) (pipeline.Expander, error) {
+// Expander implements compiler.Library.
+func (l *surveyLibrary) Expander(ctx context.Context, name, version string) (compiler.Expander, error) {
 	ref := registration.Ref(name)
 	live, _ := l.Project.Object(ctx, registration.Kind.GroupVersionKind, ref.Namespace, ref.Name)
 	l.missed = false
@@ -42,7 +42,7 @@ func (l *surveyLibrary) Expander(ctx context.Context, name, version string) (pip
 	case err != nil && !l.missed:
 		return expander, err
 	case err != nil: // for want of the Secret for TLS
-		expander = pipeline.Expander{Expander: unreachable{err}, Remote: true}
+		expander = compiler.Expander{Expander: unreachable{err}, Remote: true}
 		if registered, _ := registration.New(live); registered.Spec.Config != nil { // Choose has decoded it
 			config := registered.Spec.Config
 			expander.ConfigKind = schema.GroupVersionKind{Group: config.Group, Version: config.Version, Kind: config.Kind}

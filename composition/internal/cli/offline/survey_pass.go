@@ -17,6 +17,8 @@ import (
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/render"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/expr"
 )
@@ -45,16 +47,16 @@ func (s *Survey) pass(ctx context.Context, admitted *unstructured.Unstructured, 
 		input.Context = kube.NewObject(map[string]any{"spec": map[string]any{"project": madeUp, "values": map[string]any{}}})
 		r.partial[address(input.Context.Object)] = input.Context
 	}
-	input.Rehearsal = v
-	if halt := s.Composition.program.Unconditional().Run(ctx, v, input).Halt; halt != nil && halt.Stage != "" {
+	input.Simulator = v
+	if halt := pipeline.Run(ctx, s.Composition.program.Unconditional(), v, input).Blocker(); halt != nil && halt.Stage != "" {
 		for _, later := range s.Composition.Spec.Expanders[s.Composition.stageIndex(halt.Stage):] {
-			s.stages[later.Name].failure = cmp.Or(s.stages[later.Name].failure, halt.String())
+			s.stages[later.Name].failure = cmp.Or(s.stages[later.Name].failure, halt.Error())
 		}
 	}
 	return v.nested
 }
 
-// Apply implements pipeline.Cluster.
+// Apply implements pipeline.Target.
 func (v *surveyor) Apply(_ context.Context, _ string, objects []*manifest.Object) []apply.Result {
 	results := make([]apply.Result, len(objects))
 	for i, object := range objects {
@@ -74,10 +76,10 @@ func (v *surveyor) Apply(_ context.Context, _ string, objects []*manifest.Object
 	return results
 }
 
-// Program implements pipeline.Rehearsal.
-func (v *surveyor) Program(stage string, program expanders.Program) expanders.Program {
-	compiled, _ := program.(*stageProgram) // a surveyLibrary compiles no other
-	return surveyed{v, stage, compiled}
+// Evaluate implements pipeline.Simulator.
+func (v *surveyor) Evaluate(ctx context.Context, evaluation render.Evaluation) (expanders.Result, error) {
+	compiled, _ := evaluation.Stage.Program.(*stageProgram) // a surveyLibrary compiles no other
+	return surveyed{v, evaluation.Stage.Name, compiled}.Evaluate(ctx, evaluation.Input)
 }
 
 // surveyed is a stage's program in a survey.

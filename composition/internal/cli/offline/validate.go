@@ -119,7 +119,7 @@ func (c *Composition) unknownNames() (problems Problems) {
 	env, _ := expr.StageEnv(c.kind.Resource) // the Composition has compiled with it
 	for i, declared := range c.Spec.Expanders {
 		source := c.stageSource(i)
-		program, ok := c.program.Compiled(i).(*stageProgram)
+		program, ok := c.program.Stages[i].Program.(*stageProgram)
 		if !ok {
 			continue
 		}

@@ -132,5 +132,5 @@ func (w *world) APIs(context.Context) ([]string, error) {
 	return slices.Compact(apis), nil
 }
 
-// IsFacade implements pipeline.Cluster.
+// IsFacade implements pipeline.Target.
 func (w *world) IsFacade(kind kube.Kind) bool { return w.project.serving(kind.GroupKind()) != nil }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/expanders/cel"
 	"github.com/segue-project/segue/expanders/getter"
 	"github.com/segue-project/segue/expanders/gotemplate"
@@ -16,7 +16,7 @@ import (
 	"github.com/segue-project/segue/expanders/jinja2"
 )
 
-var all = map[string]pipeline.Expander{
+var all = map[string]compiler.Expander{
 	"cel":        {Expander: cel.New(), ConfigKind: v1alpha1.GroupVersion.WithKind("CELConfiguration")},
 	"getter":     {Expander: getter.New(), ConfigKind: v1alpha1.GroupVersion.WithKind("GetterConfiguration")},
 	"gotemplate": {Expander: gotemplate.New()},
@@ -28,7 +28,7 @@ var all = map[string]pipeline.Expander{
 var versions = []string{"latest", "v0.0.1", "v0.0.0"}
 
 // Expander returns the built-in expander of a stage's type and version.
-func Expander(name, version string) (pipeline.Expander, error) {
+func Expander(name, version string) (compiler.Expander, error) {
 	expander, ok := all[name]
 	if !ok {
 		return expander, fmt.Errorf("there is no expander of type %q: use %s", name, strings.Join(slices.Sorted(maps.Keys(all)), ", "))

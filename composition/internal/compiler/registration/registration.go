@@ -17,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/compiler/builtin"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/expanders/remote"
 )
 
@@ -44,17 +44,17 @@ type Objects interface {
 
 // Choose returns the expander of a stage's type and version. live is the object
 // that Ref names, or nil.
-func Choose(ctx context.Context, objects Objects, live *kube.Object, stageType, version string) (pipeline.Expander, error) {
+func Choose(ctx context.Context, objects Objects, live *kube.Object, stageType, version string) (compiler.Expander, error) {
 	ref := Ref(stageType)
 	if live == nil {
 		if _, err := builtin.Expander(stageType, Latest); err != nil {
-			return pipeline.Expander{}, fmt.Errorf("%w, or create the %s", err, ref)
+			return compiler.Expander{}, fmt.Errorf("%w, or create the %s", err, ref)
 		}
 		return builtin.Expander(stageType, version)
 	}
 	registered, err := New(live)
 	if err != nil {
-		return pipeline.Expander{}, fmt.Errorf("%s: %w", ref, err)
+		return compiler.Expander{}, fmt.Errorf("%s: %w", ref, err)
 	}
 	if registered.Shadowed() {
 		return builtin.Expander(stageType, version)
@@ -127,8 +127,8 @@ func compareVersions(a, b string) int {
 }
 
 // Expander returns a client for one version.
-func (r Registration) Expander(ctx context.Context, objects Objects, version string) (pipeline.Expander, error) {
-	var none pipeline.Expander
+func (r Registration) Expander(ctx context.Context, objects Objects, version string) (compiler.Expander, error) {
+	var none compiler.Expander
 	addresses, err := r.Addresses()
 	if err != nil {
 		return none, err
@@ -146,7 +146,7 @@ func (r Registration) Expander(ctx context.Context, objects Objects, version str
 		return none, err
 	}
 	// The whole spec counts, so that an edit can announce a new image at an old address.
-	expander := pipeline.Expander{Expander: client, Remote: true, Identity: kube.Digest([]any{address, r.Spec, security})}
+	expander := compiler.Expander{Expander: client, Remote: true, Identity: kube.Digest([]any{address, r.Spec, security})}
 	if config := r.Spec.Config; config != nil {
 		expander.ConfigKind = schema.GroupVersionKind{Group: config.Group, Version: config.Version, Kind: config.Kind}
 	}

@@ -1,4 +1,4 @@
-package pipeline
+package render
 
 import (
 	"context"
@@ -10,27 +10,28 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/internal/limits"
 )
 
-// useSmallLanes makes the lanes anew, since time in a bubble passes only over waits
+// useFewSlots makes the semaphores again, since time in a bubble passes only over waits
 // on its own channels.
-func useSmallLanes(t *testing.T) {
-	fast, slow, queue := fastLane, slowLane, slowQueue
-	fastLane, slowLane, slowQueue = make(chan struct{}, 2), make(chan struct{}, 1), make(chan struct{}, 1)
+func useFewSlots(t *testing.T) {
+	fast, slow, queue := fastSlots, slowSlot, slowQueue
+	fastSlots, slowSlot, slowQueue = make(chan struct{}, 2), make(chan struct{}, 1), make(chan struct{}, 1)
 	t.Cleanup(func() {
-		if held := len(fastLane) + len(slowLane) + len(slowQueue); held > 0 {
-			t.Errorf("%d places are still held", held)
+		if held := len(fastSlots) + len(slowSlot) + len(slowQueue); held > 0 {
+			t.Errorf("%d slots are still held", held)
 		}
-		fastLane, slowLane, slowQueue = fast, slow, queue
+		fastSlots, slowSlot, slowQueue = fast, slow, queue
 	})
 }
 
-func TestLanes(t *testing.T) {
+func TestSlots(t *testing.T) {
 	// Renders come a millisecond apart. want says when each try ends, to a tenth of a
 	// second, and whether it was turned out.
 	for name, test := range map[string]struct {
-		stage       stage
+		stage       compiler.Stage
 		takes, want []string
 	}{
 		"fast ones take turns":            {takes: []string{"400ms", "400ms", "400ms"}, want: []string{"400ms", "400ms", "800ms"}},
@@ -38,17 +39,17 @@ func TestLanes(t *testing.T) {
 		"another waits for its turn":      {takes: []string{"3s", "3s"}, want: []string{"3s", "500ms busy, 6s"}},
 		"slow ones let a fast one by":     {takes: []string{"3s", "3s", "100ms"}, want: []string{"3s", "500ms busy, 6s", "600ms"}},
 		"a full queue turns one away":     {takes: []string{"3s", "3s", "3s"}, want: []string{"3s", "500ms busy, 6s", "1s busy"}},
-		"remote ones need no lane":        {stage: stage{remote: true}, takes: []string{"3s", "3s", "3s"}, want: []string{"3s", "3s", "3s"}},
+		"remote ones need no slot":        {stage: compiler.Stage{Remote: true}, takes: []string{"3s", "3s", "3s"}, want: []string{"3s", "3s", "3s"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				useSmallLanes(t)
+				useFewSlots(t)
 				var group sync.WaitGroup
 				start, got := time.Now(), make([]string, len(test.takes))
 				for i, text := range test.takes {
 					takes, _ := time.ParseDuration(text)
 					group.Go(func() {
-						inLane(t.Context(), &test.stage, func(ctx context.Context) bool {
+						inSlot(t.Context(), &test.stage, func(ctx context.Context) bool {
 							select {
 							case <-time.After(takes):
 							case <-ctx.Done():
@@ -71,17 +72,17 @@ func TestLanes(t *testing.T) {
 }
 
 func TestWorkIsNotRepeatedInVain(t *testing.T) {
-	for name, done := range map[string]bool{"it came to its end all the same": true, "its pass has ended": false} {
+	for name, done := range map[string]bool{"it came to its end all the same": true, "its reconcile has ended": false} {
 		synctest.Test(t, func(t *testing.T) {
-			useSmallLanes(t)
-			slowLane <- struct{}{}
-			defer func() { <-slowLane }()
+			useFewSlots(t)
+			slowSlot <- struct{}{}
+			defer func() { <-slowSlot }()
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			tries := 0
-			inLane(ctx, &stage{}, func(context.Context) bool { tries++; time.Sleep(time.Second); return done })
+			inSlot(ctx, &compiler.Stage{}, func(context.Context) bool { tries++; time.Sleep(time.Second); return done })
 			if tries != 1 || (ctx.Err() == nil) != done {
-				t.Errorf("%s: %d tries, and its pass has the error %v", name, tries, ctx.Err())
+				t.Errorf("%s: %d tries, and its reconcile has the error %v", name, tries, ctx.Err())
 			}
 		})
 	}

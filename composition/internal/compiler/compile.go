@@ -1,4 +1,4 @@
-package pipeline
+package compiler
 
 import (
 	"cmp"
@@ -19,28 +19,6 @@ import (
 	"github.com/segue-project/segue/internal/limits"
 )
 
-// Program is a compiled Composition. It is safe for concurrent use.
-type Program struct {
-	resource string
-	mode     v1alpha1.NamespaceMode
-	stages   []*stage
-	rules    *health.Rules
-	outputs  []output
-}
-
-type stage struct {
-	name string
-	// expander is the stage's type.
-	expander string
-	when     *expr.Condition
-	program  expanders.Program
-	// about describes the program and the condition together.
-	about      expanders.Description
-	source     string
-	remote     bool
-	trustInput bool
-}
-
 // Validation is what Compile found.
 type Validation struct {
 	// Stages holds the result for each stage, by name.
@@ -58,7 +36,7 @@ type Validation struct {
 // Compile checks all of a definition. It returns a Program only if nothing is wrong.
 func Compile(ctx context.Context, definition *Definition) (*Program, Validation) {
 	spec := definition.Spec
-	program := &Program{resource: definition.API.Resource, mode: spec.NamespaceMode}
+	program := &Program{Resource: definition.API.Resource, NamespaceMode: spec.NamespaceMode}
 	result := Validation{Stages: map[string]v1alpha1.StageValidation{}}
 	env, err := expr.StageEnv(definition.API.Resource)
 	if err != nil {
@@ -68,7 +46,7 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 		return nil, Validation{Errors: []string{fmt.Sprintf("there are %d stages: the least is 1, and the limit is %d stages", len(spec.Expanders), limits.Stages)}}
 	}
 	if definition.API.ClusterScoped {
-		program.mode, result.Errors = v1alpha1.NamespaceModeExplicit, checkClusterScoped(spec)
+		program.NamespaceMode, result.Errors = v1alpha1.NamespaceModeExplicit, checkClusterScoped(spec)
 	}
 	scope, err := expr.StageScope(definition.API.Resource, definition.API.Schema)
 	if err != nil {
@@ -86,9 +64,11 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 		if !result.judge(declared.Name, compiled, err, lenient) {
 			continue
 		}
-		program.stages = append(program.stages, compiled)
+		compiled.Index = i
+		compiled.Ancestors = program.StageNames()
+		program.Stages = append(program.Stages, compiled)
 	}
-	if program.rules, err = health.Compile(spec.Readiness); err != nil {
+	if program.Readiness, err = health.Compile(spec.Readiness); err != nil {
 		result.Errors = append(result.Errors, err.Error())
 	}
 	if spec.Rollout != nil {
@@ -97,7 +77,7 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 		}
 	}
 	var faults []string
-	program.outputs, faults = compileOutputs(env, scope, spec.Outputs)
+	program.Outputs, faults = compileOutputs(env, scope, spec.Outputs)
 	if result.Errors = append(result.Errors, faults...); len(result.Errors) > 0 {
 		return nil, result
 	}
@@ -123,7 +103,7 @@ func firstMismatch(mismatches []*expr.Error) error {
 }
 
 // judge notes the result of compiling a stage, and says whether the stage is usable.
-func (v *Validation) judge(name string, compiled *stage, err error, lenient bool) bool {
+func (v *Validation) judge(name string, compiled *Stage, err error, lenient bool) bool {
 	status := v1alpha1.StageValidation{ValidationStatus: v1alpha1.ValidationSuccess, Reason: "ValidationPassed"}
 	if err == nil {
 		if err = compiled.mismatches(); err != nil && lenient {
@@ -134,7 +114,7 @@ func (v *Validation) judge(name string, compiled *stage, err error, lenient bool
 	if err != nil {
 		v.Errors = append(v.Errors, fmt.Sprintf("stage %q: %v", name, err))
 		status = v1alpha1.StageValidation{ValidationStatus: v1alpha1.ValidationFailed, Reason: v1alpha1.ReasonValidationFailed, Message: err.Error()}
-		if temporary(err) {
+		if IsTemporary(err) {
 			status.ValidationStatus, v.Retry = v1alpha1.ValidationError, true
 		}
 	}
@@ -143,71 +123,74 @@ func (v *Validation) judge(name string, compiled *stage, err error, lenient bool
 }
 
 // mismatches joins the places where a stage does not fit the facade's schema.
-func (s *stage) mismatches() error {
-	if len(s.about.Mismatches) == 0 {
+func (s *Stage) mismatches() error {
+	if len(s.Description.Mismatches) == 0 {
 		return nil
 	}
-	messages := make([]string, len(s.about.Mismatches))
-	for i := range s.about.Mismatches {
-		messages[i] = s.about.Mismatches[i].Error()
+	messages := make([]string, len(s.Description.Mismatches))
+	for i := range s.Description.Mismatches {
+		messages[i] = s.Description.Mismatches[i].Error()
 	}
-	return s.locate(errors.New(strings.Join(messages, "; ")))
+	return s.Locate(errors.New(strings.Join(messages, "; ")))
 }
 
-// temporary says whether an expander's error may pass by itself.
-func temporary(err error) bool {
+// IsTemporary says whether an expander's error may pass by itself.
+func IsTemporary(err error) bool {
 	fault, ok := errors.AsType[*expanders.Error](err)
 	return ok && fault.Temporary || errors.Is(err, limits.ErrBusy) || errors.Is(err, kube.ErrStale)
 }
 
-func compileStage(ctx context.Context, env *expr.Env, scope expr.Scope, declared v1alpha1.Stage, resolved resolvedStage) (compiled *stage, err error) {
-	defer recoverAs(&err)
+func compileStage(ctx context.Context, env *expr.Env, scope expr.Scope, declared v1alpha1.Stage, resolved resolvedStage) (compiled *Stage, err error) {
+	defer RecoverAs(&err)
 	if declared.Name == "" || len(validation.IsValidLabelValue(declared.Name)) > 0 {
 		return nil, errors.New("the name must be 1 to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end")
 	}
 	if resolved.err != nil {
 		return nil, resolved.err
 	}
-	compiled = &stage{name: declared.Name, expander: cmp.Or(declared.Type, defaultType), source: resolved.source, remote: resolved.expander.Remote, trustInput: declared.TrustInput}
-	if compiled.program, err = resolved.expander.Compile(ctx, resolved.config); err != nil {
-		return nil, compiled.locate(err)
+	compiled = &Stage{Name: declared.Name, Type: cmp.Or(declared.Type, defaultType), Source: resolved.source, Remote: resolved.expander.Remote, TrustInput: declared.TrustInput}
+	if compiled.Program, err = resolved.expander.Compile(ctx, resolved.config); err != nil {
+		return nil, compiled.Locate(err)
 	}
-	if describer, ok := compiled.program.(expanders.Describer); ok {
-		compiled.about = describer.Describe()
+	if describer, ok := compiled.Program.(expanders.Describer); ok {
+		compiled.Description = describer.Describe()
 	}
 	if strings.TrimSpace(declared.When) != "" {
-		if compiled.when, err = env.Condition(declared.When); err == nil {
-			err = firstMismatch(compiled.when.Mismatches(scope))
+		if compiled.When, err = env.Condition(declared.When); err == nil {
+			err = firstMismatch(compiled.When.Mismatches(scope))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("when: %w", err)
 		}
-		compiled.about.Reads = slices.Concat(compiled.about.Reads, compiled.when.Reads())
+		compiled.Description.Reads = slices.Concat(compiled.Description.Reads, compiled.When.Reads())
 	}
 	return compiled, nil
 }
 
-// locate names the configuration object that an expander's error is about.
-func (s *stage) locate(err error) error {
-	if s.source == "" {
-		return err
-	}
-	return fmt.Errorf("%s: %w", s.source, err)
-}
-
-// recoverAs turns an expander's panic into an error, so that it fails one object
+// RecoverAs turns an expander's panic into an error, so that it fails one object
 // and not the controller.
-func recoverAs(err *error) {
+func RecoverAs(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("the expander crashed: %v", cause)
 	}
 }
 
-// Stages lists the names of the stages, in order.
-func (p *Program) Stages() []string {
-	names := make([]string, len(p.stages))
-	for i, stage := range p.stages {
-		names[i] = stage.name
+// Finding is one error or warning of a stage, for pointing into the author's file.
+type Finding struct {
+	// Stage is the index in the spec.
+	Stage int
+	// Err wraps an *expanders.Error if the position is known.
+	Err     error
+	Warning bool
+}
+
+// note adds a stage's error, or else each of its mismatches.
+func (v *Validation) note(index int, compiled *Stage, err error, lenient bool) {
+	if err != nil {
+		v.Findings = append(v.Findings, Finding{Stage: index, Err: err})
+		return
 	}
-	return names
+	for _, mismatch := range compiled.Description.Mismatches {
+		v.Findings = append(v.Findings, Finding{Stage: index, Err: compiled.Locate(&mismatch), Warning: lenient})
+	}
 }

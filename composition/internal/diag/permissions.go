@@ -1,4 +1,4 @@
-package pipeline
+package diag
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// The API server names a missing right only in the text of its refusal.
+// The API server names a missing permission only in the text of its refusal.
 var (
 	deniedVerb  = regexp.MustCompile(`User "[^"]*" cannot (\S+) resource "([^"]+)" in API group "([^"]*)"`)
 	deniedGrant = regexp.MustCompile(`(\w+)\.rbac\.authorization\.k8s\.io "[^"]*" is forbidden: (?:user "[^"]*" .*?is attempting to grant|must have cluster-admin)`)
@@ -16,33 +16,33 @@ var (
 	grantDetail = regexp.MustCompile(` \(groups=\[[^\]]*\]\)|:(?:\n\{[^\n}]*\})+`)
 )
 
-var rightToGrant = map[string]string{
+var permissionToGrant = map[string]string{
 	"roles": "escalate roles", "clusterroles": "escalate clusterroles",
 	"rolebindings": "bind roles or clusterroles", "clusterrolebindings": "bind clusterroles",
 }
 
-// WithRemedy ends a message that quotes refusals with the rights that they ask for,
+// WithPermissionRemedy ends a message that quotes refusals with the permissions that they ask for,
 // and with how to grant those. It returns any other message as it is.
-func WithRemedy(message string) string {
-	var rights []string
+func WithPermissionRemedy(message string) string {
+	var permissions []string
 	for _, match := range deniedVerb.FindAllStringSubmatch(message, -1) {
 		// Newer servers quote their finer verbs of impersonation, though the plain one will do.
 		if strings.HasPrefix(match[1], "impersonate") {
 			match = []string{"", "impersonate", "serviceaccounts", ""}
 		}
 		resource, subresource, _ := strings.Cut(match[2], "/")
-		rights = append(rights, match[1]+" "+strings.TrimSuffix(strings.TrimSuffix(resource+"."+match[3], ".")+"/"+subresource, "/"))
+		permissions = append(permissions, match[1]+" "+strings.TrimSuffix(strings.TrimSuffix(resource+"."+match[3], ".")+"/"+subresource, "/"))
 	}
 	for _, match := range deniedGrant.FindAllStringSubmatch(message, -1) {
-		rights = append(rights, rightToGrant[match[1]])
+		permissions = append(permissions, permissionToGrant[match[1]])
 	}
 	for _, match := range deniedOwner.FindAllStringSubmatch(message, -1) {
-		rights = append(rights, "delete "+match[1])
+		permissions = append(permissions, "delete "+match[1])
 	}
-	if len(rights) == 0 {
+	if len(permissions) == 0 {
 		return message
 	}
-	slices.Sort(rights)
-	return fmt.Sprintf(`%s; the right to %s is missing: "segue rbac -f FILE" prints the roles that the Composition needs`,
-		grantDetail.ReplaceAllString(message, ""), strings.Join(slices.Compact(rights), " and to "))
+	slices.Sort(permissions)
+	return fmt.Sprintf(`%s; the permission to %s is missing: "segue rbac -f FILE" prints the roles that the Composition needs`,
+		grantDetail.ReplaceAllString(message, ""), strings.Join(slices.Compact(permissions), " and to "))
 }

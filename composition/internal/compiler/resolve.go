@@ -1,4 +1,4 @@
-package pipeline
+package compiler
 
 import (
 	"cmp"
@@ -133,7 +133,7 @@ func (d *Definition) Resolved(program *Program) []v1alpha1.ResolvedStage {
 			resolved.Configuration = &apiextensionsv1.JSON{Raw: object}
 		}
 		if program != nil {
-			resolved.Digest = program.stages[i].about.Pin
+			resolved.Digest = program.Stages[i].Description.Pin
 		}
 		if resolved.Configuration != nil || resolved.Digest != "" {
 			all = append(all, resolved)
@@ -180,7 +180,7 @@ func (r *resolvedStage) resolve(ctx context.Context, library Library, stage v1al
 	if object == nil {
 		return fmt.Errorf("%s does not exist: create it, or correct the stage's configref", ref)
 	}
-	// Only the content counts, so that a new label or status compiles nothing anew.
+	// Only the content counts, so that a new label or status causes no new compilation.
 	content := maps.Clone(object.Object)
 	delete(content, "status")
 	content["metadata"] = map[string]any{"namespace": ref.Namespace, "name": ref.Name}

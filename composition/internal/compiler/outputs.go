@@ -1,0 +1,49 @@
+package compiler
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/segue-project/segue/internal/expr"
+)
+
+// reservedOutputs are the fields of a facade's status that Segue fills itself.
+var reservedOutputs = []string{"composition", "conditions", "observedGeneration"}
+
+// Output is a field of the facade's status that the Composition computes.
+type Output struct {
+	Name     string
+	Template *expr.Template
+}
+
+func compileOutputs(env *expr.Env, scope expr.Scope, declared map[string]apiextensionsv1.JSON) (outputs []Output, faults []string) {
+	for _, name := range slices.Sorted(maps.Keys(declared)) {
+		template, err := compileOutput(env, name, declared[name].Raw)
+		if err == nil {
+			err = firstMismatch(template.Mismatches(scope))
+		}
+		if err != nil {
+			faults = append(faults, fmt.Sprintf("outputs.%s: %v", name, err))
+		}
+		outputs = append(outputs, Output{name, template})
+	}
+	return outputs, faults
+}
+
+func compileOutput(env *expr.Env, name string, raw []byte) (*expr.Template, error) {
+	if slices.Contains(reservedOutputs, name) {
+		return nil, errors.New("this field of the status is Segue's own: choose another name")
+	}
+	var value any
+	if len(raw) > 0 {
+		if err := json.Unmarshal(raw, &value); err != nil {
+			return nil, err
+		}
+	}
+	return env.Template(value)
+}

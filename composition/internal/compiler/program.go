@@ -1,0 +1,80 @@
+// Package compiler turns a Composition into a Program: it resolves what the stages refer
+// to, compiles each stage, works out which stages it depends on, and makes the checks that
+// need no facade.
+//
+// Its invariants:
+//   - There is a Program only if nothing at all is wrong with the Composition.
+//   - A stage depends on earlier stages only, so the list of stages is always a valid order.
+//   - A Program never changes, and is safe for concurrent use.
+package compiler
+
+import (
+	"fmt"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/health"
+	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/expr"
+)
+
+// Program is a compiled Composition.
+type Program struct {
+	// Resource is the plural of the facade's kind.
+	Resource      string
+	NamespaceMode v1alpha1.NamespaceMode
+	Stages        []*Stage
+	Readiness     *health.Rules
+	Outputs       []Output
+}
+
+// Stage is a compiled stage.
+type Stage struct {
+	Name string
+	// Index is the stage's place in the Composition.
+	Index int
+	// Type names the expander.
+	Type string
+	// Ancestors names, in order, the stages that this one depends on, directly or not.
+	Ancestors []string
+	// When is nil if the stage has no condition.
+	When    *expr.Condition
+	Program expanders.Program
+	// Description covers both the program and the condition.
+	Description expanders.Description
+	// Source names the configuration object. It is empty for an inline template.
+	Source string
+	// Remote says that the expander runs in another process.
+	Remote     bool
+	TrustInput bool
+}
+
+// StageNames lists the names of the stages, in order.
+func (p *Program) StageNames() []string {
+	names := make([]string, len(p.Stages))
+	for i, stage := range p.Stages {
+		names[i] = stage.Name
+	}
+	return names
+}
+
+// Unconditional returns a copy of the program without the stages' conditions and without
+// outputs. It renders all that any facade might.
+func (p *Program) Unconditional() *Program {
+	all := *p
+	all.Stages = nil
+	all.Outputs = nil
+	for _, conditional := range p.Stages {
+		stage := *conditional
+		stage.When = nil
+		all.Stages = append(all.Stages, &stage)
+	}
+	return &all
+}
+
+// Locate adds to an expander's error the configuration object that it is about.
+func (s *Stage) Locate(err error) error {
+	if s.Source == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", s.Source, err)
+}

@@ -1,0 +1,205 @@
+package pipeline
+
+import (
+	"fmt"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/health"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/redact"
+	"github.com/segue-project/segue/composition/internal/render"
+	"github.com/segue-project/segue/composition/internal/requeue"
+)
+
+// Result is what a run did and found. Its messages and outputs are redacted. Its objects
+// and the stages' values are not, and must not be written anywhere.
+type Result struct {
+	// Stages has a result for every stage, in the order in which they were taken.
+	Stages []StageResult
+	// Problems holds those that belong to no stage, such as an output's.
+	Problems []diag.Diagnostic
+	// Outputs holds the outputs that have a value. It is nil if no stage was taken.
+	Outputs map[string]any
+	// UndecidedOutputs names the outputs that keep the value that they had.
+	UndecidedOutputs []string
+	// Pruned lists the children that the run deleted or released.
+	Pruned []v1alpha1.ChildStatus
+	// PendingPrune lists the children that are to go, and are still there.
+	PendingPrune []v1alpha1.ChildStatus
+	// Approval holds the changes that wait for one, or is nil.
+	Approval *v1alpha1.PendingApproval
+	Events   []Event
+	// Trace tells every step, for debugging.
+	Trace []string
+	// Recheck is the requeue for what is awaited without holding anything back, such as a
+	// pruned child that no watch covers.
+	Recheck requeue.Requeue
+
+	override *diag.Diagnostic
+}
+
+// State is where a stage stands.
+type State string
+
+// The states.
+const (
+	// Healthy means that the stage's objects are applied and healthy, and that it is pruned.
+	Healthy State = "Healthy"
+	// Progressing means that the stage waits, and that nothing is wrong.
+	Progressing State = "Progressing"
+	// Failed means that the stage has an error.
+	Failed State = "Failed"
+	// Blocked means that the stage was not taken, because another holds it back.
+	Blocked State = "Blocked"
+	// Deleted means that a teardown has removed all of the stage's objects.
+	Deleted State = "Deleted"
+)
+
+// StageResult is what became of one stage.
+type StageResult struct {
+	Name  string
+	State State
+	// BlockedBy names the stages that hold a Blocked stage back.
+	BlockedBy []string
+	// Reads lists what the stage read from the cluster, and Values what it passed on.
+	Reads  []render.Read
+	Values map[string]any
+	// Applied says that the stage got as far as applying. Objects then has all that it renders.
+	Applied  bool
+	Objects  []ObjectResult
+	Problems []diag.Diagnostic
+	Requeue  requeue.Requeue
+}
+
+// ObjectResult is what became of one rendered object.
+type ObjectResult struct {
+	Desired *manifest.Object
+	// Before is nil for a new object. After may be nil if the apply failed.
+	Before, After *kube.Object
+	// Applied says that the object is as it is rendered, and Action what that took.
+	Applied bool
+	Action  apply.Action
+	// Health has the error, if the object could not be applied.
+	Health health.Verdict
+
+	entry plan.Entry
+}
+
+// with returns the result of a stage that has come to an end with these problems, if any.
+func (r StageResult) with(problems ...diag.Diagnostic) StageResult {
+	for _, problem := range problems {
+		problem.Stage = r.Name
+		r.Problems = append(r.Problems, problem)
+		r.Requeue = r.Requeue.Merge(problem.Requeue)
+		if problem.Severity == diag.Error {
+			r.State = Failed
+		} else if r.State != Failed {
+			r.State = Progressing
+		}
+	}
+	return r
+}
+
+// Status returns what a Plan shows of a stage that was applied.
+func (r StageResult) Status() v1alpha1.StageStatus {
+	status := v1alpha1.StageStatus{ResourceCount: len(r.Objects)}
+	for _, object := range r.Objects {
+		child := v1alpha1.ChildStatus{
+			ObjectReference: plan.Reference(object.Desired.Ref, object.Desired.Kind.Version),
+			Status:          "Applied", Health: v1alpha1.Healthy, UID: object.entry.UID, Fields: object.entry.Fields,
+		}
+		if object.Health.State != health.Ready {
+			child.Status = object.Health.Message
+			child.Health = v1alpha1.Unhealthy
+		}
+		if object.Applied {
+			status.AppliedCount++
+		}
+		status.LastApplied = append(status.LastApplied, child)
+	}
+	return status
+}
+
+// Stopped returns the Result of a reconcile that a problem has kept from taking any stage.
+func Stopped(problem *diag.Diagnostic) Result {
+	return Result{Problems: []diag.Diagnostic{*problem}}
+}
+
+// Override makes a problem that the caller has met the Blocker, whatever the stages say.
+func (r *Result) Override(problem *diag.Diagnostic) {
+	r.override = problem
+	r.Recheck = r.Recheck.Merge(problem.Requeue)
+}
+
+// Blocker sums up what keeps the facade from being Ready: the problems of the first stage
+// that has any, or else the other problems. It returns nil if there are none.
+func (r Result) Blocker() *diag.Diagnostic {
+	if r.override != nil {
+		return r.override
+	}
+	for _, stage := range r.Stages {
+		if len(stage.Problems) > 0 {
+			return diag.Summarize(stage.Problems)
+		}
+	}
+	return diag.Summarize(r.Problems)
+}
+
+// Requeue says when to run again if no watch shows a change.
+func (r Result) Requeue() requeue.Requeue {
+	next := r.Recheck
+	for _, stage := range r.Stages {
+		next = next.Merge(stage.Requeue)
+	}
+	for _, problem := range r.Problems {
+		next = next.Merge(problem.Requeue)
+	}
+	return next
+}
+
+func (r *Result) trace(stage, format string, args ...any) {
+	r.Trace = append(r.Trace, fmt.Sprintf("stage %q: ", stage)+fmt.Sprintf(format, args...))
+}
+
+// childMessageLimit keeps a Plan with many unhealthy children small enough to store.
+const childMessageLimit = 512
+
+// redact hides the Secret values in all that may be written about the run. It shortens a
+// message only afterwards, since half a value would not be found.
+func (r *Result) redact(secrets *redact.Secrets) {
+	redactProblems := func(problems []diag.Diagnostic) {
+		for i := range problems {
+			problems[i].Message = secrets.Text(problems[i].Message)
+		}
+	}
+	aboutChild := func(message string) string { return diag.Shorten(secrets.Text(message), childMessageLimit) }
+
+	redactProblems(r.Problems)
+	for _, stage := range r.Stages {
+		redactProblems(stage.Problems)
+		for i := range stage.Objects {
+			stage.Objects[i].Health.Message = aboutChild(stage.Objects[i].Health.Message)
+		}
+	}
+	for _, children := range [][]v1alpha1.ChildStatus{r.Pruned, r.PendingPrune} {
+		for i := range children {
+			children[i].Status = aboutChild(children[i].Status)
+		}
+	}
+	if r.Approval != nil {
+		r.Approval.Manifest = secrets.Text(r.Approval.Manifest)
+	}
+	for name, value := range r.Outputs {
+		r.Outputs[name] = secrets.Value(value)
+	}
+	for i := range r.Events {
+		r.Events[i].Message = secrets.Text(r.Events[i].Message)
+	}
+	for i := range r.Trace {
+		r.Trace[i] = secrets.Text(r.Trace[i])
+	}
+}

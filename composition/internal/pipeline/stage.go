@@ -1,0 +1,147 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compiler"
+	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/render"
+	"github.com/segue-project/segue/internal/limits"
+)
+
+// runStage takes one stage through its steps: expand, record, apply, check, pass on, prune.
+func (s *scheduler) runStage(ctx context.Context, stage *compiler.Stage) StageResult {
+	request := render.Request{Stage: stage, Scope: scopeOf(stage.Ancestors, s.contributions)}
+	output, problem := s.expand(ctx, request)
+	result := StageResult{Name: stage.Name, State: Healthy, Reads: output.Reads}
+	if problem != nil {
+		return result.with(*problem)
+	}
+	result.Values = output.Values
+
+	if problem := s.approveApply(ctx, request, output); problem != nil {
+		return result.with(*problem)
+	}
+	if problem := s.record(ctx, stage, output); problem != nil {
+		return result.with(*problem)
+	}
+	applied := s.target.Apply(ctx, stage.Name, output.Objects)
+	result.Applied = true
+
+	contribution := render.Contribution{Stage: stage.Name, Output: output}
+	for _, object := range applied {
+		contribution.Live = append(contribution.Live, object.Live)
+	}
+	contribution.TeachSecrets(s.renderer.Secrets)
+	objects, problems := s.check(ctx, stage, output, applied)
+	result.Objects = objects
+
+	// The values are passed on even if the stage is not healthy, because the outputs show
+	// them. The stage's descendants do not run until it is.
+	if len(output.Unmapped) == 0 && !slices.Contains(contribution.Live, nil) {
+		s.contributions[stage.Name] = contribution
+	}
+	if len(problems) > 0 {
+		return result.with(problems...)
+	}
+	return result.with(s.prune(ctx, stage)...)
+}
+
+// expand renders a stage, checks the render, and claims its objects. The Output is never nil.
+func (s *scheduler) expand(ctx context.Context, request render.Request) (*render.Output, *diag.Diagnostic) {
+	stage := request.Stage
+	output, problem := s.renderer.Render(ctx, request)
+	if problem != nil {
+		// The message points into the text, so the Plan shows it. A text with new passwords
+		// differs in each render, and is no reason to write the Plan again.
+		differsEachTime := len(output.Generated) > 0 && s.input.Inventory.HasText(stage.Name)
+		if output.HasText() && isAboutText(problem) && !differsEachTime {
+			s.texts.add(stage.Name, output)
+		}
+		return output, problem
+	}
+	s.result.trace(stage.Name, "rendered %d objects and %d values", len(output.Objects)+len(output.Unmapped), len(output.Values))
+
+	if problem := s.checkClaims(output); problem != nil {
+		return output, problem
+	}
+	if problem := s.validate(ctx, request, output); problem != nil {
+		return output, problem
+	}
+	for _, object := range output.Objects {
+		s.rendered[object.Ref] = claim{stage: stage.Name, shared: isShared(object)}
+	}
+	return output, nil
+}
+
+// isAboutText says whether a render failed for what it printed, and not for a request.
+func isAboutText(problem *diag.Diagnostic) bool {
+	return problem.Code != diag.RequestFailed && problem.Code != diag.PermissionDenied && problem.Code != diag.NoRenderSlot
+}
+
+// checkClaims refuses objects that another stage has rendered, and too many objects.
+func (s *scheduler) checkClaims(output *render.Output) *diag.Diagnostic {
+	if len(s.rendered)+len(output.Objects) > limits.Objects {
+		return diag.Terminal(diag.LimitExceeded, v1alpha1.ReasonEvaluateFailed, manifest.ErrTooManyObjects)
+	}
+	for _, object := range output.Objects {
+		other, taken := s.rendered[object.Ref]
+		if taken && (!other.shared || !isShared(object)) {
+			err := fmt.Errorf("%s is also rendered by stage %q: render it in one stage", object.Ref, other.stage)
+			return diag.Terminal(diag.DuplicateObject, v1alpha1.ReasonApplyFailed, err)
+		}
+	}
+	return nil
+}
+
+func (s *scheduler) validate(ctx context.Context, request render.Request, output *render.Output) *diag.Diagnostic {
+	return s.renderer.Validate(ctx, request, output, func() bool { return s.changesAnything(ctx, request.Stage, output) })
+}
+
+// changesAnything says whether a render differs from what is live.
+func (s *scheduler) changesAnything(ctx context.Context, stage *compiler.Stage, output *render.Output) bool {
+	children := 0
+	for _, object := range output.Objects {
+		if s.target.Current(ctx, stage.Name, object) == nil {
+			return true
+		}
+		if !isShared(object) {
+			children++
+		}
+	}
+	return len(output.Unmapped) > 0 || len(s.input.Inventory.InStage(stage.Name)) != children
+}
+
+// record stores a stage's objects in the inventory before any of them is applied, so that
+// no crash can leave an object that the Plan does not know.
+func (s *scheduler) record(ctx context.Context, stage *compiler.Stage, output *render.Output) *diag.Diagnostic {
+	inventory := s.input.Inventory
+	// An object that is created once may differ in each render, which is no reason to write the Plan.
+	differsEachTime := !stage.Description.Repeatable && slices.ContainsFunc(output.Objects, render.CreatedOnce)
+	if !differsEachTime || !inventory.HasText(stage.Name) || s.changesAnything(ctx, stage, output) {
+		s.texts.add(stage.Name, output)
+	}
+	s.texts.write()
+
+	// A new object is not applied until its kind is watched. If it never can be, an entry
+	// for it would keep the facade from being deleted.
+	recorded := slices.DeleteFunc(slices.Clone(output.Objects), func(object *manifest.Object) bool {
+		isNew := !isShared(object) && inventory.Entry(object.Ref).Stage == ""
+		return isNew && !s.canWatch(ctx, object.Kind, object.Ref)
+	})
+	inventory.Record(stage.Name, recorded)
+	if err := s.target.StoreInventory(ctx); err != nil {
+		return diag.ForRequest(v1alpha1.ReasonApplyFailed, err)
+	}
+	return nil
+}
+
+func (s *scheduler) canWatch(ctx context.Context, kind kube.Kind, ref kube.Ref) bool {
+	_, err := s.target.Child(ctx, kind, ref.Namespace, ref.Name)
+	return err == nil
+}
