@@ -11,10 +11,10 @@ import (
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/requeue"
 	"github.com/segue-project/segue/expanders"
-	"github.com/segue-project/segue/internal/parsedtext"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/limits"
+	"github.com/segue-project/segue/internal/parsedtext"
 	"github.com/segue-project/segue/internal/yamltext"
 )
 

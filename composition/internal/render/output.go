@@ -14,8 +14,8 @@ import (
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/redact"
-	"github.com/segue-project/segue/internal/parsedtext"
 	"github.com/segue-project/segue/internal/limits"
+	"github.com/segue-project/segue/internal/parsedtext"
 )
 
 // Output is what one stage expanded to.
