@@ -145,8 +145,8 @@ spec:
                       type: string
                     strict:
                       description: |-
-                        Strict makes it an error to print an undefined value. With inputAPIGroup it
-                        also makes a printed field that the schema lacks a fault, not a warning.
+                        Strict makes it an error to print an undefined value. With inputAPIGroup it also makes a
+                        printed field that the schema lacks an error, not a warning.
                       type: boolean
                     template:
                       description: |-
@@ -276,8 +276,8 @@ spec:
                     - type: integer
                     - type: string
                     description: |-
-                      MaxInProgress is how many facades may be on their way at a time: a number, or
-                      a percentage of those that follow the rollout, rounded up. The default is 100%.
+                      MaxInProgress is how many facades may be in progress at a time: a number, or a
+                      percentage of those that follow the rollout, rounded up. The default is 100%.
                     pattern: ^(100|[1-9][0-9]?)%$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -528,8 +528,8 @@ spec:
                   rule: '!has(self.spec) || !has(self.openAPIV3Schema)'
               serviceAccount:
                 description: |-
-                  ServiceAccount is the account whose rights apply to children and to what
-                  getters read. Without it, Segue's own do.
+                  ServiceAccount is the account whose permissions apply to children and to what getters
+                  read. Without it, Segue's own do.
                 properties:
                   name:
                     description: Name is the name of the account.
@@ -565,8 +565,8 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Conditions are Ready, Error while there is a fault, and RolledOut if the spec
-                  has a rollout.
+                  Conditions are Ready, Error while there is an error, and RolledOut if the spec has a
+                  rollout.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -725,8 +725,9 @@ spec:
                       description: WaveStatus counts the facades of one wave.
                       properties:
                         excused:
-                          description: Excused counts those that are not Ready, and
-                            were not before they moved.
+                          description: |-
+                            Excused counts those that are not Ready, and were not before they moved. They do not
+                            count as failures.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
@@ -738,7 +739,7 @@ spec:
                           minimum: 0
                           type: integer
                         inProgress:
-                          description: InProgress counts those on their way.
+                          description: InProgress counts those that are moving.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
@@ -783,8 +784,8 @@ spec:
                       type: string
                     validationStatus:
                       description: |-
-                        ValidationStatus is success, failed if the stage has a fault, error if it
-                        could not be checked, or unknown.
+                        ValidationStatus is success, failed if the stage is not valid, error if it could not be
+                        checked, or unknown.
                       type: string
                   type: object
                 description: Stages holds the result of validating each stage, by

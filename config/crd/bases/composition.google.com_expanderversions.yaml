@@ -79,11 +79,11 @@ spec:
                 pattern: ^([A-Za-z0-9][-A-Za-z0-9.]*|\[[0-9A-Fa-f:.]+\]):[1-9][0-9]{0,4}$
                 type: string
               image:
-                description: Image is a note of the expander's image. Segue does not
-                  run it.
+                description: Image records the expander's image, for information.
+                  Segue does not run it.
                 type: string
               imageRegistry:
-                description: ImageRegistry is a note of where the image is kept.
+                description: ImageRegistry records where the image is kept, for information.
                 type: string
               tls:
                 description: TLS, if set, encrypts the calls and verifies the expander's
@@ -129,9 +129,9 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Conditions are Ready and, while there is a fault, Error. They judge this
-                  object and its Secret. Whether the expander answers shows on the
-                  Compositions and facades that use it.
+                  Conditions are Ready and, while there is an error, Error. They describe this object and
+                  its Secret. Whether the expander answers shows on the Compositions and facades that use
+                  it.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -90,7 +90,7 @@ spec:
             description: Status says whether the CRD was made.
             properties:
               conditions:
-                description: Conditions are Ready and, while there is a fault, Error.
+                description: Conditions are Ready and, while there is an error, Error.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

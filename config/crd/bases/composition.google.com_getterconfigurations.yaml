@@ -202,7 +202,7 @@ spec:
                 x-kubernetes-list-type: atomic
             type: object
           status:
-            description: 'Status is empty: faults show on the Compositions that use
+            description: 'Status is empty: errors show on the Compositions that use
               the configuration.'
             type: object
         type: object

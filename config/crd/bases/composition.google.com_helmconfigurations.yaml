@@ -234,7 +234,7 @@ spec:
               rule: '!has(self.source) || !(has(self.defaultValues) || has(self.templates)
                 || has(self.crds) || has(self.files))'
           status:
-            description: 'Status is empty: faults show on the Compositions that use
+            description: 'Status is empty: errors show on the Compositions that use
               the configuration.'
             type: object
         required:

@@ -5,7 +5,7 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: segue-guard
 spec:
-  # A fault in the guard must not block the deletion of other people's CRDs.
+  # An error in the guard must not block the deletion of other people's CRDs.
   failurePolicy: Ignore
   # The defaults are written out. The field is atomic, so two tools that apply it would conflict without them.
   matchConstraints:

@@ -1,5 +1,5 @@
-# All the rights that the controller has across the cluster. Kubernetes fills in the
-# rules from the ClusterRoles that carry the label, so none are given here.
+# All the permissions that the controller has across the cluster. Kubernetes fills in
+# the rules from the ClusterRoles that carry the label, so none are given here.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

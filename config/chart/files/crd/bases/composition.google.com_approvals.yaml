@@ -31,8 +31,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Approval lets the changes that a Plan of its namespace waits with go through,
-          once. Whoever may create one may approve.
+          Approval approves, once, the pending changes of a Plan in its namespace. Whoever may
+          create one may approve.
         properties:
           apiVersion:
             description: |-
@@ -75,8 +75,8 @@ spec:
             description: Status says what has become of the Approval.
             properties:
               phase:
-                description: Phase is Used, or NoMatch if the Plan waits with no changes
-                  of that digest.
+                description: Phase is Used, or NoMatch if the Plan has no pending
+                  changes with that digest.
                 type: string
             type: object
         required:

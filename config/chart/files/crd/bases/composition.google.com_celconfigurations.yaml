@@ -111,7 +111,7 @@ spec:
             - resources
             type: object
           status:
-            description: 'Status is empty: faults show on the Compositions that use
+            description: 'Status is empty: errors show on the Compositions that use
               the configuration.'
             type: object
         required:

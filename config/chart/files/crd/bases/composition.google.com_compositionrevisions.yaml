@@ -59,8 +59,8 @@ spec:
             properties:
               admitted:
                 description: |-
-                  Admitted lists the facades that have their turn, until their Plans have a status
-                  for the revision. A pause or a halt holds back those that have not begun.
+                  Admitted lists the facades that may start to move, until their Plans have a status for
+                  the revision. A pause or a halt holds back those that have not begun.
                 items:
                   description: Admission lets one facade move.
                   properties:
@@ -113,8 +113,8 @@ spec:
                 x-kubernetes-list-type: atomic
               firstSoakingSince:
                 description: |-
-                  FirstSoakingSince is when it first did, if a loss of Ready has started its soak
-                  anew, and otherwise the same.
+                  FirstSoakingSince is when the wave first became Ready. It differs from soakingSince if a
+                  loss of Ready has restarted the soak.
                 format: date-time
                 pattern: ^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$
                 type: string
@@ -218,8 +218,8 @@ spec:
                       type: string
                     strict:
                       description: |-
-                        Strict makes it an error to print an undefined value. With inputAPIGroup it
-                        also makes a printed field that the schema lacks a fault, not a warning.
+                        Strict makes it an error to print an undefined value. With inputAPIGroup it also makes a
+                        printed field that the schema lacks an error, not a warning.
                       type: boolean
                     template:
                       description: |-

@@ -51,7 +51,7 @@ spec:
             - template
             type: object
           status:
-            description: 'Status is empty: faults show on the Compositions that use
+            description: 'Status is empty: errors show on the Compositions that use
               the template.'
             type: object
         required:

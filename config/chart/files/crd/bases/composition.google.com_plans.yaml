@@ -70,10 +70,10 @@ spec:
                       type: string
                     digest:
                       description: |-
-                        Digest binds an approval to what the action is done with, and is only to be
-                        compared for equality. For a Delete it is the UID of the object that goes, so a
-                        later one of that name is not covered. For the other actions it is a hash of the
-                        manifest without Secret values, or empty for an object that is made only once.
+                        Digest binds an approval to the content of the change, and is only to be compared for
+                        equality. For a Delete it is the UID of the object, so a later one of that name is not
+                        covered. For the other actions it is a hash of the manifest without Secret values, or
+                        empty for an object that is created only once.
                       type: string
                     group:
                       description: Group is the API group, empty for the core group.
@@ -105,8 +105,8 @@ spec:
                 type: string
               settled:
                 description: |-
-                  Settled is the last basis on which every stage was healthy. A child that is
-                  deleted under it is restored without approval.
+                  Settled is the last value of basis at which every stage was healthy. While basis has
+                  that value, a child that someone deletes is restored without approval.
                 type: string
             required:
             - count
@@ -119,8 +119,8 @@ spec:
                   facade.
                 type: string
               deletionPolicy:
-                description: DeletionPolicy is that Composition's, for a deletion
-                  that outlasts it.
+                description: DeletionPolicy is copied from that Composition, in case
+                  the facade is deleted after it.
                 enum:
                 - Delete
                 - Orphan
@@ -156,7 +156,8 @@ spec:
                 - uid
                 type: object
               serviceAccount:
-                description: ServiceAccount is the account to act as, likewise.
+                description: ServiceAccount is the account to act as, copied for the
+                  same reason.
                 properties:
                   name:
                     description: Name is the name of the account.
@@ -304,7 +305,7 @@ spec:
                 type: object
             type: object
           status:
-            description: Status is what the last pass observed.
+            description: Status is what the last reconcile observed.
             properties:
               compositionGeneration:
                 description: |-
@@ -380,7 +381,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               desiredRevision:
-                description: DesiredRevision names the revision that the pass ran.
+                description: DesiredRevision names the revision that the reconcile
+                  ran.
                 type: string
               generation:
                 description: Generation is the generation of the Plan that this status
@@ -389,7 +391,7 @@ spec:
                 type: integer
               inputGeneration:
                 description: InputGeneration is the generation of the facade that
-                  the pass read.
+                  the reconcile read.
                 format: int64
                 type: integer
               installedRevision:
@@ -457,10 +459,10 @@ spec:
                           type: string
                         digest:
                           description: |-
-                            Digest binds an approval to what the action is done with, and is only to be
-                            compared for equality. For a Delete it is the UID of the object that goes, so a
-                            later one of that name is not covered. For the other actions it is a hash of the
-                            manifest without Secret values, or empty for an object that is made only once.
+                            Digest binds an approval to the content of the change, and is only to be compared for
+                            equality. For a Delete it is the UID of the object, so a later one of that name is not
+                            covered. For the other actions it is a hash of the manifest without Secret values, or
+                            empty for an object that is created only once.
                           type: string
                         group:
                           description: Group is the API group, empty for the core
@@ -485,8 +487,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   digest:
-                    description: Digest is what an Approval has to name. No digest
-                      comes twice.
+                    description: Digest is what an Approval has to name. A digest
+                      is never reused.
                     type: string
                   manifest:
                     description: |-
@@ -548,7 +550,7 @@ spec:
                   restored from a backup has another, and deletes nothing without its facade.
                 type: string
               stage:
-                description: Stage is the stage at which the pass or the deletion
+                description: Stage is the stage at which the reconcile or the deletion
                   stopped.
                 type: string
               stages:
@@ -608,7 +610,7 @@ spec:
                   reached, by name.
                 type: object
               transient:
-                description: Transient says that the Error may pass by itself, as
+                description: Transient says that the Error may clear by itself, as
                   when a request has failed.
                 type: boolean
               unreadySince:
