@@ -57,7 +57,7 @@ var _ = Describe("With a serviceAccount", func() {
 		Eventually(s.facade("web", "{}").ready).Should(say("Forbidden", "cannot get", "secrets"))
 	})
 
-	It("a deletion waits for the right to delete", func() {
+	It("a deletion waits for permission to delete", func() {
 		s.compose(stages(stage("only", configMap("data"))) + asDeployer)
 		facade := s.readyFacade("web", "{}")
 		role.patch(`rules: [{apiGroups: [""], resources: [configmaps], verbs: [get]}]`)

@@ -23,7 +23,8 @@ import (
 type request struct {
 	user, verb, resource, namespace, name string
 	code                                  int32
-	// began is when the server received it, in microseconds. The log has them as they end.
+	// began is when the server received the request, in microseconds. The log is in the order
+	// in which requests end.
 	began int64
 }
 
@@ -39,8 +40,8 @@ func (r request) writes() bool { return r.verb != "get" && r.verb != "list" }
 // mark is a place in the audit log.
 type mark int64
 
-// markAudit marks the present. Any spec may call it, but only one on the sandbox may
-// read on from the mark.
+// markAudit marks the present end of the audit log. Any spec may call it, but only one on
+// the sandbox may read from the mark.
 func markAudit() (now mark) {
 	GinkgoHelper()
 	onSandbox(func() {
@@ -84,8 +85,9 @@ func only(requests []request, match func(request) bool) []request {
 	return slices.DeleteFunc(requests, func(r request) bool { return !match(r) })
 }
 
-// settle waits until the controller has been silent for longer than it delays
-// anything, and marks that place. On an existing cluster, only its records show that.
+// settle waits until the controller has been idle for longer than its longest delay, and
+// returns a mark. An existing cluster has no audit log, so there it watches the
+// controller's records.
 func settle() mark {
 	GinkgoHelper()
 	const silence = 1200 * time.Millisecond
@@ -109,8 +111,9 @@ func settle() mark {
 	return since
 }
 
-// tearingDown says whether a recent deletion will go on by itself, as one does that
-// waits in silence for Pods or a Namespace. An older one is what some spec has left stuck.
+// tearingDown says whether a recent deletion will go on by itself, like one that waits for
+// Pods or a Namespace without making requests. An older deletion is one that a spec has
+// left stuck.
 func tearingDown() bool {
 	GinkgoHelper()
 	var plans v1alpha1.PlanList

@@ -32,8 +32,8 @@ func launchCLI(command *exec.Cmd) cliRun {
 	return cliRun{session}
 }
 
-// cli starts segue with a line of arguments, in which $NS, $KIND and $PLURAL stand
-// for the scenario's.
+// cli starts segue with a line of arguments, in which $NS, $KIND and $PLURAL are replaced
+// by the scenario's values.
 func (s *scenario) cli(line string) cliRun {
 	GinkgoHelper()
 	return launchCLI(cliCommand(binary, strings.Fields(s.expand(line))...))

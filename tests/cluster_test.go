@@ -129,9 +129,9 @@ func (c *testCluster) Config() *rest.Config { return rest.CopyConfig(c.config) }
 // Kubeconfig returns the path of an administrator's kubeconfig.
 func (c *testCluster) Kubeconfig() string { return c.kubeconfig }
 
-// KubeconfigFor returns the path of a kubeconfig with the rights of a user in
-// these groups. Only the sandbox can issue credentials; elsewhere the administrator
-// impersonates the user.
+// KubeconfigFor returns the path of a kubeconfig with the permissions of a user in these
+// groups. Only the sandbox can issue credentials; elsewhere the administrator impersonates
+// the user.
 func (c *testCluster) KubeconfigFor(user string, groups ...string) (string, error) {
 	if c.sandbox != nil {
 		return c.sandbox.KubeconfigFor(user, groups...)

@@ -22,7 +22,7 @@ func freeAddress() string {
 	return address
 }
 
-// freeAddresses returns two that differ.
+// freeAddresses returns two different free addresses.
 func freeAddresses() (first, second string) {
 	GinkgoHelper()
 	var listeners [2]net.Listener
@@ -51,8 +51,8 @@ func fetch(ctx context.Context, url string) (string, error) {
 	return string(body), err
 }
 
-// controllerAs stops the suite's controller, and returns one that runs as a user
-// who has the rights of this ClusterRole.
+// controllerAs stops the suite's controller, and returns one that runs as a user who has
+// the permissions of this ClusterRole.
 func (s *scenario) controllerAs(rules string) {
 	GinkgoHelper()
 	controller.stop()
@@ -103,7 +103,7 @@ var _ = Describe("segue controller", sandboxOnly, func() {
 		Expect(missing.output()).To(ContainSubstring("reading the kubeconfig"))
 	})
 
-	It("deletes a facade whose child it has never had the right to watch", func() {
+	It("deletes a facade whose child it has never had permission to watch", func() {
 		s := newScenario()
 		s.compose(stages(stage("only", configMap("denied"))))
 		s.controllerAs("")

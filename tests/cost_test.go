@@ -75,12 +75,12 @@ var _ = Describe("The cost", sandboxOnly, func() {
 		s.compose(stages(stage("only", configMap("{{ facade.metadata.name }}"))))
 		names := s.fleetOf(size, 0)
 		// The first read is answered only once every teardown has begun.
-		var condemned atomic.Int32
+		var deleted atomic.Int32
 		var deleting atomic.Bool
 		all := make(chan struct{})
 		answer := sync.OnceFunc(func() { close(all) })
 		throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
-			if r.Verb == "delete" && r.Resource == "plans" && r.Namespace == s.namespace && condemned.Add(1) == size {
+			if r.Verb == "delete" && r.Resource == "plans" && r.Namespace == s.namespace && deleted.Add(1) == size {
 				return proxy.Fault{After: answer}
 			} else if r.Verb == "get" && r.Resource == "compositions" && r.Name == s.plural && deleting.Load() {
 				<-all
@@ -125,7 +125,7 @@ var _ = Describe("The cost", sandboxOnly, func() {
 		}
 		s.compose(named("v1"))
 		s.fleetOf(size, 0)
-		// Each apply for the fleet waits for a turn, so every worker is held.
+		// Each apply for the fleet is held at the proxy, so every worker is busy.
 		turns := make(chan struct{})
 		var held atomic.Int32
 		throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {

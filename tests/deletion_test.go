@@ -25,8 +25,8 @@ var (
 	threeStages = stages(stage("first", configMap("a")), stage("second", configMap("b")), stage("third", configMap("c")))
 )
 
-// awaitCollector returns once the garbage collector knows the Plans that exist. It looks
-// for new kinds every 30 s, and an orphaning delete leaves no sign on a Plan before that.
+// awaitCollector returns once the garbage collector watches Plans. It looks for new kinds
+// every 30 s, and until then an orphaning delete does not remove a Plan's owner reference.
 func (s *scenario) awaitCollector() {
 	GinkgoHelper()
 	stray := &v1alpha1.Plan{ObjectMeta: metav1.ObjectMeta{

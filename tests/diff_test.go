@@ -42,7 +42,7 @@ var _ = Describe("segue diff", func() {
 `)))
 		Expect(run.stdout).To(And(ContainSubstring("-  image: app1:1\n"), ContainSubstring("+  image: app1:2\n"), Not(ContainSubstring("digest"))))
 		Expect(strings.Count(strings.Join(run.requests(), "\n"), "configmaps")).To(Equal(1+5), "one list, and one dry run for each change: %v", run.requests())
-		Expect(s.forecast(edit).Groups).To(HaveLen(3))
+		Expect(s.diffJSON(edit).Groups).To(HaveLen(3))
 		Expect(s.diff(edit, "-o", "markdown").stdout).To(And(HavePrefix("### 6 facades"), ContainSubstring("```diff")))
 		Expect(s.configMap("app4-data").exists()).To(BeTrue())
 	})
@@ -59,7 +59,7 @@ var _ = Describe("segue diff", func() {
 		reused := s.diff(diffComposition(spec("1.0.0", "new")))
 		Expect(reused.code).To(Equal(2))
 		Expect(reused.stdout).To(ContainSubstring("VersionReused"))
-		Expect(s.foretell(diffComposition(spec("2.0.0", "new"))).Summary).To(Equal(
+		Expect(s.diffAndApply(diffComposition(spec("2.0.0", "new"))).Summary).To(Equal(
 			"5 facades: 2 update one ConfigMap, 1 is held by a version constraint, 1 is paused, 1 is pinned to a revision"))
 	})
 
@@ -74,10 +74,10 @@ var _ = Describe("segue diff", func() {
 		s.apply(configuration("one") + context("red"))
 		s.compose("\nexpanders: [{name: main, configref: {name: main, namespace: $NS}}]")
 		s.readyFacade("shop", "size: 1")
-		Expect(s.foretell(configuration("two")).Facades[0].Changes[0].Fields).To(ConsistOf("data.word"))
-		Expect(s.foretell(context("blue")).Facades[0].Changes[0].Fields).To(ConsistOf("data.project"))
-		forecast := s.foretell(configuration("three") + context("green") + diffFacade("shop", "{other: 1}") + diffFacade("new", "{}"))
-		Expect(forecast.actions()).To(ConsistOf("create ConfigMap new", "update ConfigMap shop"))
+		Expect(s.diffAndApply(configuration("two")).Facades[0].Changes[0].Fields).To(ConsistOf("data.word"))
+		Expect(s.diffAndApply(context("blue")).Facades[0].Changes[0].Fields).To(ConsistOf("data.project"))
+		predicted := s.diffAndApply(configuration("three") + context("green") + diffFacade("shop", "{other: 1}") + diffFacade("new", "{}"))
+		Expect(predicted.actions()).To(ConsistOf("create ConfigMap new", "update ConfigMap shop"))
 
 		stray := s.diff(configuration("four"), "-n", "default")
 		Expect(stray.code).To(Equal(2))
@@ -136,8 +136,8 @@ var _ = Describe("segue diff", func() {
 			Expect(run.code).To(Equal(2))
 			Expect(run.stdout).To(And(ContainSubstring(message), HaveSuffix("1 edit would be refused\n")))
 		}
-		forecast := s.foretell(diffComposition(spec(`size: integer, tier: string | default=gold`, "a: {{ facade.spec.tier }}")))
-		Expect(forecast.Facades[0].Changes[0].Diff).To(ContainSubstring("+  a: gold"))
+		predicted := s.diffAndApply(diffComposition(spec(`size: integer, tier: string | default=gold`, "a: {{ facade.spec.tier }}")))
+		Expect(predicted.Facades[0].Changes[0].Diff).To(ContainSubstring("+  a: gold"))
 	})
 
 	It("shows what a schema's edit does to a pinned facade", func() {
@@ -147,7 +147,7 @@ var _ = Describe("segue diff", func() {
 		s.compose(spec("size: integer"))
 		facade := s.readyFacade("shop", "size: 1")
 		facade.annotate("revision", s.currentRevision())
-		Expect(s.foretell(diffComposition(spec("size: integer, tier: string | default=gold"))).Summary).To(Equal("1 facade: 1 updates one ConfigMap and is pinned to a revision"))
+		Expect(s.diffAndApply(diffComposition(spec("size: integer, tier: string | default=gold"))).Summary).To(Equal("1 facade: 1 updates one ConfigMap and is pinned to a revision"))
 
 		run := s.diff(diffEdit(diffComposition(spec("tier: string | default=gold")), "name: $PLURAL", "name: $PLURAL, annotations: {"+v1alpha1.AnnotationAllowBreakingChanges+": spec.size}"))
 		Expect(run.code).To(Equal(2))
@@ -166,8 +166,8 @@ var _ = Describe("segue diff", func() {
 		s.compose(stages(stage("first", append(objects("old"), annotated(configMap("kept", "a: b"), p+"on-delete: keep"), configMap("moved", "a: b"))...)))
 		s.readyFacade("shop", "{}")
 		Eventually(s.child("batch/v1", "Job", "run").get).Should(BeNil())
-		forecast := s.foretell(diffComposition(stages(stage("first", objects("new")...), stage("second", configMap("moved", "a: b")))))
-		Expect(forecast.actions()).To(ConsistOf("update ConfigMap ignoring", "release ConfigMap kept"))
+		predicted := s.diffAndApply(diffComposition(stages(stage("first", objects("new")...), stage("second", configMap("moved", "a: b")))))
+		Expect(predicted.actions()).To(ConsistOf("update ConfigMap ignoring", "release ConfigMap kept"))
 	})
 
 	It("reports conflicts and refused applies, and what an adoption removes", func() {
@@ -189,10 +189,10 @@ var _ = Describe("segue diff", func() {
 			Expect(run.stdout).To(ContainSubstring(message))
 		}
 		By("a prune that waits behind the failure")
-		Expect(s.forecast(diffComposition(stages(stage("main", configMap(name+"_", "a: b"))))).actions()).To(ConsistOf("may delete ConfigMap one", "may delete ConfigMap two"))
+		Expect(s.diffJSON(diffComposition(stages(stage("main", configMap(name+"_", "a: b"))))).actions()).To(ConsistOf("may delete ConfigMap one", "may delete ConfigMap two"))
 
-		forecast := s.foretell(diffComposition("\nadoption: IfUnowned" + with(configMap(name+"-extra", "a: new"))))
-		Expect(forecast.Facades[0].Changes).To(ConsistOf(And(HaveField("Action", "adopt"), HaveField("Fields", ConsistOf("data.a", "data.gone")))))
+		predicted := s.diffAndApply(diffComposition("\nadoption: IfUnowned" + with(configMap(name+"-extra", "a: new"))))
+		Expect(predicted.Facades[0].Changes).To(ConsistOf(And(HaveField("Action", "adopt"), HaveField("Fields", ConsistOf("data.a", "data.gone")))))
 	})
 
 	It("marks what depends on a status that is still to come", func() {
@@ -208,17 +208,17 @@ var _ = Describe("segue diff", func() {
 		s.widget("first").patchStatus(`status: {address: here, legacy: "yes", conditions: [{type: Ready, status: "True"}]}`)
 		facade.waitUntilReady()
 
-		changed := s.forecast(diffComposition(spec("2", stage("last", configMap("last", "a: c")))))
+		changed := s.diffJSON(diffComposition(spec("2", stage("last", configMap("last", "a: c")))))
 		Expect(changed.actions()).To(ConsistOf("update Widget first", "may update ConfigMap address", "may delete ConfigMap legacy", "update ConfigMap last"))
 		Expect(changed.Facades[0].Unknown).To(ConsistOf(HaveField("Message", ContainSubstring("reads the status of Widget"))))
 
 		By("a getter that waits for a new object")
 		getter := "- {name: get, type: getter, template: 'valuesFrom: [{name: second, resourceRef: {group: $NS.example.com, kind: Widget, resource: widgets, name: second}, fieldRef: [{path: .status.address, as: address}]}]'}\n"
-		waiting := s.forecast(diffComposition(spec("1", stage("second", widget("second"))+getter+stage("last", configMap("last", "a: {{ values.second.address }}")))))
+		waiting := s.diffJSON(diffComposition(spec("1", stage("second", widget("second"))+getter+stage("last", configMap("last", "a: {{ values.second.address }}")))))
 		Expect(waiting.actions()).To(ConsistOf("create Widget second", "may delete ConfigMap last"))
 	})
 
-	It("foresees objects of a kind that does not exist yet", func() {
+	It("predicts objects of a kind that does not exist yet", func() {
 		s.compose("\nnamespaceMode: explicit" + stages(stage("main", configMap(name, "a: b"))))
 		s.readyFacade("shop", "{}")
 		run := s.diff(diffComposition("\nnamespaceMode: explicit" + stages(stage("main", configMap(name, "a: b"), widgetCRD, widget("first")))))
@@ -233,7 +233,7 @@ var _ = Describe("segue diff", func() {
 		}
 		s.compose(spec("true"))
 		s.readyFacade("outer", "outer: true")
-		Expect(s.foretell(diffComposition(spec("false")), facadeAPI+" $KIND").actions()).To(ConsistOf("delete "+s.kind+" inner", "delete ConfigMap inner"))
+		Expect(s.diffAndApply(diffComposition(spec("false")), facadeAPI+" $KIND").actions()).To(ConsistOf("delete "+s.kind+" inner", "delete ConfigMap inner"))
 	})
 
 	It("shows that a Secret's value changes, and never the value", func() {
@@ -255,7 +255,7 @@ var _ = Describe("segue diff", func() {
 		}
 	})
 
-	It("serves a reviewer who has rights to children in one namespace, and none to edit a Composition", func() {
+	It("serves a reviewer who has permissions on children in one namespace, and none to edit a Composition", func() {
 		s.compose(stages(stage("main", configMap(name, "a: b"))))
 		s.readyFacade("shop", "{}")
 		s.apply(`

@@ -32,7 +32,8 @@ type diffRun struct {
 	since mark
 }
 
-// diffAs also sees to it, on the sandbox, that the command makes only reads and dry runs.
+// diffAs runs segue diff. On the sandbox it also checks that the command makes only reads
+// and dry runs.
 func (s *scenario) diffAs(group, text string, flags ...string) diffRun {
 	GinkgoHelper()
 	kubeconfig, err := cluster.KubeconfigFor(diffUser, group)
@@ -108,7 +109,7 @@ type diffChange struct {
 	Fields                              []string
 }
 
-func (s *scenario) forecast(text string) (report diffReport) {
+func (s *scenario) diffJSON(text string) (report diffReport) {
 	GinkgoHelper()
 	Expect(json.Unmarshal([]byte(s.diff(text, "-o", "json").stdout), &report)).To(Succeed())
 	return report
@@ -192,25 +193,25 @@ func (before diffWorld) changesTo(after diffWorld) (lines []string) {
 	return lines
 }
 
-// foretell runs segue diff on some files, applies them, and checks that the very
-// objects and fields have changed that it said would. It returns the forecast.
-func (s *scenario) foretell(text string, moreKinds ...string) diffReport {
+// diffAndApply runs segue diff on some files, applies them, and checks that exactly the
+// predicted objects and fields have changed. It returns the diff's report.
+func (s *scenario) diffAndApply(text string, moreKinds ...string) diffReport {
 	GinkgoHelper()
 	before := s.diffWorld(moreKinds...)
-	forecast := s.forecast(text)
-	Expect(forecast.actions()).NotTo(BeEmpty())
+	predicted := s.diffJSON(text)
+	Expect(predicted.actions()).NotTo(BeEmpty())
 	s.apply(text)
-	for _, f := range forecast.Facades {
+	for _, f := range predicted.Facades {
 		if facade := (object{facadeAPI, f.Kind, f.Namespace, f.Name}); f.Held == "" {
 			Eventually(facade.field("status.composition.installedRevision")).Should(Equal(f.Revision))
 			facade.waitUntilReady()
 		}
 	}
 	settle()
-	Eventually(func() []string { return before.changesTo(s.diffWorld(moreKinds...)) }).Should(ConsistOf(forecast.actions()))
+	Eventually(func() []string { return before.changesTo(s.diffWorld(moreKinds...)) }).Should(ConsistOf(predicted.actions()))
 
 	after := s.diffWorld(moreKinds...)
-	for _, f := range forecast.Facades {
+	for _, f := range predicted.Facades {
 		for _, c := range f.Changes {
 			if name := c.Kind + " " + c.Name; c.Action == "update" || c.Action == "adopt" {
 				expectOnlyChangedAt(diffContent(before[name]), diffContent(after[name]), c.Fields)
@@ -219,7 +220,7 @@ func (s *scenario) foretell(text string, moreKinds ...string) diffReport {
 	}
 	again := s.diff(text)
 	Expect(again.code).To(BeZero(), again.stdout)
-	return forecast
+	return predicted
 }
 
 func expectOnlyChangedAt(before, after map[string]any, fields []string) {

@@ -22,51 +22,51 @@ func diffEdit(text, old, next string) string {
 	return strings.ReplaceAll(text, old, next)
 }
 
-var _ = Describe("segue diff foretells what an apply does to the sample", func() {
+var _ = Describe("segue diff predicts what an apply does to the sample", func() {
 	var s *scenario
 	BeforeEach(func() { s = newScenario() })
 
 	It("webapp", func() {
 		composition, facade := diffSample("webapp", "WebApp")
-		forecast := s.foretell(composition + facade)
-		Expect(forecast.Facades[0].Changes).To(ContainElement(And(HaveField("Name", "shop-endpoint"), HaveField("Diff", ContainSubstring("url: (known after apply)")))))
+		predicted := s.diffAndApply(composition + facade)
+		Expect(predicted.Facades[0].Changes).To(ContainElement(And(HaveField("Name", "shop-endpoint"), HaveField("Diff", ContainSubstring("url: (known after apply)")))))
 
 		facade = diffEdit(diffEdit(facade, "1.27", "1.28"), "replicas: 2", "replicas: 1")
-		Expect(s.foretell(facade).actions()).To(ConsistOf("replace Job shop-migrate", "update Deployment shop", "delete PodDisruptionBudget shop"))
-		Expect(s.foretell(diffEdit(composition, "url: http://", "url: https://")).actions()).To(ConsistOf("update ConfigMap shop-endpoint"))
+		Expect(s.diffAndApply(facade).actions()).To(ConsistOf("replace Job shop-migrate", "update Deployment shop", "delete PodDisruptionBudget shop"))
+		Expect(s.diffAndApply(diffEdit(composition, "url: http://", "url: https://")).actions()).To(ConsistOf("update ConfigMap shop-endpoint"))
 	})
 
 	It("chart", func() {
 		composition, facade := diffSample("chart", "Site")
-		s.foretell(composition + facade)
-		forecast := s.foretell(diffEdit(composition, "nginx:1.27", "nginx:1.28") + diffEdit(facade, "cache: true", "cache: false"))
-		Expect(forecast.actions()).To(ConsistOf("update Deployment handbook-site", "delete Deployment handbook-site-cache", "delete Service handbook-site-cache"))
+		s.diffAndApply(composition + facade)
+		predicted := s.diffAndApply(diffEdit(composition, "nginx:1.27", "nginx:1.28") + diffEdit(facade, "cache: true", "cache: false"))
+		Expect(predicted.actions()).To(ConsistOf("update Deployment handbook-site", "delete Deployment handbook-site-cache", "delete Service handbook-site-cache"))
 	})
 
 	It("tenant", func() {
 		composition, facade := diffSample("tenant", "Tenant", "name: payments", "name: $NS", "shortNames: [tn]", "")
 		DeferCleanup(func() { object{facadeAPI, s.kind, "", s.namespace}.delete() })
-		s.foretell(composition + facade)
-		forecast := s.foretell(diffEdit(diffEdit(facade, "role: admin", "role: edit"), "cpu: 8", "cpu: 6"))
-		Expect(forecast.actions()).To(ConsistOf("update ResourceQuota tenant", "create RoleBinding edit-lead@example.com", "delete RoleBinding admin-lead@example.com"))
+		s.diffAndApply(composition + facade)
+		predicted := s.diffAndApply(diffEdit(diffEdit(facade, "role: admin", "role: edit"), "cpu: 8", "cpu: 6"))
+		Expect(predicted.actions()).To(ConsistOf("update ResourceQuota tenant", "create RoleBinding edit-lead@example.com", "delete RoleBinding admin-lead@example.com"))
 	})
 
 	It("nested", func() {
 		const cache = facadeAPI + " $KINDCache"
 		composition, facade := diffSample("nested", "Shop", "kind: Cache", "kind: $KINDCache", "\n  name: cache\n", "\n  name: $PLURAL-cache\n")
-		s.foretell(composition+facade, cache)
-		Expect(s.foretell(diffEdit(facade, "busy: true", "busy: false"), cache).actions()).To(ConsistOf("update "+s.kind+"Cache books", "update Deployment books-cache"))
+		s.diffAndApply(composition+facade, cache)
+		Expect(s.diffAndApply(diffEdit(facade, "busy: true", "busy: false"), cache).actions()).To(ConsistOf("update "+s.kind+"Cache books", "update Deployment books-cache"))
 
 		By("an edit of the inner Composition alone, whose output the outer one reads")
 		inner, _, _ := strings.Cut(diffEdit(composition, "6379", "6380"), "\n---\napiVersion: "+segueAPI)
-		Expect(s.foretell(inner, cache).actions()).To(ConsistOf("update Service books-cache", "update Deployment books"))
+		Expect(s.diffAndApply(inner, cache).actions()).To(ConsistOf("update Service books-cache", "update Deployment books"))
 	})
 
 	It("grpc", sandboxOnly, func() {
 		registration := strings.ReplaceAll(servePeers(), "composition-peers", "composition-$PLURAL")
 		composition, facade := diffSample("grpc", "Ensemble", "type: peers", "type: $PLURAL")
 
-		s.foretell(registration + "---\n" + composition + facade)
-		Expect(s.foretell(diffEdit(composition, "7000", "7001")).actions()).To(ConsistOf("update ConfigMap ledger-peers", "update Service ledger"))
+		s.diffAndApply(registration + "---\n" + composition + facade)
+		Expect(s.diffAndApply(diffEdit(composition, "7000", "7001")).actions()).To(ConsistOf("update ConfigMap ledger-peers", "update Service ledger"))
 	})
 })

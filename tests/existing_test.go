@@ -44,14 +44,14 @@ func startVisit() {
 	scenarios = number * 1000
 	v := &visit{ours: regexp.MustCompile(fmt.Sprintf(`(team-|case)%d\d{3}`, number)), found: crdsAndNamespaces()}
 
-	rights := applyIn("", readFile("testdata/rights.yaml"))
-	DeferCleanup(func() { rights.delete() })
-	Eventually(controllerMay("create", "widgets.team.example.com")).Should(BeTrue(), "the ClusterRole %s has not reached the controller's", rights.name)
+	role := applyIn("", readFile("testdata/permissions.yaml"))
+	DeferCleanup(func() { role.delete() })
+	Eventually(controllerMay("create", "widgets.team.example.com")).Should(BeTrue(), "the ClusterRole %s has not reached the controller's", role.name)
 	DeferCleanup(v.end)
 	visiting = v
 }
 
-// willApply notes an object that is about to be created.
+// willApply records an object that is about to be created.
 func (v *visit) willApply(o object) {
 	GinkgoHelper()
 	// What is in a scenario's namespace goes with it.
@@ -60,7 +60,7 @@ func (v *visit) willApply(o object) {
 	}
 }
 
-// willDelete notes the CRD that a Composition leaves behind.
+// willDelete records the CRD that a Composition leaves behind.
 func (v *visit) willDelete(o object) {
 	GinkgoHelper()
 	if o.kind != "Composition" {

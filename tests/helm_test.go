@@ -137,7 +137,7 @@ templates:
 			return source(address, "version: 1.0.0")
 		}
 		asFile := func(name string, archive []byte) string { return source(server.Put("/"+name+".tgz", archive), "") }
-		// badFile publishes an archive, and mends it by publishing the right one.
+		// badFile publishes an archive, and returns a function that publishes the correct one.
 		badFile := func(archive []byte) (string, func()) {
 			return asFile("next", archive), func() { asFile("next", packagedChart("second")) }
 		}
@@ -164,20 +164,20 @@ templates:
 		)
 
 		DescribeTable("names the cause, keeps the live objects and recovers by itself",
-			func(cause string, spoil func() (stages string, mend func())) {
+			func(cause string, spoil func() (stages string, fix func())) {
 				s.compose(inRegistry("app", packagedChart("first")))
 				s.readyFacade("shop", "color: red")
 				settings := s.configMap("shop")
 				uid := settings.uid()
 
-				next, mend := spoil()
+				next, fix := spoil()
 				composition := s.submit(next)
 				Eventually(composition.condition("Error")).Should(say("ValidationFailed", `stage "chart"`, cause))
 				Expect(composition.yaml()).NotTo(ContainSubstring("sesame"))
 				s.facade("shop", "color: blue")
 				Eventually(settings.field("data")).Should(Equal(map[string]any{"edition": "first", "color": "blue"}))
 
-				mend()
+				fix()
 				composition.waitUntilReady()
 				Eventually(settings.field("data.edition")).Should(Equal("second"))
 				Expect(settings.uid()).To(Equal(uid))
@@ -195,8 +195,8 @@ templates:
 				return inRegistry("next", packagedChart("second")), func() { access("open-sesame") }
 			}),
 			Entry("a wrong digest", "wrong digest", func() (string, func()) {
-				_, mend := badFile(packagedChart("forged"))
-				return source(server.URL+"/next.tgz", "digest: "+charttest.Digest(packagedChart("second"))), mend
+				_, fix := badFile(packagedChart("forged"))
+				return source(server.URL+"/next.tgz", "digest: "+charttest.Digest(packagedChart("second"))), fix
 			}),
 			Entry("a corrupt archive", "the archive is corrupt", func() (string, func()) {
 				return badFile(packagedChart("second")[:100])

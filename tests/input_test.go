@@ -43,7 +43,7 @@ var _ = Describe("A facade's string", func() {
 		Eventually(s.facade("web", "text: "+text).ready).Should(say("EvaluateStatusFailed", "facade.spec.text", "tojson"))
 		Expect(s.configMap("c").exists()).To(BeFalse())
 	},
-		Entry("that is written anew", "annotate: [{kind: ConfigMap, annotations: {a: b}}]\n", `"a #q\n  ? extra #q\n  : &z key"`),
+		Entry("that is written again", "annotate: [{kind: ConfigMap, annotations: {a: b}}]\n", `"a #q\n  ? extra #q\n  : &z key"`),
 		Entry("into something that is not YAML", "", `"a: b"`),
 	)
 

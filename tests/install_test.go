@@ -64,8 +64,9 @@ var _ = Describe("segue install and uninstall", Ordered, sandboxOnly, func() {
 		GinkgoHelper()
 		return launchCLI(cliCommand(binary, append(strings.Fields(line), "--kubeconfig", own.Kubeconfig())...))
 	}
-	// standIn runs the controller as the ServiceAccount, in place of the Pods that the sandbox only reports.
-	standIn := func() *process {
+	// runController runs the controller as the ServiceAccount, in place of the Pods that the
+	// sandbox only simulates.
+	runController := func() *process {
 		GinkgoHelper()
 		account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: "segue"}}
 		token := &authenticationv1.TokenRequest{}
@@ -95,7 +96,7 @@ var _ = Describe("segue install and uninstall", Ordered, sandboxOnly, func() {
 		Expect(err).NotTo(HaveOccurred())
 	})
 
-	It("changes nothing for a dry run, bad input, or a user without the rights", func() {
+	It("changes nothing for a dry run, bad input, or a user without the permissions", func() {
 		Expect(start("install --dry-run --image segue:v1").exits(0)).To(And(HavePrefix("---\napiVersion: v1\nkind: Namespace\n"), ContainSubstring("image: segue:v1\n")))
 		Expect(start("install --image=").exits(1)).To(ContainSubstring("is not the name of an image"))
 		Expect(start("install --image https://registry.example.com/segue").exits(1)).To(ContainSubstring("is not the name of an image"))
@@ -133,7 +134,7 @@ var _ = Describe("segue install and uninstall", Ordered, sandboxOnly, func() {
 		Expect(deployment.value("metadata.generation")).To(BeEquivalentTo(1))
 	})
 
-	It("keeps the image, the rights and the size unless it is told otherwise", func() {
+	It("keeps the image, the permissions and the size unless it is told otherwise", func() {
 		start("install --image registry.example.com/segue:v1 --unrestricted").exits(0)
 		Eventually(controllerMay("get", "secrets")).Should(BeTrue())
 		Expect(kube.Patch(ctx, deployment.empty(), client.RawPatch("application/json-patch+json", []byte(`[
@@ -188,7 +189,7 @@ var _ = Describe("segue install and uninstall", Ordered, sandboxOnly, func() {
 
 	It("refuses to uninstall while a facade or its Plan exists, and names it", func() {
 		start("install --unrestricted").exits(0)
-		running := standIn()
+		running := runController()
 		applyIn("", installedComposition)
 		facade := applyIn("default", installedFacade)
 		facade.waitUntilReady()
@@ -298,7 +299,7 @@ var _ = Describe("segue install and uninstall", Ordered, sandboxOnly, func() {
 
 	It("recovers from the deletion of its CRDs as the manual says, with the same children", func() {
 		start("install --unrestricted").exits(0)
-		running := standIn()
+		running := runController()
 		composition, facade := applyIn("", installedComposition), applyIn("default", installedFacade)
 		facade.waitUntilReady()
 		plan, child := object{segueAPI, "Plan", "default", "notes-first"}, object{"v1", "ConfigMap", "default", "note"}

@@ -110,7 +110,7 @@ var _ = Describe("A Job with a TTL", func() {
 			return stage("migrate", strings.Replace(job("migrate", "pending"), "metadata:\n", "metadata:\n  namespace: $NS-own\n", 1)+"\n  ttlSecondsAfterFinished: "+ttl)
 		}
 
-		It("that an earlier stage waits to make anew", func() {
+		It("that an earlier stage waits to create again", func() {
 			space := object{"v1", "Namespace", "", s.namespace + "-own"}
 			s.compose(stages(stage("space", ownNamespace), inOwnNamespace("3600")) + "namespaceMode: explicit")
 			Eventually(s.facade("web", "{}").ready).Should(say("WaitingForAppliedResources", `stage "migrate"`))

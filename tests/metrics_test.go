@@ -36,7 +36,7 @@ var _ = Describe("Monitoring", sandboxOnly, func() {
 		Expect(scrape()).To(SatisfyAll(ContainSubstring(`segue_render_duration_seconds_count{expander="jinja2"}`), Not(ContainSubstring("good-one"))))
 		Expect(fetch(ctx, "http://"+pprof+"/debug/pprof/")).To(ContainSubstring("goroutine"))
 
-		By("saying nothing of a pass that changes nothing")
+		By("saying nothing of a reconcile that changes nothing")
 		settle()
 		skipped := func() (string, error) {
 			text, err := scrape()

@@ -15,8 +15,8 @@ const outcomeAnnotation = "sandbox.compositions.google.com/outcome"
 // realImages are those that a real kubelet can run as they are.
 var realImages = []string{"busybox", "busybox:1.37", "nginx", "nginx:1.27-alpine", "nginx:1.28-alpine", "memcached:1.6-alpine", "valkey/valkey:8-alpine"}
 
-// job writes a Job whose Pod has an outcome, with a real kubelet as with the
-// stand-in: succeed, fail, or pending until finishPods.
+// job writes a Job whose Pod has an outcome: succeed, fail, or pending until finishPods.
+// It works with a real kubelet and with the simulated one.
 func job(name, outcome string) string {
 	annotations, gates, command := "", "", "true"
 	switch outcome {
@@ -56,8 +56,8 @@ func (s *scenario) finishPods() {
 	}
 }
 
-// checkPods asks for the label if a real kubelet would treat one of the scenario's
-// Pods otherwise than the stand-in does.
+// checkPods requires the label sandboxOnly if a real kubelet would treat one of the
+// scenario's Pods differently from the simulated one.
 func (s *scenario) checkPods() {
 	GinkgoHelper()
 	for _, pod := range s.pods() {

@@ -25,9 +25,9 @@ const (
 	installedUser = "system:serviceaccount:composition-system:segue"
 )
 
-// useLeastPrivilege gives an ordered container a sandbox of its own, whose controller
-// has the rights of config/rbac. In the suite's, it would be refused the kinds of every
-// earlier spec.
+// useLeastPrivilege gives an ordered container a sandbox of its own, whose controller has
+// the permissions of config/rbac. In the suite's sandbox, it would be refused the kinds of
+// every earlier spec.
 func useLeastPrivilege() {
 	GinkgoHelper()
 	suiteCluster, suiteClient, suiteController := cluster, kube, controller
@@ -61,7 +61,7 @@ func may(user, namespace, verb, resource, name string) bool {
 	return review.Status.Allowed
 }
 
-// controllerMay returns a function that says whether an installed Segue has a right.
+// controllerMay returns a function that says whether an installed Segue has a permission.
 func controllerMay(verb, resource string) func() bool {
 	return func() bool { return may(installedUser, "", verb, resource, "") }
 }
@@ -76,8 +76,8 @@ func printedRoles(text string) string {
 	return string(output)
 }
 
-// grant applies printed roles until the spec ends, less some rights, each written as
-// "verb resource". It returns when the controller has just those.
+// grant applies printed roles until the spec ends, without some permissions, each written
+// as "verb resource". It returns when the controller has exactly the rest.
 func grant(roles string, less ...string) {
 	GinkgoHelper()
 	for _, document := range strings.Split(roles, "---\n")[1:] {

@@ -74,9 +74,9 @@ var _ = Describe("Under least privilege", sandboxOnly, Ordered, ContinueOnFailur
 		}
 	})
 
-	Describe("a missing right is named, and the condition clears once it is granted:", func() {
+	Describe("a missing permission is named, and the condition clears once it is granted:", func() {
 		var s *scenario
-		// begin applies a Composition and its roles, less some rights.
+		// begin applies a Composition and its roles, without some permissions.
 		begin := func(spec string, less ...string) (composition object, roles string) {
 			GinkgoHelper()
 			roles = s.rolesFor(spec)
@@ -197,7 +197,7 @@ var _ = Describe("Under least privilege", sandboxOnly, Ordered, ContinueOnFailur
 		grant(roles)
 		facade.waitUntilReady()
 
-		// Only a pass asks again.
+		// Only a reconcile asks again.
 		edits := 0
 		watched := regexp.MustCompile(`"/api/v1/limitranges\?[^"]*labelSelector=applyset.*"code":200`)
 		Eventually(func() bool {

@@ -53,7 +53,7 @@ func (s *scenario) on(revision string) func() []string {
 }
 
 // watchMoves follows every later change to the scenario's Plans. It returns the most that
-// were on their way at one time, and all that it has seen on a revision.
+// were in progress at one time, and all that it has seen on a revision.
 func (s *scenario) watchMoves() (most *atomic.Int32, ever func(revision string) []string) {
 	GinkgoHelper()
 	plans := dynamic.NewForConfigOrDie(cluster.Config()).Resource(v1alpha1.GroupVersion.WithResource("plans")).Namespace(s.namespace)

@@ -24,7 +24,8 @@ type scenario struct {
 	namespace, kind, plural string
 }
 
-// newScenario also sees to it that the scenario's facades and Composition cannot disturb later specs.
+// newScenario returns a scenario whose facades and Composition are cleaned up, so that
+// they cannot disturb later specs.
 func newScenario() *scenario {
 	GinkgoHelper()
 	scenarios++

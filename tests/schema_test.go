@@ -191,7 +191,7 @@ var _ = Describe("An edit of a schema", func() {
 		composition.waitUntilReady()
 	})
 
-	It("is judged also when it was made while the controller was down", sandboxOnly, func() {
+	It("is checked also when it was made while the controller was down", sandboxOnly, func() {
 		composition := s.compose(with("size: integer"))
 		controller.stop()
 		facade := s.facade("web", "size: 1")
@@ -201,7 +201,7 @@ var _ = Describe("An edit of a schema", func() {
 		Expect(facade.value("spec.size")).To(BeEquivalentTo(1))
 	})
 
-	It("is judged alike on a Facade object", sandboxOnly, func() {
+	It("is checked alike on a Facade object", sandboxOnly, func() {
 		kind := s.apply("{apiVersion: " + segueAPI + ", kind: Facade, metadata: {name: api}, spec: {facadeKind: $KIND, simpleSchema: {spec: {size: integer, note: string}}}}")
 		kind.waitUntilReady()
 		facade := s.facade("web", "note: hello")

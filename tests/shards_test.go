@@ -58,7 +58,8 @@ func (s *scenario) writes(since mark) []request {
 	return writes
 }
 
-// writers lists who made those, once for each turn.
+// writers lists who made those writes, with one entry for each run of writes by the same
+// process.
 func (s *scenario) writers(since mark) []string {
 	var users []string
 	for _, r := range s.writes(since) {

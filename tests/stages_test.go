@@ -188,7 +188,7 @@ var _ = Describe("A facade's stages", func() {
 		})
 	})
 
-	DescribeTable("report a fault on the facade, prune nothing, and recover",
+	DescribeTable("report an error on the facade, prune nothing, and recover",
 		func(broken, reason string, parts ...string) {
 			s.compose(stages(stage("only", "{% if facade.spec.broken %}\n"+broken+"\n{% else %}\n"+configMap("kept")+"\n{% endif %}")))
 			facade := s.readyFacade("web", "broken: false")

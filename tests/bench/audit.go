@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Who is who in the audit log.
+// The users in the audit log.
 const (
 	engineUser  = "bench-engine"
 	managerUser = "system:kube-controller-manager"

@@ -25,7 +25,7 @@ const (
 	tokenPrefix        = "token-of-"
 )
 
-// facade names one. No two have the same name, even in different namespaces.
+// facade is the name of a facade. No two have the same name, even in different namespaces.
 type facade struct{ namespace, name string }
 
 func newFleet(size int) []facade {

@@ -47,7 +47,7 @@ func (s *session) createFleet(ctx context.Context) (time.Duration, error) {
 	return s.create(ctx, s.fleet...)
 }
 
-// repair edits different children, since Segue slows down a fight over one.
+// repair edits different children, since Segue backs off from repeated conflicts over one.
 func (s *session) repair(ctx context.Context) (time.Duration, error) {
 	var times []time.Duration
 	count := min(edits, len(s.fleet))

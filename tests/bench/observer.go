@@ -184,8 +184,8 @@ func (o *observer) state(f facade) state {
 	return o.states[f.name]
 }
 
-// expect sets the goal that count of the facades are in a state. It is set before
-// the action that leads there, so that its time is that of the deciding event.
+// expect sets a goal: that count of the facades are in a state. Call it before the action,
+// so that the goal gets the time of the event that meets it.
 func (o *observer) expect(facades []facade, count int, holds func(state) bool) *goal {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -93,8 +93,8 @@ func (s *session) cpu() (map[string]time.Duration, error) {
 	return times, nil
 }
 
-// settle waits until the cluster is silent, and returns when the engine last worked.
-// Requests alone would not show that: Segue's passes after a restart make none.
+// settle waits until the cluster is idle, and returns when the engine last worked.
+// Requests alone would not show that: Segue's reconciles after a restart make none.
 func (s *session) settle(ctx context.Context) (time.Time, error) {
 	worked := time.Now()
 	var samples []time.Duration

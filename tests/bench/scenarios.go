@@ -168,8 +168,9 @@ func latencyTrials(o options) (trials []trial) {
 	return trials
 }
 
-// latencyTable holds a new facade against the work that it could have waited behind.
-// After a restart some of that is filling the caches, which no facade can do without.
+// latencyTable compares a new facade's latency with the work that it could have been
+// queued behind. After a restart some of that work is filling the caches, which every
+// facade needs.
 func latencyTable(o options, rs results) *table {
 	size := o.facades * growth
 	t := &table{title: fmt.Sprintf("Latency: one new facade beside %d", size), engines: slices.DeleteFunc(slices.Clone(o.engines), engine.bare)}

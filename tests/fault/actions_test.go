@@ -18,8 +18,8 @@ import (
 // foreignText is the content of an object that is not Segue's.
 const foreignText = "foreign"
 
-// onLatest calls a write with the stored object, or nil, until it meets no race.
-// Each write names the version that it was given, so the test knows exactly which
+// onLatest calls a write with the stored object, or nil, until it does not conflict. Each
+// write names the resource version that it was given, so the test knows exactly which
 // changes are its own.
 func (w *world) onLatest(k key, write func(*object) error) error {
 	return poll(w.ctx, time.Millisecond, func() (bool, error) {
@@ -37,8 +37,8 @@ func (w *world) onLatest(k key, write func(*object) error) error {
 	})
 }
 
-// wrote takes the reply to a write over the version before, and returns when the
-// history has it.
+// wrote records the reply to one of the test's own writes, and returns when the history
+// shows the write.
 func (w *world) wrote(before *object, reply *unstructured.Unstructured, err error) error {
 	if err != nil {
 		return err
@@ -166,8 +166,8 @@ func (w *world) strip(facade, k key) error {
 	})
 }
 
-// obstruct puts a foreign object where a facade may want a child, in place of the
-// child if there is one. The marks are copied as a careless controller would.
+// obstruct puts a foreign object where a facade may want a child, in place of the child if
+// there is one. It copies the ownership metadata, as a careless controller would.
 func (w *world) obstruct(facade, k key, copied bool) error {
 	foreign := newObject(k)
 	foreign.set(k.resource.content(), payload{Text: foreignText})
@@ -202,9 +202,9 @@ func (w *world) removeForeign() (err error) {
 	return err
 }
 
-// tend stands in for other controllers: that of Gates, and the garbage collector,
-// which takes up to 30 s to notice a new kind.
-func (w *world) tend() (err error) {
+// simulateControllers does the work of other controllers: that of Gates, and the garbage
+// collector, which takes up to 30 s to notice a new kind.
+func (w *world) simulateControllers() (err error) {
 	now := w.history.now()
 	for _, gate := range now.of(gates) {
 		if gate.owner() != "" && gate.ready().Status != w.gateStatus(gate) {
@@ -238,9 +238,9 @@ func (w *world) signal(gate key) error {
 	})
 }
 
-// nudge wakes the facades that an object without labels may have held up. No watch
-// shows such an object, so Segue retries, by now perhaps once a minute. No other
-// facade is woken: that would hide a missed event.
+// nudge triggers a reconcile of the facades that an object without labels may have
+// blocked. No watch shows such an object, so Segue retries with backoff, perhaps only once
+// a minute. It touches no other facade, since that would hide a missed event.
 func (w *world) nudge() (err error) {
 	now := w.history.now()
 	for k, facade := range w.unwatched {

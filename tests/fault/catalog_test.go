@@ -108,8 +108,8 @@ func (r revision) admits(facade string) bool {
 	return slices.ContainsFunc(r.Admitted, func(a v1alpha1.Admission) bool { return a.Name == facade })
 }
 
-// letsMove says whether a facade may act on an admission: not in a pause, and in a
-// halt only if it is to blame.
+// letsMove says whether a facade may act on an admission. It may not during a pause, and
+// during a halt only if it is one of the failures.
 func (r revision) letsMove(facade string) bool {
 	return r.admits(facade) && r.Phase != v1alpha1.RolloutPaused && (r.Phase != v1alpha1.RolloutHalted || r.blames(facade))
 }

@@ -16,14 +16,14 @@ import (
 	"github.com/segue-project/segue/tests/internal/proxy"
 )
 
-// life is one process of the controller, behind a proxy of its own.
-type life struct {
+// controllerProcess is one process of the controller, behind a proxy of its own.
+type controllerProcess struct {
 	proxy   *proxy.Proxy
 	command *exec.Cmd
 	logPath string
 	exited  chan struct{}
 	killed  atomic.Bool
-	// downFor is how many more steps pass after the kill before the next life.
+	// downFor is how many more steps run after the kill before the next process starts.
 	downFor atomic.Int32
 }
 
@@ -39,7 +39,7 @@ func (w *world) startController() error {
 	w.starts = append(w.starts, marker.revision())
 	w.journal.printf("controller %d starts at revision %d", len(w.starts), marker.revision())
 
-	l := &life{logPath: filepath.Join(w.dir, fmt.Sprintf("controller-%d.log", len(w.starts))), exited: make(chan struct{})}
+	l := &controllerProcess{logPath: filepath.Join(w.dir, fmt.Sprintf("controller-%d.log", len(w.starts))), exited: make(chan struct{})}
 	log, err := os.Create(l.logPath)
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (w *world) startController() error {
 		defer close(l.exited)
 		_ = l.command.Wait() // any end but a kill is a failure
 	}()
-	w.life = l
+	w.process = l
 	return poll(w.ctx, 10*time.Millisecond, func() (bool, error) { return l.over() || l.logHas("Segue is running"), nil })
 }
 
@@ -94,7 +94,7 @@ func (w *world) narrow(request proxy.Request) proxy.Selectors {
 // revive starts the controller again if it was killed: now, or else when it has
 // been down for long enough.
 func (w *world) revive(now bool) error {
-	if w.life != nil && (!w.life.over() || !now && w.life.downFor.Add(-1) >= 0) {
+	if w.process != nil && (!w.process.over() || !now && w.process.downFor.Add(-1) >= 0) {
 		return nil
 	}
 	if err := w.stopController(); err != nil {
@@ -105,11 +105,11 @@ func (w *world) revive(now bool) error {
 
 // stopController also reports what went wrong in the process.
 func (w *world) stopController() (err error) {
-	l := w.life
+	l := w.process
 	if l == nil {
 		return nil
 	}
-	w.life = nil
+	w.process = nil
 	if l.over() && !l.killed.Load() && w.ctx.Err() == nil {
 		err = fmt.Errorf("the controller has ended by itself: see %s", l.logPath)
 	}
@@ -124,12 +124,12 @@ func (w *world) stopController() (err error) {
 	return err
 }
 
-func (l *life) kill() {
+func (l *controllerProcess) kill() {
 	l.killed.Store(true)
 	_ = l.command.Process.Kill() // it may have ended already
 }
 
-func (l *life) over() bool {
+func (l *controllerProcess) over() bool {
 	select {
 	case <-l.exited:
 		return true
@@ -138,7 +138,7 @@ func (l *life) over() bool {
 	}
 }
 
-func (l *life) logHas(text string) bool {
+func (l *controllerProcess) logHas(text string) bool {
 	log, err := os.ReadFile(l.logPath)
 	return err == nil && bytes.Contains(log, []byte(text))
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 )
 
-// gaps lists where the cluster differs from what the model says it must come to.
+// gaps lists where the cluster differs from the final state that the model expects.
 func (w *world) gaps(now state) (gaps []string) {
 	for _, kind := range facadeKinds {
 		switch c := now.composition(kind); {
@@ -51,8 +51,9 @@ func deletionGap(now state, facade *object) string {
 	return ""
 }
 
-// revisionGap wants the Composition's content to be current, its rollout at an end,
-// and no more revisions than the limit and the facades explain.
+// revisionGap checks that the Composition's content is the current revision, that its
+// rollout has ended, and that there are no more revisions than the limit and the facades
+// explain.
 func (w *world) revisionGap(now state, kind resource) string {
 	composition, c := now.composition(kind), w.catalogIn(now, kind)
 	current := now[key{revisions, c.current().name}]
@@ -81,7 +82,8 @@ func (w *world) revisionGap(now state, kind resource) string {
 	return w.rolloutGap(now, composition, c.current())
 }
 
-// rolloutGap wants a rollout complete, or stopped as its policy says by a facade that has failed.
+// rolloutGap checks that a rollout is complete, or that a failed facade has stopped it as
+// its policy says.
 func (w *world) rolloutGap(now state, composition *object, current revision) string {
 	wanted := v1alpha1.RolloutComplete
 	if len(current.Failures) > 0 {
@@ -102,7 +104,8 @@ func (w *world) rolloutGap(now state, composition *object, current revision) str
 	return ""
 }
 
-// facadeGap wants a facade on the revision that is due, and as far as it can get there.
+// facadeGap checks that a facade is on the expected revision, and has got as far as it
+// can.
 func (w *world) facadeGap(now state, facade *object) string {
 	plan, c := now[planOf(facade.key)], w.catalogIn(now, facade.key.resource)
 	if plan == nil || plan.deleting() {
@@ -121,8 +124,8 @@ func (w *world) facadeGap(now state, facade *object) string {
 	return w.stageGap(now, facade, w.script.models[now[key{revisions, due}].stagesText()], refused)
 }
 
-// stageGap wants every stage applied, up to the first that something holds up, and
-// a status that says which that is. A facade whose pin is refused says that instead.
+// stageGap checks that every stage is applied up to the first blocked one, and that the
+// status names that one. A facade whose pin is refused must report that instead.
 func (w *world) stageGap(now state, facade *object, model composition, refused bool) string {
 	stages := view{
 		name: facade.key.name, uid: facade.uid(), spec: decode[facadeSpec](facade, "spec"), composition: model, source: now[sourceOf(facade.key)].source(),

@@ -11,7 +11,7 @@ import (
 	"github.com/segue-project/segue/tests/internal/proxy"
 )
 
-// faults decides what the proxy spoils. The fate of the nth request of a sort
+// faults decides which faults the proxy injects. The outcome of the nth request of a sort
 // depends on the seed alone, however requests interleave.
 type faults struct {
 	seed    uint64
@@ -19,10 +19,10 @@ type faults struct {
 	tally   *tally
 
 	mu sync.Mutex
-	// calm turns all faults off.
-	calm  bool
-	seen  map[string]int
-	armed *crash
+	// disabled turns all faults off.
+	disabled bool
+	seen     map[string]int
+	armed    *crash
 }
 
 // crash is a kill of the controller, at a write that is yet to come.
@@ -64,63 +64,64 @@ func (f *faults) arm(c crash) {
 	f.armed = &c
 }
 
-func (f *faults) setCalm(calm bool) {
+func (f *faults) setDisabled(disabled bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.calm = calm
+	f.disabled = disabled
 }
 
-// dice needs the lock.
-func (f *faults) dice(sort string) *rand.Rand {
+// randomFor returns the random source for the next request of a sort. The caller must hold
+// the lock.
+func (f *faults) randomFor(sort string) *rand.Rand {
 	f.seen[sort]++
 	hash := fnv.New64a()
 	fmt.Fprint(hash, sort, " ", f.seen[sort])
 	return rand.New(rand.NewPCG(f.seed, hash.Sum64()))
 }
 
-func (f *faults) note(what string, request proxy.Request) {
+func (f *faults) record(what string, request proxy.Request) {
 	f.tally.add(what)
 	f.journal.printf("proxy: %s: %s", what, request)
 }
 
-func upTo(dice *rand.Rand, limit time.Duration) time.Duration {
-	return time.Duration(dice.Int64N(int64(limit)))
+func upTo(random *rand.Rand, limit time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(limit)))
 }
 
 func (f *faults) request(request proxy.Request, kill func(downFor int)) proxy.Fault {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.calm || request.Resource == "events" {
+	if f.disabled || request.Resource == "events" {
 		return proxy.Fault{}
 	}
 	if c := f.armed; c != nil && request.Writes() && targetOf(request) == c.target {
 		if c.skip--; c.skip < 0 {
 			f.armed = nil
 			if c.after {
-				f.note("kills after a write", request)
+				f.record("kills after a write", request)
 				return proxy.Fault{LoseReply: true, After: func() { kill(c.downFor) }}
 			}
-			f.note("kills before a write", request)
+			f.record("kills before a write", request)
 			kill(c.downFor)
 			return proxy.Fault{Drop: true}
 		}
 	}
 
-	dice := f.dice(request.String())
-	switch roll := dice.IntN(100); {
+	random := f.randomFor(request.String())
+	switch roll := random.IntN(100); {
 	case roll < 2:
-		f.note("failed requests", request)
+		f.record("failed requests", request)
 		codes := []int{http.StatusInternalServerError, http.StatusServiceUnavailable, http.StatusTooManyRequests}
-		return proxy.Fault{Status: codes[dice.IntN(len(codes))]}
+		return proxy.Fault{Status: codes[random.IntN(len(codes))]}
 	case roll < 3:
-		f.note("dropped requests", request)
+		f.record("dropped requests", request)
 		return proxy.Fault{Drop: true}
 	case roll < 8 && request.Writes():
-		f.note("lost replies", request)
-		return proxy.Fault{LoseReply: true, Status: dice.IntN(2) * http.StatusGatewayTimeout}
+		f.record("lost replies", request)
+		return proxy.Fault{LoseReply: true, Status: random.IntN(2) * http.StatusGatewayTimeout}
 	case roll >= 92:
-		f.note("delayed requests", request)
-		return proxy.Fault{Delay: upTo(dice, 150*time.Millisecond)}
+		f.record("delayed requests", request)
+		return proxy.Fault{Delay: upTo(random, 150*time.Millisecond)}
 	}
 	return proxy.Fault{}
 }
@@ -128,20 +129,20 @@ func (f *faults) request(request proxy.Request, kill func(downFor int)) proxy.Fa
 func (f *faults) event(watch proxy.Request) proxy.EventFault {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.calm {
+	if f.disabled {
 		return proxy.EventFault{}
 	}
-	dice := f.dice("event " + watch.Resource)
-	fault := proxy.EventFault{Delay: upTo(dice, 500*time.Millisecond)}
-	switch roll := dice.IntN(100); {
+	random := f.randomFor("event " + watch.Resource)
+	fault := proxy.EventFault{Delay: upTo(random, 500*time.Millisecond)}
+	switch roll := random.IntN(100); {
 	case roll < 2:
-		f.note("cut watches", watch)
+		f.record("cut watches", watch)
 		fault.Cut = true
 	case roll < 4:
-		f.note("expired watches", watch)
+		f.record("expired watches", watch)
 		fault.Expire = true
 	case roll < 14:
-		f.note("delayed events", watch)
+		f.record("delayed events", watch)
 	default:
 		fault.Delay = 0
 	}

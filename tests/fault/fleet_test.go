@@ -99,9 +99,9 @@ func (a *author) rollOut(bad bool) {
 // longer than a deadline explains.
 func (w *world) watchRollout() error {
 	return poll(w.ctx, 25*time.Millisecond, func() (bool, error) {
-		err := errors.Join(w.revive(true), w.tend())
+		err := errors.Join(w.revive(true), w.simulateControllers())
 		_, last := w.history.progress()
-		return time.Since(last) > deadline+lull || len(w.gaps(w.history.now())) == 0, err
+		return time.Since(last) > deadline+stepTimeout || len(w.gaps(w.history.now())) == 0, err
 	})
 }
 

@@ -37,8 +37,8 @@ func (v violation) Error() string { return fmt.Sprintf("%s: %s", v.invariant, v.
 // Is lets errors.Is look for any violation of one invariant.
 func (v violation) Is(target error) bool { return target == violation{invariant: v.invariant} }
 
-// replay goes through a history in the order of storing, and judges each change
-// by the state just before it.
+// replay goes through a history in the order of storing, and checks each change against
+// the state just before it.
 type replay struct {
 	*world
 
@@ -48,11 +48,11 @@ type replay struct {
 	// inventories holds what each facade's Plan last listed, by the facade's UID.
 	inventories map[string]map[key]bool
 	catalogs    map[resource]*catalogs
-	// models holds the stages of each revision that there has been, removed those that
-	// have gone since the process started, and condemned when each was deleted.
+	// models holds the stages of every revision so far. removed holds the revisions that have
+	// gone since the process started, and deletedAt says when each was deleted.
 	models    map[string]composition
 	removed   map[string]revision
-	condemned map[string]int64
+	deletedAt map[string]int64
 	// emptied says that a kind's Composition is deleted, and has been without facades.
 	emptied map[resource]bool
 	// rollout is nil unless one is under way.
@@ -66,7 +66,7 @@ func (w *world) checkHistory(changes []change) error {
 	r := &replay{
 		world: w, now: state{}, timelines: map[key]*timeline{}, facades: map[string]*knowledge{},
 		inventories: map[string]map[key]bool{}, catalogs: map[resource]*catalogs{}, models: map[string]composition{},
-		removed: map[string]revision{}, condemned: map[string]int64{}, emptied: map[resource]bool{},
+		removed: map[string]revision{}, deletedAt: map[string]int64{}, emptied: map[resource]bool{},
 	}
 	for _, kind := range facadeKinds {
 		r.catalogs[kind] = &catalogs{versions: []catalog{{}}}
@@ -78,13 +78,13 @@ func (w *world) checkHistory(changes []change) error {
 		}
 		switch c := r.change; {
 		case c.key.resource.holdsChildren():
-			r.judgeChild(r.now[c.key])
+			r.checkChild(r.now[c.key])
 		case c.key.resource.holdsFacades():
-			r.judgeFacade(r.now[c.key])
+			r.checkFacade(r.now[c.key])
 		case c.key.resource == plans:
-			r.judgePlan(r.now[c.key])
+			r.checkPlan(r.now[c.key])
 		case c.key.resource == revisions:
-			r.judgeRevision(r.now[c.key])
+			r.checkRevision(r.now[c.key])
 		}
 		r.advance()
 	}
@@ -107,7 +107,7 @@ func (r *replay) advance() {
 }
 
 func (r *replay) violates(broken invariant, format string, args ...any) {
-	// Those that follow from the first few only bury them.
+	// Later violations usually follow from the first few, and would only bury them.
 	const shown = 3
 	count := 0
 	for _, v := range r.violations {
@@ -120,9 +120,9 @@ func (r *replay) violates(broken invariant, format string, args ...any) {
 	}
 }
 
-// judgeChild judges a change to a ConfigMap or Gate. checkAudit makes sure that
-// what the test did not write, the controller did.
-func (r *replay) judgeChild(before *object) {
+// checkChild checks a change to a ConfigMap or Gate. checkAudit makes sure that what the
+// test did not write, the controller did.
+func (r *replay) checkChild(before *object) {
 	c := r.change
 	deletes := (c.gone || c.deleting()) && !before.deleting()
 	if r.ownWrites[c.revision()] || deletes && r.ownDeletes[c.uid()] || c.gone && !deletes || c.key.name == rootAuthority {
@@ -144,15 +144,15 @@ func (r *replay) judgeChild(before *object) {
 		r.violates(inventoried, "is written while the Plan of %s does not list it", k.key)
 	}
 	if deletes {
-		r.judgeDelete(k)
+		r.checkDelete(k)
 	} else {
-		r.judgeApply(k)
+		r.checkApply(k)
 	}
 }
 
-func (r *replay) judgeApply(k *knowledge) {
+func (r *replay) checkApply(k *knowledge) {
 	c, written := r.change, r.change.payload()
-	r.tally.add("applies judged")
+	r.tally.add("applies checked")
 	candidates := slices.DeleteFunc(r.candidates(k), func(candidate candidate) bool {
 		at := find(candidate.stages, c.key)
 		return at < 0 || candidate.stages[at].objects[c.key] != written
@@ -171,8 +171,8 @@ func (r *replay) judgeApply(k *knowledge) {
 	}
 }
 
-// obstacleToAll is "" if, in some candidate, the stages before an index can have
-// been seen healthy. Else it gives the obstacle of the latest.
+// obstacleToAll returns "" if, in some candidate, the controller may have seen the stages
+// before an index healthy. Otherwise it returns the obstacle in the latest candidate.
 func (r *replay) obstacleToAll(candidates []candidate, index func([]wantedStage) int) string {
 	obstacle := "it cannot have chosen that revision"
 	for _, candidate := range candidates {
@@ -183,17 +183,17 @@ func (r *replay) obstacleToAll(candidates []candidate, index func([]wantedStage)
 	return obstacle
 }
 
-func (r *replay) judgeDelete(k *knowledge) {
+func (r *replay) checkDelete(k *knowledge) {
 	c := r.change
 	if slices.ContainsFunc(r.candidates(k), func(candidate candidate) bool { return find(candidate.stages, c.key) < 0 }) {
-		r.tally.add("prunes judged")
+		r.tally.add("prunes checked")
 		return
 	}
 	if !r.now[k.key].deleting() {
 		r.violates(stillWanted, "is deleted, but %s wants it in all that the controller can have read", k.key)
 		return
 	}
-	r.tally.add("deletes in teardowns judged")
+	r.tally.add("deletes in teardowns checked")
 	if k.planLost {
 		k.mayHaveRun(r.choices(k)) // the Plan is rebuilt in memory
 	}
@@ -234,7 +234,7 @@ func (r *replay) alwaysBefore(k *knowledge, first, second key) bool {
 	return len(stagesOf(first)) > 0 && len(stagesOf(second)) > 0
 }
 
-func (r *replay) judgeFacade(before *object) {
+func (r *replay) checkFacade(before *object) {
 	c := r.change
 	if before == nil {
 		r.meet(c.object)
@@ -254,13 +254,13 @@ func (r *replay) judgeFacade(before *object) {
 		return
 	}
 	if c.isReady() && !before.isReady() {
-		r.judgeReady(k, on(c.progress().Desired, r.candidates(k)), c.GetGeneration())
+		r.checkReady(k, on(c.progress().Desired, r.candidates(k)), c.GetGeneration())
 	}
 }
 
-// judgeReady judges a facade or a Plan that says that a generation of the facade is Ready.
-func (r *replay) judgeReady(k *knowledge, candidates []candidate, generation int64) {
-	r.tally.add("Ready conditions judged")
+// checkReady checks a facade or a Plan that reports a generation of the facade as Ready.
+func (r *replay) checkReady(k *knowledge, candidates []candidate, generation int64) {
+	r.tally.add("Ready conditions checked")
 	candidates = slices.DeleteFunc(candidates, func(candidate candidate) bool {
 		return k.facade.versions[candidate.facade].GetGeneration() != generation
 	})
@@ -269,9 +269,9 @@ func (r *replay) judgeReady(k *knowledge, candidates []candidate, generation int
 	}
 }
 
-// judgePlan keeps the inventory of a Plan that goes: it still permits what a pass
-// in flight does, and a teardown that rebuilds it in memory.
-func (r *replay) judgePlan(before *object) {
+// checkPlan checks a change to a Plan. It keeps the inventory of a deleted Plan, which
+// still covers a reconcile in flight, and a teardown that rebuilds the Plan in memory.
+func (r *replay) checkPlan(before *object) {
 	facade, listed := r.change.inventory()
 	k := r.facades[facade]
 	if k == nil {
@@ -281,8 +281,8 @@ func (r *replay) judgePlan(before *object) {
 		return
 	}
 	k.mayHaveRun(r.choices(k))
-	r.judgeMove(k, before)
-	r.judgePlanStatus(k, before)
+	r.checkMove(k, before)
+	r.checkPlanStatus(k, before)
 	k.learnFromPlan(r.change.object)
 	for _, child := range r.now.children(facade) {
 		if r.inventories[facade][child.key] && !listed[child.key] {

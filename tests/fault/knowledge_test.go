@@ -6,8 +6,8 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 )
 
-// A controller reads from caches, so a write is judged by what it may have read,
-// not by what was true at that instant. That is bounded without any clock:
+// A controller reads from caches, so a write is checked against what it may have read,
+// not what was true at that instant. That is bounded without any clock:
 //   - A new process reads nothing from before its start.
 //   - What it reads for one facade never goes back in time. So once a child's
 //     content or a status shows that it has read a version, earlier ones excuse
@@ -43,13 +43,15 @@ type knowledge struct {
 	installed string
 	// inherited is from the Plan of an earlier facade, if that was still there.
 	inherited v1alpha1.PlanRevision
-	// reported says that a Plan has had a status, and planLost that none records the move now.
+	// reported says that a Plan has had a status. planLost says that no Plan records the move
+	// now.
 	reported, planLost bool
 	// wasUnready says that it was not Ready when it began to move.
 	wasUnready bool
 	// pinned is when its pin last changed.
 	pinned int64
-	// ran holds, for each child, the revisions that a pass can have run since its last apply.
+	// ran holds, for each child, the revisions that a reconcile may have run since its last
+	// apply.
 	ran map[key]map[string]bool
 }
 
@@ -67,7 +69,7 @@ func (r *replay) timeline(k key) *timeline {
 	return r.timelines[k]
 }
 
-// restart notes that a new process starts now.
+// restart records that a new process starts now.
 func (r *replay) restart() {
 	for _, t := range r.timelines {
 		t.floor = len(t.versions) - 1
@@ -104,28 +106,29 @@ func sameSpec(a, b *object) bool {
 	return a != nil && b != nil && a.uid() == b.uid() && a.GetGeneration() == b.GetGeneration() && a.pin() == b.pin()
 }
 
-// standings returns where a pass can take the facade to be. Only that pass writes its
-// Plan, so it knows the latest. Without a Plan, it goes by the facade's status.
-func (r *replay) standings(k *knowledge) []v1alpha1.PlanRevision {
-	standings := []v1alpha1.PlanRevision{k.move}
+// possibleMoves returns the moves that a reconcile may believe the facade to be making.
+// Only that reconcile writes the Plan, so it knows the latest. Without a Plan, it goes by
+// the facade's status.
+func (r *replay) possibleMoves(k *knowledge) []v1alpha1.PlanRevision {
+	recorded := []v1alpha1.PlanRevision{k.move}
 	if k.move.Desired == "" {
-		standings = append(standings, k.inherited)
+		recorded = append(recorded, k.inherited)
 	}
 	if k.planLost {
 		for _, facade := range k.facade.versions[max(k.floor.facade, k.facade.floor):] {
 			if facade != nil && facade.uid() == k.uid {
-				standings = append(standings, facade.progress().move())
+				recorded = append(recorded, facade.progress().move())
 			}
 		}
 	}
-	return slices.Compact(standings)
+	return slices.Compact(recorded)
 }
 
-// choices returns each revision that a pass for the facade can have chosen, with the
-// earliest catalog that gives it. They have no source and no stages.
+// choices returns each revision that a reconcile of the facade may have chosen, with the
+// earliest catalog that gives it. The results have no source and no stages.
 func (r *replay) choices(k *knowledge) []candidate {
 	var choices []candidate
-	standings := r.standings(k)
+	recorded := r.possibleMoves(k)
 	for _, f := range k.facade.since(k.floor.facade, sameSpec) {
 		facade := k.facade.versions[f]
 		if facade == nil || facade.uid() != k.uid {
@@ -136,8 +139,8 @@ func (r *replay) choices(k *knowledge) []candidate {
 			exact, lagging := k.catalogs.versions[c], k.catalogs.versions[c]
 			// The controller caches its own writes at once, and hears of a removal later.
 			lagging.removed = r.removed
-			for _, standing := range standings {
-				for _, name := range []string{exact.due(facade, standing), lagging.due(facade, standing)} {
+			for _, move := range recorded {
+				for _, name := range []string{exact.due(facade, move), lagging.due(facade, move)} {
 					if !seen[name] {
 						seen[name], choices = true, append(choices, candidate{place: place{catalog: c, facade: f}, revision: name})
 					}
@@ -148,7 +151,7 @@ func (r *replay) choices(k *knowledge) []candidate {
 	return choices
 }
 
-// candidates returns every render that a pass for the facade can be working from.
+// candidates returns every render that a reconcile of the facade may be working from.
 func (r *replay) candidates(k *knowledge) []candidate {
 	var candidates []candidate
 	for _, c := range r.choices(k) {
@@ -171,7 +174,7 @@ func on(revision string, candidates []candidate) []candidate {
 	return slices.DeleteFunc(candidates, func(c candidate) bool { return c.revision != revision })
 }
 
-// mayHaveRun notes the revisions under whose stages the Plan may now list the children.
+// mayHaveRun records the revisions under whose stages the Plan may now list the children.
 func (k *knowledge) mayHaveRun(choices []candidate) {
 	for _, ran := range k.ran {
 		for _, choice := range choices {
@@ -180,7 +183,8 @@ func (k *knowledge) mayHaveRun(choices []candidate) {
 	}
 }
 
-// learn notes that the controller has read one of these, so at least the earliest of each.
+// learn records that the controller has read one of these candidates, and so at least the
+// earliest version of each input.
 func (k *knowledge) learn(candidates []candidate) {
 	earliest := candidates[0].place
 	for _, c := range candidates {
@@ -189,7 +193,7 @@ func (k *knowledge) learn(candidates []candidate) {
 	k.floor = earliest
 }
 
-// learnFromPlan takes a Plan's status at its word about the generations read.
+// learnFromPlan trusts a Plan's status about which generations the controller has read.
 func (k *knowledge) learnFromPlan(plan *object) {
 	status := plan.planStatus()
 	k.floor.catalog = max(k.floor.catalog, slices.IndexFunc(k.catalogs.versions, func(c catalog) bool {

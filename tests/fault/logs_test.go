@@ -94,7 +94,7 @@ func (w *world) describe(c change) string {
 	return strings.Join(parts, " ")
 }
 
-// tally counts what a run did and judged, to show that it was not idle.
+// tally counts what a run did and checked, to show that it was not idle.
 type tally struct {
 	mu     sync.Mutex
 	counts map[string]int

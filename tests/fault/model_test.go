@@ -65,7 +65,7 @@ type payload struct {
 	Text  string `json:"text"`
 }
 
-// view is one choice of all that a pass reads to render.
+// view is one combination of the inputs that a reconcile reads in order to render.
 type view struct {
 	name, uid   string
 	composition composition

@@ -14,10 +14,10 @@ import (
 type rolloutRecord struct {
 	name     string
 	sequence int64
-	// awaited holds the facades that the controller must know are not through yet.
+	// awaited holds the facades that the controller must know have not finished moving.
 	awaited map[key]*passage
-	// entered holds, by name, all that have been admitted or on the revision, and
-	// arrived those that have been through.
+	// entered holds, by name, the facades that have been admitted or on the revision, and
+	// arrived those that have finished moving.
 	entered, arrived map[string]bool
 }
 
@@ -28,39 +28,39 @@ type passage struct {
 	early bool
 }
 
-func (r *replay) judgeRevision(before *object) {
+func (r *replay) checkRevision(before *object) {
 	c := r.change
 	kind, now := c.facadeKind(), c.asRevision()
 	switch {
 	case kind == resource{}: // the mark at the end of the history
 		return
 	case c.gone:
-		r.judgeRemoval(kind)
+		r.checkRemoval(kind)
 		r.removed[now.name] = now
 		return
 	case before == nil:
-		r.judgeNewRevision(kind)
+		r.checkNewRevision(kind)
 	case c.deleting() && !before.deleting():
-		r.condemned[now.name] = c.revision()
+		r.deletedAt[now.name] = c.revision()
 	}
 	var last revision
 	if before != nil {
 		last = before.asRevision()
 	}
 	if now.Sequence != last.Sequence {
-		r.judgeBeginning(kind, now)
+		r.checkBeginning(kind, now)
 		last = revision{}
 	}
 	if r.rollout != nil && r.rollout.name == now.name {
-		r.judgeStep(last, now)
+		r.checkStep(last, now)
 	}
 }
 
-func (r *replay) judgeNewRevision(kind resource) {
+func (r *replay) checkNewRevision(kind resource) {
 	c := r.change
-	r.tally.add("revisions judged")
+	r.tally.add("revisions checked")
 	r.models[c.key.name] = r.script.models[c.stagesText()]
-	delete(r.condemned, c.key.name)
+	delete(r.deletedAt, c.key.name)
 	for _, other := range r.now.of(revisions) {
 		if other.facadeKind() == kind && other.stagesText() == c.stagesText() {
 			r.violates(faithful, "has the same content as %s", other.key)
@@ -68,8 +68,8 @@ func (r *replay) judgeNewRevision(kind resource) {
 	}
 }
 
-// judgeBeginning judges a revision that becomes the current one.
-func (r *replay) judgeBeginning(kind resource, now revision) {
+// checkBeginning checks a revision that becomes the current one.
+func (r *replay) checkBeginning(kind resource, now revision) {
 	t, c := r.timeline(r.compositionKey(kind)), r.catalogIn(r.now, kind)
 	at := slices.IndexFunc(t.versions[t.floor:], func(o *object) bool {
 		return o != nil && o.GetGeneration() == now.Generation && o.stagesText() == r.change.stagesText()
@@ -84,7 +84,7 @@ func (r *replay) judgeBeginning(kind resource, now revision) {
 	if r.rollout = nil; !c.gated || len(c.revisions) == 0 {
 		return
 	}
-	r.tally.add("rollouts judged")
+	r.tally.add("rollouts checked")
 	r.rollout = &rolloutRecord{name: now.name, sequence: now.Sequence, awaited: map[key]*passage{}, entered: map[string]bool{}, arrived: map[string]bool{}}
 	for _, facade := range r.script.facades {
 		r.rollout.entered[facade.name] = r.now[facade] != nil && r.facades[r.now[facade].uid()].move.Desired == now.name
@@ -107,8 +107,8 @@ func (r *replay) mustMove(facade key) bool {
 	return !slices.ContainsFunc(k.facade.versions[max(k.floor.facade, k.facade.floor):], func(o *object) bool { return o.deleting() || o.pin() != "" })
 }
 
-// judgeStep judges a change to the state of the rollout under way.
-func (r *replay) judgeStep(last, now revision) {
+// checkStep checks a change to the state of the rollout under way.
+func (r *replay) checkStep(last, now revision) {
 	policy, record := r.script.rollout, r.rollout
 	for _, facade := range r.script.facades {
 		if last.blames(facade.name) && !now.blames(facade.name) && !record.arrived[facade.name] {
@@ -123,7 +123,7 @@ func (r *replay) judgeStep(last, now revision) {
 		if !now.admits(facade.name) || last.admits(facade.name) {
 			continue
 		}
-		r.tally.add("admissions judged")
+		r.tally.add("admissions checked")
 		entrants, record.entered[facade.name] = append(entrants, facade), true
 		if record.awaited[facade] == nil && r.mustMove(facade) {
 			record.awaited[facade] = &passage{early: policy.isCanary(facade) && !slices.Contains(now.WavesDone, canaryWave)}
@@ -160,14 +160,14 @@ func (r *replay) judgeStep(last, now revision) {
 	}
 }
 
-// judgeMove judges what a Plan says of its facade's revision.
-func (r *replay) judgeMove(k *knowledge, before *object) {
+// checkMove checks what a Plan says of its facade's revision.
+func (r *replay) checkMove(k *knowledge, before *object) {
 	last, move := k.move, r.change.move()
 	if move.Desired == "" {
 		return
 	}
-	if !slices.ContainsFunc(r.standings(k), func(s v1alpha1.PlanRevision) bool { return s.Desired == move.Desired }) {
-		r.tally.add("moves judged")
+	if !slices.ContainsFunc(r.possibleMoves(k), func(s v1alpha1.PlanRevision) bool { return s.Desired == move.Desired }) {
+		r.tally.add("moves checked")
 		if candidates := on(move.Desired, r.candidates(k)); len(candidates) > 0 {
 			k.learn(candidates)
 		} else {
@@ -200,8 +200,8 @@ func (r *replay) judgeMove(k *knowledge, before *object) {
 	}
 }
 
-// judgePlanStatus judges the status that a rollout goes by.
-func (r *replay) judgePlanStatus(k *knowledge, before *object) {
+// checkPlanStatus checks the status that a rollout goes by.
+func (r *replay) checkPlanStatus(k *knowledge, before *object) {
 	status := r.change.planStatus()
 	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
 	if ready == nil || status.DesiredRevision == "" {
@@ -210,7 +210,7 @@ func (r *replay) judgePlanStatus(k *knowledge, before *object) {
 	k.reported, k.installed = true, status.InstalledRevision
 	healthy := r.change.readyOn(status.DesiredRevision)
 	if healthy && !before.readyOn(status.DesiredRevision) {
-		r.judgeReady(k, on(status.DesiredRevision, r.candidates(k)), status.InputGeneration)
+		r.checkReady(k, on(status.DesiredRevision, r.candidates(k)), status.InputGeneration)
 	}
 	if record := r.rollout; record != nil && status.DesiredRevision == record.name && k.move.Desired == record.name {
 		if healthy || k.wasUnready {
@@ -220,12 +220,12 @@ func (r *replay) judgePlanStatus(k *knowledge, before *object) {
 	}
 }
 
-// judgeRemoval judges a revision that goes.
-func (r *replay) judgeRemoval(kind resource) {
+// checkRemoval checks the removal of a revision.
+func (r *replay) checkRemoval(kind resource) {
 	if r.emptied[kind] {
 		return // all go with their Composition
 	}
-	r.tally.add("removals of revisions judged")
+	r.tally.add("removals of revisions checked")
 	name, c := r.change.key.name, r.catalogIn(r.now, kind)
 	if name == c.current().name || name == c.stable() {
 		r.violates(kept, "is removed, but is the current revision or the one that new facades start on")
@@ -237,7 +237,7 @@ func (r *replay) judgeRemoval(kind resource) {
 			r.violates(kept, "is removed, but %s has %q installed and is to run %q", k.key, k.installed, k.move.Desired)
 		case name == k.move.From && k.move.Sequence > 0 && c.get(k.move.Desired).Phase != v1alpha1.RolloutComplete:
 			r.violates(kept, "is removed, but a rollback would return %s to it", k.key)
-		case name == facade.pin() && (r.condemned[name] == 0 || k.pinned < r.condemned[name]):
+		case name == facade.pin() && (r.deletedAt[name] == 0 || k.pinned < r.deletedAt[name]):
 			r.violates(kept, "is removed, but %s was pinned to it before it was deleted", k.key)
 		}
 	}

@@ -39,7 +39,8 @@ type author struct {
 
 	compositions map[resource]composition
 	specs        map[key]facadeSpec
-	// returns holds the moves that bring back what was deleted, lest a script run empty.
+	// returns holds the moves that restore what was deleted, so that a script does not run out
+	// of objects.
 	returns []func()
 	// serial makes names and values that were never used before.
 	serial int
@@ -64,7 +65,7 @@ var moves = []move{
 	{3, (*author).turnGate},
 	{5, (*author).disturbChild},
 	{3, (*author).obstruct},
-	{1, (*author).loseMarks},
+	{1, (*author).loseOwnershipMetadata},
 	{3, (*author).crash},
 	{1, (*author).settle},
 }
@@ -267,7 +268,7 @@ func (a *author) obstruct() {
 	})
 }
 
-func (a *author) loseMarks() {
+func (a *author) loseOwnershipMetadata() {
 	facade, s := a.child()
 	if a.losesPlans {
 		a.add("delete the Plan of "+facade.String(), func(w *world) error { return w.delete(planOf(facade)) })

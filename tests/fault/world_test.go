@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	// patience bounds every wait. It is twice the controller's longest backoff.
-	patience = 2 * time.Minute
-	// lull is how long a step waits for a change that is due. It outlasts a first
-	// retry and a delayed event.
-	lull = 600 * time.Millisecond
+	// waitTimeout bounds every wait. It is twice the controller's longest backoff.
+	waitTimeout = 2 * time.Minute
+	// stepTimeout is how long a step waits for an expected change. It outlasts a first retry
+	// and a delayed event.
+	stepTimeout = 600 * time.Millisecond
 	// silence is how long nothing may change before the cluster counts as settled.
 	silence = 300 * time.Millisecond
 	// lastName is that of the objects which mark the end of the history.
@@ -43,7 +43,7 @@ type world struct {
 
 	controllerConfig *rest.Config
 	auditFrom        int64
-	life             *life
+	process          *controllerProcess
 	// starts holds the revision at which each process of the controller started.
 	starts []int64
 
@@ -130,7 +130,7 @@ func (w *world) perform() error {
 		w.journal.printf("step %d: %s", i+1, step.text)
 		err := step.run(w)
 		if err == nil {
-			err = w.linger(step.changes)
+			err = w.awaitChanges(step.changes)
 		}
 		if err != nil {
 			return fmt.Errorf("step %d (%s): %w", i+1, step.text, err)
@@ -139,27 +139,27 @@ func (w *world) perform() error {
 	return nil
 }
 
-// linger gives the controller time for some changes. Counting them, and not
+// awaitChanges gives the controller time for some changes. Counting changes, and not
 // seconds, keeps a script alike on a slow machine and a fast one.
-func (w *world) linger(changes int) error {
+func (w *world) awaitChanges(changes int) error {
 	from, _ := w.history.progress()
 	return poll(w.ctx, 15*time.Millisecond, func() (bool, error) {
-		err := w.tend()
+		err := w.simulateControllers()
 		count, last := w.history.progress()
-		return count-from >= changes || time.Since(last) > lull || w.life.over() || len(w.gaps(w.history.now())) == 0, err
+		return count-from >= changes || time.Since(last) > stepTimeout || w.process.over() || len(w.gaps(w.history.now())) == 0, err
 	})
 }
 
 // settle turns the faults off until the cluster is as the model says, and silent.
 func (w *world) settle() error {
-	w.faults.setCalm(true)
-	defer w.faults.setCalm(false)
+	w.faults.setDisabled(true)
+	defer w.faults.setDisabled(false)
 	if err := w.nudge(); err != nil {
 		return err
 	}
 	var gaps []string
 	err := poll(w.ctx, 25*time.Millisecond, func() (bool, error) {
-		if err := errors.Join(w.revive(true), w.tend()); err != nil {
+		if err := errors.Join(w.revive(true), w.simulateControllers()); err != nil {
 			return false, err
 		}
 		gaps = w.gaps(w.history.now())
@@ -169,7 +169,7 @@ func (w *world) settle() error {
 		return len(gaps) == 0, nil
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		return violation{converged, fmt.Sprintf("after %s without faults: %s", patience, strings.Join(gaps, "; "))}
+		return violation{converged, fmt.Sprintf("after %s without faults: %s", waitTimeout, strings.Join(gaps, "; "))}
 	}
 	w.tally.add("checks of convergence")
 	return err
@@ -199,5 +199,5 @@ func (w *world) completeHistory() error {
 }
 
 func poll(ctx context.Context, interval time.Duration, done func() (bool, error)) error {
-	return wait.PollUntilContextTimeout(ctx, interval, patience, true, func(context.Context) (bool, error) { return done() })
+	return wait.PollUntilContextTimeout(ctx, interval, waitTimeout, true, func(context.Context) (bool, error) { return done() })
 }

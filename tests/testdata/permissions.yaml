@@ -1,4 +1,4 @@
-# What the specs' Compositions need beyond the controller's default rights. On an
+# What the specs' Compositions need beyond the controller's default permissions. On an
 # existing cluster, the suite applies this when it starts and deletes it when it ends.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

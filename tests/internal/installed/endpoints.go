@@ -35,7 +35,8 @@ func (p *pod) checkProbes(ctx context.Context) error {
 	return nil
 }
 
-// checkMetrics asks as nobody, as an account without the right, and as one with it.
+// checkMetrics requests the metrics anonymously, as an account without the permission, and
+// as one with it.
 func (n node) checkMetrics(ctx context.Context, p *pod) error {
 	if p.addresses["metrics"] == "" {
 		return errors.New("the container has no port named metrics")

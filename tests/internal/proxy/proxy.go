@@ -63,7 +63,7 @@ func Start(upstream *rest.Config, rules Rules) (*Proxy, error) {
 	p.server = httptest.NewUnstartedServer(http.HandlerFunc(p.serve))
 	// With HTTP/2, as with a real server, one broken request leaves the others alone.
 	p.server.EnableHTTP2 = true
-	p.server.Config.ErrorLog = log.New(io.Discard, "", 0) // killed clients are no news
+	p.server.Config.ErrorLog = log.New(io.Discard, "", 0) // killed clients are expected
 	p.server.StartTLS()
 	return p, nil
 }
