@@ -46,7 +46,7 @@ func (s Set) settleJobs(ctx context.Context, owner owner, stage string, objects 
 		c.entry.Finished = c.outcome(result.Live)
 		s.Inventory.RecordJobOutcome(object.Ref, c.entry.Finished)
 		if heldJob(result.Live) && (c.entry.Finished != nil || result.Live.Deleting()) {
-			if result.Err = s.Store(ctx); result.Err == nil {
+			if result.Err = s.Store.StoreInventory(ctx); result.Err == nil {
 				result.Live, result.Err = c.patch(ctx, result.Live, map[string]any{"finalizers": otherFinalizers(result.Live)})
 			}
 			if result.Action == Unchanged {

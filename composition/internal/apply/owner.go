@@ -36,17 +36,27 @@ type Cache interface {
 	FetchAs(ctx context.Context, client kube.Interface, kind kube.Kind, namespace, name string) (*kube.Object, error)
 }
 
+// InventoryStore stores a Set's inventory.
+type InventoryStore interface {
+	// StoreInventory stores the Plan, if its inventory has changed.
+	StoreInventory(ctx context.Context) error
+}
+
+// InputConfirmer is asked before a prune or a replacement. Caches lag independently, and so
+// can show a mix of inputs that never existed at one time.
+type InputConfirmer interface {
+	// ConfirmInputs fails unless the API server still has what the reconcile rendered from.
+	ConfirmInputs(ctx context.Context) error
+}
+
 // Set is the children of one facade.
 type Set struct {
 	// Client has Segue's own rights.
 	Client    kube.Interface
 	Cache     Cache
 	Inventory *plan.Inventory
-	// Store stores the Plan, if it has changed.
-	Store func(context.Context) error
-	// Confirm fails unless what the pass has rendered from is still current. Caches
-	// run apart, and can show a mix of inputs that never held at one time.
-	Confirm func(context.Context) error
+	Store     InventoryStore
+	Inputs    InputConfirmer
 	// Operation gives the policies for applying. Those for deleting are the Plan's.
 	Operation v1alpha1.Operation
 	// OwnerReferences has children name the Plan as their owner.

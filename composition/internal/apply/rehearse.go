@@ -17,11 +17,17 @@ import (
 // They take every change for approved. A replacement's Result has the old object,
 // and an adoption's has yet to go through AfterAdoption.
 func (s Set) DryRun() Set {
-	nothing := func(context.Context) error { return nil }
-	s.Client, s.Store, s.Confirm, s.Repairs, s.rehearsed = s.Client.DryRun(), nothing, nothing, &Repairs{}, true
+	s.Client, s.Store, s.Inputs, s.Repairs, s.rehearsed = s.Client.DryRun(), noRequests{}, noRequests{}, &Repairs{}, true
 	s.Operation.Approval = v1alpha1.ApprovalNever
 	return s
 }
+
+// noRequests stores no inventory and confirms any inputs, since a dry run deletes nothing.
+type noRequests struct{}
+
+func (noRequests) StoreInventory(context.Context) error { return nil }
+
+func (noRequests) ConfirmInputs(context.Context) error { return nil }
 
 // AfterAdoption completes a rehearsed adoption. The real one takes kubectl's fields
 // in a write of its own, and so removes those that the manifest lacks.

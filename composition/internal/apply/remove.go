@@ -84,7 +84,7 @@ func (s Set) Remove(ctx context.Context, entries []plan.Entry, how DeleteMode) [
 	}
 	remover := remover{Set: s, owner: s.owner(), how: how, leaving: leaving, confirm: func() error { return nil }}
 	if how == Prune {
-		remover.confirm = sync.OnceValue(func() error { return s.Confirm(ctx) })
+		remover.confirm = sync.OnceValue(func() error { return s.Inputs.ConfirmInputs(ctx) })
 	}
 	byRank(len(removals), func(i int) kube.Ref { return removals[i].Ref }, func(i int) {
 		if removals[i].Err = remover.remove(ctx, &removals[i]); how >= Delete && kube.IsPermissionDenied(removals[i].Err) {

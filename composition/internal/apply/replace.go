@@ -55,7 +55,7 @@ func (c child) replace(ctx context.Context, live *kube.Object, refusal error) Re
 	if err := c.permit(v1alpha1.ChangeReplace, live); err != nil {
 		return Result{Err: err}
 	}
-	if err := c.Confirm(ctx); err != nil {
+	if err := c.Inputs.ConfirmInputs(ctx); err != nil {
 		return Result{Err: err}
 	}
 	if c.rehearsed {

@@ -104,16 +104,16 @@ func (p *facadePass) load(ctx context.Context) (err error) {
 }
 
 func (p *facadePass) children() apply.Set {
-	set := apply.Set{Client: p.kube, Cache: p.Reader, Inventory: p.draft, Store: p.recordInventory, Confirm: p.confirmInputs, Repairs: &p.repairs}
+	set := apply.Set{Client: p.kube, Cache: p.Reader, Inventory: p.draft, Store: liveCluster{facadePass: p}, Inputs: p, Repairs: &p.repairs}
 	if p.served != nil {
 		set.Operation = p.served.operation
 	}
 	return set
 }
 
-// confirmInputs makes sure that the pass has rendered from the facade, the
+// ConfirmInputs makes sure that the pass has rendered from the facade, the
 // Composition and all else as the server has them now.
-func (p *facadePass) confirmInputs(ctx context.Context) error {
+func (p *facadePass) ConfirmInputs(ctx context.Context) error {
 	if p.served.seen == 0 {
 		return kube.Stale(errors.New("the Composition has been edited, and the default shard has yet to make its revision"))
 	}
