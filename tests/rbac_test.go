@@ -14,9 +14,9 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 )
 
-// lack matches a condition that names a missing right and the command.
-func lack(reason, right string) types.GomegaMatcher {
-	return say(reason, "the permission to "+right, "segue rbac -f")
+// lack matches a condition that names a missing permission and the command.
+func lack(reason, permission string) types.GomegaMatcher {
+	return say(reason, "the permission to "+permission, "segue rbac -f")
 }
 
 // rolesFor returns what segue rbac prints for the scenario's Composition with this spec.

@@ -78,17 +78,17 @@ func runDiff(cmd *cobra.Command, c *cluster.Cluster, paths []string, format stri
 	if err != nil {
 		return err
 	}
-	forecast, problems, err := diff.Prepare(ctx, c.Config, c.Namespace, documents)
-	faults := reportProblems(ctx, stderr, problems)
-	if forecast == nil {
-		return cmp.Or(err, faults)
+	differ, problems, err := diff.Prepare(ctx, c.Config, c.Namespace, documents)
+	problemsErr := reportProblems(ctx, stderr, problems)
+	if differ == nil {
+		return cmp.Or(err, problemsErr)
 	}
 	bar := stderr
-	if forecast.Len() < largeFleet {
+	if differ.Len() < largeFleet {
 		bar = io.Discard
 	}
-	progress := terminal.NewProgress(bar, "Rendering facades", forecast.Len())
-	found, err := forecast.Run(ctx, func() { progress.Add(1) })
+	progress := terminal.NewProgress(bar, "Rendering facades", differ.Len())
+	found, err := differ.Run(ctx, func() { progress.Add(1) })
 	progress.Close()
 	if err != nil {
 		return err
