@@ -15,6 +15,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/cli/offline"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/internal/testutil/charttest"
 )
@@ -110,7 +111,7 @@ func validate(t *testing.T, documents []files.Document) (manifestErrors []string
 	_, found := project.Validate(t.Context(), offline.Options{})
 	for _, problem := range append(problems, found...).Sorted() {
 		// Warnings count too, but for those of what only a cluster or a facade could show.
-		if !problem.Missing && !strings.HasPrefix(problem.Message, "not all that the Composition") {
+		if !problem.Missing && problem.Code != diag.NotChecked {
 			manifestErrors = append(manifestErrors, problem.String())
 		}
 	}

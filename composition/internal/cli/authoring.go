@@ -12,6 +12,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/cli/offline"
 	"github.com/segue-project/segue/composition/internal/cli/terminal"
+	"github.com/segue-project/segue/composition/internal/diag"
 )
 
 // projectFlags are the flags that render, validate and rbac share.
@@ -40,7 +41,7 @@ func (f *projectFlags) addTo(cmd *cobra.Command) {
 }
 
 // load reads and compiles the files.
-func (f *projectFlags) load(cmd *cobra.Command) (*offline.Project, offline.Options, offline.Problems, error) {
+func (f *projectFlags) load(cmd *cobra.Command) (*offline.Project, offline.Options, diag.List, error) {
 	project, options, problems, err := f.read(cmd)
 	if err == nil {
 		problems = append(problems, project.Compile(cmd.Context())...)
@@ -48,7 +49,7 @@ func (f *projectFlags) load(cmd *cobra.Command) (*offline.Project, offline.Optio
 	return project, options, problems, err
 }
 
-func (f *projectFlags) read(cmd *cobra.Command) (*offline.Project, offline.Options, offline.Problems, error) {
+func (f *projectFlags) read(cmd *cobra.Command) (*offline.Project, offline.Options, diag.List, error) {
 	documents, err := readFiles(cmd, f.paths)
 	observed, observedErr := readFiles(cmd, f.observed)
 	// The observed files may be empty, as a new cluster is. An interruption fails both reads,
@@ -84,15 +85,15 @@ func readFiles(cmd *cobra.Command, paths []string) ([]files.Document, error) {
 }
 
 // reportProblems prints the problems, and returns an error unless all are warnings.
-func reportProblems(ctx context.Context, w io.Writer, problems offline.Problems) error {
+func reportProblems(ctx context.Context, w io.Writer, problems diag.List) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx) // that may be the cause of them all
 	}
 	problems = problems.Sorted()
 	for _, problem := range problems {
-		fmt.Fprintln(w, problem.Styled(terminal.StyleOf(w)))
+		fmt.Fprintln(w, offline.FormatStyled(terminal.StyleOf(w), problem))
 	}
-	count := len(problems.Faults())
+	count := len(problems.Errors())
 	if count > 0 {
 		return fmt.Errorf("found %s", counted(count, "error"))
 	}

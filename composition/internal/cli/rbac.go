@@ -43,7 +43,7 @@ func runRBAC(cmd *cobra.Command, flags *projectFlags) error {
 	if err != nil {
 		return err
 	}
-	surveys, found := project.Survey(ctx, options)
+	surveys, found := project.AnalyzePermissions(ctx, options)
 	problems = append(problems, found...)
 	var all []*rbac.Needs
 	for _, survey := range surveys {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/segue-project/segue/composition/internal/cli/offline"
+	"github.com/segue-project/segue/composition/internal/diag"
 )
 
 func newRenderCommand() *cobra.Command {
@@ -76,7 +77,7 @@ func runRender(cmd *cobra.Command, flags *projectFlags, format string) error {
 		}
 		renderings = append(renderings, rendering)
 		for _, message := range rendering.Unready {
-			problems = append(problems, offline.Problem{Warning: true, Message: "the controller would not go past the observed " + message})
+			problems = append(problems, diag.Diagnostic{Severity: diag.Warning, Message: "the controller would not go past the observed " + message})
 		}
 	}
 	if len(renderings) > 0 && ctx.Err() == nil {

@@ -9,6 +9,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/internal/expr"
 )
 
@@ -21,18 +22,18 @@ type Output struct {
 	Template *expr.Template
 }
 
-func compileOutputs(env *expr.Env, scope expr.Scope, declared map[string]apiextensionsv1.JSON) (outputs []Output, faults []string) {
+func compileOutputs(env *expr.Env, scope expr.Scope, declared map[string]apiextensionsv1.JSON) (outputs []Output, problems diag.List) {
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
 		template, err := compileOutput(env, name, declared[name].Raw)
 		if err == nil {
 			err = firstMismatch(template.Mismatches(scope))
 		}
 		if err != nil {
-			faults = append(faults, fmt.Sprintf("outputs.%s: %v", name, err))
+			problems = append(problems, invalid(diag.OutputFailed, specField("outputs").Key(name), fmt.Errorf("outputs.%s: %w", name, err)))
 		}
 		outputs = append(outputs, Output{name, template})
 	}
-	return outputs, faults
+	return outputs, problems
 }
 
 func compileOutput(env *expr.Env, name string, raw []byte) (*expr.Template, error) {

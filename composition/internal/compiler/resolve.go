@@ -13,12 +13,21 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/fieldpath"
 )
 
 // defaultType is that of a stage which names none.
 const defaultType = "jinja2"
+
+// The fields of a stage that an error of resolving it can be about, for diag.InField.
+var (
+	TypeField      = fieldpath.Path{{Key: "type"}}
+	VersionField   = fieldpath.Path{{Key: "version"}}
+	configRefField = fieldpath.Path{{Key: "configref"}}
+)
 
 // Expander is an expander, with what a stage needs to know to use it.
 type Expander struct {
@@ -34,7 +43,8 @@ type Expander struct {
 
 // Library holds what a Composition refers to.
 type Library interface {
-	// Expander finds the expander of a stage's type and version.
+	// Expander finds the expander of a stage's type and version. Its error may name
+	// TypeField or VersionField.
 	Expander(ctx context.Context, name, version string) (Expander, error)
 	// Object returns a configuration object, or nil.
 	Object(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (*kube.Object, error)
@@ -90,10 +100,12 @@ func resolve(ctx context.Context, library Library, spec v1alpha1.CompositionSpec
 	for i, stage := range spec.Expanders {
 		resolved := &definition.stages[i]
 		resolved.config = expanders.Config{Resource: api.Resource, Schema: api.Schema, Strict: stage.Strict, Reader: configReader{library}}
-		if configuration := storedFor(stored, stage.Name).Configuration; configuration != nil {
+		configuration := storedFor(stored, stage.Name).Configuration
+		if configuration != nil {
 			resolved.config.Object = configuration.Raw
 		}
-		if resolved.err = resolved.resolve(ctx, library, stage); errors.Is(resolved.err, kube.ErrStale) {
+		resolved.err = resolved.resolve(ctx, library, stage)
+		if errors.Is(resolved.err, kube.ErrStale) {
 			return nil, resolved.err
 		}
 	}
@@ -101,13 +113,14 @@ func resolve(ctx context.Context, library Library, spec v1alpha1.CompositionSpec
 }
 
 func storedFor(stored []v1alpha1.ResolvedStage, stage string) v1alpha1.ResolvedStage {
-	if i := slices.IndexFunc(stored, func(s v1alpha1.ResolvedStage) bool { return s.Name == stage }); i >= 0 {
+	i := slices.IndexFunc(stored, func(s v1alpha1.ResolvedStage) bool { return s.Name == stage })
+	if i >= 0 {
 		return stored[i]
 	}
 	return v1alpha1.ResolvedStage{}
 }
 
-// Pin has each stage fetch what it fetched for a revision.
+// Pin makes each stage fetch the same content, such as a chart, as it did for a revision.
 func (d *Definition) Pin(stored []v1alpha1.ResolvedStage) {
 	for i, stage := range d.Spec.Expanders {
 		d.stages[i].config.Pin = storedFor(stored, stage.Name).Digest
@@ -117,7 +130,8 @@ func (d *Definition) Pin(stored []v1alpha1.ResolvedStage) {
 // Configurations returns a digest of the configurations that the stages refer to, or
 // "" if there are none.
 func (d *Definition) Configurations() string {
-	if resolved := d.Resolved(nil); len(resolved) > 0 {
+	resolved := d.Resolved(nil)
+	if len(resolved) > 0 {
 		return kube.Digest(resolved)
 	}
 	return ""
@@ -129,7 +143,8 @@ func (d *Definition) Resolved(program *Program) []v1alpha1.ResolvedStage {
 	var all []v1alpha1.ResolvedStage
 	for i, stage := range d.Spec.Expanders {
 		resolved := v1alpha1.ResolvedStage{Name: stage.Name}
-		if object := d.stages[i].config.Object; object != nil {
+		object := d.stages[i].config.Object
+		if object != nil {
 			resolved.Configuration = &apiextensionsv1.JSON{Raw: object}
 		}
 		if program != nil {
@@ -153,7 +168,8 @@ func (d *Definition) Expanders() string {
 
 func (r *resolvedStage) resolve(ctx context.Context, library Library, stage v1alpha1.Stage) (err error) {
 	stageType := cmp.Or(stage.Type, defaultType)
-	if r.expander, err = library.Expander(ctx, stageType, cmp.Or(stage.Version, "latest")); err != nil {
+	r.expander, err = library.Expander(ctx, stageType, cmp.Or(stage.Version, "latest"))
+	if err != nil {
 		return err
 	}
 	if stage.ConfigRef == nil {
@@ -166,7 +182,7 @@ func (r *resolvedStage) resolve(ctx context.Context, library Library, stage v1al
 
 	kind := r.expander.ConfigKind
 	if kind.Kind == "" {
-		return fmt.Errorf("the expander %s has no configuration kind: use template in place of configref", stageType)
+		return diag.InField(configRefField, fmt.Errorf("the expander %s has no configuration kind: use template in place of configref", stageType))
 	}
 	ref := kube.Ref{Kind: kind.Kind, Namespace: cmp.Or(stage.ConfigRef.Namespace, v1alpha1.SystemNamespace), Name: stage.ConfigRef.Name}
 	if r.config.Object != nil {
@@ -178,7 +194,7 @@ func (r *resolvedStage) resolve(ctx context.Context, library Library, stage v1al
 		return fmt.Errorf("reading %s: %w", ref, err)
 	}
 	if object == nil {
-		return fmt.Errorf("%s does not exist: create it, or correct the stage's configref", ref)
+		return diag.InField(configRefField, fmt.Errorf("%s does not exist: create it, or correct the stage's configref", ref))
 	}
 	// Only the content counts, so that a new label or status causes no new compilation.
 	content := maps.Clone(object.Object)

@@ -176,7 +176,7 @@ func (p *compositionPass) compile(ctx context.Context) error {
 	}
 	p.retry = p.retry || memo.validation.Retry
 	if p.problem == nil && memo.program == nil {
-		p.problem = wrong(v1alpha1.ReasonValidationFailed, strings.Join(memo.validation.Errors, "; "))
+		p.problem = wrong(v1alpha1.ReasonValidationFailed, strings.Join(memo.validation.Errors(), "; "))
 	}
 	p.checkVersion(catalog)
 	return nil

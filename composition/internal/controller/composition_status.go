@@ -25,7 +25,7 @@ func (p *compositionPass) report(ctx context.Context) error {
 	state, previous := cmp.Or(p.problem, p.refused()), p.composition.Status
 	if state == nil {
 		state = &verdict{ready: true, reason: v1alpha1.ReasonServing, message: "serving " + p.crdName}
-		if warnings := slices.Concat(p.memo.validation.Warnings, p.revisionFaults()); len(warnings) > 0 {
+		if warnings := slices.Concat(p.memo.validation.Warnings(), p.revisionFaults()); len(warnings) > 0 {
 			state.message += "; warning: " + strings.Join(warnings, "; ")
 		}
 	}

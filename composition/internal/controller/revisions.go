@@ -141,7 +141,7 @@ func (p *compositionPass) compileRevision(ctx context.Context, r *v1alpha1.Compo
 	case !fromSpec:
 		var validation compiler.Validation
 		next.program, validation = compiler.Compile(ctx, definition)
-		next.fault, next.retry = strings.Join(validation.Errors, "; "), validation.Retry
+		next.fault, next.retry = strings.Join(validation.Errors(), "; "), validation.Retry
 		if next.program == nil && earlier != nil {
 			next.program = earlier.program
 		}

@@ -54,3 +54,37 @@ const (
 	Paused              Code = "Paused"
 	RevisionUnavailable Code = "RevisionUnavailable"
 )
+
+// The codes of compiling a Composition. The Path names the field. An expander that refuses
+// its configuration is ExpanderFailed or ExpanderUnavailable, and a bad condition is WhenFailed.
+const (
+	InvalidSchema    Code = "InvalidSchema"
+	InvalidStageName Code = "InvalidStageName"
+	// UnresolvedStage is a stage whose expander or configuration object cannot be found or used.
+	UnresolvedStage Code = "UnresolvedStage"
+	// SchemaMismatch is a template that reads what the facade's schema does not have.
+	SchemaMismatch       Code = "SchemaMismatch"
+	InvalidReadinessRule Code = "InvalidReadinessRule"
+	InvalidRollout       Code = "InvalidRollout"
+	// NoNamespace is a field that needs the namespace of a cluster-scoped facade.
+	NoNamespace Code = "NoNamespace"
+)
+
+// The codes of the commands that check a user's files without a cluster.
+const (
+	// MissingValue means that the files are in order, but only a cluster has a value.
+	MissingValue Code = "MissingValue"
+	// ObjectRefused is an object that the API server would refuse, and UnknownField one that
+	// it would refuse for a field that its kind does not have.
+	ObjectRefused Code = "ObjectRefused"
+	UnknownField  Code = "UnknownField"
+	// UnknownName is a variable or a stage that a template reads and no render has.
+	UnknownName Code = "UnknownName"
+	// NotChecked is something that the files do not say enough about.
+	NotChecked Code = "NotChecked"
+	// BroadPermission is a permission that is printed, and reaches further than the Composition.
+	BroadPermission Code = "BroadPermission"
+	// InvalidTestCase is an error in the file of a test, and TestFailed an expectation that is not met.
+	InvalidTestCase Code = "InvalidTestCase"
+	TestFailed      Code = "TestFailed"
+)

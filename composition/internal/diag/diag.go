@@ -43,6 +43,8 @@ type Diagnostic struct {
 	Severity Severity
 	// Reason is the reason of the condition that reports it.
 	Reason string
+	// Facade names the facade, in a list that is about several. It is otherwise empty.
+	Facade string
 	// Stage is empty if no one stage is the cause.
 	Stage string
 	// Path is the field of the Composition's spec that is the cause, if one is.
@@ -71,12 +73,16 @@ func Wait(code Code, reason, message string) *Diagnostic {
 	return &Diagnostic{Code: code, Severity: Waiting, Reason: reason, Message: message}
 }
 
-// Error returns the message, after the stage that it is about.
+// Error returns the message, after the facade and the stage that it is about.
 func (d Diagnostic) Error() string {
-	if d.Stage == "" {
-		return d.Message
+	text := d.Message
+	if d.Stage != "" {
+		text = fmt.Sprintf("stage %q: %s", d.Stage, text)
 	}
-	return fmt.Sprintf("stage %q: %s", d.Stage, d.Message)
+	if d.Facade != "" {
+		text = d.Facade + ": " + text
+	}
+	return text
 }
 
 // Unwrap returns the Cause.

@@ -10,7 +10,9 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/internal/expr"
+	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/limits"
 )
 
@@ -51,20 +53,21 @@ func newCondition(field, text string) (*condition, error) {
 func Compile(rules []v1alpha1.ReadinessRule) (_ *Rules, err error) {
 	compiled := &Rules{}
 	for i, spec := range rules {
+		path := fieldpath.Path{}.Key("readiness").Index(i)
 		if spec.Kind == "" {
-			return nil, fmt.Errorf("readiness[%d].kind: name the kind that the rule is for", i)
+			return nil, diag.InField(path.Key("kind"), fmt.Errorf("readiness[%d].kind: name the kind that the rule is for", i))
 		}
 		r := rule{ReadinessRule: spec}
 		if spec.ReadyIf != "" || spec.FailedIf == "" {
 			r.readyIf, err = newCondition(fmt.Sprintf("readiness[%d].readyIf", i), spec.ReadyIf)
 			if err != nil {
-				return nil, err
+				return nil, diag.InField(path.Key("readyIf"), err)
 			}
 		}
 		if spec.FailedIf != "" {
 			r.failedIf, err = newCondition(fmt.Sprintf("readiness[%d].failedIf", i), spec.FailedIf)
 			if err != nil {
-				return nil, err
+				return nil, diag.InField(path.Key("failedIf"), err)
 			}
 		}
 		compiled.rules = append(compiled.rules, r)

@@ -30,7 +30,7 @@ func checkAssertions(ctx context.Context, assertions []files.Value, rendering *o
 		if err == nil {
 			holds, err = condition.Eval(ctx, variables)
 		}
-		problem := offline.Problem{Place: assertion.Source.Place()}
+		problem := diag.Diagnostic{Position: assertion.Source.Place()}
 		switch {
 		case err != nil:
 			problem.Message = err.Error()
@@ -39,7 +39,7 @@ func checkAssertions(ctx context.Context, assertions []files.Value, rendering *o
 		default:
 			continue
 		}
-		failures = append(failures, problem.String())
+		failures = append(failures, offline.Format(problem))
 	}
 	return failures
 }

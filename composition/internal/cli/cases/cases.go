@@ -18,6 +18,7 @@ import (
 
 	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/cli/offline"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/internal/facadeschema"
 )
 
@@ -73,11 +74,11 @@ type testCase struct {
 // parser reads one case file, and keeps all that is wrong with it.
 type parser struct {
 	dir      string
-	problems offline.Problems
+	problems diag.List
 }
 
 func (p *parser) fail(source files.Source, format string, args ...any) {
-	p.problems = append(p.problems, offline.Problem{Place: source.Place(), Message: fmt.Sprintf(format, args...)})
+	p.problems = append(p.problems, diag.Diagnostic{Position: source.Place(), Message: fmt.Sprintf(format, args...)})
 }
 
 // parse returns the cases of a file, or all that is wrong with it.
@@ -105,7 +106,7 @@ func parse(name string) ([]testCase, error) {
 		}
 	}
 	if len(p.problems) > 0 {
-		return nil, errors.New(p.problems.Sorted().String())
+		return nil, errors.New(offline.Format(p.problems.Sorted()...))
 	}
 	return all, nil
 }

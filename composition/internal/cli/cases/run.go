@@ -2,6 +2,7 @@ package cases
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/segue-project/segue/composition/internal/cli/offline"
+	"github.com/segue-project/segue/composition/internal/diag"
 )
 
 // Result is the outcome of one case, or of a file that cannot be read.
@@ -61,13 +63,13 @@ func (r *Runner) run(ctx context.Context, c testCase, result *Result) error {
 	}
 	rendering, problems := render()
 	if c.wantError != "" {
-		return c.checkError(problems.Faults())
+		return c.checkError(problems.Errors())
 	}
 	for _, problem := range problems.Sorted() {
-		if problem.Warning {
-			result.Warnings = append(result.Warnings, problem.String())
+		if problem.Severity == diag.Warning {
+			result.Warnings = append(result.Warnings, offline.Format(problem))
 		} else {
-			result.Failures = append(result.Failures, problem.String())
+			result.Failures = append(result.Failures, offline.Format(problem))
 		}
 	}
 	if len(result.Failures) > 0 {
@@ -80,14 +82,14 @@ func (r *Runner) run(ctx context.Context, c testCase, result *Result) error {
 	// What is generated differs from one render to the next.
 	again, problems := render()
 	if problems.Failed() {
-		return fmt.Errorf("%s", problems.Faults())
+		return errors.New(offline.Format(problems.Errors()...))
 	}
 	maskDifferences(rendering, again)
 	return r.checkGolden(c.golden, string(rendering.YAML()), result)
 }
 
 // prepare reads and compiles a case's files. Its error is one that no case can expect.
-func (c testCase) prepare(ctx context.Context) (render func() (*offline.Rendering, offline.Problems), _ error) {
+func (c testCase) prepare(ctx context.Context) (render func() (*offline.Rendering, diag.List), _ error) {
 	documents, err := read(c.inputs...)
 	if err != nil {
 		return nil, err
@@ -104,7 +106,7 @@ func (c testCase) prepare(ctx context.Context) (render func() (*offline.Renderin
 	}
 	project, found := offline.Load(documents)
 	found = append(found, project.Compile(ctx)...)
-	return func() (*offline.Rendering, offline.Problems) {
+	return func() (*offline.Rendering, diag.List) {
 		if found.Failed() {
 			return nil, found
 		}
@@ -113,14 +115,14 @@ func (c testCase) prepare(ctx context.Context) (render func() (*offline.Renderin
 	}, nil
 }
 
-func (c testCase) checkError(faults offline.Problems) error {
-	if slices.ContainsFunc(faults, func(fault offline.Problem) bool { return strings.Contains(fault.Message, c.wantError) }) {
+func (c testCase) checkError(faults diag.List) error {
+	if slices.ContainsFunc(faults, func(fault diag.Diagnostic) bool { return strings.Contains(fault.Error(), c.wantError) }) {
 		return nil
 	}
-	problem := offline.Problem{Place: c.source.Field("error").Place(), Message: "the facade renders without an error"}
+	problem := diag.Diagnostic{Position: c.source.Field("error").Place(), Message: "the facade renders without an error"}
 	if len(faults) == 0 {
-		return fmt.Errorf("%s", problem)
+		return errors.New(offline.Format(problem))
 	}
 	problem.Message = "no error has this text; what went wrong is below"
-	return fmt.Errorf("%s\n%s", problem, faults.Sorted())
+	return fmt.Errorf("%s\n%s", offline.Format(problem), offline.Format(faults.Sorted()...))
 }

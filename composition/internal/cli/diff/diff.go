@@ -23,6 +23,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/cli/diff/report"
 	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/cli/offline"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -36,7 +37,7 @@ type Forecast struct {
 	// namespace is that of an object in the files which names none.
 	namespace string
 	project   *offline.Project
-	problems  offline.Problems
+	problems  diag.List
 	refusals  []report.Refusal
 	// edits holds the objects of the files, but for those that would be refused.
 	edits   map[kube.Ref]*edit
@@ -62,7 +63,7 @@ type job struct {
 
 // Prepare reads the files against the cluster, and finds the facades that they
 // concern. It returns no Forecast if the files themselves are at fault.
-func Prepare(ctx context.Context, config *rest.Config, namespace string, documents []files.Document) (*Forecast, offline.Problems, error) {
+func Prepare(ctx context.Context, config *rest.Config, namespace string, documents []files.Document) (*Forecast, diag.List, error) {
 	snapshot, err := newSnapshot(config)
 	if err != nil {
 		return nil, nil, err

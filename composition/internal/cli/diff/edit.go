@@ -21,6 +21,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/cli/offline"
 	"github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/pipeline"
@@ -123,7 +124,7 @@ func (f *Forecast) unknownKind(document files.Document, err error) {
 			return
 		}
 	}
-	f.problems = append(f.problems, offline.Problem{Place: document.Source.Place(), Warning: true, Message: err.Error()})
+	f.problems = append(f.problems, diag.Diagnostic{Position: document.Source.Place(), Severity: diag.Warning, Message: err.Error()})
 }
 
 func (f *Forecast) refuse(ref kube.Ref, reason string, err error) {
@@ -270,7 +271,7 @@ func (f *Forecast) pointOutIgnored() (anyUsed bool) {
 		if ref.Group == v1alpha1.GroupVersion.Group {
 			why = "no Composition refers to it"
 		}
-		f.problems = append(f.problems, offline.Problem{Place: e.document.Source.Place(), Warning: true, Message: fmt.Sprintf("%s is ignored, since %s", ref, why)})
+		f.problems = append(f.problems, diag.Diagnostic{Position: e.document.Source.Place(), Severity: diag.Warning, Message: fmt.Sprintf("%s is ignored, since %s", ref, why)})
 	}
 	return anyUsed
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/files"
-	"github.com/segue-project/segue/composition/internal/cli/offline"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -38,7 +38,7 @@ func (f *Forecast) judgeRejects() error {
 			return r.fault()
 		}
 		message := f.fileSecrets().Text(fmt.Sprintf("the %s is ignored (%v)", r.kind.Kind, r.err))
-		f.problems = append(f.problems, offline.Problem{Place: r.document.Source.Place(), Warning: true, Message: message})
+		f.problems = append(f.problems, diag.Diagnostic{Position: r.document.Source.Place(), Severity: diag.Warning, Message: message})
 	}
 	return nil
 }

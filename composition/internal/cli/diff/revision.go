@@ -47,7 +47,7 @@ func (f *Forecast) compile(ctx context.Context, c *composition, api compiler.API
 				f.problems = append(f.problems, problems...)
 			}
 		}
-		return &objection{v1alpha1.ReasonValidationFailed, errors.New(strings.Join(validation.Errors, "; "))}
+		return &objection{v1alpha1.ReasonValidationFailed, errors.New(strings.Join(validation.Errors(), "; "))}
 	}
 	spec.Resolved = definition.Resolved(program)
 	next := &v1alpha1.CompositionRevision{ObjectMeta: metav1.ObjectMeta{Name: revision.Name(spec)}, Spec: spec}
@@ -67,7 +67,7 @@ func (f *Forecast) compile(ctx context.Context, c *composition, api compiler.API
 // what the controller can do.
 func unusable(ctx context.Context, what string, validation compiler.Validation) error {
 	return cmp.Or(context.Cause(ctx), fmt.Errorf("cannot compile %s on this machine: %s; if a gRPC expander is out of reach, forward its port, and add an ExpanderVersion with that endpoint to the files",
-		what, strings.Join(validation.Errors, "; ")))
+		what, strings.Join(validation.Errors(), "; ")))
 }
 
 type catalogKey struct {
@@ -112,7 +112,7 @@ func (f *Forecast) programOf(ctx context.Context, c *composition, r *v1alpha1.Co
 		if validation.Retry {
 			return nil, unusable(ctx, "the revision "+r.Name, validation)
 		} else if program == nil {
-			return nil, &objection{v1alpha1.ReasonCompositionUnavailable, fmt.Errorf("the revision %s cannot be used: %s", r.Name, strings.Join(validation.Errors, "; "))}
+			return nil, &objection{v1alpha1.ReasonCompositionUnavailable, fmt.Errorf("the revision %s cannot be used: %s", r.Name, strings.Join(validation.Errors(), "; "))}
 		}
 		return program, nil
 	})

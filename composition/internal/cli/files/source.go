@@ -1,25 +1,14 @@
 package files
 
 import (
-	"fmt"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
-
-// Place is a position in a user's file. Line and Column count from 1.
-type Place struct {
-	File         string
-	Line, Column int
-	// Text is the whole line.
-	Text string
-}
-
-// String returns "file:line:column", for the start of a message.
-func (p Place) String() string { return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column) }
 
 // file is the decoded text of a file.
 type file struct {
@@ -46,7 +35,7 @@ func (v value) source(f *file) Source {
 }
 
 // Place returns where the value is, or its key if it has one.
-func (s Source) Place() Place {
+func (s Source) Place() diag.Position {
 	switch {
 	case s.key != nil:
 		return s.place(s.key.Line+s.lineShift, s.key.Column+s.columnShift)
@@ -57,12 +46,12 @@ func (s Source) Place() Place {
 	}
 }
 
-func (s Source) place(line, column int) Place {
+func (s Source) place(line, column int) diag.Position {
 	if s.file == nil {
-		return Place{}
+		return diag.Position{}
 	}
 	line = min(max(line, 1), len(s.file.lines))
-	return Place{File: s.file.name, Line: line, Column: column, Text: s.file.lines[line-1]}
+	return diag.Position{File: s.file.name, Line: line, Column: column, Text: s.file.lines[line-1]}
 }
 
 // At returns the part at a path, or else the nearest one above it that is written out.
@@ -137,10 +126,10 @@ func (s Source) Text() string {
 // InText returns the place of a line and column of the value, which is a string.
 // Column 0 stands for the line's first word. It fails where the file spells that
 // line in another way, as with escapes or folding.
-func (s Source) InText(line, column int) (Place, bool) {
+func (s Source) InText(line, column int) (diag.Position, bool) {
 	node, lines := resolved(s.node), strings.Split(s.Text(), "\n")
 	if node == nil || line < 1 || line > len(lines) {
-		return Place{}, false
+		return diag.Position{}, false
 	}
 	text := lines[line-1]
 	if column == 0 {
@@ -152,13 +141,13 @@ func (s Source) InText(line, column int) (Place, bool) {
 		place = s.place(place.Line+line, 0)
 		skipped = len(place.Text) - len(text)
 		if !strings.HasSuffix(place.Text, text) {
-			return Place{}, false
+			return diag.Position{}, false
 		}
 	} else {
 		runes := []rune(place.Text)
 		skipped = len(string(runes[:min(node.Column+s.columnShift-1, len(runes))]))
 		if text == "" || strings.Count(place.Text[skipped:], text) != 1 {
-			return Place{}, false
+			return diag.Position{}, false
 		}
 		skipped += strings.Index(place.Text[skipped:], text)
 	}

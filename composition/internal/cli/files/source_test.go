@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/diag"
 )
 
 func TestSourceFindsThePartsOfAnObject(t *testing.T) {
@@ -26,12 +27,12 @@ spec:
 `))
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	spec := documents[1].Source.Field("spec")
-	inText := func(source files.Source, line, column int) files.Place {
+	inText := func(source files.Source, line, column int) diag.Position {
 		place, _ := source.InText(line, column)
 		return place
 	}
 	for name, tc := range map[string]struct {
-		got  files.Place
+		got  diag.Position
 		want string
 	}{
 		"a key":                         {spec.Field("list").Place(), "f:10:3"},

@@ -14,16 +14,17 @@ import (
 	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
 // Compile checks each Composition as the controller would, with nothing but the
 // files to refer to, and makes its facades ready to render.
-func (p *Project) Compile(ctx context.Context) Problems {
+func (p *Project) Compile(ctx context.Context) diag.List {
 	return p.compile(ctx, func(*Composition) compiler.Library { return p })
 }
 
-func (p *Project) compile(ctx context.Context, library func(*Composition) compiler.Library) (problems Problems) {
+func (p *Project) compile(ctx context.Context, library func(*Composition) compiler.Library) (problems diag.List) {
 	served := map[string]*Composition{}
 	for _, c := range p.Compositions {
 		name := crdschema.CRDName(c.Spec)
@@ -43,23 +44,23 @@ func (p *Project) compile(ctx context.Context, library func(*Composition) compil
 
 // Compile checks the stages, rules and outputs against a facade kind, and returns
 // a program unless there is a fault. The library need not be the files alone.
-func (c *Composition) Compile(ctx context.Context, library compiler.Library, api compiler.API) (*compiler.Program, Problems) {
+func (c *Composition) Compile(ctx context.Context, library compiler.Library, api compiler.API) (*compiler.Program, diag.List) {
 	spec := c.Document.Source.Field("spec")
 	definition, err := compiler.Resolve(ctx, library, c.Spec, api)
 	if err != nil {
-		return nil, Problems{faultAt(spec, "%v", err)}
+		return nil, diag.List{faultAt(spec, "%v", err)}
 	}
 	program, validation := compiler.Compile(ctx, definition)
-	var problems Problems
-	for _, finding := range validation.Findings {
-		problem := c.stageSource(finding.Stage).problem(finding.Err)
-		problem.Warning = finding.Warning
-		problems = append(problems, problem)
-	}
-	for _, fault := range validation.Errors {
-		if !strings.HasPrefix(fault, `stage "`) {
-			problems = append(problems, faultAt(c.about(fault), "%s", fault))
+	var problems diag.List
+	for _, found := range validation.Diagnostics {
+		if found.Stage == "" {
+			found.Position = spec.At(found.Path).Place()
+			problems = append(problems, found)
+			continue
 		}
+		problem := c.stageSource(found.Path[1].Index).problem(found.Cause)
+		problem.Severity = found.Severity
+		problems = append(problems, problem)
 	}
 	return program, problems
 }
@@ -70,7 +71,7 @@ func (c *Composition) about(message string) files.Source {
 }
 
 // defineKind finds or makes the CRD of the Composition's facades.
-func (c *Composition) defineKind(ctx context.Context) (api compiler.API, problems Problems) {
+func (c *Composition) defineKind(ctx context.Context) (api compiler.API, problems diag.List) {
 	name := crdschema.CRDName(c.Spec)
 	resource, group, _ := strings.Cut(name, ".")
 	api.Resource = resource
@@ -82,14 +83,14 @@ func (c *Composition) defineKind(ctx context.Context) (api compiler.API, problem
 		c.kind.Kind = c.Spec.Schema.Kind
 		crd, err := crdschema.ForComposition(c.Spec)
 		if err != nil {
-			return api, Problems{faultAt(c.about(err.Error()), "%v", err)}
+			return api, diag.List{faultAt(c.about(err.Error()), "%v", err)}
 		}
 		if c.definition != nil && c.definition.CRD.Labels[v1alpha1.LabelFacadeCRD] != "yes" {
-			return api, Problems{faultAt(c.about("schema"), "the files also have the CRD %s, at %s: name it in inputAPIGroup, or choose another kind", name, c.definition.source.Place())}
+			return api, diag.List{faultAt(c.about("schema"), "the files also have the CRD %s, at %s: name it in inputAPIGroup, or choose another kind", name, c.definition.source.Place())}
 		}
 		c.definition = c.project.kinds.define(crd, c.Document.Source)
 	case c.definition == nil:
-		return api, Problems{warningAt(c.about("inputAPIGroup"),
+		return api, diag.List{warningAt(c.about("inputAPIGroup"),
 			"the CRD %s is not in the files, so facades get no defaults and are not checked: add it, or correct inputAPIGroup, which has the form plural.group", name)}
 	}
 

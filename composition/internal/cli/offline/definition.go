@@ -17,6 +17,7 @@ import (
 
 	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/config"
 	"github.com/segue-project/segue/internal/facadeschema"
@@ -138,12 +139,12 @@ func (d *Definition) unknownField(version string, object map[string]any, name st
 }
 
 // admit returns a document's object as the API server would store it.
-func (d *Definition) admit(document files.Document, namespace string) (*unstructured.Unstructured, Problems) {
+func (d *Definition) admit(document files.Document, namespace string) (*unstructured.Unstructured, diag.List) {
 	object := document.Object.DeepCopy()
 	if object.SetNamespace(cmp.Or(object.GetNamespace(), namespace)); d.CRD.Spec.Scope == apiextensionsv1.ClusterScoped {
 		object.SetNamespace("")
 	}
-	var problems Problems
+	var problems diag.List
 	for _, refused := range d.judge(object) {
 		source := document.Source.At(pathIn(document.Object.Object, refused.field))
 		problems = append(problems, faultAt(source, "%s: %s", title(object), refused.message))

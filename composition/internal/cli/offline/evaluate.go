@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/render"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/expr"
@@ -104,7 +105,7 @@ func (w watched) Evaluate(ctx context.Context, input expanders.Input) (expanders
 	w.learnKinds(e.result.Manifests, w.source.stage)
 	if w.unfound != "" && e.err == nil && e.result.Wait == "" {
 		problem := warningAt(w.source.stage, "stage %q: no %s is known without a cluster, so the stage does without it", w.source.name, w.unfound)
-		problem.Missing, problem.Remedy = true, w.anyRemedy()
+		problem.Code, problem.Remedy = diag.MissingValue, w.anyRemedy()
 		w.report(problem)
 	}
 	if missing, ok := errors.AsType[*expr.MissingError](e.err); ok {
@@ -143,7 +144,7 @@ func (w watched) probe(ctx context.Context, input expanders.Input, e *evaluation
 			return
 		case e.err == nil && l.object != nil:
 			problem := warningAt(w.source.stage, "stage %q: %s, so the stage does without it", w.source.name, l)
-			problem.Missing, problem.Remedy = true, w.remedy(l.object, l.field)
+			problem.Code, problem.Remedy = diag.MissingValue, w.remedy(l.object, l.field)
 			w.report(problem)
 		}
 	}
@@ -151,7 +152,7 @@ func (w watched) probe(ctx context.Context, input expanders.Input, e *evaluation
 	if e.err == nil && blank != nil && !aboutFacade(blank, w.composition.kind.Resource) {
 		problem := w.source.problem(blank)
 		problem.Message = fmt.Sprintf("stage %q prints nothing for a value that is missing", w.source.name)
-		problem.Warning, problem.Remedy = true, w.anyRemedy()
+		problem.Severity, problem.Remedy = diag.Warning, w.anyRemedy()
 		w.report(problem)
 	}
 }

@@ -10,12 +10,13 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
 // Namesakes warns of facades that differ and would be one object in a cluster. They
 // may be meant as alternatives.
-func (p *Project) Namesakes(options Options) (problems Problems) {
+func (p *Project) Namesakes(options Options) (problems diag.List) {
 	facades, _ := p.Facades()
 	seen := map[kube.Ref]files.Document{}
 	for _, document := range facades {
@@ -36,10 +37,10 @@ func (p *Project) Namesakes(options Options) (problems Problems) {
 }
 
 // checkConstraint finds a facade, nested or not, for which the controller could select no revision.
-func checkConstraint(rendering *Rendering, source files.Source) (problems Problems) {
+func checkConstraint(rendering *Rendering, source files.Source) (problems diag.List) {
 	text := strings.TrimSpace(rendering.Facade.Annotation(v1alpha1.AnnotationVersion))
 	if _, err := semver.NewConstraint(text); text != "" && err != nil {
-		problems = Problems{faultAt(source, `%s: the annotation %s: %q is not a constraint: write one such as "~1.4" or ">=1.2 <2"`,
+		problems = diag.List{faultAt(source, `%s: the annotation %s: %q is not a constraint: write one such as "~1.4" or ">=1.2 <2"`,
 			rendering.Facade.Ref(), v1alpha1.AnnotationVersion, text)}
 	}
 	for _, stage := range rendering.Stages {

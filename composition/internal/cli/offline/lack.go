@@ -131,9 +131,9 @@ func (l lack) fill(input expanders.Input) expanders.Input {
 var awaitedField = regexp.MustCompile(`^waiting for .* have (\S+)$`)
 
 // awaited explains a stage that waits, which without a cluster it would for ever.
-func (r *rehearsal) awaited(source stageSource, halt *diag.Diagnostic) Problem {
+func (r *rehearsal) awaited(source stageSource, halt *diag.Diagnostic) diag.Diagnostic {
 	problem := faultAt(source.stage, "%s", halt)
-	problem.Missing, problem.Remedy = true, r.anyRemedy()
+	problem.Code, problem.Remedy = diag.MissingValue, r.anyRemedy()
 	if match := awaitedField.FindStringSubmatch(halt.Message); match != nil && r.sought != nil && strings.Contains(halt.Message, r.sought.GetName()) {
 		if field, err := fieldpath.Parse(match[1]); err == nil {
 			problem.Remedy = r.remedy(r.sought, field)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
@@ -99,13 +100,13 @@ var (
 
 // problem places a stage's error as exactly as it can. A position that is found in
 // the file leaves the message.
-func (s stageSource) problem(err error) Problem {
+func (s stageSource) problem(err error) diag.Diagnostic {
 	message, source := err.Error(), s.stage
 	fault, ok := errors.AsType[*expanders.Error](err)
 	switch {
 	case ok:
 		if place, found := s.inConfig(fault); found {
-			return Problem{Place: place, Message: fmt.Sprintf("stage %q: %s", s.name, fault.Message)}
+			return diag.Diagnostic{Position: place, Message: fmt.Sprintf("stage %q: %s", s.name, fault.Message)}
 		}
 		source = s.part(fault.Message)
 	case strings.HasPrefix(message, "when: "):
@@ -120,13 +121,13 @@ func (s stageSource) problem(err error) Problem {
 	return faultAt(source, "stage %q: %s", s.name, message)
 }
 
-func (s stageSource) inConfig(fault *expanders.Error) (files.Place, bool) {
+func (s stageSource) inConfig(fault *expanders.Error) (diag.Position, bool) {
 	if fault.Line > 0 {
 		return s.config.InText(fault.Line, fault.Column)
 	}
 	match := chartPosition.FindStringSubmatch(fault.Message)
 	if match == nil {
-		return files.Place{}, false
+		return diag.Position{}, false
 	}
 	line, _ := strconv.Atoi(match[2])
 	column, _ := strconv.Atoi(match[3]) // it may be absent
@@ -138,7 +139,7 @@ func (s stageSource) inConfig(fault *expanders.Error) (files.Place, bool) {
 			}
 		}
 	}
-	return files.Place{}, false
+	return diag.Position{}, false
 }
 
 // part returns the part of a configuration object that a message is about.
@@ -158,7 +159,7 @@ func (s stageSource) part(message string) files.Source {
 // writing guesses where a stage writes a field of an object of some kind: it follows
 // the field's keys down the lines, from one that names the kind. Failing that, it
 // returns the place of the stage.
-func (s stageSource) writing(kind string, path fieldpath.Path) files.Place {
+func (s stageSource) writing(kind string, path fieldpath.Path) diag.Position {
 	lines := strings.Split(s.config.Text(), "\n")
 	patterns := []string{`\bkind"?: *["']?` + regexp.QuoteMeta(kind) + `\b`}
 	for _, step := range path {

@@ -3,7 +3,7 @@
 //
 // It decides nothing that they decide: admission is the API server's code, and the
 // stages run in the pipeline. It reaches no cluster. Where only a cluster has a
-// value, a render says so and never makes one up; only a Survey, which looks for
+// value, a render says so and never makes one up; only a PermissionAnalysis, which looks for
 // kinds and not for values, does. Every problem has its place in a file.
 package offline
 
@@ -22,6 +22,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/compiler/registration"
 	"github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -52,9 +53,9 @@ type Composition struct {
 
 // Load admits the objects of Segue's own kinds, and learns the kinds that the
 // files define. It does not change the documents.
-func Load(documents []files.Document) (*Project, Problems) {
+func Load(documents []files.Document) (*Project, diag.List) {
 	p := &Project{kinds: newKinds()}
-	var problems Problems
+	var problems diag.List
 	seen := map[kube.Ref]files.Document{}
 	for _, document := range documents {
 		gvk := document.Object.GroupVersionKind()
@@ -85,27 +86,27 @@ func Load(documents []files.Document) (*Project, Problems) {
 }
 
 // checkGroup finds a Composition that would be ignored for a typo in its apiVersion.
-func checkGroup(document files.Document) Problems {
+func checkGroup(document files.Document) diag.List {
 	spec, _ := document.Object.Object["spec"].(map[string]any)
 	if document.Object.GetKind() != "Composition" || spec["expanders"] == nil {
 		return nil
 	}
-	return Problems{faultAt(document.Source.Field("apiVersion"), "a Composition's apiVersion is %s", v1alpha1.GroupVersion)}
+	return diag.List{faultAt(document.Source.Field("apiVersion"), "a Composition's apiVersion is %s", v1alpha1.GroupVersion)}
 }
 
-func (p *Project) checkKind(document files.Document) Problems {
+func (p *Project) checkKind(document files.Document) diag.List {
 	if _, err := p.kinds.find(document.Object.GroupVersionKind()); err != nil {
-		return Problems{faultAt(document.Source.Field("kind"), "%v", p.kinds.explain(err))}
+		return diag.List{faultAt(document.Source.Field("kind"), "%v", p.kinds.explain(err))}
 	}
 	return nil
 }
 
-func (p *Project) add(document files.Document) Problems {
+func (p *Project) add(document files.Document) diag.List {
 	gvk := document.Object.GroupVersionKind()
 	if gvk.GroupKind() == kube.CRDs.GroupKind() {
 		crd, err := decodeCRD(document.Object.Object)
 		if err != nil {
-			return Problems{faultAt(document.Source, "%s: %v", kube.RefOf(document.Object), err)}
+			return diag.List{faultAt(document.Source, "%s: %v", kube.RefOf(document.Object), err)}
 		}
 		p.kinds.define(crd, document.Source)
 		return nil

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/diag"
 )
 
 // composition has its first stage on line 12, and that stage's template from line 15.
@@ -68,7 +69,7 @@ func parse(t *testing.T, name, text string) []files.Document {
 	return documents
 }
 
-func compile(t *testing.T, text string) (*Project, Problems) {
+func compile(t *testing.T, text string) (*Project, diag.List) {
 	t.Helper()
 	project, problems := Load(parse(t, "f", text))
 	return project, append(problems, project.Compile(t.Context())...)
@@ -165,18 +166,18 @@ func TestValidateSaysWhereAndWhatToDo(t *testing.T) {
 			project, problems := compile(t, tc.text)
 			_, found := project.Validate(t.Context(), Options{})
 			if problems = append(problems, found...).Sorted(); tc.want == "" {
-				g.Expect(problems.String()).To(BeEmpty())
+				g.Expect(Format(problems...)).To(BeEmpty())
 				return
 			}
-			g.Expect(problems.String()).To(MatchRegexp("^" + tc.want))
-			g.Expect(problems).To(HaveLen(1), problems.String())
+			g.Expect(Format(problems...)).To(MatchRegexp("^" + tc.want))
+			g.Expect(problems).To(HaveLen(1), Format(problems...))
 		})
 	}
 }
 
 func TestProblemHasACaret(t *testing.T) {
-	problem := Problem{Place: files.Place{File: "f", Line: 7, Column: 5, Text: "\té: x"}, Message: "wrong", Remedy: "Mend it."}
-	NewWithT(t).Expect(problem.String()).To(Equal("f:7:5: error: wrong\n    7 | \té: x\n      | \t   ^\n  Mend it."))
+	problem := diag.Diagnostic{Position: diag.Position{File: "f", Line: 7, Column: 5, Text: "\té: x"}, Message: "wrong", Remedy: "Mend it."}
+	NewWithT(t).Expect(Format(problem)).To(Equal("f:7:5: error: wrong\n    7 | \té: x\n      | \t   ^\n  Mend it."))
 }
 
 func TestEachOfSeguesCRDsIsRead(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/health"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
@@ -135,15 +136,15 @@ func (r *rehearsal) apply(ctx context.Context, source stageSource, stage *Stage,
 	nested := r.project.serving(object.GroupKind())
 	refusals := r.judge(live)
 	for _, refused := range refusals {
-		r.report(Problem{
-			Place:   source.writing(object.Ref.Kind, pathIn(content, refused.field)),
-			Message: fmt.Sprintf("stage %q: %s: %s", stage.Name, object.Ref, refused.message),
-			Warning: r.Lenient && nested == nil, refused: true,
+		r.report(diag.Diagnostic{
+			Position: source.writing(object.Ref.Kind, pathIn(content, refused.field)),
+			Message:  fmt.Sprintf("stage %q: %s: %s", stage.Name, object.Ref, refused.message),
+			Severity: warningIf(r.Lenient && nested == nil), Code: diag.ObjectRefused,
 		})
 	}
 	if err := r.kinds.doubt(object.Kind.GroupVersionKind); err != nil {
 		message := fmt.Sprintf("stage %q: %s: %v", stage.Name, object.Ref, err)
-		r.report(Problem{Place: source.writing(object.Ref.Kind, nil), Message: message, Warning: true, refused: true})
+		r.report(diag.Diagnostic{Position: source.writing(object.Ref.Kind, nil), Message: message, Severity: diag.Warning, Code: diag.ObjectRefused})
 	}
 
 	observed := r.observed(object.Ref)
@@ -195,7 +196,7 @@ var optionalRead = regexp.MustCompile(`\bhas\( *(values|stages|fetched)\b|\b(val
 func (r *rehearsal) doubtCondition(source stageSource) {
 	if when := source.stage.Field("when"); len(r.partial) > 0 && optionalRead.MatchString(when.Text()) {
 		problem := warningAt(when, "stage %q renders nothing, since its condition tests for a value that is not there", source.name)
-		problem.Missing, problem.Remedy = true, r.anyRemedy()
+		problem.Code, problem.Remedy = diag.MissingValue, r.anyRemedy()
 		r.report(problem)
 	}
 }

@@ -35,7 +35,7 @@ type Options struct {
 
 // Facades returns the objects whose kinds the compiled Compositions serve, and
 // points out those that look like facades and are not.
-func (p *Project) Facades() (facades []files.Document, problems Problems) {
+func (p *Project) Facades() (facades []files.Document, problems diag.List) {
 	for _, document := range p.documents {
 		gvk := document.Object.GroupVersionKind()
 		if p.serving(gvk.GroupKind()) != nil {
@@ -53,7 +53,7 @@ func (p *Project) Facades() (facades []files.Document, problems Problems) {
 		if kind, err := p.kinds.find(gvk); len(served) > 0 && (err != nil || kind.Assumed) {
 			problem := faultAt(document.Source.Field("kind"), "no Composition in the files serves the kind %q in %s: they serve %s",
 				gvk.Kind, gvk.GroupVersion(), strings.Join(served, ", "))
-			problem.Warning = !misspelt // it may be another Composition's
+			problem.Severity = warningIf(!misspelt) // it may be another Composition's
 			problems = append(problems, problem)
 		}
 	}
@@ -62,11 +62,11 @@ func (p *Project) Facades() (facades []files.Document, problems Problems) {
 
 // Render takes a facade through its stages, as far as they go. The Project must be
 // compiled. The Rendering is nil if the facade or its Composition is not valid.
-func (p *Project) Render(ctx context.Context, document files.Document, options Options) (*Rendering, Problems) {
+func (p *Project) Render(ctx context.Context, document files.Document, options Options) (*Rendering, diag.List) {
 	gvk := document.Object.GroupVersionKind()
 	composition := p.serving(gvk.GroupKind())
 	if composition == nil {
-		return nil, Problems{faultAt(document.Source.Field("kind"), "no Composition in the files serves the kind %s in %s", gvk.Kind, gvk.GroupVersion())}
+		return nil, diag.List{faultAt(document.Source.Field("kind"), "no Composition in the files serves the kind %s in %s", gvk.Kind, gvk.GroupVersion())}
 	}
 	facade, problems := composition.admit(document, cmp.Or(options.Namespace, metav1.NamespaceDefault))
 	if problems.Failed() || composition.program == nil {
@@ -76,17 +76,17 @@ func (p *Project) Render(ctx context.Context, document files.Document, options O
 	return w.render(ctx, composition, facade), append(problems, w.problems...)
 }
 
-func (c *Composition) admit(document files.Document, namespace string) (*unstructured.Unstructured, Problems) {
+func (c *Composition) admit(document files.Document, namespace string) (*unstructured.Unstructured, diag.List) {
 	if c.definition == nil {
 		facade := document.Object.DeepCopy()
 		facade.SetNamespace(cmp.Or(facade.GetNamespace(), namespace))
 		if facade.GetName() == "" {
-			return nil, Problems{faultAt(document.Source, "the %s has no metadata.name: give it one", facade.GetKind())}
+			return nil, diag.List{faultAt(document.Source, "the %s has no metadata.name: give it one", facade.GetKind())}
 		}
 		return facade, nil
 	}
 	if _, err := c.definition.kind(document.Object.GroupVersionKind().Version); err != nil {
-		return nil, Problems{faultAt(document.Source.Field("apiVersion"), "%v", c.project.kinds.explain(err))}
+		return nil, diag.List{faultAt(document.Source.Field("apiVersion"), "%v", c.project.kinds.explain(err))}
 	}
 	return c.definition.admit(document, namespace)
 }
@@ -139,7 +139,7 @@ func (w *world) rehearse(ctx context.Context, c *Composition, admitted *unstruct
 }
 
 // report notes a problem of this facade's render.
-func (r *rehearsal) report(problem Problem) {
+func (r *rehearsal) report(problem diag.Diagnostic) {
 	problem.Message = r.facade.Ref().String() + ": " + problem.Message
 	r.problems = append(r.problems, problem)
 }
@@ -159,7 +159,7 @@ func (r *rehearsal) explain(halt *diag.Diagnostic) {
 	if match := outputName.FindStringSubmatch(halt.Message); halt.Stage == "" && match != nil {
 		problem := faultAt(r.composition.Document.Source.Field("spec", "outputs", match[1]), "%s", halt.Message)
 		if halt.Severity == diag.Waiting { // every object is rendered all the same
-			problem.Warning, problem.Missing, problem.Remedy = true, true, r.anyRemedy()
+			problem.Severity, problem.Code, problem.Remedy = diag.Warning, diag.MissingValue, r.anyRemedy()
 		}
 		r.report(problem)
 		return
@@ -173,24 +173,24 @@ func (r *rehearsal) explain(halt *diag.Diagnostic) {
 	case halt.Severity == diag.Waiting:
 		problem = r.awaited(source, halt)
 	case strings.HasPrefix(halt.Message, "when: "):
-		problem.Place = source.stage.Field("when").Place()
+		problem.Position = source.stage.Field("when").Place()
 	case line != nil:
 		number, _ := strconv.Atoi(line[1])
 		problem = showRendered(problem, source, string(evaluated.result.Manifests), number)
 	case halt.Reason == v1alpha1.ReasonApplyFailed && r.unknownKind != nil:
-		problem.Place = source.writing(r.unknownKind.Kind.Kind, nil)
+		problem.Position = source.writing(r.unknownKind.Kind.Kind, nil)
 		problem.Message = fmt.Sprintf("stage %q: %v", halt.Stage, r.kinds.explain(r.unknownKind))
 	}
 	switch {
-	case problem.Missing:
+	case problem.Code == diag.MissingValue:
 	case evaluated.lack != nil:
 		problem.Message = fmt.Sprintf("stage %q: %s", halt.Stage, evaluated.lack)
-		problem.Missing, problem.Remedy = true, r.remedy(evaluated.lack.object, evaluated.lack.field)
+		problem.Code, problem.Remedy = diag.MissingValue, r.remedy(evaluated.lack.object, evaluated.lack.field)
 	case noContext.MatchString(problem.Message):
-		problem.Missing = true
+		problem.Code = diag.MissingValue
 		problem.Remedy = fmt.Sprintf("Add the Context named context of the namespace %q to the files.", r.facade.GetNamespace())
 	case evaluated.err == nil && liveValue.MatchString(problem.Message):
-		problem.Missing, problem.Remedy = true, r.anyRemedy()
+		problem.Code, problem.Remedy = diag.MissingValue, r.anyRemedy()
 	case liveValue.MatchString(problem.Message):
 		problem.Remedy = r.anyRemedy()
 	}
@@ -199,7 +199,7 @@ func (r *rehearsal) explain(halt *diag.Diagnostic) {
 
 // showRendered points at the template's line if the render has it unchanged, and
 // otherwise quotes the render.
-func showRendered(problem Problem, source stageSource, text string, number int) Problem {
+func showRendered(problem diag.Diagnostic, source stageSource, text string, number int) diag.Diagnostic {
 	rendered, template := strings.Split(text, "\n"), strings.Split(source.config.Text(), "\n")
 	if number < 1 || number > len(rendered) {
 		return problem
@@ -207,7 +207,7 @@ func showRendered(problem Problem, source stageSource, text string, number int) 
 	line := rendered[number-1]
 	if i := slices.Index(template, line); i >= 0 && !slices.Contains(template[i+1:], line) {
 		if place, found := source.config.InText(i+1, 0); found {
-			problem.Place = place
+			problem.Position = place
 			return problem
 		}
 	}

@@ -7,12 +7,13 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/diag"
 )
 
-func renderFiles(t *testing.T, text, observed string) (*Rendering, Problems) {
+func renderFiles(t *testing.T, text, observed string) (*Rendering, diag.List) {
 	t.Helper()
 	project, problems := compile(t, text)
-	NewWithT(t).Expect(problems.String()).To(BeEmpty())
+	NewWithT(t).Expect(Format(problems...)).To(BeEmpty())
 	facades, _ := project.Facades()
 	return project.Render(t.Context(), facades[0], Options{Observed: parse(t, "live", observed), ObservedIn: "a file"})
 }
@@ -60,14 +61,14 @@ func TestAValueThatOnlyAClusterHasIsNeverSilent(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g, text := NewWithT(t), composition+stage("s", "jinja2", service)+tc.stages+facade
 			rendering, problems := renderFiles(t, text, "")
-			g.Expect(problems).To(HaveLen(1), problems.String())
+			g.Expect(problems).To(HaveLen(1), Format(problems...))
 			g.Expect(problems[0].Remedy).To(ContainSubstring("in a file"))
-			g.Expect(strings.Contains(problems[0].Remedy, tc.observed)).To(Equal(tc.shown), problems.String())
+			g.Expect(strings.Contains(problems[0].Remedy, tc.observed)).To(Equal(tc.shown), Format(problems...))
 			g.Expect(problems.Failed()).To(Equal(tc.stops))
 			g.Expect(rendering.Complete).To(Equal(!tc.stops))
 
 			rendering, problems = renderFiles(t, text, strings.Replace(tc.observed, "VALUE", "live", 1))
-			g.Expect(problems.String()).To(BeEmpty())
+			g.Expect(Format(problems...)).To(BeEmpty())
 			g.Expect(lastValue(rendering)).To(Equal("live"))
 		})
 	}
@@ -101,7 +102,7 @@ func TestLaterStagesSee(t *testing.T) {
 			g := NewWithT(t)
 			rendering, problems := renderFiles(t, composition+stage("s", "jinja2", tc.first)+printing("jinja2", tc.value)+facade+tc.more, tc.observed)
 			g.Expect(lastValue(rendering)).To(Equal(tc.want))
-			g.Expect(problems.String()).To(BeEmpty())
+			g.Expect(Format(problems...)).To(BeEmpty())
 		})
 	}
 }
@@ -122,7 +123,7 @@ func TestAKindsScope(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
 			rendering, problems := renderFiles(t, tc.composition+stage("s", "jinja2", tc.template)+facade, "")
-			g.Expect(problems.String()).To(BeEmpty())
+			g.Expect(Format(problems...)).To(BeEmpty())
 			objects := rendering.Objects()
 			g.Expect([]any{objects[len(objects)-1]["metadata"].(map[string]any)["namespace"]}).To(Equal([]any{tc.want}))
 		})

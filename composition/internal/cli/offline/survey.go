@@ -12,15 +12,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/compiler"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/internal/limits"
 )
 
-// Survey is what the facades of a Composition may touch, as far as the files tell.
-type Survey struct {
+// PermissionAnalysis is what the facades of a Composition may touch, as far as the files tell.
+type PermissionAnalysis struct {
 	Composition *Composition
 	// Facade is the kind that it serves. Without the CRD, only the resource is known.
 	Facade kube.Kind
@@ -39,7 +39,7 @@ type Child struct {
 	Policy manifest.Policy
 	// Content is nil if the template names the kind, and no render has made one.
 	Content map[string]any
-	Place   files.Place
+	Place   diag.Position
 }
 
 // Read is a kind that is read.
@@ -59,16 +59,16 @@ type stageSurvey struct {
 	unknown error
 }
 
-// Varies says whether a string of a Survey was made from input that can be anything.
+// Varies says whether a string of a PermissionAnalysis was made from input that can be anything.
 func Varies(text string) bool { return strings.Contains(strings.ToLower(text), madeUp) }
 
-// Survey compiles the Compositions, and takes through all their stages the files'
+// PermissionAnalysis compiles the Compositions, and takes through all their stages the files'
 // facades and others made from the schemas. Unlike a render, it makes up the values
 // that only a cluster has. Its warnings say what it could not see.
-func (p *Project) Survey(ctx context.Context, options Options) ([]*Survey, Problems) {
-	surveys := map[*Composition]*Survey{}
+func (p *Project) AnalyzePermissions(ctx context.Context, options Options) ([]*PermissionAnalysis, diag.List) {
+	surveys := map[*Composition]*PermissionAnalysis{}
 	problems := p.compile(ctx, func(c *Composition) compiler.Library {
-		surveys[c] = &Survey{Composition: c, stages: map[string]*stageSurvey{}, seen: map[string]bool{}}
+		surveys[c] = &PermissionAnalysis{Composition: c, stages: map[string]*stageSurvey{}, seen: map[string]bool{}}
 		for _, stage := range c.Spec.Expanders {
 			surveys[c].stages[stage.Name] = &stageSurvey{kinds: map[schema.GroupKind]bool{}}
 		}
@@ -99,7 +99,7 @@ func (p *Project) Survey(ctx context.Context, options Options) ([]*Survey, Probl
 		}
 		examples = nested[:min(len(nested), mostVariants)]
 	}
-	var all []*Survey
+	var all []*PermissionAnalysis
 	for _, c := range p.Compositions {
 		variants, complete := c.variants(seeds[c])
 		if !complete {
@@ -112,12 +112,12 @@ func (p *Project) Survey(ctx context.Context, options Options) ([]*Survey, Probl
 		s.Facade = c.kind
 		all, problems = append(all, s), append(problems, s.conclude()...)
 	}
-	slices.SortFunc(all, func(a, b *Survey) int { return strings.Compare(a.Composition.Name, b.Composition.Name) })
+	slices.SortFunc(all, func(a, b *PermissionAnalysis) int { return strings.Compare(a.Composition.Name, b.Composition.Name) })
 	return all, problems
 }
 
 // add notes a child, unless one just like it is known.
-func (s *Survey) add(stage string, child Child) {
+func (s *PermissionAnalysis) add(stage string, child Child) {
 	s.stages[stage].kinds[child.Kind.GroupKind()] = true
 	// Of the content, only what can ask for a further right counts.
 	metadata, _ := child.Content["metadata"].(map[string]any)
@@ -135,12 +135,12 @@ func (s *Survey) add(stage string, child Child) {
 }
 
 // conclude adds what the stages' configurations say and no render has shown.
-func (s *Survey) conclude() (problems Problems) {
+func (s *PermissionAnalysis) conclude() (problems diag.List) {
 	c := s.Composition
 	for i, declared := range c.Spec.Expanders {
 		source, state := c.stageSource(i), s.stages[declared.Name]
-		warn := func(place files.Place, format string, args ...any) {
-			problems = append(problems, Problem{Place: place, Warning: true, Message: fmt.Sprintf("stage %q: ", declared.Name) + fmt.Sprintf(format, args...)})
+		warn := func(place diag.Position, format string, args ...any) {
+			problems = append(problems, diag.Diagnostic{Position: place, Severity: diag.Warning, Message: fmt.Sprintf("stage %q: ", declared.Name) + fmt.Sprintf(format, args...)})
 		}
 		written := writtenIn(declared, c.program.Stages[i].Program)
 		for _, from := range written.sources {
@@ -165,7 +165,7 @@ func (s *Survey) conclude() (problems Problems) {
 				warn(source.writing(name.kind, nil), "no facade that was tried renders the %s, so only its kind is known: add one that does", name.kind)
 			}
 		}
-		if state.unknown != nil && !slices.ContainsFunc(problems, func(p Problem) bool { return strings.HasSuffix(p.Message, state.unknown.Error()) }) {
+		if state.unknown != nil && !slices.ContainsFunc(problems, func(p diag.Diagnostic) bool { return strings.HasSuffix(p.Message, state.unknown.Error()) }) {
 			warn(source.stage.Place(), "%v", state.unknown)
 		}
 		switch {
@@ -179,6 +179,6 @@ func (s *Survey) conclude() (problems Problems) {
 }
 
 // Kind finds a kind as the survey does.
-func (s *Survey) Kind(kind schema.GroupKind) (kube.Kind, error) {
+func (s *PermissionAnalysis) Kind(kind schema.GroupKind) (kube.Kind, error) {
 	return s.Composition.project.kinds.guess(kind.Group, kind.Kind, "")
 }

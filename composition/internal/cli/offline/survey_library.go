@@ -17,7 +17,7 @@ import (
 type surveyLibrary struct {
 	*Project
 
-	survey *Survey
+	survey *PermissionAnalysis
 	// missed says that the last object asked for is not in the files.
 	missed bool
 }

@@ -28,7 +28,7 @@ import (
 type surveyor struct {
 	*rehearsal
 
-	survey *Survey
+	survey *PermissionAnalysis
 	// results holds what each stage has given, which the pipeline's checks get again.
 	results map[string]expanders.Result
 	// passed holds the objects that the stages have passed on.
@@ -37,7 +37,7 @@ type surveyor struct {
 }
 
 // pass surveys one facade, and returns the facades among its children.
-func (s *Survey) pass(ctx context.Context, admitted *unstructured.Unstructured, options Options) []*unstructured.Unstructured {
+func (s *PermissionAnalysis) pass(ctx context.Context, admitted *unstructured.Unstructured, options Options) []*unstructured.Unstructured {
 	if ctx.Err() != nil {
 		return nil
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/compiler/registration"
 	"github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/internal/expr"
@@ -24,7 +25,7 @@ import (
 
 // Validate checks all that the files of a compiled Project allow. That a value is
 // known only to a cluster is a warning here.
-func (p *Project) Validate(ctx context.Context, options Options) (facadeCount int, problems Problems) {
+func (p *Project) Validate(ctx context.Context, options Options) (facadeCount int, problems diag.List) {
 	facades, problems := p.Facades()
 	problems = append(problems, p.Namesakes(options)...)
 	tried, claimed := map[*Composition]bool{}, map[kube.Ref]kube.Ref{}
@@ -48,14 +49,16 @@ func (p *Project) Validate(ctx context.Context, options Options) (facadeCount in
 		rendered := problems
 		for _, unknown := range c.unknownNames() {
 			// A render may have tripped over it already.
-			if !slices.ContainsFunc(rendered, func(other Problem) bool { return other.Place == unknown.Place && !other.Missing }) {
+			if !slices.ContainsFunc(rendered, func(other diag.Diagnostic) bool {
+				return other.Position == unknown.Position && other.Code != diag.MissingValue
+			}) {
 				problems = append(problems, unknown)
 			}
 		}
 	}
 	for i, problem := range problems {
-		if problem.Missing && !problem.Warning {
-			problems[i].Warning, problems[i].Message = true, problem.Message+"; the rest of its render is not checked"
+		if problem.Code == diag.MissingValue && problem.Severity == diag.Error {
+			problems[i].Severity, problems[i].Message = diag.Warning, problem.Message+"; the rest of its render is not checked"
 		}
 	}
 	return len(facades), append(problems, p.checkUnused(ctx)...)
@@ -63,7 +66,7 @@ func (p *Project) Validate(ctx context.Context, options Options) (facadeCount in
 
 // claim notes which facade renders each object, and warns where two do. The files
 // may be meant for different clusters.
-func claim(claimed map[kube.Ref]kube.Ref, rendering *Rendering, source files.Source) (problems Problems) {
+func claim(claimed map[kube.Ref]kube.Ref, rendering *Rendering, source files.Source) (problems diag.List) {
 	rendering.visit(func(of *Rendering, stage *Stage) {
 		for _, content := range stage.Objects {
 			object := kube.NewObject(content)
@@ -79,7 +82,7 @@ func claim(claimed map[kube.Ref]kube.Ref, rendering *Rendering, source files.Sou
 }
 
 // checkUnused judges what the controller does even if no Composition refers to it.
-func (p *Project) checkUnused(ctx context.Context) (problems Problems) {
+func (p *Project) checkUnused(ctx context.Context) (problems diag.List) {
 	for _, d := range p.kinds.defined {
 		if slices.ContainsFunc(p.Compositions, func(c *Composition) bool { return c.definition == d }) {
 			continue
@@ -104,7 +107,7 @@ func (p *Project) checkUnused(ctx context.Context) (problems Problems) {
 }
 
 // idleRules warns of readiness rules for a kind that is misspelt, since they match nothing.
-func (c *Composition) idleRules() (problems Problems) {
+func (c *Composition) idleRules() (problems diag.List) {
 	for i, rule := range c.Spec.Readiness {
 		if err := c.project.kinds.doubt(runtimeschema.GroupVersionKind{Group: rule.Group, Version: rule.Version, Kind: rule.Kind}); err != nil {
 			name := fmt.Sprintf("readiness[%d]", i)
@@ -115,7 +118,7 @@ func (c *Composition) idleRules() (problems Problems) {
 }
 
 // unknownNames warns of variables and stages that no render has.
-func (c *Composition) unknownNames() (problems Problems) {
+func (c *Composition) unknownNames() (problems diag.List) {
 	env, _ := expr.StageEnv(c.kind.Resource) // the Composition has compiled with it
 	for i, declared := range c.Spec.Expanders {
 		source := c.stageSource(i)
@@ -125,7 +128,7 @@ func (c *Composition) unknownNames() (problems Problems) {
 		}
 		for _, unknown := range program.report().Unknown {
 			problem := source.problem(&unknown)
-			problem.Warning = true
+			problem.Severity = diag.Warning
 			problems = append(problems, problem)
 		}
 		reads := program.Describe().Reads
@@ -151,7 +154,7 @@ func (c *Composition) unknownNames() (problems Problems) {
 	return problems
 }
 
-func unknownStages(source files.Source, reader string, reads [][]string, earlier []v1alpha1.Stage) (problems Problems) {
+func unknownStages(source files.Source, reader string, reads [][]string, earlier []v1alpha1.Stage) (problems diag.List) {
 	for _, path := range reads {
 		if len(path) > 1 && path[0] == "stages" && !slices.ContainsFunc(earlier, func(s v1alpha1.Stage) bool { return s.Name == path[1] }) {
 			problems = append(problems, warningAt(source, "%s reads stages.%s, and no stage before it has that name", reader, path[1]))
@@ -162,10 +165,11 @@ func unknownStages(source files.Source, reader string, reads [][]string, earlier
 
 // tryExample renders a made-up facade, so that a Composition with none in the files
 // has its objects checked too. Any other fault may be the example's own.
-func (c *Composition) tryExample(ctx context.Context, options Options) (problems Problems) {
+func (c *Composition) tryExample(ctx context.Context, options Options) (problems diag.List) {
 	unchecked := warningAt(c.Document.Source, "not all that the Composition %s renders is checked: add one of its facades to the files", c.Name)
+	unchecked.Code = diag.NotChecked
 	if c.definition == nil {
-		return Problems{unchecked}
+		return diag.List{unchecked}
 	}
 	var root apiextensionsv1.JSONSchemaProps
 	_ = json.Unmarshal(crdschema.OpenAPI(c.definition.CRD, c.kind.Version), &root) // it is made from that type
@@ -174,12 +178,12 @@ func (c *Composition) tryExample(ctx context.Context, options Options) (problems
 	facade.SetName("example")
 	rendering, found := c.project.Render(ctx, files.Document{Object: facade}, options)
 	for _, problem := range found {
-		if problem.refused {
+		if problem.Code == diag.ObjectRefused {
 			// A made-up value can break a rule, but not misspell a field.
-			problem.Warning = !strings.Contains(problem.Message, "unknown field") && !strings.Contains(problem.Message, "not in the schema")
+			problem.Severity = warningIf(!strings.Contains(problem.Message, "unknown field") && !strings.Contains(problem.Message, "not in the schema"))
 			problems = append(problems, problem)
-		} else if !problem.Missing && problem.Place.File != "" && !problem.Warning {
-			problem.Warning = true
+		} else if problem.Code != diag.MissingValue && problem.Position.File != "" && problem.Severity == diag.Error {
+			problem.Severity = diag.Warning
 			problems = append(problems, problem)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/component-base/version"
 
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 )
@@ -25,7 +26,7 @@ type world struct {
 	applied map[kube.Ref]*kube.Object
 	// partial holds those of them that may lack what a cluster adds, by the address of their content.
 	partial  map[uintptr]*kube.Object
-	problems Problems
+	problems diag.List
 }
 
 func newWorld(project *Project, options Options) *world {

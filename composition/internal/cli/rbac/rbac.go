@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/cli/offline"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 )
@@ -26,9 +26,9 @@ import (
 // Needs is the rights of one Composition.
 type Needs struct {
 	// Warnings says what could not be told, and which rights reach far.
-	Warnings offline.Problems
+	Warnings diag.List
 
-	survey *offline.Survey
+	survey *offline.PermissionAnalysis
 	// controller is Segue's rights in the whole cluster, and local those in one namespace.
 	controller grants
 	local      map[string]grants
@@ -39,7 +39,7 @@ type Needs struct {
 }
 
 // Of returns the needs of a surveyed Composition.
-func Of(survey *offline.Survey) *Needs {
+func Of(survey *offline.PermissionAnalysis) *Needs {
 	n := &Needs{survey: survey, controller: grants{}, local: map[string]grants{}, lasting: map[string]schema.GroupResource{}}
 	facade := resourceOf(survey.Facade)
 	n.controller.add(facade, "get", "list", "watch", "patch")
@@ -171,14 +171,14 @@ func (n *Needs) lookInto(crd offline.Child) {
 	n.controller.add(defined, "list")
 }
 
-func (n *Needs) checkPlural(kind kube.Kind, place files.Place) {
+func (n *Needs) checkPlural(kind kube.Kind, place diag.Position) {
 	if kind.Assumed {
 		n.warn(place, "the CRD of %s is not in the files, so its resource is taken to be %s: if it is not, add the CRD or its Composition", kind.GroupKind(), kind.Resource)
 	}
 }
 
-func (n *Needs) warn(place files.Place, format string, args ...any) {
-	n.Warnings = append(n.Warnings, offline.Problem{Place: place, Message: fmt.Sprintf(format, args...), Warning: true})
+func (n *Needs) warn(place diag.Position, format string, args ...any) {
+	n.Warnings = append(n.Warnings, diag.Diagnostic{Position: place, Message: fmt.Sprintf(format, args...), Severity: diag.Warning})
 }
 
 func text(child offline.Child, path ...string) string {

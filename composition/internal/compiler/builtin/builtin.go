@@ -9,6 +9,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/compiler"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/expanders/cel"
 	"github.com/segue-project/segue/expanders/getter"
 	"github.com/segue-project/segue/expanders/gotemplate"
@@ -31,10 +32,10 @@ var versions = []string{"latest", "v0.0.1", "v0.0.0"}
 func Expander(name, version string) (compiler.Expander, error) {
 	expander, ok := all[name]
 	if !ok {
-		return expander, fmt.Errorf("there is no expander of type %q: use %s", name, strings.Join(slices.Sorted(maps.Keys(all)), ", "))
+		return expander, diag.InField(compiler.TypeField, fmt.Errorf("there is no expander of type %q: use %s", name, strings.Join(slices.Sorted(maps.Keys(all)), ", ")))
 	}
 	if !slices.Contains(versions, version) {
-		return expander, fmt.Errorf("the expander %s has no version %q: use latest, or leave the version out", name, version)
+		return expander, diag.InField(compiler.VersionField, fmt.Errorf("the expander %s has no version %q: use latest, or leave the version out", name, version))
 	}
 	return expander, nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/compiler/builtin"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/expanders/remote"
 )
@@ -80,8 +81,8 @@ func New(live *kube.Object) (Registration, error) {
 // StageType returns the type of the stages that it serves.
 func (r Registration) StageType() string { return strings.TrimPrefix(r.Name, prefix) }
 
-// Shadowed says that a built-in expander wins, as it must over what KCC
-// Compositions leaves behind.
+// Shadowed says whether a built-in expander is used in place of this one. That makes Segue
+// ignore the ExpanderVersions that KCC Compositions leaves behind.
 func (r Registration) Shadowed() bool {
 	_, err := builtin.Expander(r.StageType(), Latest)
 	return err == nil && r.Spec.Endpoint == ""
@@ -105,7 +106,8 @@ func (r Registration) Addresses() (map[string]string, error) {
 		if address == "" {
 			address = r.Name + "-" + strings.ReplaceAll(version, ".", "-") + ":8443"
 		}
-		addresses[version], addresses[Latest] = address, address
+		addresses[version] = address
+		addresses[Latest] = address
 	}
 	return addresses, nil
 }
@@ -135,7 +137,7 @@ func (r Registration) Expander(ctx context.Context, objects Objects, version str
 	}
 	address, ok := addresses[version]
 	if !ok {
-		return none, fmt.Errorf("it has no version %q: use %s", version, strings.Join(slices.Sorted(maps.Keys(addresses)), ", "))
+		return none, diag.InField(compiler.VersionField, fmt.Errorf("it has no version %q: use %s", version, strings.Join(slices.Sorted(maps.Keys(addresses)), ", ")))
 	}
 	security, err := r.security(ctx, objects)
 	if err != nil {
@@ -147,7 +149,8 @@ func (r Registration) Expander(ctx context.Context, objects Objects, version str
 	}
 	// The whole spec counts, so that an edit can announce a new image at an old address.
 	expander := compiler.Expander{Expander: client, Remote: true, Identity: kube.Digest([]any{address, r.Spec, security})}
-	if config := r.Spec.Config; config != nil {
+	config := r.Spec.Config
+	if config != nil {
 		expander.ConfigKind = schema.GroupVersionKind{Group: config.Group, Version: config.Version, Kind: config.Kind}
 	}
 	return expander, nil
@@ -173,7 +176,9 @@ func (r Registration) security(ctx context.Context, objects Objects) (*remote.TL
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &secret); err != nil {
 		return nil, fmt.Errorf("reading %s: %w", ref, err)
 	}
-	security.CA, security.Certificate, security.Key = secret.Data["ca.crt"], secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey]
+	security.CA = secret.Data["ca.crt"]
+	security.Certificate = secret.Data[corev1.TLSCertKey]
+	security.Key = secret.Data[corev1.TLSPrivateKeyKey]
 	if len(security.CA)+len(security.Certificate)+len(security.Key) == 0 {
 		return nil, fmt.Errorf("%s has nothing for TLS: give it ca.crt, or tls.crt and tls.key, or all three", ref)
 	}

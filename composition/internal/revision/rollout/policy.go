@@ -19,6 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/internal/fieldpath"
 )
 
 const (
@@ -47,12 +49,13 @@ func Compile(spec v1alpha1.Rollout) (*Policy, error) {
 		p.deadline = spec.ProgressDeadline.Duration
 	}
 	for i, declared := range spec.Waves {
+		path := fieldpath.Path{}.Key("rollout").Key("waves").Index(i)
 		selector, err := metav1.LabelSelectorAsSelector(&declared.Selector)
 		if err != nil {
-			return nil, fmt.Errorf("rollout.waves[%d].selector: %w", i, err)
+			return nil, diag.InField(path.Key("selector"), fmt.Errorf("rollout.waves[%d].selector: %w", i, err))
 		}
 		if declared.Name == lastWave || slices.ContainsFunc(p.waves, func(w wave) bool { return w.name == declared.Name }) {
-			return nil, fmt.Errorf("rollout.waves[%d].name: %q is taken: give each wave its own, and leave %s to the last", i, declared.Name, lastWave)
+			return nil, diag.InField(path.Key("name"), fmt.Errorf("rollout.waves[%d].name: %q is taken: give each wave its own, and leave %s to the last", i, declared.Name, lastWave))
 		}
 		w := wave{name: declared.Name, selector: selector}
 		if declared.Soak != nil {
