@@ -28,7 +28,8 @@ const (
 	pageSize       = "500"
 )
 
-// UserAgent is the controller's, and so the field manager of all its writes but applies.
+// UserAgent is the controller's user agent. The API server also uses it as the field
+// manager of every write that is not an apply.
 const UserAgent = "segue"
 
 // Client makes one request for each call. Unlike the dynamic client, it returns
@@ -52,33 +53,33 @@ func NewClient(config *rest.Config, httpClient *http.Client) (*Client, error) {
 	return &Client{rest: client}, nil
 }
 
-// As returns a client that has the rights of a ServiceAccount, and no others.
+// As returns a client that impersonates a ServiceAccount, and so has only its permissions.
 func (c *Client) As(namespace, account string) Interface {
 	return &Client{rest: c.rest, user: serviceaccount.MakeUsername(namespace, account), dryRun: c.dryRun}
 }
 
-// DryRun returns a client whose Apply, PatchMetadata and Delete give the result, and
-// store nothing. Only Apply asks the server.
+// DryRun returns a client whose Apply, PatchMetadata and Delete return their result but
+// store nothing. Of these, only Apply makes a request.
 func (c *Client) DryRun() Interface { return &Client{rest: c.rest, user: c.user, dryRun: true} }
 
-// User names whom the client impersonates. It is empty for Segue itself.
+// User returns the user that the client impersonates. It is empty for Segue itself.
 func (c *Client) User() string { return c.user }
 
 // Get reads an object from storage. It returns nil if there is none.
 func (c *Client) Get(ctx context.Context, kind Kind, namespace, name string) (*Object, error) {
-	object, err := sendForObject(ctx, c.at(c.rest.Get(), kind, namespace).Name(name))
+	object, err := sendForObject(ctx, c.forKind(c.rest.Get(), kind, namespace).Name(name))
 	if IsAbsent(err) {
 		return nil, nil
 	}
 	return object, err
 }
 
-// Find is Get for a client that may list, and perhaps not get.
+// Find is Get for a client that has permission to list, but perhaps not to get.
 func (c *Client) Find(ctx context.Context, kind Kind, namespace, name string) (*Object, error) {
 	var list struct {
 		Items []map[string]any `json:"items"`
 	}
-	request := c.at(c.rest.Get(), kind, namespace).Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", name).String())
+	request := c.forKind(c.rest.Get(), kind, namespace).Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", name).String())
 	if err := send(ctx, request, &list); err != nil || len(list.Items) == 0 {
 		return nil, err
 	}
@@ -89,14 +90,14 @@ func (c *Client) Find(ctx context.Context, kind Kind, namespace, name string) (*
 
 // GetWithFields is Get for a caller that needs to know who manages which field.
 func (c *Client) GetWithFields(ctx context.Context, kind Kind, namespace, name string) (*Object, []metav1.ManagedFieldsEntry, error) {
-	var whole unstructured.Unstructured
-	if err := send(ctx, c.at(c.rest.Get(), kind, namespace).Name(name), &whole.Object); IsAbsent(err) {
+	var full unstructured.Unstructured
+	if err := send(ctx, c.forKind(c.rest.Get(), kind, namespace).Name(name), &full.Object); IsAbsent(err) {
 		return nil, nil, nil
 	} else if err != nil {
 		return nil, nil, err
 	}
-	entries := whole.GetManagedFields()
-	return NewObject(whole.Object), entries, nil
+	entries := full.GetManagedFields()
+	return NewObject(full.Object), entries, nil
 }
 
 // Visit calls visit, until it returns false, for the metadata of each object that
@@ -105,7 +106,8 @@ func (c *Client) Visit(ctx context.Context, kind Kind, namespace, selector strin
 	return c.visit(ctx, kind, namespace, selector, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json", visit)
 }
 
-// ListWhole returns the objects whose metadata Visit would give.
+// ListWhole returns the full objects that match a label selector. An empty namespace means
+// all.
 func (c *Client) ListWhole(ctx context.Context, kind Kind, namespace, selector string) ([]*Object, error) {
 	var objects []*Object
 	err := c.visit(ctx, kind, namespace, selector, "application/json", func(object *Object) bool {
@@ -124,7 +126,7 @@ func (c *Client) visit(ctx context.Context, kind Kind, namespace, selector, acce
 			Metadata metav1.ListMeta  `json:"metadata"`
 			Items    []map[string]any `json:"items"`
 		}
-		request := c.at(c.rest.Get(), kind, namespace).SetHeader("Accept", accept).
+		request := c.forKind(c.rest.Get(), kind, namespace).SetHeader("Accept", accept).
 			Param("labelSelector", selector).Param("limit", pageSize).Param("continue", token)
 		if err := send(ctx, request, &page); err != nil {
 			return err
@@ -136,7 +138,8 @@ func (c *Client) visit(ctx context.Context, kind Kind, namespace, selector, acce
 				return nil
 			}
 		}
-		if token = page.Metadata.Continue; token == "" {
+		token = page.Metadata.Continue
+		if token == "" {
 			return nil
 		}
 	}
@@ -148,7 +151,7 @@ func (c *Client) Apply(ctx context.Context, kind Kind, namespace, name, manager 
 	if err != nil {
 		return nil, err
 	}
-	request := c.at(c.rest.Patch(types.ApplyPatchType), kind, namespace).Name(name).
+	request := c.forKind(c.rest.Patch(types.ApplyPatchType), kind, namespace).Name(name).
 		Param("fieldManager", manager).Param("force", "true").Param("fieldValidation", metav1.FieldValidationStrict)
 	if c.dryRun {
 		request.Param("dryRun", metav1.DryRunAll)
@@ -163,7 +166,7 @@ func (c *Client) CheckCreate(ctx context.Context, kind Kind, namespace string, c
 	if err != nil {
 		return err
 	}
-	_, err = sendForObject(ctx, c.at(c.rest.Post(), kind, namespace).SetHeader("Content-Type", "application/json").
+	_, err = sendForObject(ctx, c.forKind(c.rest.Post(), kind, namespace).SetHeader("Content-Type", "application/json").
 		Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).Body(body))
 	if apierrors.IsAlreadyExists(err) {
 		return nil
@@ -188,7 +191,7 @@ func (c *Client) SetStatus(ctx context.Context, kind Kind, object *Object, statu
 	if err != nil {
 		return nil, err
 	}
-	return sendForObject(ctx, c.at(c.rest.Patch(types.JSONPatchType), kind, object.GetNamespace()).
+	return sendForObject(ctx, c.forKind(c.rest.Patch(types.JSONPatchType), kind, object.GetNamespace()).
 		Name(object.GetName()).SubResource("status").Body(body))
 }
 
@@ -203,11 +206,11 @@ func (c *Client) PatchMetadata(ctx context.Context, kind Kind, object *Object, m
 	if err != nil {
 		return nil, err
 	}
-	return sendForObject(ctx, c.at(c.rest.Patch(types.MergePatchType), kind, object.GetNamespace()).Name(object.GetName()).Body(body))
+	return sendForObject(ctx, c.forKind(c.rest.Patch(types.MergePatchType), kind, object.GetNamespace()).Name(object.GetName()).Body(body))
 }
 
-// RemoveFinalizer takes one finalizer off an object, whatever else has changed
-// since it was read. An object that is gone needs nothing.
+// RemoveFinalizer removes one finalizer from an object, even if other fields have changed
+// since it was read. It succeeds if the object is gone.
 func (c *Client) RemoveFinalizer(ctx context.Context, kind Kind, object metav1.Object, finalizer string) error {
 	index := slices.Index(object.GetFinalizers(), finalizer)
 	if index < 0 {
@@ -222,11 +225,11 @@ func (c *Client) RemoveFinalizer(ctx context.Context, kind Kind, object metav1.O
 	if err != nil {
 		return err
 	}
-	_, err = sendForObject(ctx, c.at(c.rest.Patch(types.JSONPatchType), kind, object.GetNamespace()).Name(object.GetName()).Body(body))
+	_, err = sendForObject(ctx, c.forKind(c.rest.Patch(types.JSONPatchType), kind, object.GetNamespace()).Name(object.GetName()).Body(body))
 	switch {
 	case IsAbsent(err):
 		return nil
-	case apierrors.IsInvalid(err): // a test failed
+	case apierrors.IsInvalid(err): // one of the patch's test operations failed
 		return Stale(err)
 	}
 	return err
@@ -247,7 +250,7 @@ func (c *Client) Delete(ctx context.Context, kind Kind, object metav1.Object, pr
 	if err != nil {
 		return nil, err
 	}
-	reply, err := sendForObject(ctx, c.at(c.rest.Delete(), kind, object.GetNamespace()).Name(object.GetName()).
+	reply, err := sendForObject(ctx, c.forKind(c.rest.Delete(), kind, object.GetNamespace()).Name(object.GetName()).
 		SetHeader("Content-Type", "application/json").Body(body))
 	if IsAbsent(err) {
 		return nil, nil
@@ -255,6 +258,8 @@ func (c *Client) Delete(ctx context.Context, kind Kind, object metav1.Object, pr
 	if err != nil || !reply.Deleting() {
 		return nil, err
 	}
+	// With no finalizer and no grace period, the reply is the object's last state. A
+	// Namespace is the exception, because it also has finalizers in its spec.
 	grace := reply.GetDeletionGracePeriodSeconds()
 	if len(reply.GetFinalizers()) == 0 && grace != nil && *grace == 0 && kind.GroupKind() != Namespaces.GroupKind() {
 		return nil, nil
@@ -276,9 +281,10 @@ func Refused(err error) bool {
 	return ok && status.ErrStatus.Code >= http.StatusBadRequest && status.ErrStatus.Code < http.StatusInternalServerError
 }
 
-// IsPermissionDenied says whether a request was refused for want of a right. Quotas and
-// admission also answer 403, but name no user.
+// IsPermissionDenied says whether RBAC refused a request. Quotas and admission also answer
+// 403, but their messages name no user.
 func IsPermissionDenied(err error) bool {
+	// The text matches both `User "name"` and `user "name"`.
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), `ser "`)
 }
 
@@ -289,7 +295,9 @@ func groupVersionPath(gv schema.GroupVersion) string {
 	return "/apis/" + gv.String()
 }
 
-func (c *Client) at(request *rest.Request, kind Kind, namespace string) *rest.Request {
+// forKind points a request at a kind's collection, as the user that the client
+// impersonates.
+func (c *Client) forKind(request *rest.Request, kind Kind, namespace string) *rest.Request {
 	if c.user != "" {
 		request.SetHeader(transport.ImpersonateUserHeader, c.user)
 	}

@@ -26,24 +26,25 @@ type Collection struct {
 	// Namespace is empty for all.
 	Namespace string
 	Decode    Decoder
-	// Keep, if set, gives what is kept of each listed object, so that a long list is
-	// never in memory whole.
+	// Keep, if set, reduces each listed object to what the cache keeps, so that a long
+	// list is never in memory in full.
 	Keep func(runtime.Object) (runtime.Object, error)
 }
 
 func (c Collection) request(options metav1.ListOptions) *rest.Request {
-	return c.Client.at(c.Client.rest.Get(), c.Kind, c.Namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	return c.Client.forKind(c.Client.rest.Get(), c.Kind, c.Namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
-// longPage is so many objects that a restart makes one request for each kind.
-const longPage = 25000
+// largePageSize is large enough that a restart usually lists each kind in one request.
+const largePageSize = 25000
 
-// List returns one page. That is longer than was asked for, if the server can send it in time.
+// List returns one page. For the first page it asks for largePageSize objects, and falls
+// back to the caller's limit if that times out.
 func (c Collection) List(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	if options.Limit > 0 && options.Continue == "" {
-		long := options
-		long.Limit = longPage
-		if list, err := c.page(ctx, long); !errors.Is(err, context.DeadlineExceeded) && !apierrors.IsTimeout(err) {
+		large := options
+		large.Limit = largePageSize
+		if list, err := c.page(ctx, large); !errors.Is(err, context.DeadlineExceeded) && !apierrors.IsTimeout(err) {
 			return list, err
 		}
 	}
@@ -58,8 +59,9 @@ func (c Collection) page(ctx context.Context, options metav1.ListOptions) (runti
 	if err != nil {
 		return nil, err
 	}
-	reply, list := newStream(body, c.Decode), &internalversion.List{}
+	reply := newStream(body, c.Decode)
 	defer reply.Close()
+	list := &internalversion.List{}
 	reply.in.ReadMapCB(func(in *jsoniter.Iterator, key string) bool {
 		switch key {
 		case "metadata":
@@ -79,7 +81,7 @@ func (c Collection) page(ctx context.Context, options metav1.ListOptions) (runti
 	if reply.in.Error != nil {
 		err = errNotAnObject
 	}
-	if err = cmp.Or(reply.broken, err); err != nil {
+	if err = cmp.Or(reply.readErr, err); err != nil {
 		return nil, fmt.Errorf("reading the list: %w", err)
 	}
 	return list, nil
@@ -90,8 +92,9 @@ func (c Collection) item(encoded []byte) (runtime.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The items of a built-in kind's list do not name it.
-	if item.GetObjectKind().SetGroupVersionKind(c.Kind.GroupVersionKind); c.Keep != nil {
+	// The items in a built-in kind's list have no apiVersion or kind.
+	item.GetObjectKind().SetGroupVersionKind(c.Kind.GroupVersionKind)
+	if c.Keep != nil {
 		return c.Keep(item)
 	}
 	return item, nil
@@ -102,7 +105,7 @@ func (c Collection) Watch(ctx context.Context, options metav1.ListOptions) (watc
 	options.Watch = true
 	body, err := c.request(options).Stream(ctx)
 	if net.IsProbableEOF(err) || net.IsTimeout(err) {
-		return watch.NewEmptyWatch(), nil // the reflector takes it up again where it was
+		return watch.NewEmptyWatch(), nil // the reflector resumes from its last resource version
 	} else if err != nil {
 		return nil, err
 	}
@@ -110,14 +113,16 @@ func (c Collection) Watch(ctx context.Context, options metav1.ListOptions) (watc
 	return watch.NewStreamWatcherWithLogger(klog.FromContext(ctx), newStream(body, c.Decode), reporter), nil
 }
 
-// stream is a reply that is decoded as it arrives. That of a watch is its watch.Decoder.
+// stream is a response body that is decoded as it arrives. For a watch it implements
+// watch.Decoder.
 type stream struct {
 	io.ReadCloser
 
 	decode Decoder
 	in     *jsoniter.Iterator
-	// broken is why the body has ended, which the iterator would report as bad syntax.
-	broken error
+	// readErr is the error that ended the body. The iterator would report it as a syntax
+	// error.
+	readErr error
 }
 
 func newStream(body io.ReadCloser, decode Decoder) *stream {
@@ -127,8 +132,9 @@ func newStream(body io.ReadCloser, decode Decoder) *stream {
 }
 
 func (s *stream) Read(into []byte) (n int, err error) {
-	if n, err = s.ReadCloser.Read(into); n == 0 {
-		s.broken = err
+	n, err = s.ReadCloser.Read(into)
+	if n == 0 {
+		s.readErr = err
 	}
 	return n, err
 }
@@ -150,8 +156,8 @@ func (s *stream) Decode() (watch.EventType, runtime.Object, error) {
 		return in.Error == nil
 	})
 	switch {
-	case s.broken != nil:
-		return "", nil, s.broken
+	case s.readErr != nil:
+		return "", nil, s.readErr
 	case s.in.Error != nil:
 		return "", nil, errors.New("the watch has sent something other than an event")
 	case action == watch.Error:

@@ -12,16 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 )
 
-// Decoding is the largest part of the controller's work, and client-go scans each
-// watch event seven times. So the server's JSON is decoded here, in one scan.
+// client-go scans the JSON of each watch event seven times, so this file decodes the API
+// server's replies itself. docs/performance.md has what that saves.
 
-// Decoder turns the JSON of one object into the form that a cache is to take.
+// Decoder turns the JSON of one object into the type that a cache stores.
 type Decoder func(encoded []byte) (runtime.Object, error)
 
-// Decode is the Decoder that gives an *Object.
+// Decode is the Decoder that returns an *Object.
 func Decode(encoded []byte) (runtime.Object, error) { return decodeObject(encoded) }
 
-// DecodeInto fills a struct of Kubernetes' API types.
+// DecodeInto decodes JSON into a Kubernetes API type.
 func DecodeInto(encoded []byte, object any) error {
 	if err := json.Unmarshal(encoded, object); err != nil {
 		return fmt.Errorf("decoding the API server's reply: %w", err)
@@ -56,7 +56,7 @@ func readValue(in *jsoniter.Iterator) any {
 	case jsoniter.ObjectValue:
 		fields := map[string]any{}
 		in.ReadMapCB(func(in *jsoniter.Iterator, key string) bool {
-			fields[shared(key)] = readValue(in)
+			fields[intern(key)] = readValue(in)
 			return in.Error == nil
 		})
 		return fields
@@ -85,31 +85,32 @@ func readValue(in *jsoniter.Iterator) any {
 	}
 }
 
-// keys holds the first field names that were seen, so that cached objects share them.
+// keys interns field names, so that cached objects share the strings. It stops growing at
+// a fixed size.
 var keys struct {
 	known sync.Map
 	count atomic.Int32
 }
 
-func shared(key string) string {
-	const most, longest = 4096, 64
+func intern(key string) string {
+	const maxKeys, maxKeyLength = 4096, 64
 	if known, ok := keys.known.Load(key); ok {
 		key, _ = known.(string)
-	} else if len(key) <= longest && keys.count.Load() < most {
+	} else if len(key) <= maxKeyLength && keys.count.Load() < maxKeys {
 		keys.count.Add(1)
 		keys.known.Store(key, key)
 	}
 	return key
 }
 
-// Packed is an Object in a fifth of the memory, and with no pointers for the garbage
-// collector to follow.
+// Packed is an Object kept as JSON. It takes a fifth of the memory, and has almost no
+// pointers for the garbage collector to follow.
 type Packed struct {
 	encoded  []byte
 	managers []Manager
 }
 
-// Pack returns an object packed.
+// Pack encodes an object for storage in a cache.
 func (o *Object) Pack() Packed {
 	encoded, _ := json.Marshal(o.Object) // decoded JSON always encodes
 	return Packed{encoded, o.Managers}

@@ -83,7 +83,8 @@ func TestWatch(t *testing.T) {
 				got += string(status.ErrStatus.Reason) + ";"
 			}
 		}
-		if server.Close(); got != test.want {
+		server.Close()
+		if got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}
@@ -106,7 +107,8 @@ func TestList(t *testing.T) {
 	} {
 		limits := make(chan string, 2)
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if limits <- r.FormValue("limit"); test.slow && r.FormValue("limit") != "500" {
+			limits <- r.FormValue("limit")
+			if test.slow && r.FormValue("limit") != "500" {
 				w.WriteHeader(http.StatusGatewayTimeout)
 				return
 			}

@@ -20,8 +20,8 @@ type Kind struct {
 	Namespaced bool
 	// DeclaresConditions says that the kind's CRD has status.conditions.
 	DeclaresConditions bool
-	// Assumed says that there is no cluster or CRD to ask. Whatever Namespaced
-	// says, an object that names a namespace is then taken to have one.
+	// Assumed is true if there was no cluster or CRD to ask about the kind. An object that
+	// names a namespace is then treated as namespaced, whatever Namespaced says.
 	Assumed bool
 }
 
@@ -38,7 +38,7 @@ var (
 	Jobs            = Kind{GroupVersionKind: schema.GroupVersionKind{Group: "batch", Version: "v1", Kind: "Job"}, Resource: "jobs", Namespaced: true}
 )
 
-// Segue's own kinds that several packages read. The Plan's is with the Plans.
+// Segue's own kinds that several packages read. The Plan's kind is in package plan.
 var (
 	Compositions = Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Composition"), Resource: "compositions"}
 	Revisions    = Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("CompositionRevision"), Resource: "compositionrevisions"}
@@ -58,7 +58,7 @@ func KindOf(crd *apiextensionsv1.CustomResourceDefinition, version apiextensions
 	return kind
 }
 
-// GroupVersionResource returns the kind's place in the API.
+// GroupVersionResource returns the resource under which the kind is served.
 func (k Kind) GroupVersionResource() schema.GroupVersionResource {
 	return k.GroupVersion().WithResource(k.Resource)
 }

@@ -1,5 +1,12 @@
-// Package kube names Kubernetes objects of any kind, and makes requests about
-// them. It caches nothing and decides nothing.
+// Package kube names Kubernetes objects of any kind, and makes API requests about
+// them. It caches no objects and makes no decisions.
+//
+// The invariants are:
+//   - An Object may be shared through a cache, so nothing modifies one.
+//   - Delete, SetStatus and PatchMetadata fail if the object has changed since it was read.
+//   - An object counts as absent only if the server says so of that object. A 404 for its
+//     kind is an error.
+//   - Every request but a watch has a timeout.
 package kube
 
 import (
@@ -37,12 +44,12 @@ func (r Ref) String() string {
 	return r.Kind + " " + r.Namespace + "/" + r.Name
 }
 
-// Object is a live object. It may be shared through a cache, so nobody changes it.
+// Object is a live object. It may be shared through a cache, so it must not be modified.
 type Object struct {
 	*unstructured.Unstructured
 
-	// Managers stands in for metadata.managedFields, which is often the larger
-	// half of an object.
+	// Managers replaces metadata.managedFields, which is often more than half of an
+	// object.
 	Managers []Manager
 }
 
@@ -58,7 +65,8 @@ type Manager struct {
 	Fields string
 }
 
-// NewObject takes over a decoded object.
+// NewObject wraps decoded JSON, which the caller must not use afterwards. It replaces
+// managedFields with Managers.
 func NewObject(content map[string]any) *Object {
 	object := &Object{Unstructured: &unstructured.Unstructured{Object: content}}
 	metadata, _ := content["metadata"].(map[string]any)

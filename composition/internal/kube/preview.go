@@ -10,16 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 )
 
-// CheckUpdate returns what the server would store if an object had other content,
-// labels and annotations. It stores nothing, and needs only the right to patch.
+// CheckUpdate returns what the server would store if an object had other content, labels
+// and annotations. It is a dry run, and needs only the permission to patch.
 func (c *Client) CheckUpdate(ctx context.Context, kind Kind, live *Object, content map[string]any) (*Object, error) {
 	var operations []operation
-	set := func(at string, from, to map[string]any, keys []string) {
+	set := func(prefix string, from, to map[string]any, keys []string) {
 		for _, key := range keys {
 			if to[key] != nil {
-				operations = append(operations, operation{Op: "add", Path: at + key, Value: to[key]})
+				operations = append(operations, operation{Op: "add", Path: prefix + key, Value: to[key]})
 			} else if from[key] != nil {
-				operations = append(operations, operation{Op: "remove", Path: at + key})
+				operations = append(operations, operation{Op: "remove", Path: prefix + key})
 			}
 		}
 	}
@@ -35,11 +35,12 @@ func (c *Client) CheckUpdate(ctx context.Context, kind Kind, live *Object, conte
 	if err != nil {
 		return nil, err
 	}
-	return sendForObject(ctx, c.at(c.rest.Patch(types.JSONPatchType), kind, live.GetNamespace()).Name(live.GetName()).
+	return sendForObject(ctx, c.forKind(c.rest.Patch(types.JSONPatchType), kind, live.GetNamespace()).Name(live.GetName()).
 		Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).Body(body))
 }
 
-// patched is what PatchMetadata would return.
+// patched returns the object with a merge patch applied to its metadata, without a
+// request.
 func (o *Object) patched(metadata map[string]any) (*Object, error) {
 	var patch map[string]any
 	encoded, err := json.Marshal(map[string]any{"metadata": metadata})

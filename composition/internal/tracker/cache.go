@@ -1,11 +1,3 @@
-// Package tracker keeps the controller's picture of the cluster current, and wakes
-// whoever read something when it changes.
-//
-// Its invariants:
-//   - A reader's interest is noted before it reads, so no change is missed.
-//   - A cache never goes back in time, and holds the reader's own writes at once.
-//   - A cache may be behind the cluster, so a miss proves nothing.
-//   - No read blocks for long on a kind that cannot be watched.
 package tracker
 
 import (
@@ -37,52 +29,54 @@ type Source struct {
 	Selector string
 }
 
-// Event is what has become of an object. The zero value says that it is gone.
+// Event describes a change to an object. The zero value means that it was deleted.
 type Event struct {
-	// Version is its resource version now.
+	// Version is the object's resource version after the change.
 	Version string
-	// Listed says that it is one of those that first fill a cache, and so hardly news.
+	// Listed is true for an object from a cache's first list. It has probably not changed,
+	// so its subscribers are enqueued at low priority.
 	Listed bool
 }
 
-// Cache mirrors a collection. It differs from an informer's store in that it also
-// takes the replies to writes, and keeps whichever copy is newer.
+// Cache mirrors a collection. Unlike an informer's store, it also accepts the replies to
+// writes, and keeps whichever copy of an object is newer.
 type Cache[T metav1.Object] struct {
 	source  Source
 	convert func(runtime.Object) (T, error)
 	// changed is called, without the lock, with the last known copy of an object
 	// that the watch shows to be new, changed or gone.
 	changed func(T, Event)
-	// selector is the source's.
+	// selector is source.Selector, parsed.
 	selector labels.Selector
-	// stateChanged, if set, is called when the cache fills, fails or recovers.
+	// stateChanged, if set, is called when the cache syncs, fails or recovers.
 	stateChanged func()
-	// settled is closed when the cache has first filled or failed.
-	settled chan struct{}
-	settle  func()
+	// syncedOrFailed is closed when the first list has arrived or failed.
+	syncedOrFailed     chan struct{}
+	markSyncedOrFailed func()
 
 	mu      sync.RWMutex
 	objects index[T]
-	// doubted holds the objects that a write may have changed, unknown to the cache.
-	doubted map[types.NamespacedName]bool
-	// horizon is the resource version up to which the watch has shown everything.
-	horizon string
-	filled  bool
-	err     error
+	// invalidated holds the objects whose cached copy a write may have made stale.
+	invalidated map[types.NamespacedName]bool
+	// watchVersion is the resource version up to which the watch has delivered every
+	// event.
+	watchVersion string
+	synced       bool
+	err          error
 }
 
-// NewCache returns a cache that holds the objects of a source, converted. Where the
-// source gives each as a T, convert is nil.
+// NewCache returns a cache of a source's objects. convert turns each into a T, and is nil
+// if the source already returns that type.
 func NewCache[T metav1.Object](source Source, convert func(runtime.Object) (T, error), changed func(T, Event)) *Cache[T] {
-	settled := make(chan struct{})
+	syncedOrFailed := make(chan struct{})
 	selector, err := labels.Parse(source.Selector)
 	if err != nil {
-		selector = labels.Nothing() // the server refuses it too, and says why
+		selector = labels.Nothing() // the server rejects the list too, with a better message
 	}
 	return &Cache[T]{
 		source: source, selector: selector, convert: convert, changed: changed,
-		settled: settled, settle: sync.OnceFunc(func() { close(settled) }),
-		objects: index[T]{}, doubted: map[types.NamespacedName]bool{},
+		syncedOrFailed: syncedOrFailed, markSyncedOrFailed: sync.OnceFunc(func() { close(syncedOrFailed) }),
+		objects: index[T]{}, invalidated: map[types.NamespacedName]bool{},
 	}
 }
 
@@ -92,7 +86,8 @@ func (c *Cache[T]) Run(ctx context.Context) {
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.LabelSelector = c.source.Selector
 			if options.ResourceVersion == "0" {
-				// "0" accepts any past, also one from before our writes in an earlier life.
+				// "0" allows a list of any age, even one from before the writes that Segue
+				// made before it restarted.
 				options.ResourceVersion = ""
 			}
 			return c.source.List(ctx, options)
@@ -137,7 +132,7 @@ func (c *Cache[T]) setError(ctx context.Context, err error) {
 	c.err = err
 	c.mu.Unlock()
 	if err != nil {
-		c.settle()
+		c.markSyncedOrFailed()
 	}
 	if changed && err != nil {
 		log.FromContext(ctx).Info("Cannot watch; retrying", "what", c.source.Name, "cause", err.Error())
@@ -147,18 +142,18 @@ func (c *Cache[T]) setError(ctx context.Context, err error) {
 	}
 }
 
-// State says whether the cache has ever been filled, and why its watch is down.
-func (c *Cache[T]) State() (filled bool, err error) {
+// State says whether the cache has synced, and why its watch is down, if it is.
+func (c *Cache[T]) State() (synced bool, err error) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.filled, c.err
+	return c.synced, c.err
 }
 
-// WaitForSync returns once the cache is filled, or ctx has ended.
+// WaitForSync returns once the cache has synced, or ctx has ended.
 func (c *Cache[T]) WaitForSync(ctx context.Context) error {
 	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
-		filled, _ := c.State()
-		return filled, nil
+		synced, _ := c.State()
+		return synced, nil
 	})
 }
 
@@ -187,24 +182,27 @@ func (c *Cache[T]) InNamespace(namespace string) []T {
 	return slices.Collect(maps.Values(c.objects[namespace]))
 }
 
-// Put takes an object from a reply, and says whether it was news. The events up
-// to it then are none, so the caller must act on all of the reply. An object that
-// the watch has passed is ignored, since the watch may have shown its deletion too.
-// One that the selector does not match is not kept, since no event would follow it.
+// Put stores an object from the reply to a write, and says whether the cache changed.
+// Watch events up to the object's version are then ignored, so the caller must act on the
+// whole reply.
 func (c *Cache[T]) Put(object T) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.doubted, keyOf(object))
-	if !newer(object.GetResourceVersion(), c.horizon) {
+	delete(c.invalidated, keyOf(object))
+	// The watch is past this version, and may already have delivered the object's
+	// deletion.
+	if !newer(object.GetResourceVersion(), c.watchVersion) {
 		return false
 	}
-	held, ok := c.objects.get(keyOf(object))
-	if ok && !newer(object.GetResourceVersion(), held.GetResourceVersion()) {
+	cached, ok := c.objects.get(keyOf(object))
+	if ok && !newer(object.GetResourceVersion(), cached.GetResourceVersion()) {
 		return false
 	}
+	// The watch sends no events for an object outside the selector, so a copy would go
+	// stale.
 	if !c.selector.Empty() && !c.selector.Matches(labels.Set(object.GetLabels())) {
 		if ok {
-			c.doubted[keyOf(object)] = true
+			c.invalidated[keyOf(object)] = true
 		}
 		return false
 	}
@@ -212,30 +210,30 @@ func (c *Cache[T]) Put(object T) bool {
 	return true
 }
 
-// Invalidate says that an object may have been changed or deleted by a write whose
-// reply does not show it. The doubt lasts until there is word of the object.
+// Invalidate marks the cached copy of an object as possibly stale, after a write whose
+// result is unknown. A reply, or an event that changes the object, clears the mark.
 func (c *Cache[T]) Invalidate(namespace, name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := types.NamespacedName{Namespace: namespace, Name: name}
-	if _, held := c.objects.get(key); held {
-		c.doubted[key] = true
+	if _, ok := c.objects.get(key); ok {
+		c.invalidated[key] = true
 	}
 }
 
-// IsInvalidated says whether the cached copy of an object is in doubt.
+// IsInvalidated says whether Invalidate has marked the cached copy of an object.
 func (c *Cache[T]) IsInvalidated(namespace, name string) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.doubted[types.NamespacedName{Namespace: namespace, Name: name}]
+	return c.invalidated[types.NamespacedName{Namespace: namespace, Name: name}]
 }
 
 func keyOf(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
-// newer says whether resource version a is known to be later than b. An
-// aggregated API may use versions that have no order; then only its watch counts.
+// newer says whether resource version a is known to be later than b. An aggregated API may
+// use versions that have no order, and then only its watch updates the cache.
 func newer(a, b string) bool {
 	order, err := resourceversion.CompareResourceVersion(a, b)
 	return err == nil && order > 0

@@ -21,42 +21,42 @@ func versioned(text string) *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, ResourceVersion: version}}
 }
 
-// contents writes a cache's objects, with a ? after those in doubt.
+// contents lists a cache's objects, with a ? after each that is invalidated.
 func contents(c *Cache[*entry]) string {
-	var held []string
+	var objects []string
 	for _, object := range c.InNamespace("ns") {
-		held = append(held, object.GetName()+"@"+object.GetResourceVersion()+map[bool]string{true: "?"}[c.IsInvalidated("ns", object.GetName())])
+		objects = append(objects, object.GetName()+"@"+object.GetResourceVersion()+map[bool]string{true: "?"}[c.IsInvalidated("ns", object.GetName())])
 	}
-	slices.Sort(held)
-	return strings.Join(held, " ")
+	slices.Sort(objects)
+	return strings.Join(objects, " ")
 }
 
 func TestOrder(t *testing.T) {
-	// Each case begins with a list of a@5 at the version 9. A reply that is news is
-	// noted as !name, and a change that the cache tells of as name@version.
-	for name, test := range map[string]struct{ steps, holds, told string }{
-		"an event":                         {"event a@10", "a@10", "a@10"},
-		"a deletion":                       {"delete a@10", "", "a@"},
-		"the event of one's own write":     {"reply a@10; event a@10", "a@10", "!a"},
-		"the event ahead of its reply":     {"event a@10; reply a@10", "a@10", "a@10"},
-		"events from before a reply":       {"reply a@100; event a@11; delete a@12", "a@100", "!a"},
-		"replies out of order":             {"reply a@12; reply a@11", "a@12", "!a"},
-		"a late reply revives nothing":     {"delete a@11; reply a@10", "", "a@"},
-		"nor one that a list has passed":   {"reply b@8", "a@5", ""},
-		"a list tells what differs":        {"event b@10; list 20 a@5 c@15", "a@5 c@15", "b@10 c@15 b@"},
-		"a list from before a reply":       {"reply a@30; reply b@31; list 20 a@5", "a@30 b@31", "!a !b"},
-		"a cluster that went back in time": {"reply b@30; list 4 a@3", "a@3", "!b a@3 b@"},
-		"versions without an order":        {"event a@y; reply a@z; event a@x", "a@x", "a@y a@x"},
-		"doubt":                            {"doubt a; doubt b; reply b@10", "a@5? b@10", "!b"},
-		"an event ends it":                 {"doubt a; event a@10", "a@10", "a@10"},
-		"a deletion ends it":               {"doubt a; delete a@10; reply a@11", "a@11", "a@ !a"},
-		"a reply with no news ends it":     {"doubt a; reply a@5", "a@5", ""},
-		"an earlier write's event is none": {"reply a@11; doubt a; event a@10; event a@11", "a@11?", "!a"},
-		"nor is a list with no news":       {"doubt a; list 20 a@5", "a@5?", ""},
-		"a list with news ends it":         {"doubt a; list 20 a@15", "a@15", "a@15"},
+	// Each case begins with a list of a@5 at version 9. A reply that changes the cache is
+	// logged as !name, and a call of the change handler as name@version.
+	for name, test := range map[string]struct{ steps, holds, notified string }{
+		"an event":                          {"event a@10", "a@10", "a@10"},
+		"a deletion":                        {"delete a@10", "", "a@"},
+		"the event of one's own write":      {"reply a@10; event a@10", "a@10", "!a"},
+		"the event ahead of its reply":      {"event a@10; reply a@10", "a@10", "a@10"},
+		"events from before a reply":        {"reply a@100; event a@11; delete a@12", "a@100", "!a"},
+		"replies out of order":              {"reply a@12; reply a@11", "a@12", "!a"},
+		"a late reply revives nothing":      {"delete a@11; reply a@10", "", "a@"},
+		"nor one that a list has passed":    {"reply b@8", "a@5", ""},
+		"a list reports what differs":       {"event b@10; list 20 a@5 c@15", "a@5 c@15", "b@10 c@15 b@"},
+		"a list from before a reply":        {"reply a@30; reply b@31; list 20 a@5", "a@30 b@31", "!a !b"},
+		"a cluster that went back in time":  {"reply b@30; list 4 a@3", "a@3", "!b a@3 b@"},
+		"versions without an order":         {"event a@y; reply a@z; event a@x", "a@x", "a@y a@x"},
+		"an invalidation":                   {"invalidate a; invalidate b; reply b@10", "a@5? b@10", "!b"},
+		"an event clears it":                {"invalidate a; event a@10", "a@10", "a@10"},
+		"a deletion clears it":              {"invalidate a; delete a@10; reply a@11", "a@11", "a@ !a"},
+		"an unchanged reply clears it":      {"invalidate a; reply a@5", "a@5", ""},
+		"an earlier write's event does not": {"reply a@11; invalidate a; event a@10; event a@11", "a@11?", "!a"},
+		"nor does an unchanged list":        {"invalidate a; list 20 a@5", "a@5?", ""},
+		"a changed list clears it":          {"invalidate a; list 20 a@15", "a@15", "a@15"},
 	} {
-		var told []string
-		c := NewCache(Source{}, metadataView.entryOf, func(object *entry, event Event) { told = append(told, object.GetName()+"@"+event.Version) })
+		var notified []string
+		c := NewCache(Source{}, metadataView.entryOf, func(object *entry, event Event) { notified = append(notified, object.GetName()+"@"+event.Version) })
 		for step := range strings.SplitSeq("list 9 a@5;"+test.steps, ";") {
 			var err error
 			switch s, words := (store[*entry]{c}), strings.Fields(step); words[0] {
@@ -64,12 +64,13 @@ func TestOrder(t *testing.T) {
 				err = s.Update(versioned(words[1]))
 			case "delete":
 				err = s.Delete(versioned(words[1]))
-			case "doubt":
+			case "invalidate":
 				c.Invalidate("ns", words[1])
 			case "reply":
 				var object *entry
-				if object, err = metadataView.entryOf(versioned(words[1])); c.Put(object) {
-					told = append(told, "!"+object.GetName())
+				object, err = metadataView.entryOf(versioned(words[1]))
+				if c.Put(object) {
+					notified = append(notified, "!"+object.GetName())
 				}
 			case "list":
 				var items []any
@@ -82,15 +83,15 @@ func TestOrder(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if holds, told := contents(c), strings.Join(told[1:], " "); holds != test.holds || told != test.told {
-			t.Errorf("%s: it holds %q and told %q, want %q and %q", name, holds, told, test.holds, test.told)
+		if holds, notified := contents(c), strings.Join(notified[1:], " "); holds != test.holds || notified != test.notified {
+			t.Errorf("%s: it holds %q and notified %q, want %q and %q", name, holds, notified, test.holds, test.notified)
 		}
 	}
 }
 
 func TestRunOutlastsAFailureAndAnExpiredWatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		refusal := errors.New("refused")
+		refused := errors.New("refused")
 		lists, watchers := make(chan runtime.Object, 3), make(chan *apiwatch.RaceFreeFakeWatcher, 2)
 		list := func(version, item string) runtime.Object {
 			return &metav1.PartialObjectMetadataList{ListMeta: metav1.ListMeta{ResourceVersion: version}, Items: []metav1.PartialObjectMetadata{*versioned(item)}}
@@ -102,7 +103,7 @@ func TestRunOutlastsAFailureAndAnExpiredWatch(t *testing.T) {
 					t.Errorf("it lists with %+v", options)
 				}
 				if len(lists) == 0 {
-					return nil, refusal
+					return nil, refused
 				}
 				return <-lists, nil
 			},
@@ -118,12 +119,12 @@ func TestRunOutlastsAFailureAndAnExpiredWatch(t *testing.T) {
 		expect := func(holds string, cause error) {
 			t.Helper()
 			time.Sleep(time.Minute)
-			if filled, err := c.State(); contents(c) != holds || filled != (holds != "") || !errors.Is(err, cause) {
+			if synced, err := c.State(); contents(c) != holds || synced != (holds != "") || !errors.Is(err, cause) {
 				t.Fatalf("it holds %q with the error %v, want %q and %v", contents(c), err, holds, cause)
 			}
 		}
 		go c.Run(t.Context())
-		expect("", refusal)
+		expect("", refused)
 
 		lists <- list("9", "a@5")
 		watcher := <-watchers
@@ -131,7 +132,7 @@ func TestRunOutlastsAFailureAndAnExpiredWatch(t *testing.T) {
 		expect("a@5 b@10", nil)
 
 		watcher.Error(&apierrors.NewResourceExpired("too old").ErrStatus)
-		expect("a@5 b@10", refusal)
+		expect("a@5 b@10", refused)
 		lists <- list("20", "b@15")
 		expect("b@15", nil)
 	})

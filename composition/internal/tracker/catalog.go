@@ -15,19 +15,19 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// versionLife is how long the server's version is believed. Nothing watches it.
-const versionLife = 10 * time.Minute
+// versionTTL is how long the server's version is cached, since it cannot be watched.
+const versionTTL = 10 * time.Minute
 
-// everyKind is the interest of those who have read the whole catalog.
+// everyKind is the key that a subscriber tracks when it has read the whole catalog.
 var everyKind = kube.Ref{Group: "*"}
 
-// catalog is all that the cluster serves, for charts that adapt to it.
+// catalog caches the cluster's version and APIs, for Helm's .Capabilities.
 type catalog struct {
 	// changes counts the changes to CRDs and APIServices.
 	changes atomic.Int64
 
 	mu sync.Mutex
-	// apis is as of this many changes.
+	// apis was built when changes had the value asOf.
 	apis   []string
 	asOf   int64
 	groups map[string]discovered
@@ -36,69 +36,77 @@ type catalog struct {
 	versionTime time.Time
 }
 
-// discovered is the kinds that a group had when it last answered for these versions.
+// discovered is the last successful discovery of a group, and the versions that it
+// covered.
 type discovered struct {
 	versions []string
 	kinds    []kube.Kind
 }
 
-func (h *Tracker) catalogChanged() {
-	h.catalog.changes.Add(1)
-	h.Notify(everyKind, Event{})
+func (t *Tracker) catalogChanged() {
+	t.catalog.changes.Add(1)
+	t.Notify(everyKind, Event{})
 }
 
 // Version returns the API server's version.
-func (s *Reader) Version(ctx context.Context) (string, error) {
-	c := &s.hub.catalog
+func (r *Reader) Version(ctx context.Context) (string, error) {
+	c := &r.tracker.catalog
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(c.versionTime) > versionLife {
-		version, err := s.hub.client.Version(ctx)
+	if time.Since(c.versionTime) > versionTTL {
+		version, err := r.tracker.client.Version(ctx)
 		if err != nil {
 			return "", err
 		}
 		if c.version != version {
-			c.apis, c.groups = nil, nil
+			c.apis = nil
+			c.groups = nil
 		}
-		c.version, c.versionTime = version, time.Now()
+		c.version = version
+		c.versionTime = time.Now()
 	}
 	return c.version, nil
 }
 
 // APIs lists, sorted, every group and version that is served, and every kind in them.
-func (s *Reader) APIs(ctx context.Context) ([]string, error) {
-	s.Track(everyKind)
-	c := &s.hub.catalog
+func (r *Reader) APIs(ctx context.Context) ([]string, error) {
+	r.Track(everyKind)
+	c := &r.tracker.catalog
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if changes := c.changes.Load(); c.apis == nil || c.asOf != changes {
-		apis, err := c.build(ctx, s.hub)
+	changes := c.changes.Load()
+	if c.apis == nil || c.asOf != changes {
+		apis, err := c.build(ctx, r.tracker)
 		if err != nil {
 			return nil, err
 		}
-		c.apis, c.asOf = apis, changes
+		c.apis = apis
+		c.asOf = changes
 	}
 	return c.apis, nil
 }
 
-// build takes custom kinds from the watch on CRDs, since discovery lags behind it.
-func (c *catalog) build(ctx context.Context, h *Tracker) ([]string, error) {
-	groups, err := h.client.Groups(ctx)
+// build lists the served APIs. It takes custom kinds from the watch on CRDs, since
+// discovery lags behind that.
+func (c *catalog) build(ctx context.Context, t *Tracker) ([]string, error) {
+	groups, err := t.client.Groups(ctx)
 	if err != nil {
 		return nil, err
 	}
-	h.kinds.mu.Lock()
-	custom := maps.Clone(h.kinds.custom)
-	h.kinds.mu.Unlock()
+	t.kinds.mu.Lock()
+	custom := maps.Clone(t.kinds.custom)
+	t.kinds.mu.Unlock()
 
 	apis, customGroups := map[string]bool{}, map[string]bool{}
 	list := func(kinds []kube.Kind) {
 		for _, kind := range kinds {
-			apis[kind.GroupVersion().String()], apis[kind.GroupVersion().String()+"/"+kind.Kind] = true, true
+			apis[kind.GroupVersion().String()] = true
+			apis[kind.GroupVersion().String()+"/"+kind.Kind] = true
 		}
 	}
 	for kind, crd := range custom {
-		if customGroups[kind.Group] = true; crd != nil {
+		customGroups[kind.Group] = true
+		if crd != nil {
 			list(crd.Served)
 		}
 	}
@@ -114,10 +122,11 @@ func (c *catalog) build(ctx context.Context, h *Tracker) ([]string, error) {
 			versions = append(versions, version.GroupVersion)
 		}
 		if !slices.Equal(c.groups[group.Name].versions, versions) {
-			kinds, err := h.client.Discover(ctx, group.Name)
+			kinds, err := t.client.Discover(ctx, group.Name)
 			switch {
-			case apierrors.IsServiceUnavailable(err) && h.kinds.aggregated(group):
-				// Clusters often have one that is down. Its versions still count.
+			case apierrors.IsServiceUnavailable(err) && t.kinds.aggregated(group):
+				// Clusters often have an aggregated API that is down. Its versions are
+				// still listed.
 				for _, version := range versions {
 					apis[version] = true
 				}
@@ -138,8 +147,8 @@ func (c *catalog) build(ctx context.Context, h *Tracker) ([]string, error) {
 // isKubernetesGroup says whether a group may have built-in kinds beside custom ones.
 func isKubernetesGroup(name string) bool { return strings.HasSuffix(name, ".k8s.io") }
 
-// aggregated says whether another server serves a group. The API server labels
-// the APIServices of its own.
+// aggregated says whether an extension API server serves a group. The API server labels
+// the APIServices of the groups that it serves itself.
 func (k *kinds) aggregated(group metav1.APIGroup) bool {
 	return slices.ContainsFunc(group.Versions, func(version metav1.GroupVersionForDiscovery) bool {
 		service := k.services.Get("", version.Version+"."+group.Name)

@@ -30,7 +30,7 @@ type CRD struct {
 	Refusal string
 }
 
-// decodeCRD keeps of each schema only what toCRD reads.
+// decodeCRD decodes a CRD, and keeps of each schema only whether it has status.conditions.
 func decodeCRD(encoded []byte) (runtime.Object, error) {
 	crd := &apiextensionsv1.CustomResourceDefinition{}
 	err := kube.DecodeInto(encoded, crd)

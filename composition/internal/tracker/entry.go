@@ -11,21 +11,23 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// entry is what an informer keeps of an object: its name, labels and resource version,
-// and as much more as its view has.
+// entry is what an informer keeps of an object: its name, labels and resource version and,
+// depending on the view, its content.
 type entry struct {
 	metav1.PartialObjectMetadata
 
-	whole *kube.Object
+	full  *kube.Object
 	child *packedChild
 }
 
-// packedChild is a child between passes. Children are most of what the controller holds.
+// packedChild is a child that is kept as JSON between reconciles, because children take
+// most of the controller's memory.
 type packedChild struct {
 	packed kube.Packed
 
 	mu sync.Mutex
-	// unpacked serves the reads that come before the garbage collector.
+	// unpacked is the decoded child, which reads share until the garbage collector frees
+	// it.
 	unpacked weak.Pointer[kube.Object]
 }
 
@@ -35,23 +37,28 @@ func (v view) entryOf(raw runtime.Object) (*entry, error) {
 	if !ok {
 		return nil, fmt.Errorf("the watch gave a %T", raw)
 	}
-	// Annotations are dropped with the rest: kubectl copies a Secret's values into one.
+	// Annotations are left out of the metadata, because kubectl copies a Secret's values
+	// into one.
 	e := &entry{}
-	e.Namespace, e.Name, e.ResourceVersion, e.Labels = meta.GetNamespace(), meta.GetName(), meta.GetResourceVersion(), meta.GetLabels()
-	if object, _ := raw.(*kube.Object); v == wholeView {
-		e.whole = object
-	} else if v == childView {
+	e.ObjectMeta = metav1.ObjectMeta{Namespace: meta.GetNamespace(), Name: meta.GetName(), ResourceVersion: meta.GetResourceVersion(), Labels: meta.GetLabels()}
+	object, _ := raw.(*kube.Object)
+	switch v {
+	case fullView:
+		e.full = object
+	case childView:
 		e.child = &packedChild{packed: object.Pack(), unpacked: weak.Make(object)}
 	}
 	return e, nil
 }
 
-// object returns nil for no entry, and for one of the metadata view.
+// object returns the entry's content. It returns nil for a nil entry, and in the metadata
+// view.
 func (e *entry) object() *kube.Object {
 	if e == nil {
 		return nil
-	} else if e.child == nil {
-		return e.whole
+	}
+	if e.child == nil {
+		return e.full
 	}
 	e.child.mu.Lock()
 	defer e.child.mu.Unlock()

@@ -13,36 +13,42 @@ import (
 	"github.com/segue-project/segue/internal/limits"
 )
 
-// Fetch returns any object, or nil. Only its kind's metadata is watched; the
-// object is read when that shows a change, and kept while it has a reader.
-func (s *Reader) Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
-	return s.FetchAs(ctx, s.hub.client, kind, namespace, name)
+// Fetch returns an object of any kind, or nil. Only the kind's metadata is watched. The
+// object is read from the server when that shows a new version, and is cached while a
+// subscriber tracks it.
+func (r *Reader) Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+	return r.FetchAs(ctx, r.tracker.client, kind, namespace, name)
 }
 
-// FetchAs is Fetch with the rights of a client. What one user has read is never
-// given to another.
-func (s *Reader) FetchAs(ctx context.Context, client kube.Interface, kind kube.Kind, namespace, name string) (*kube.Object, error) {
-	object, err := s.fetch(ctx, client, kind, namespace, name)
+// FetchAs is Fetch with the permissions of a client. What one user has read is never
+// returned to another.
+func (r *Reader) FetchAs(ctx context.Context, client kube.Interface, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+	object, err := r.fetch(ctx, client, kind, namespace, name)
 	if err == nil {
-		s.rely(client, kind, kind.Ref(namespace, name), object)
+		r.recordFetch(client, kind, kind.Ref(namespace, name), object)
 	}
 	return object, err
 }
 
-func (s *Reader) fetch(ctx context.Context, client kube.Interface, kind kube.Kind, namespace, name string) (*kube.Object, error) {
-	h, ref, user := s.hub, kind.Ref(namespace, name), client.User()
-	metadata, err := s.following(ctx, kind, metadataView, ref)
+func (r *Reader) fetch(ctx context.Context, client kube.Interface, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+	t := r.tracker
+	ref := kind.Ref(namespace, name)
+	user := client.User()
+	metadata, err := r.trackedInformer(ctx, kind, metadataView, ref)
 	if err != nil {
 		return nil, err
 	}
 	latest := metadata.Get(ref.Namespace, name)
-	// A child may have been written, or seen to be healthy, earlier in this very pass.
-	for _, i := range h.running(kind, childView, ref.Namespace) {
-		if child := i.Get(ref.Namespace, name); child != nil && (latest == nil || !newer(latest.GetResourceVersion(), child.GetResourceVersion())) {
-			h.mu.Lock()
-			s.hold(i)
-			h.mu.Unlock()
-			if latest = child; user == "" {
+	// The children's cache can be ahead of the metadata: this reconcile may have just
+	// written the child, or found it healthy.
+	for _, i := range t.running(kind, childView, ref.Namespace) {
+		child := i.Get(ref.Namespace, name)
+		if child != nil && (latest == nil || !newer(latest.GetResourceVersion(), child.GetResourceVersion())) {
+			t.mu.Lock()
+			r.retain(i)
+			t.mu.Unlock()
+			latest = child
+			if user == "" {
 				return child.object(), nil
 			}
 		}
@@ -51,37 +57,39 @@ func (s *Reader) fetch(ctx context.Context, client kube.Interface, kind kube.Kin
 		return nil, nil
 	}
 
-	h.mu.Lock()
-	object := h.fetched[ref][user]
-	h.mu.Unlock()
+	t.mu.Lock()
+	object := t.fetched[ref][user]
+	t.mu.Unlock()
 	if object != nil && object.GroupVersionKind() == kind.GroupVersionKind &&
 		(object.GetResourceVersion() == latest.GetResourceVersion() || newer(object.GetResourceVersion(), latest.GetResourceVersion())) {
 		return object, nil
 	}
-	if object, err = client.Get(ctx, kind, ref.Namespace, name); err != nil || object == nil {
+	object, err = client.Get(ctx, kind, ref.Namespace, name)
+	if err != nil || object == nil {
 		return nil, err
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.fetched[ref] == nil {
-		h.fetched[ref] = map[string]*kube.Object{}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.fetched[ref] == nil {
+		t.fetched[ref] = map[string]*kube.Object{}
 	}
-	h.fetched[ref][user] = object
+	t.fetched[ref][user] = object
 	return object, nil
 }
 
 // SelectAs is FetchAs for the objects that match a selector, sorted by name.
-func (s *Reader) SelectAs(ctx context.Context, client kube.Interface, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
-	// This tells of objects that come to match. FetchAs follows those that do.
+func (r *Reader) SelectAs(ctx context.Context, client kube.Interface, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
+	// Tracking the selector covers objects that start to match. FetchAs tracks each that
+	// matches already.
 	scope := kind.Ref(namespace, "")
-	s.followSelector(scope, selector)
-	metadata, err := s.covering(ctx, kind, metadataView, scope.Namespace)
+	r.trackSelector(scope, selector)
+	metadata, err := r.informerFor(ctx, kind, metadataView, scope.Namespace)
 	if err != nil {
 		return nil, err
 	}
 	matches := func(object metav1.Object) bool { return selector.Matches(labels.Set(object.GetLabels())) }
 	names := map[string]bool{}
-	for _, i := range append(s.hub.running(kind, childView, scope.Namespace), metadata) {
+	for _, i := range append(r.tracker.running(kind, childView, scope.Namespace), metadata) {
 		for _, object := range i.InNamespace(scope.Namespace) {
 			if matches(object) {
 				names[object.GetName()] = true
@@ -93,7 +101,7 @@ func (s *Reader) SelectAs(ctx context.Context, client kube.Interface, kind kube.
 	}
 	var objects []*kube.Object
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		object, err := s.FetchAs(ctx, client, kind, namespace, name)
+		object, err := r.FetchAs(ctx, client, kind, namespace, name)
 		if err != nil {
 			return nil, err
 		}
@@ -101,48 +109,50 @@ func (s *Reader) SelectAs(ctx context.Context, client kube.Interface, kind kube.
 			objects = append(objects, object)
 		}
 	}
-	s.relyOnSelection(kind, scope, selector, objects)
+	r.recordSelection(kind, scope, selector, objects)
 	return objects, nil
 }
 
-// selection returns the interest that stands for a selector within a scope. No
-// object has such a name.
-func selection(scope kube.Ref, selector string) kube.Ref {
+// selectorKey returns the key under which a selector is tracked for a kind and a
+// namespace. No object's name begins with a slash.
+func selectorKey(scope kube.Ref, selector string) kube.Ref {
 	scope.Name = "/" + selector
 	return scope
 }
 
-func (s *Reader) followSelector(scope kube.Ref, selector labels.Selector) {
-	interest := selection(scope, selector.String())
-	s.Track(interest)
-	h := s.hub
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.selectors[scope] == nil {
-		h.selectors[scope] = map[kube.Ref]labels.Selector{}
+func (r *Reader) trackSelector(scope kube.Ref, selector labels.Selector) {
+	key := selectorKey(scope, selector.String())
+	r.Track(key)
+	t := r.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.selectors[scope] == nil {
+		t.selectors[scope] = map[kube.Ref]labels.Selector{}
 	}
-	h.selectors[scope][interest] = selector
+	t.selectors[scope][key] = selector
 }
 
-// notifySelectors wakes the readers of the selectors that a changed object matches.
-func (h *Tracker) notifySelectors(ref kube.Ref, object *entry, event Event) {
+// notifySelectors enqueues the subscribers of each selector that a changed object matches.
+func (t *Tracker) notifySelectors(ref kube.Ref, object *entry, event Event) {
 	scope := ref
 	scope.Name = ""
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for interest, selector := range h.selectors[scope] {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key, selector := range t.selectors[scope] {
 		if selector.Matches(labels.Set(object.GetLabels())) {
-			h.wakeAll(h.interests[interest], ref, event)
+			t.enqueueAll(t.tracked[key], ref, event)
 		}
 	}
 }
 
-// forgetFetched drops what was kept for an interest's readers. It needs the lock.
-func (h *Tracker) forgetFetched(interest kube.Ref) {
-	delete(h.fetched, interest)
-	scope := interest
+// forgetFetched drops the object or selector of a key that has no subscribers left. The
+// caller holds t.mu.
+func (t *Tracker) forgetFetched(key kube.Ref) {
+	delete(t.fetched, key)
+	scope := key
 	scope.Name = ""
-	if delete(h.selectors[scope], interest); len(h.selectors[scope]) == 0 {
-		delete(h.selectors, scope)
+	delete(t.selectors[scope], key)
+	if len(t.selectors[scope]) == 0 {
+		delete(t.selectors, scope)
 	}
 }

@@ -23,7 +23,8 @@ func (s index[T]) set(key types.NamespacedName, object T) {
 }
 
 func (s index[T]) remove(key types.NamespacedName) {
-	if delete(s[key.Namespace], key.Name); len(s[key.Namespace]) == 0 {
+	delete(s[key.Namespace], key.Name)
+	if len(s[key.Namespace]) == 0 {
 		delete(s, key.Namespace)
 	}
 }

@@ -14,20 +14,21 @@ import (
 )
 
 const (
-	// patience is how long after an informer's start its readers wait for it to
-	// fill. Later ones give their worker back, and are woken.
-	patience = time.Second
-	// fillLimit is how long an informer may take to fill before that is reported.
-	fillLimit = 2 * time.Minute
-	// refusalLife is how long the refusal of a cluster-wide watch is believed.
-	refusalLife = 30 * time.Second
+	// syncWait is how long after an informer's start a read blocks for it to sync. A later
+	// read fails at once, which frees the worker, and its subscriber is enqueued on sync.
+	syncWait = time.Second
+	// syncTimeout is how long an informer may take to sync before reads report an error.
+	syncTimeout = 2 * time.Minute
+	// forbiddenTTL is how long to wait before a forbidden cluster-wide watch is tried
+	// again.
+	forbiddenTTL = 30 * time.Second
 )
 
 // view is the part of a kind that an informer holds.
 type view int
 
 const (
-	wholeView    view = iota // every object
+	fullView     view = iota // every object
 	childView                // the children
 	metadataView             // every object, by name, labels and resource version only
 )
@@ -45,116 +46,118 @@ type informer struct {
 	key     informerKey
 	started time.Time
 	stop    context.CancelFunc
-	// readers is guarded by the Hub's lock.
-	readers map[Subscriber]struct{}
+	// subscribers is guarded by Tracker.mu.
+	subscribers map[Subscriber]struct{}
 }
 
-// startInformer needs the Hub's lock.
-func (h *Tracker) startInformer(kind kube.Kind, key informerKey) *informer {
+// startInformer starts an informer and registers it. The caller holds t.mu.
+func (t *Tracker) startInformer(kind kube.Kind, key informerKey) *informer {
 	source := SourceOf(kube.Collection{
-		Client: h.client, Kind: kind, Namespace: key.namespace, Decode: kube.Decode,
+		Client: t.client, Kind: kind, Namespace: key.namespace, Decode: kube.Decode,
 		Keep: func(raw runtime.Object) (runtime.Object, error) { return key.view.entryOf(raw) },
 	})
 	switch key.view {
 	case childView:
-		source.Selector = h.scope.Children
+		source.Selector = t.scope.Children
 	case metadataView:
-		source = h.metadataSource(kind, key.namespace)
-	case wholeView:
-		source.Selector = h.scope.Whole(kind)
+		source = t.metadataSource(kind, key.namespace)
+	case fullView:
+		source.Selector = t.scope.Whole(kind)
 	}
-	ctx, stop := context.WithCancel(h.ctx)
-	i := &informer{kinds: h.kinds, key: key, started: time.Now(), stop: stop, readers: map[Subscriber]struct{}{}}
+	ctx, stop := context.WithCancel(t.ctx)
+	i := &informer{kinds: t.kinds, key: key, started: time.Now(), stop: stop, subscribers: map[Subscriber]struct{}{}}
 	i.Cache = NewCache(source, key.view.entryOf, func(object *entry, event Event) {
 		ref := kind.Ref(object.GetNamespace(), object.GetName())
 		var responsible []Subscriber
-		if key.view == wholeView {
-			responsible = h.responsible(object.whole)
+		if key.view == fullView {
+			responsible = t.responsible(object.full)
 		}
-		h.Notify(ref, event, responsible...)
+		t.Notify(ref, event, responsible...)
 		if key.view == metadataView {
-			h.notifySelectors(ref, object, event)
+			t.notifySelectors(ref, object, event)
 		}
 	})
 	i.stateChanged = func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		for reader := range i.readers {
-			reader.EnqueueLowPriority()
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		for subscriber := range i.subscribers {
+			subscriber.EnqueueLowPriority()
 		}
 	}
-	h.informers[key] = i
+	t.informers[key] = i
 	go i.Run(ctx)
 	return i
 }
 
-// shelve stops an informer that was refused. It stays in the Hub as the memory of
-// that for a while; then the next reader asks again, as the right may have come.
-func (h *Tracker) shelve(i *informer) {
+// stopForbidden stops an informer whose watch is forbidden. It stays registered for
+// forbiddenTTL, so that reads get its error without a request. After that the next read
+// starts a new one, since the permission may have been granted.
+func (t *Tracker) stopForbidden(i *informer) {
 	i.stop()
-	if time.Since(i.started) > refusalLife {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.retire(i)
+	if time.Since(i.started) > forbiddenTTL {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.removeInformer(i)
 	}
 }
 
-// retire needs the Hub's lock.
-func (h *Tracker) retire(i *informer) {
+// removeInformer stops an informer and unregisters it. The caller holds t.mu.
+func (t *Tracker) removeInformer(i *informer) {
 	i.stop()
-	if h.informers[i.key] == i {
-		delete(h.informers, i.key)
+	if t.informers[i.key] == i {
+		delete(t.informers, i.key)
 	}
 }
 
-// retireKind stops the informers of a kind whose CRD has changed or gone. Their
-// readers are woken, and start the ones that they still need.
-func (h *Tracker) retireKind(kind schema.GroupKind) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for key, i := range h.informers {
+// removeInformers stops the informers of a kind whose CRD was changed or deleted. It
+// enqueues their subscribers, whose next reads start new ones.
+func (t *Tracker) removeInformers(kind schema.GroupKind) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key, i := range t.informers {
 		if key.kind.GroupKind() == kind {
-			h.retire(i)
-			for reader := range i.readers {
-				reader.EnqueueLowPriority()
+			t.removeInformer(i)
+			for subscriber := range i.subscribers {
+				subscriber.EnqueueLowPriority()
 			}
 		}
 	}
 }
 
-// object returns a whole object or a child, or nil.
+// object returns the content of a cached object, or nil.
 func (i *informer) object(namespace, name string) *kube.Object {
 	object := i.Get(namespace, name).object()
-	if i.key.view != wholeView {
+	if i.key.view != fullView {
 		return object
 	}
-	return i.kinds.completed(i.key.kind.GroupKind(), object)
+	return i.kinds.normalize(i.key.kind.GroupKind(), object)
 }
 
-// usable returns nil if the informer's content can be relied on to follow the
-// cluster. Through an outage it can: the watch resumes where it stopped.
+// usable returns nil if the informer has synced and is following the cluster. An outage
+// does not count against that, because the watch resumes where it stopped.
 func (i *informer) usable(ctx context.Context) error {
-	// Before the wait: what the caller has read so far may not outlast a suspension.
-	if i.key.view == wholeView && i.kinds.isSuspended(i.key.kind.GroupKind()) {
+	// This is checked before the wait. A suspension could end during the wait, and the
+	// caller would go on with what it read before the CRD changed.
+	if i.key.view == fullView && i.kinds.isSuspended(i.key.kind.GroupKind()) {
 		return kube.ErrStale
 	}
-	if left := patience - time.Since(i.started); left > 0 {
+	if left := syncWait - time.Since(i.started); left > 0 {
 		select {
-		case <-i.settled:
+		case <-i.syncedOrFailed:
 		case <-time.After(left):
 		case <-ctx.Done():
 		}
 	}
-	filled, err := i.State()
+	synced, err := i.State()
 	switch {
-	case filled && !apierrors.IsForbidden(err) && !apierrors.IsMethodNotSupported(err):
+	case synced && !apierrors.IsForbidden(err) && !apierrors.IsMethodNotSupported(err):
 		return nil
-	case err == nil && time.Since(i.started) < fillLimit,
+	case err == nil && time.Since(i.started) < syncTimeout,
 		// A server needs a moment to serve a CRD that it has just established.
-		apierrors.IsNotFound(err) && time.Since(i.started) < 5*patience:
-		return kube.ErrStale
+		apierrors.IsNotFound(err) && time.Since(i.started) < 5*syncWait:
+		return kube.ErrNotSynced
 	case err == nil:
-		return fmt.Errorf("cannot watch %s: the API server has not listed them in %s", i.source.Name, fillLimit)
+		return fmt.Errorf("cannot watch %s: the API server has not listed them in %s", i.source.Name, syncTimeout)
 	}
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		err = status

@@ -20,22 +20,23 @@ var apiServices = kube.Kind{
 // The others come from discovery, which is asked again only after one of the
 // group's APIServices has changed. So waiting for a kind costs no request.
 type kinds struct {
-	hub      *Tracker
+	tracker  *Tracker
 	crds     *Cache[*CRD]
 	services *Cache[*entry]
 
 	mu sync.Mutex
-	// custom holds the CRD of each kind that has had one, and nil once it is gone:
-	// discovery goes on listing such a kind for a moment.
+	// custom holds the CRD of each custom kind. A deleted CRD leaves nil, because
+	// discovery goes on listing its kind for a moment.
 	custom map[schema.GroupKind]*CRD
 	groups map[string]*group
-	// suspended holds the kind that each reader has suspended.
+	// suspended holds the kind that each subscriber has suspended.
 	suspended map[Subscriber]schema.GroupKind
-	// completions holds what ReadAs was given for the present generation of a CRD.
-	completions map[schema.GroupKind]func(*kube.Object) *kube.Object
+	// normalizers holds the function that ReadAs was given for the current generation of a
+	// CRD.
+	normalizers map[schema.GroupKind]func(*kube.Object) *kube.Object
 }
 
-// group is one answer from discovery.
+// group caches the discovery of one API group.
 type group struct {
 	mu     sync.Mutex
 	loaded bool
@@ -44,22 +45,22 @@ type group struct {
 	builtIn map[string]bool
 }
 
-func newKinds(h *Tracker) *kinds {
+func newKinds(t *Tracker) *kinds {
 	k := &kinds{
-		hub: h, custom: map[schema.GroupKind]*CRD{}, groups: map[string]*group{},
-		suspended: map[Subscriber]schema.GroupKind{}, completions: map[schema.GroupKind]func(*kube.Object) *kube.Object{},
+		tracker: t, custom: map[schema.GroupKind]*CRD{}, groups: map[string]*group{},
+		suspended: map[Subscriber]schema.GroupKind{}, normalizers: map[schema.GroupKind]func(*kube.Object) *kube.Object{},
 	}
-	k.crds = NewCache(SourceOf(kube.Collection{Client: h.client, Kind: kube.CRDs, Decode: decodeCRD}), toCRD, k.crdChanged)
-	k.services = NewCache(h.metadataSource(apiServices, ""), metadataView.entryOf, func(service *entry, _ Event) {
+	k.crds = NewCache(SourceOf(kube.Collection{Client: t.client, Kind: kube.CRDs, Decode: decodeCRD}), toCRD, k.crdChanged)
+	k.services = NewCache(t.metadataSource(apiServices, ""), metadataView.entryOf, func(service *entry, _ Event) {
 		_, name, _ := strings.Cut(service.GetName(), ".")
 		k.mu.Lock()
-		_, asked := k.groups[name]
+		_, cached := k.groups[name]
 		delete(k.groups, name)
 		k.mu.Unlock()
-		if asked {
-			h.Notify(kube.Ref{Group: name}, Event{})
+		if cached {
+			t.Notify(kube.Ref{Group: name}, Event{})
 		}
-		h.catalogChanged()
+		t.catalogChanged()
 	})
 	return k
 }
@@ -70,9 +71,9 @@ func (k *kinds) start(ctx context.Context) error {
 	if err := k.crds.WaitForSync(ctx); err != nil {
 		return err
 	}
-	for _, settled := range []chan struct{}{k.crds.settled, k.services.settled} {
+	for _, done := range []chan struct{}{k.crds.syncedOrFailed, k.services.syncedOrFailed} {
 		select {
-		case <-settled:
+		case <-done:
 		case <-ctx.Done():
 		}
 	}
@@ -80,25 +81,27 @@ func (k *kinds) start(ctx context.Context) error {
 }
 
 func (k *kinds) crdChanged(last *CRD, _ Event) {
-	gk, current := last.GroupKind, k.crds.Get("", last.Name)
+	gk := last.GroupKind
+	current := k.crds.Get("", last.Name)
 	k.mu.Lock()
 	before := k.custom[gk]
 	// Of two CRDs that claim one kind, the server serves the first.
-	counts := before == nil || before.Name == last.Name || len(last.Served) > 0
-	if counts {
+	definesKind := before == nil || before.Name == last.Name || len(last.Served) > 0
+	if definesKind {
 		k.custom[gk] = current
 	}
-	if counts && before != nil &&
+	if definesKind && before != nil &&
 		(current == nil || current.UID != before.UID || current.Generation != before.Generation || !slices.Equal(current.Served, before.Served)) {
-		// Under the lock, so that whoever sees the new CRD finds no old informer.
-		delete(k.completions, gk)
-		k.hub.retireKind(gk)
+		// This happens under k.mu, so that a read that sees the new CRD finds no old
+		// informer.
+		delete(k.normalizers, gk)
+		k.tracker.removeInformers(gk)
 	}
 	k.mu.Unlock()
 
-	k.hub.Notify(kube.Ref{Group: gk.Group, Kind: gk.Kind}, Event{})
-	k.hub.Notify(kube.CRDs.Ref("", last.Name), Event{})
-	k.hub.catalogChanged()
+	k.tracker.Notify(kube.Ref{Group: gk.Group, Kind: gk.Kind}, Event{})
+	k.tracker.Notify(kube.CRDs.Ref("", last.Name), Event{})
+	k.tracker.catalogChanged()
 }
 
 func (k *kinds) find(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error) {
@@ -118,6 +121,7 @@ func (k *kinds) find(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kin
 	return kube.Kind{}, unknown
 }
 
+// versions returns a kind at each version that is served, the preferred one first.
 func (k *kinds) versions(ctx context.Context, gk schema.GroupKind) ([]kube.Kind, error) {
 	k.mu.Lock()
 	crd, custom := k.custom[gk]
@@ -137,10 +141,11 @@ func (k *kinds) versions(ctx context.Context, gk schema.GroupKind) ([]kube.Kind,
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.loaded {
-		var err error
-		if g.kinds, err = k.hub.client.Discover(ctx, gk.Group); err != nil {
+		discovered, err := k.tracker.client.Discover(ctx, gk.Group)
+		if err != nil {
 			return nil, err
 		}
+		g.kinds = discovered
 		g.loaded = true
 	}
 	var served []kube.Kind
@@ -150,8 +155,9 @@ func (k *kinds) versions(ctx context.Context, gk schema.GroupKind) ([]kube.Kind,
 		}
 	}
 	if len(served) > 0 && strings.Contains(gk.Group, ".") && !g.builtIn[gk.Kind] {
-		// Discovery may be ahead of the watch, and only the CRD tells how to judge health.
-		crd, err := k.hub.client.Get(ctx, kube.CRDs, "", served[0].Resource+"."+gk.Group)
+		// Discovery may list a new custom kind before the watch delivers its CRD. Health
+		// checks depend on the CRD's schema, so such a kind has to wait for the watch.
+		crd, err := k.tracker.client.Get(ctx, kube.CRDs, "", served[0].Resource+"."+gk.Group)
 		if err != nil {
 			return nil, err
 		}
@@ -163,6 +169,7 @@ func (k *kinds) versions(ctx context.Context, gk schema.GroupKind) ([]kube.Kind,
 	return served, nil
 }
 
+// removed says whether a kind has no CRD and is missing from a fresh discovery.
 func (k *kinds) removed(ctx context.Context, gk schema.GroupKind) (bool, error) {
 	k.mu.Lock()
 	crd := k.custom[gk]
@@ -170,7 +177,7 @@ func (k *kinds) removed(ctx context.Context, gk schema.GroupKind) (bool, error) 
 	if crd != nil {
 		return false, nil
 	}
-	served, err := k.hub.client.Discover(ctx, gk.Group)
+	served, err := k.tracker.client.Discover(ctx, gk.Group)
 	if err != nil {
 		return false, err
 	}

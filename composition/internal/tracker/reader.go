@@ -10,185 +10,191 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// Reader is one pass of one reader. The reader is woken when anything that it
-// read, or found missing, changes. A reader has one Session at a time.
+// Reader reads for one reconcile of one subscriber. The subscriber is enqueued when
+// anything that it read, or found missing, changes. It has one Reader at a time.
 type Reader struct {
-	hub    *Tracker
-	reader Subscriber
-	held   *holdings
-	// basis is guarded by the Hub's lock.
-	basis ReadSet
-	// awaiting says that the pass has found a cache filling.
+	tracker      *Tracker
+	subscriber   Subscriber
+	subscription *subscription
+	// readSet is guarded by Tracker.mu.
+	readSet ReadSet
+	// awaiting is true once a read has met a cache that had not synced.
 	awaiting atomic.Bool
 }
 
-// Open begins a pass. What earlier passes read stays watched until Trim or Leave.
-func (h *Tracker) Open(reader Subscriber) *Reader {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	held := h.readers[reader]
-	if held == nil {
-		held = &holdings{interests: map[kube.Ref]int{}, informers: map[*informer]int{}}
-		h.readers[reader] = held
+// Open begins a reconcile. What earlier reconciles read stays tracked until Trim or Leave.
+func (t *Tracker) Open(subscriber Subscriber) *Reader {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	sub := t.subscribers[subscriber]
+	if sub == nil {
+		sub = &subscription{tracked: map[kube.Ref]int{}, informers: map[*informer]int{}}
+		t.subscribers[subscriber] = sub
 	}
-	held.pass++
-	held.changes = map[change]bool{}
-	return &Reader{hub: h, reader: reader, held: held, basis: ReadSet{}}
+	sub.reconcile++
+	sub.changes = map[change]bool{}
+	return &Reader{tracker: t, subscriber: subscriber, subscription: sub, readSet: ReadSet{}}
 }
 
-// Close ends the pass. If anything but its own writes came meanwhile, the reader
-// is woken now.
-func (s *Reader) Close() {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	for _, own := range s.held.changes {
+// Close ends the reconcile. It enqueues the subscriber if a tracked object was changed
+// meanwhile by anything but the subscriber's own writes.
+func (r *Reader) Close() {
+	r.tracker.mu.Lock()
+	defer r.tracker.mu.Unlock()
+	for _, own := range r.subscription.changes {
 		if !own {
-			s.reader.Enqueue()
+			r.subscriber.Enqueue()
 			break
 		}
 	}
-	s.held.changes = nil
+	r.subscription.changes = nil
 }
 
-// Trim says that the pass has read all that matters: the rest is watched no more.
-func (s *Reader) Trim() {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	s.hub.drop(s.reader, s.held.pass)
+// Trim stops tracking whatever this reconcile has not read. Call it only when the
+// reconcile has read everything that the subscriber depends on.
+func (r *Reader) Trim() {
+	r.tracker.mu.Lock()
+	defer r.tracker.mu.Unlock()
+	r.tracker.untrackUnused(r.subscriber, r.subscription.reconcile)
 }
 
-// Leave says that this is the reader's last pass: nothing is watched for it any more.
-func (s *Reader) Leave() {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	s.hub.drop(s.reader, s.held.pass+1)
-	delete(s.hub.readers, s.reader)
+// Leave stops tracking everything for a subscriber that needs no more reconciles.
+func (r *Reader) Leave() {
+	r.tracker.mu.Lock()
+	defer r.tracker.mu.Unlock()
+	r.tracker.untrackUnused(r.subscriber, r.subscription.reconcile+1)
+	delete(r.tracker.subscribers, r.subscriber)
 }
 
-// Track has the reader woken when the Hub learns of a change to an object.
-func (s *Reader) Track(ref kube.Ref) {
-	h := s.hub
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.interests[ref] == nil {
-		h.interests[ref] = map[Subscriber]struct{}{}
+// Track makes a change to an object enqueue the subscriber. It starts no watch.
+func (r *Reader) Track(ref kube.Ref) {
+	t := r.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.tracked[ref] == nil {
+		t.tracked[ref] = map[Subscriber]struct{}{}
 	}
-	h.interests[ref][s.reader] = struct{}{}
-	s.held.interests[ref] = s.held.pass
+	t.tracked[ref][r.subscriber] = struct{}{}
+	r.subscription.tracked[ref] = r.subscription.reconcile
 }
 
 // Kind finds a kind, at the preferred version if none is given. It returns a
 // *kube.UnknownKindError if the cluster does not serve it.
-func (s *Reader) Kind(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error) {
-	s.Track(kube.Ref{Group: gvk.Group, Kind: gvk.Kind})
-	s.Track(kube.Ref{Group: gvk.Group})
-	return s.hub.kinds.find(ctx, gvk)
+func (r *Reader) Kind(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error) {
+	r.Track(kube.Ref{Group: gvk.Group, Kind: gvk.Kind})
+	r.Track(kube.Ref{Group: gvk.Group})
+	return r.tracker.kinds.find(ctx, gvk)
 }
 
 // KindRemoved says whether the cluster has no such kind, and so no objects of it.
 // It asks the server; a failure to answer is an error.
-func (s *Reader) KindRemoved(ctx context.Context, kind schema.GroupKind) (bool, error) {
-	return s.hub.kinds.removed(ctx, kind)
+func (r *Reader) KindRemoved(ctx context.Context, kind schema.GroupKind) (bool, error) {
+	return r.tracker.kinds.removed(ctx, kind)
 }
 
 // CRD returns what is known of the CRD of that name, or nil.
-func (s *Reader) CRD(name string) *CRD {
-	s.Track(kube.CRDs.Ref("", name))
-	return s.hub.kinds.crds.Get("", name)
+func (r *Reader) CRD(name string) *CRD {
+	r.Track(kube.CRDs.Ref("", name))
+	return r.tracker.kinds.crds.Get("", name)
 }
 
 // GetCached returns an object of a kind that is cached in full, or nil.
-func (s *Reader) GetCached(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+func (r *Reader) GetCached(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	ref := kind.Ref(namespace, name)
-	i, err := s.following(ctx, kind, wholeView, ref)
+	i, err := r.trackedInformer(ctx, kind, fullView, ref)
 	if err != nil {
 		return nil, err
 	}
 	object := i.object(ref.Namespace, name)
-	s.relyOnWhole(kind, ref, object)
+	r.recordCachedRead(kind, ref, object)
 	return object, nil
 }
 
-// ListCached returns every object of a kind that is cached in full. It keeps the kind
-// watched, but does not follow its objects.
-func (s *Reader) ListCached(ctx context.Context, kind kube.Kind) ([]*kube.Object, error) {
-	i, err := s.informer(ctx, kind, wholeView, "")
+// ListCached returns every object of a kind that is cached in full. It keeps the kind's
+// informer running, but does not track the objects.
+func (r *Reader) ListCached(ctx context.Context, kind kube.Kind) ([]*kube.Object, error) {
+	i, err := r.informer(ctx, kind, fullView, "")
 	if err != nil {
 		return nil, err
 	}
 	entries := i.List()
 	objects := make([]*kube.Object, len(entries))
 	for n, e := range entries {
-		objects[n] = e.whole
+		objects[n] = e.full
 	}
 	return objects, nil
 }
 
-// Child returns a child that is in the Hub's scope, or nil if there is none or its
-// copy is in doubt.
-func (s *Reader) Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+// Child returns a child that is in the Tracker's scope. It returns nil if the cache has
+// none, or if the cached copy is invalidated.
+func (r *Reader) Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	ref := kind.Ref(namespace, name)
-	i, err := s.following(ctx, kind, childView, ref)
+	i, err := r.trackedInformer(ctx, kind, childView, ref)
 	if err != nil || i.IsInvalidated(ref.Namespace, name) {
 		return nil, err
 	}
 	return i.object(ref.Namespace, name), nil
 }
 
-// InvalidateChild is Cache.Doubt for a child.
-func (s *Reader) InvalidateChild(kind kube.Kind, ref kube.Ref) {
-	for _, i := range s.hub.running(kind, childView, ref.Namespace) {
+// InvalidateChild is Cache.Invalidate for a child.
+func (r *Reader) InvalidateChild(kind kube.Kind, ref kube.Ref) {
+	for _, i := range r.tracker.running(kind, childView, ref.Namespace) {
 		i.Invalidate(ref.Namespace, ref.Name)
 	}
 }
 
-// RecordChildWrite puts a child from a reply into the cache, and wakes its other readers.
-func (s *Reader) RecordChildWrite(kind kube.Kind, object *kube.Object) {
-	s.saw(kind, childView, object)
+// RecordChildWrite caches a child from the reply to a write, and enqueues its other
+// subscribers.
+func (r *Reader) RecordChildWrite(kind kube.Kind, object *kube.Object) {
+	r.cacheReply(kind, childView, object)
 }
 
-// RecordWrite is RecordChildWrite for an object that was read with Whole. It returns the object
-// as Whole would, or kube.ErrStale if the reply shows that Whole was wrong.
-func (s *Reader) RecordWrite(kind kube.Kind, object *kube.Object) (*kube.Object, error) {
-	if earlier := s.forgetRead(object.Ref()); earlier.misread != nil && earlier.misread(object) {
+// RecordWrite is RecordChildWrite for an object that was read with GetCached. It returns
+// the object as GetCached would. It returns kube.ErrStale if the reply shows that the
+// earlier copy was cached with an outdated schema.
+func (r *Reader) RecordWrite(kind kube.Kind, object *kube.Object) (*kube.Object, error) {
+	earlier := r.removeRead(object.Ref())
+	if earlier.staleSchema != nil && earlier.staleSchema(object) {
 		return nil, kube.ErrStale
 	}
-	s.saw(kind, wholeView, object)
-	object = s.hub.kinds.completed(kind.GroupKind(), object)
-	s.relyOnWhole(kind, object.Ref(), object)
+	r.cacheReply(kind, fullView, object)
+	object = r.tracker.kinds.normalize(kind.GroupKind(), object)
+	r.recordCachedRead(kind, object.Ref(), object)
 	return object, nil
 }
 
-func (s *Reader) saw(kind kube.Kind, view view, object *kube.Object) {
-	news := false
-	e, _ := view.entryOf(object) // it fails only for what is no object
-	for _, i := range s.hub.running(kind, view, object.GetNamespace()) {
-		news = i.Put(e) || news
+func (r *Reader) cacheReply(kind kube.Kind, view view, object *kube.Object) {
+	changed := false
+	e, _ := view.entryOf(object) // it cannot fail for a *kube.Object
+	for _, i := range r.tracker.running(kind, view, object.GetNamespace()) {
+		changed = i.Put(e) || changed
 	}
-	s.RecordVersion(object.Ref(), object.GetResourceVersion(), news)
+	r.RecordVersion(object.Ref(), object.GetResourceVersion(), changed)
 }
 
-// RecordVersion says that the reader has acted on this version of an object. If that was
-// news to the object's cache, its other readers are woken.
-func (s *Reader) RecordVersion(ref kube.Ref, version string, news bool) {
-	s.hub.mu.Lock()
-	// A later stage has written what a getter read: the pass has not acted on that.
-	read, relied := s.basis[ref]
-	s.held.changes[change{ref, version}] = version != "" && (!relied || read.version == version)
-	s.hub.mu.Unlock()
-	if news {
-		s.hub.Notify(ref, Event{Version: version})
+// RecordVersion records that the subscriber has acted on this version of an object, so
+// that its event does not enqueue the subscriber. If changed is true, the version was new
+// to the cache, and the object's other subscribers are enqueued.
+func (r *Reader) RecordVersion(ref kube.Ref, version string, changed bool) {
+	r.tracker.mu.Lock()
+	// If the reconcile read another version as an input, as when a later stage writes what
+	// a getter has read, it has not acted on this one and must run again.
+	read, isInput := r.readSet[ref]
+	r.subscription.changes[change{ref, version}] = version != "" && (!isInput || read.version == version)
+	r.tracker.mu.Unlock()
+	if changed {
+		r.tracker.Notify(ref, Event{Version: version})
 	}
 }
 
 // running returns the working informers that cover a namespace.
-func (h *Tracker) running(kind kube.Kind, view view, namespace string) []*informer {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+func (t *Tracker) running(kind kube.Kind, view view, namespace string) []*informer {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	var found []*informer
 	for _, scope := range []string{"", namespace} {
-		if i := h.informers[informerKey{kind.GroupVersionKind, view, scope}]; i != nil {
-			if filled, err := i.State(); filled && !apierrors.IsForbidden(err) {
+		if i := t.informers[informerKey{kind.GroupVersionKind, view, scope}]; i != nil {
+			if synced, err := i.State(); synced && !apierrors.IsForbidden(err) {
 				found = append(found, i)
 			}
 		}
@@ -196,51 +202,52 @@ func (h *Tracker) running(kind kube.Kind, view view, namespace string) []*inform
 	return found
 }
 
-// following follows an object, and returns the informer to read it from.
-func (s *Reader) following(ctx context.Context, kind kube.Kind, view view, ref kube.Ref) (*informer, error) {
-	s.Track(ref)
-	return s.covering(ctx, kind, view, ref.Namespace)
+// trackedInformer tracks an object, and returns the informer to read it from.
+func (r *Reader) trackedInformer(ctx context.Context, kind kube.Kind, view view, ref kube.Ref) (*informer, error) {
+	r.Track(ref)
+	return r.informerFor(ctx, kind, view, ref.Namespace)
 }
 
-// covering returns the informer of the whole cluster or, where that is forbidden,
-// of one namespace.
-func (s *Reader) covering(ctx context.Context, kind kube.Kind, view view, namespace string) (*informer, error) {
-	i, err := s.informer(ctx, kind, view, "")
+// informerFor returns the cluster-wide informer or, if that is forbidden, the informer of
+// one namespace.
+func (r *Reader) informerFor(ctx context.Context, kind kube.Kind, view view, namespace string) (*informer, error) {
+	i, err := r.informer(ctx, kind, view, "")
 	if apierrors.IsForbidden(err) && namespace != "" {
-		// All has no namespace to fall back on, so the whole view goes on trying.
-		if view != wholeView {
-			s.hub.shelve(i)
+		// ListCached has no namespace to fall back on, so the full view keeps retrying.
+		if view != fullView {
+			r.tracker.stopForbidden(i)
 		}
-		return s.informer(ctx, kind, view, namespace)
+		return r.informer(ctx, kind, view, namespace)
 	}
 	return i, err
 }
 
-// informer returns an informer, also when it is not usable.
-func (s *Reader) informer(ctx context.Context, kind kube.Kind, view view, namespace string) (*informer, error) {
-	i := s.use(kind, view, namespace)
+// informer returns a running informer, together with an error if it is not usable.
+func (r *Reader) informer(ctx context.Context, kind kube.Kind, view view, namespace string) (*informer, error) {
+	i := r.acquire(kind, view, namespace)
 	err := i.usable(ctx)
 	if err != nil {
-		s.await(i)
+		r.checkSyncing(i)
 	}
 	return i, err
 }
 
-// use starts an informer if it is not running, and holds it.
-func (s *Reader) use(kind kube.Kind, view view, namespace string) *informer {
-	h, key := s.hub, informerKey{kind.GroupVersionKind, view, namespace}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	i := h.informers[key]
+// acquire starts an informer if it is not running, and retains it.
+func (r *Reader) acquire(kind kube.Kind, view view, namespace string) *informer {
+	t := r.tracker
+	key := informerKey{kind.GroupVersionKind, view, namespace}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	i := t.informers[key]
 	if i == nil {
-		i = h.startInformer(kind, key)
+		i = t.startInformer(kind, key)
 	}
-	s.hold(i)
+	r.retain(i)
 	return i
 }
 
-// hold keeps an informer running for the reader. It needs the Hub's lock.
-func (s *Reader) hold(i *informer) {
-	i.readers[s.reader] = struct{}{}
-	s.held.informers[i] = s.held.pass
+// retain keeps an informer running for the subscriber. The caller holds Tracker.mu.
+func (r *Reader) retain(i *informer) {
+	i.subscribers[r.subscriber] = struct{}{}
+	r.subscription.informers[i] = r.subscription.reconcile
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// ReadSet is the inputs that a pass has read from caches, other than children.
+// ReadSet is the inputs that a reconcile has read from caches. It leaves out children.
 type ReadSet map[kube.Ref]read
 
 type read struct {
@@ -18,71 +18,78 @@ type read struct {
 	kind   kube.Kind
 	// version is empty for an object that was missing.
 	version string
-	// misread is set for an object from a cache of whole objects. See kinds.misread.
-	misread func(reply *kube.Object) bool
-	// selector is set for a selection, which matched count objects. Each has its own read.
+	// staleSchema is set for an object from GetCached. It says whether the server's reply
+	// shows that the object was cached with an outdated schema.
+	staleSchema func(reply *kube.Object) bool
+	// selector is set for a read by label, which matched count objects. Each of those has
+	// its own entry in the ReadSet.
 	selector labels.Selector
 	count    int
 }
 
-func (s *Reader) rely(client kube.Interface, kind kube.Kind, ref kube.Ref, object *kube.Object) {
-	r := read{client: client, kind: kind}
+func (r *Reader) recordFetch(client kube.Interface, kind kube.Kind, ref kube.Ref, object *kube.Object) {
+	input := read{client: client, kind: kind}
 	if object != nil {
-		r.version = object.GetResourceVersion()
+		input.version = object.GetResourceVersion()
 	}
-	s.note(ref, r)
+	r.addRead(ref, input)
 }
 
-func (s *Reader) relyOnWhole(kind kube.Kind, ref kube.Ref, object *kube.Object) {
-	r, kinds := read{client: s.hub.client, kind: kind}, s.hub.kinds
+func (r *Reader) recordCachedRead(kind kube.Kind, ref kube.Ref, object *kube.Object) {
+	input := read{client: r.tracker.client, kind: kind}
+	kinds := r.tracker.kinds
 	if object != nil {
-		r.version = object.GetResourceVersion()
-		r.misread = func(reply *kube.Object) bool { return kinds.misread(object, reply) }
+		input.version = object.GetResourceVersion()
+		input.staleSchema = func(reply *kube.Object) bool { return kinds.restartIfStaleSchema(object, reply) }
 	}
-	s.note(ref, r)
+	r.addRead(ref, input)
 }
 
-func (s *Reader) relyOnSelection(kind kube.Kind, scope kube.Ref, selector labels.Selector, objects []*kube.Object) {
-	s.note(selection(scope, selector.String()), read{client: s.hub.client, kind: kind, selector: selector, count: len(objects)})
+func (r *Reader) recordSelection(kind kube.Kind, scope kube.Ref, selector labels.Selector, objects []*kube.Object) {
+	r.addRead(selectorKey(scope, selector.String()), read{client: r.tracker.client, kind: kind, selector: selector, count: len(objects)})
 }
 
-// note keeps the first read of an object, which is the one that may be out of date.
-func (s *Reader) note(ref kube.Ref, r read) {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	if _, noted := s.basis[ref]; !noted {
-		s.basis[ref] = r
+// addRead adds a read to the read set. It keeps the first read of an object, which is the
+// most likely to be stale.
+func (r *Reader) addRead(ref kube.Ref, input read) {
+	r.tracker.mu.Lock()
+	defer r.tracker.mu.Unlock()
+	if _, ok := r.readSet[ref]; !ok {
+		r.readSet[ref] = input
 	}
 }
 
-func (s *Reader) forgetRead(ref kube.Ref) read {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	r := s.basis[ref]
-	delete(s.basis, ref)
-	return r
+func (r *Reader) removeRead(ref kube.Ref) read {
+	r.tracker.mu.Lock()
+	defer r.tracker.mu.Unlock()
+	input := r.readSet[ref]
+	delete(r.readSet, ref)
+	return input
 }
 
-// ReadSet returns what the pass has read so far.
-func (s *Reader) ReadSet() ReadSet {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	return maps.Clone(s.basis)
+// ReadSet returns what the reconcile has read so far.
+func (r *Reader) ReadSet() ReadSet {
+	r.tracker.mu.Lock()
+	defer r.tracker.mu.Unlock()
+	return maps.Clone(r.readSet)
 }
 
-// Confirm asks the server about each input, and returns kube.ErrStale if one is not
-// as it was read.
-func (b ReadSet) Confirm(ctx context.Context) error {
-	for ref, r := range b {
-		if current, err := r.current(ctx, ref); err != nil {
+// Confirm reads each input again from the API server, and returns kube.ErrStale if one has
+// changed.
+func (s ReadSet) Confirm(ctx context.Context) error {
+	for ref, input := range s {
+		current, err := input.current(ctx, ref)
+		if err != nil {
 			return fmt.Errorf("reading %s again: %w", ref, err)
-		} else if !current {
+		}
+		if !current {
 			return kube.Stale(fmt.Errorf("%s has changed since it was read", ref))
 		}
 	}
 	return nil
 }
 
+// current says whether the API server still has what was read.
 func (r read) current(ctx context.Context, ref kube.Ref) (bool, error) {
 	if r.selector != nil {
 		count := 0
@@ -93,5 +100,5 @@ func (r read) current(ctx context.Context, ref kube.Ref) (bool, error) {
 	if live == nil {
 		return r.version == "", err
 	}
-	return live.GetResourceVersion() == r.version && (r.misread == nil || !r.misread(live)), nil
+	return live.GetResourceVersion() == r.version && (r.staleSchema == nil || !r.staleSchema(live)), nil
 }

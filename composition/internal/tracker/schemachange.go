@@ -8,40 +8,41 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// The server prunes and defaults an object as it reads it, so a change to a CRD
-// changes its objects without an event. The informers of the kind then start over.
-// What is here lets the reader that changes a CRD order that against other readers.
+// The API server prunes and defaults a custom object as it reads it, so a change to a CRD
+// changes its objects without an event. The kind's informers are therefore restarted. This
+// file lets the subscriber that updates a CRD keep others from reading the objects in
+// between.
 
-// Suspend has every read of a kind's whole objects fail as stale, until this
-// reader resumes, in this pass or a later one.
-func (s *Reader) Suspend(kind schema.GroupKind) {
-	k := s.hub.kinds
+// Suspend makes GetCached and ListCached return kube.ErrStale for a kind until this
+// subscriber calls Resume, in this reconcile or a later one.
+func (r *Reader) Suspend(kind schema.GroupKind) {
+	k := r.tracker.kinds
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.suspended[s.reader] = kind
+	k.suspended[r.subscriber] = kind
 }
 
-// Resume ends the reader's suspension, if it has one. Whoever met it tries again
-// as after any stale read.
-func (s *Reader) Resume() {
-	k := s.hub.kinds
+// Resume ends the subscriber's suspension, if it has one. It enqueues nobody: a reconcile
+// that got kube.ErrStale is requeued anyway.
+func (r *Reader) Resume() {
+	k := r.tracker.kinds
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	delete(k.suspended, s.reader)
+	delete(k.suspended, r.subscriber)
 }
 
-// ReadAs makes Whole give the objects of a kind as one generation of its CRD has
-// them: from a cache that began after it, and passed through complete, which prunes
-// and defaults where a server had yet to learn of that generation. It
-// returns kube.ErrStale if the Hub knows another generation.
-func (s *Reader) ReadAs(kind schema.GroupKind, generation int64, complete func(*kube.Object) *kube.Object) error {
-	k := s.hub.kinds
+// ReadAs makes GetCached pass a kind's objects through normalizer, for as long as the CRD
+// has the given generation. normalizer prunes and defaults an object, in case it came from
+// an API server that still had the previous schema. ReadAs returns kube.ErrStale if the
+// cached CRD has another generation.
+func (r *Reader) ReadAs(kind schema.GroupKind, generation int64, normalizer func(*kube.Object) *kube.Object) error {
+	k := r.tracker.kinds
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if crd := k.custom[kind]; crd == nil || crd.Generation != generation {
 		return kube.ErrStale
 	}
-	k.completions[kind] = complete
+	k.normalizers[kind] = normalizer
 	return nil
 }
 
@@ -56,34 +57,36 @@ func (k *kinds) isSuspended(kind schema.GroupKind) bool {
 	return false
 }
 
-func (k *kinds) completed(kind schema.GroupKind, object *kube.Object) *kube.Object {
+// normalize applies the function that ReadAs has set for a kind, if there is one.
+func (k *kinds) normalize(kind schema.GroupKind, object *kube.Object) *kube.Object {
 	k.mu.Lock()
-	complete := k.completions[kind]
+	normalizer := k.normalizers[kind]
 	k.mu.Unlock()
-	if complete == nil || object == nil {
+	if normalizer == nil || object == nil {
 		return object
 	}
-	return complete(object)
+	return normalizer(object)
 }
 
-// misread says whether the cached copy of an object differs from the server's reply
-// for the same generation, and then has the kind read anew. A watch that began just
-// after a CRD changed can be served by the old schema, which drops the new fields.
-func (k *kinds) misread(cached, reply *kube.Object) bool {
+// restartIfStaleSchema says whether the cached copy of an object has another spec than the
+// server's reply for the same generation, and if so restarts the kind's informers. A watch
+// that starts just after a CRD has changed can be served with the old schema, which drops
+// the new fields.
+func (k *kinds) restartIfStaleSchema(cached, reply *kube.Object) bool {
 	kind := cached.Ref().GroupKind()
 	if cached.GetUID() != reply.GetUID() || cached.GetGeneration() != reply.GetGeneration() ||
 		reflect.DeepEqual(cached.Object["spec"], reply.Object["spec"]) ||
-		reflect.DeepEqual(cached.Object["spec"], k.completed(kind, reply).Object["spec"]) {
+		reflect.DeepEqual(cached.Object["spec"], k.normalize(kind, reply).Object["spec"]) {
 		return false
 	}
-	k.hub.retireKind(kind)
+	k.tracker.removeInformers(kind)
 	return true
 }
 
-// Generation returns that of a kind's CRD, or 0. Objects that Whole gave earlier are
-// of no later one.
-func (s *Reader) Generation(kind schema.GroupKind) int64 {
-	k := s.hub.kinds
+// Generation returns the generation of a kind's CRD, or 0. No object that GetCached has
+// returned so far was read with a later generation.
+func (r *Reader) Generation(kind schema.GroupKind) int64 {
+	k := r.tracker.kinds
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if crd := k.custom[kind]; crd != nil {

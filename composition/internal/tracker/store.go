@@ -14,8 +14,8 @@ type store[T metav1.Object] struct {
 	*Cache[T]
 }
 
-// Transformer has a streamed list converted item by item, so that it is never
-// held whole.
+// Transformer makes the reflector convert a streamed list item by item, so that the
+// unconverted list is never in memory.
 func (s store[T]) Transformer() cache.TransformFunc {
 	return func(item any) (any, error) { return s.converted(item) }
 }
@@ -36,6 +36,8 @@ func (s store[T]) Update(item any) error { return s.event(item, false) }
 func (s store[T]) Delete(item any) error { return s.event(item, true) }
 func (s store[T]) Resync() error         { return nil }
 
+// event applies a watch event, unless a reply has already put that version or a later one
+// into the cache.
 func (s store[T]) event(item any, deleted bool) error {
 	object, err := s.converted(item)
 	if err != nil {
@@ -44,32 +46,33 @@ func (s store[T]) event(item any, deleted bool) error {
 	key, version := keyOf(object), object.GetResourceVersion()
 
 	s.mu.Lock()
-	s.horizon = version
-	held, ok := s.objects.get(key)
-	news := true
+	s.watchVersion = version
+	cached, ok := s.objects.get(key)
+	changed := true
 	switch {
-	case ok && newer(held.GetResourceVersion(), version):
-		news = false
+	case ok && newer(cached.GetResourceVersion(), version):
+		changed = false
 	case deleted:
 		s.objects.remove(key)
 		version = ""
-	case ok && version != "" && held.GetResourceVersion() == version:
-		news = false
+	case ok && version != "" && cached.GetResourceVersion() == version:
+		changed = false
 	default:
 		s.objects.set(key, object)
 	}
-	if news {
-		delete(s.doubted, key)
+	if changed {
+		delete(s.invalidated, key)
 	}
 	s.mu.Unlock()
 
-	if news {
+	if changed {
 		s.changed(object, Event{Version: version})
 	}
 	return nil
 }
 
-// Replace takes a list of the collection as it was at a resource version.
+// Replace takes a list of the collection at a resource version. Cached objects that are
+// newer than the list are kept.
 func (s store[T]) Replace(items []any, version string) error {
 	listed := index[T]{}
 	for _, item := range items {
@@ -80,37 +83,39 @@ func (s store[T]) Replace(items []any, version string) error {
 		listed.set(keyOf(object), object)
 	}
 
-	var news, gone []T
+	var changed, gone []T
 	s.mu.Lock()
-	// A list from before the horizon means that the cluster itself went back in
-	// time, restored from a snapshot. Then nothing that is held counts.
-	rewound := newer(s.horizon, version)
-	for key, held := range s.objects.all() {
-		if !rewound && newer(held.GetResourceVersion(), version) {
-			listed.set(key, held)
+	// A list that is older than the watch means that the cluster was restored from a
+	// snapshot. Then no cached object is kept, however new it looks.
+	rewound := newer(s.watchVersion, version)
+	for key, cached := range s.objects.all() {
+		if !rewound && newer(cached.GetResourceVersion(), version) {
+			listed.set(key, cached)
 		} else if _, ok := listed.get(key); !ok {
-			gone = append(gone, held)
+			gone = append(gone, cached)
 		}
 	}
 	for key, object := range listed.all() {
-		if held, ok := s.objects.get(key); !ok || held.GetResourceVersion() != object.GetResourceVersion() {
-			news = append(news, object)
+		if cached, ok := s.objects.get(key); !ok || cached.GetResourceVersion() != object.GetResourceVersion() {
+			changed = append(changed, object)
 		}
 	}
-	for _, object := range slices.Concat(news, gone) {
-		delete(s.doubted, keyOf(object))
+	for _, object := range slices.Concat(changed, gone) {
+		delete(s.invalidated, keyOf(object))
 	}
-	first := !s.filled
-	s.objects, s.horizon, s.filled = listed, version, true
+	first := !s.synced
+	s.objects = listed
+	s.watchVersion = version
+	s.synced = true
 	s.mu.Unlock()
 
-	for _, object := range news {
+	for _, object := range changed {
 		s.changed(object, Event{Version: object.GetResourceVersion(), Listed: first})
 	}
 	for _, object := range gone {
 		s.changed(object, Event{})
 	}
-	s.settle()
+	s.markSyncedOrFailed()
 	if first && s.stateChanged != nil {
 		s.stateChanged()
 	}

@@ -8,34 +8,36 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// await says whether an informer's first list is on its way.
-func (s *Reader) await(i *informer) bool {
-	if filled, err := i.State(); filled || err != nil || time.Since(i.started) >= fillLimit {
+// checkSyncing says whether an informer still waits for its first list, and records that
+// for Awaiting.
+func (r *Reader) checkSyncing(i *informer) bool {
+	if synced, err := i.State(); synced || err != nil || time.Since(i.started) >= syncTimeout {
 		return false
 	}
-	s.awaiting.Store(true)
+	r.awaiting.Store(true)
 	return true
 }
 
-// Awaiting says whether the pass has found a cache filling. The end of that wakes the reader.
-func (s *Reader) Awaiting() bool { return s.awaiting.Load() }
+// Awaiting says whether this reconcile has read from a cache that had not synced. The
+// subscriber is enqueued when it syncs.
+func (r *Reader) Awaiting() bool { return r.awaiting.Load() }
 
 // Prepare starts to cache the children of several kinds at once, and says whether
 // none is still filling. Once that has held for a reader, it does nothing. Any other
 // fault is left for the read of a child to report.
-func (s *Reader) Prepare(kinds func() []kube.Kind) bool {
-	if s.held.prepared {
+func (r *Reader) Prepare(kinds func() []kube.Kind) bool {
+	if r.subscription.prepared {
 		return true
 	}
 	prepared := true
 	for _, kind := range kinds() {
-		i := s.use(kind, childView, "")
+		i := r.acquire(kind, childView, "")
 		if _, err := i.State(); apierrors.IsForbidden(err) {
-			s.hub.shelve(i)
-		} else if s.await(i) {
+			r.tracker.stopForbidden(i)
+		} else if r.checkSyncing(i) {
 			prepared = false
 		}
 	}
-	s.held.prepared = prepared
+	r.subscription.prepared = prepared
 	return prepared
 }

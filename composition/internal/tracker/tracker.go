@@ -1,3 +1,18 @@
+// Package tracker caches the cluster's objects, records what each reconcile reads, and
+// enqueues a subscriber again when something that it read changes.
+//
+// One Tracker owns the informers. A Subscriber, such as a facade in a work queue, opens
+// a Reader for each reconcile and reads through it.
+//
+// The invariants are:
+//   - An object is tracked before it is read, so no change is missed.
+//   - A cache holds a subscriber's own writes at once, and never replaces an object with
+//     an older version unless the cluster was restored from a snapshot.
+//   - A subscriber is not enqueued for the events of its own writes, unless it had read
+//     the earlier version as an input.
+//   - A cache may be behind the cluster, so a miss does not prove that an object is absent.
+//   - No read blocks for long on a kind that cannot be watched.
+//   - What was fetched as one user is never returned to another.
 package tracker
 
 import (
@@ -14,62 +29,64 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// Subscriber is whoever reads through a Session. Its values are comparable, and
-// equal ones are the same reader.
+// Subscriber is something that is reconciled, and that reads through a Reader. Its values
+// must be comparable, and equal values are the same subscriber.
 type Subscriber interface {
-	// Enqueue asks for another pass. It does not block.
+	// Enqueue asks for another reconcile. It must not block.
 	Enqueue()
-	// EnqueueLowPriority is Enqueue for one of many at once, who should not keep others waiting.
+	// EnqueueLowPriority is Enqueue for one of many subscribers at once, which should not
+	// delay more urgent work.
 	EnqueueLowPriority()
 }
 
-// crowd is how many readers one change may wake before they are EnqueueLowPriority's many.
-const crowd = 32
+// maxUrgentSubscribers is how many subscribers one change enqueues at normal priority. If
+// it has more, all get low priority.
+const maxUrgentSubscribers = 32
 
-// Scope is the part of the cluster that a Hub caches.
+// Scope is the part of the cluster that a Tracker caches.
 type Scope struct {
 	// Children is the label selector of the children.
 	Children string
-	// Whole returns that of a kind which is read whole. It may be empty.
+	// Whole returns the label selector for a kind that is cached in full. It may be empty.
 	Whole func(kube.Kind) string
 }
 
-// Tracker shares informers among readers. An informer starts on first use and stops
-// after the last.
+// Tracker shares informers among subscribers. An informer starts on first use, and stops
+// when no subscriber uses it.
 type Tracker struct {
 	client   *kube.Client
 	metadata metadata.Interface
 	scope    Scope
-	// responsible names who must hear of a change to an object that is watched
-	// whole, whether they have read it yet or not.
+	// responsible returns the subscribers to enqueue for a change to a fully cached
+	// object, whether or not they have read it.
 	responsible func(*kube.Object) []Subscriber
 	kinds       *kinds
 	catalog     catalog
-	// ctx ends when the Hub stops. Start sets it, before any Session is opened.
+	// ctx ends when the Tracker stops. Start sets it, before any Reader is opened.
 	ctx context.Context
 
-	mu        sync.Mutex
-	informers map[informerKey]*informer
-	readers   map[Subscriber]*holdings
-	// interests holds the readers of each object. A Ref without a name stands for
-	// the existence of a kind, and one without a kind for that of a group.
-	interests map[kube.Ref]map[Subscriber]struct{}
-	// fetched holds getters' sources in full, by the user who read them, for as
-	// long as anyone reads them.
+	mu          sync.Mutex
+	informers   map[informerKey]*informer
+	subscribers map[Subscriber]*subscription
+	// tracked holds the subscribers of each object. A Ref without a name stands for the
+	// existence of a kind, and one without a kind for the existence of a group.
+	tracked map[kube.Ref]map[Subscriber]struct{}
+	// fetched holds the objects that FetchAs has read, by user, while they are tracked.
 	fetched map[kube.Ref]map[string]*kube.Object
-	// selectors holds, for a kind and a namespace, the selectors that have readers.
+	// selectors holds the tracked selectors of each kind and namespace, by selectorKey.
 	selectors map[kube.Ref]map[kube.Ref]labels.Selector
 }
 
-// holdings is what a reader depends on, each with the number of the pass that
-// last used it.
-type holdings struct {
-	pass      int
-	interests map[kube.Ref]int
+// subscription is the objects and informers that one subscriber depends on. Each maps to
+// the number of the last reconcile that used it.
+type subscription struct {
+	// reconcile counts the reconciles, and so is the number of the latest.
+	reconcile int
+	tracked   map[kube.Ref]int
 	informers map[*informer]int
-	// changes is not nil during a pass. It holds the changes that came meanwhile
-	// as false, and the reader's own writes as true: an event can overtake the
-	// reply to its write, and only Close can tell them apart.
+	// changes is nil between reconciles. During one, it holds each change to a tracked
+	// object, with true if the subscriber made it. An event can arrive before the reply to
+	// its write, so only Close can tell whether to enqueue.
 	changes map[change]bool
 	// prepared is for Prepare alone, and needs no lock.
 	prepared bool
@@ -80,32 +97,34 @@ type change struct {
 	version string
 }
 
-// New returns a Hub in which a change to an object that is watched whole also
-// wakes those responsible for it.
+// New returns a Tracker. When a fully cached object changes, it enqueues the subscribers
+// that responsible returns, as well as those that have read the object.
 func New(config *rest.Config, httpClient *http.Client, scope Scope, responsible func(*kube.Object) []Subscriber) (*Tracker, error) {
-	h := &Tracker{
+	t := &Tracker{
 		scope: scope, responsible: responsible,
-		informers: map[informerKey]*informer{},
-		readers:   map[Subscriber]*holdings{},
-		interests: map[kube.Ref]map[Subscriber]struct{}{},
-		fetched:   map[kube.Ref]map[string]*kube.Object{},
-		selectors: map[kube.Ref]map[kube.Ref]labels.Selector{},
+		informers:   map[informerKey]*informer{},
+		subscribers: map[Subscriber]*subscription{},
+		tracked:     map[kube.Ref]map[Subscriber]struct{}{},
+		fetched:     map[kube.Ref]map[string]*kube.Object{},
+		selectors:   map[kube.Ref]map[kube.Ref]labels.Selector{},
 	}
 	var err error
-	if h.client, err = kube.NewClient(config, httpClient); err != nil {
+	t.client, err = kube.NewClient(config, httpClient)
+	if err != nil {
 		return nil, err
 	}
-	if h.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
+	t.metadata, err = metadata.NewForConfigAndClient(config, httpClient)
+	if err != nil {
 		return nil, err
 	}
-	h.kinds = newKinds(h)
-	return h, nil
+	t.kinds = newKinds(t)
+	return t, nil
 }
 
-// Start returns once the Hub knows the cluster's CRDs. It runs until ctx ends.
-func (h *Tracker) Start(ctx context.Context) error {
-	h.ctx = ctx
-	return h.kinds.start(ctx)
+// Start returns once the cache of CRDs has synced. The Tracker runs until ctx ends.
+func (t *Tracker) Start(ctx context.Context) error {
+	t.ctx = ctx
+	return t.kinds.start(ctx)
 }
 
 // SourceOf returns the source of a collection.
@@ -113,8 +132,8 @@ func SourceOf(collection kube.Collection) Source {
 	return Source{Name: collection.Kind.GroupVersionResource().GroupResource().String(), List: collection.List, Watch: collection.Watch}
 }
 
-func (h *Tracker) metadataSource(kind kube.Kind, namespace string) Source {
-	client := h.metadata.Resource(kind.GroupVersionResource()).Namespace(namespace)
+func (t *Tracker) metadataSource(kind kube.Kind, namespace string) Source {
+	client := t.metadata.Resource(kind.GroupVersionResource()).Namespace(namespace)
 	return Source{
 		Name:  kind.GroupVersionResource().GroupResource().String(),
 		Watch: client.Watch,
@@ -124,56 +143,63 @@ func (h *Tracker) metadataSource(kind kube.Kind, namespace string) Source {
 	}
 }
 
-// Notify wakes the readers of an object that has changed, and some others.
-func (h *Tracker) Notify(ref kube.Ref, event Event, others ...Subscriber) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.wakeAll(h.interests[ref], ref, event)
-	for _, reader := range others {
-		h.wake(reader, change{ref, event.Version}, event.Listed)
+// Notify enqueues the subscribers that track a changed object, and the others given.
+func (t *Tracker) Notify(ref kube.Ref, event Event, others ...Subscriber) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.enqueueAll(t.tracked[ref], ref, event)
+	for _, subscriber := range others {
+		t.enqueue(subscriber, change{ref, event.Version}, event.Listed)
 	}
 }
 
-// wakeAll needs the lock.
-func (h *Tracker) wakeAll(readers map[Subscriber]struct{}, ref kube.Ref, event Event) {
-	for reader := range readers {
-		h.wake(reader, change{ref, event.Version}, event.Listed || len(readers) > crowd)
+// enqueueAll enqueues several subscribers for one change. The caller holds t.mu.
+func (t *Tracker) enqueueAll(subscribers map[Subscriber]struct{}, ref kube.Ref, event Event) {
+	for subscriber := range subscribers {
+		t.enqueue(subscriber, change{ref, event.Version}, event.Listed || len(subscribers) > maxUrgentSubscribers)
 	}
 }
 
-// wake needs the lock.
-func (h *Tracker) wake(reader Subscriber, c change, later bool) {
-	switch held := h.readers[reader]; {
-	case held != nil && held.changes[c]:
-	case later:
-		reader.EnqueueLowPriority()
-	case held == nil || held.changes == nil:
-		reader.Enqueue()
+// enqueue asks a subscriber to reconcile a change, unless it made the change itself. The
+// caller holds t.mu.
+func (t *Tracker) enqueue(subscriber Subscriber, c change, lowPriority bool) {
+	sub := t.subscribers[subscriber]
+	switch {
+	case sub != nil && sub.changes[c]:
+		// The event is for the subscriber's own write.
+	case lowPriority:
+		subscriber.EnqueueLowPriority()
+	case sub == nil || sub.changes == nil:
+		subscriber.Enqueue()
 	default:
-		held.changes[c] = false
+		// The reply to a write may yet claim this change, so Close decides.
+		sub.changes[c] = false
 	}
 }
 
-// drop forgets what a reader has not used since a pass. The caller holds the lock.
-func (h *Tracker) drop(reader Subscriber, since int) {
-	held := h.readers[reader]
-	for ref, pass := range held.interests {
-		if pass >= since {
+// untrackUnused releases the objects and informers that a subscriber last used before the
+// reconcile numbered since. The caller holds t.mu.
+func (t *Tracker) untrackUnused(subscriber Subscriber, since int) {
+	sub := t.subscribers[subscriber]
+	for ref, reconcile := range sub.tracked {
+		if reconcile >= since {
 			continue
 		}
-		delete(held.interests, ref)
-		if delete(h.interests[ref], reader); len(h.interests[ref]) == 0 {
-			delete(h.interests, ref)
-			h.forgetFetched(ref)
+		delete(sub.tracked, ref)
+		delete(t.tracked[ref], subscriber)
+		if len(t.tracked[ref]) == 0 {
+			delete(t.tracked, ref)
+			t.forgetFetched(ref)
 		}
 	}
-	for informer, pass := range held.informers {
-		if pass >= since {
+	for informer, reconcile := range sub.informers {
+		if reconcile >= since {
 			continue
 		}
-		delete(held.informers, informer)
-		if delete(informer.readers, reader); len(informer.readers) == 0 {
-			h.retire(informer)
+		delete(sub.informers, informer)
+		delete(informer.subscribers, subscriber)
+		if len(informer.subscribers) == 0 {
+			t.removeInformer(informer)
 		}
 	}
 }
