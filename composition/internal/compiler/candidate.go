@@ -1,0 +1,67 @@
+package compiler
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/revision"
+)
+
+// APIOf returns the facade kind of the CRD with a name, in the version that Segue reads.
+// crd is nil if it is missing or cannot be made. The API then has no schema.
+func APIOf(name string, crd *apiextensionsv1.CustomResourceDefinition) API {
+	var api API
+	api.Resource, _, _ = strings.Cut(name, ".")
+	if crd != nil {
+		version, _ := crdschema.ReadVersion(crd)
+		api.Schema = crdschema.OpenAPI(crd, version.Name)
+		api.ClusterScoped = crd.Spec.Scope == apiextensionsv1.ClusterScoped
+	}
+	return api
+}
+
+// Candidate is a Composition's spec, compiled, with the revision that would store it.
+type Candidate struct {
+	// Revision has a name and a spec, and no rollout state.
+	Revision *v1alpha1.CompositionRevision
+	// Program is nil if the spec is not valid.
+	Program    *Program
+	Validation Validation
+}
+
+// NewCandidate compiles the definition of a Composition that is to serve a CRD. If the
+// catalog has a revision of the same spec, the stages fetch what they fetched for that one.
+//
+// Unless its Validation asks for a retry, a Candidate may be kept for as long as the CRD's
+// name and the definition's Digest stay the same.
+func NewCandidate(ctx context.Context, composition, crd string, definition *Definition, catalog *revision.Catalog) Candidate {
+	spec := v1alpha1.CompositionRevisionSpec{Composition: composition, CRD: crd, Content: definition.Spec.Content, Resolved: definition.Resolved(nil)}
+	like := catalog.Like(spec)
+	if like != nil {
+		definition.Pin(like.Spec.Resolved)
+	}
+	program, validation := Compile(ctx, definition)
+	spec.Resolved = definition.Resolved(program)
+	return Candidate{
+		Revision: &v1alpha1.CompositionRevision{ObjectMeta: metav1.ObjectMeta{Name: revision.Name(spec)}, Spec: spec},
+		Program:  program, Validation: validation,
+	}
+}
+
+// Check says why the candidate cannot become a revision of a catalog, or returns nil.
+func (c Candidate) Check(catalog *revision.Catalog) *diag.Diagnostic {
+	if c.Program == nil {
+		return diag.Terminal(diag.SpecDoesNotCompile, v1alpha1.ReasonValidationFailed, errors.New(strings.Join(c.Validation.Errors(), "; ")))
+	}
+	if err := catalog.CheckVersion(c.Revision.Name, c.Revision.Spec.Version); err != nil {
+		return diag.Terminal(diag.VersionReused, v1alpha1.ReasonVersionReused, err)
+	}
+	return nil
+}
