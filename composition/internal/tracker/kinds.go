@@ -2,6 +2,7 @@ package tracker
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -109,16 +110,13 @@ func (k *kinds) find(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kin
 	if err != nil {
 		return kube.Kind{}, err
 	}
-	k.mu.Lock()
-	unknown := &kube.UnknownKindError{Kind: gvk, Defined: k.custom[gvk.GroupKind()] != nil}
-	k.mu.Unlock()
-	for _, kind := range served {
-		if gvk.Version == "" || gvk.Version == kind.Version {
-			return kind, nil
-		}
-		unknown.Served = append(unknown.Served, kind.Version)
+	kind, err := kube.FindServed(served, gvk)
+	if unknown, ok := errors.AsType[*kube.UnknownKindError](err); ok {
+		k.mu.Lock()
+		unknown.Defined = k.custom[gvk.GroupKind()] != nil
+		k.mu.Unlock()
 	}
-	return kube.Kind{}, unknown
+	return kind, err
 }
 
 // versions returns a kind at each version that is served, the preferred one first.
