@@ -18,7 +18,7 @@ type sabotage struct {
 	caughtBy       invariant
 }
 
-const ownsHead = "owns(live *kube.Object, entry plan.Entry) bool {"
+const ownsHead = "Owns(live *kube.Object, entry plan.Entry) bool {"
 
 var sabotages = map[string]sabotage{
 	// The Plan is stored only when the pass ends, after the applies.

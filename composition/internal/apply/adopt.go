@@ -13,57 +13,62 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
-	"github.com/segue-project/segue/composition/internal/plan"
 )
 
-// adopting stands for the digest of a child that is the facade's, and whose fields
-// are not yet. It lets a later pass finish an adoption.
+// adopting takes the place of the digest between the two applies of an adoption, when the
+// object is the facade's and its fields are not yet. It lets a later reconcile finish.
 const adopting = "adopting"
 
-// unowned says whether an object is free to be adopted.
-func (o owner) unowned(live *kube.Object) bool {
-	set, name := live.Label(plan.MemberLabel), live.Annotation(v1alpha1.AnnotationOwner)
-	return (set == "" || set == o.setID) && (name == "" || name == o.name) &&
-		metav1.GetControllerOf(live) == nil && !live.Deleting() && !shared(live)
-}
-
-// adopt makes an unowned object a child. The first write holds only if the object
-// is as it was judged, so of two facades one wins, and a refusal changes nothing.
-func (c child) adopt(ctx context.Context, live *kube.Object) Result {
-	content := maps.Clone(c.content)
+// adopt makes an unowned object a child. Its first write succeeds only if the object is
+// unchanged since it was read. So of two facades one wins, and a refusal changes nothing.
+func (c child) adopt(ctx context.Context, live *kube.Object) (*kube.Object, error) {
+	if c.desired.Object.Policy.Mode == manifest.Once {
+		return c.adoptKeepingContent(ctx, live)
+	}
+	content := maps.Clone(c.desired.Content)
 	cloneField(cloneField(content, "metadata"), "annotations")[v1alpha1.AnnotationDigest] = adopting
-	var err error
-	once := c.object.Policy.Mode == manifest.Once
-	if once && live.AppliedFields(c.owner.manager) != "" {
-		// It was released, and an apply would remove the fields that Segue still manages.
-		live, err = c.patch(ctx, live, c.missingMarks(live))
-		return Result{Live: live, Action: Adopted, Err: err}
+	content, err := c.leaveIgnored(ctx, live, content)
+	if err != nil {
+		return nil, err
 	}
-	if once {
-		content, _ = c.owner.mark(c.object.Bare(), c.stage)
-	} else if content, err = c.leaveIgnored(ctx, live, content); err != nil {
-		return Result{Err: err}
+	claimed, err := c.send(ctx, onlyIfUnchanged(content, live))
+	if err != nil {
+		return nil, err
 	}
-	content = withMetadata(withMetadata(content, "uid", string(live.GetUID())), "resourceVersion", live.GetResourceVersion())
-	if live, err = c.send(ctx, content); err == nil && !once {
-		live, err = c.update(ctx, live)
-	}
-	return Result{Live: live, Action: Adopted, Err: err}
+	return c.applyManifest(ctx, claimed)
 }
 
-// takeFields makes Segue the only manager of the fields that it has applied, so
-// that they go when they leave the template, and of those that kubectl applied.
+// adoptKeepingContent adopts an object that is applied once, by adding only metadata.
+func (c child) adoptKeepingContent(ctx context.Context, live *kube.Object) (*kube.Object, error) {
+	if live.AppliedFields(c.owner.manager) != "" {
+		// It was released, and an apply would remove the fields that Segue still manages.
+		return c.patch(ctx, live, c.owner.missingMetadata(c.desired, live))
+	}
+	bare := c.owner.Desired(c.desired.Object.Bare(), c.desired.Stage)
+	return c.send(ctx, onlyIfUnchanged(bare.Content, live))
+}
+
+// onlyIfUnchanged returns a manifest whose apply fails if an object has changed since it was read.
+func onlyIfUnchanged(content map[string]any, live *kube.Object) map[string]any {
+	content = withMetadata(content, "uid", string(live.GetUID()))
+	return withMetadata(content, "resourceVersion", live.GetResourceVersion())
+}
+
+// takeFields makes Segue the only manager of the fields that it has applied, and of those
+// that kubectl applied. Both are then removed when the template lacks them.
 func (c child) takeFields(ctx context.Context, live *kube.Object) (*kube.Object, error) {
 	entries, err := c.readFields(ctx, live)
 	if err != nil {
 		return nil, err
 	}
-	if entries, err = takeOverFields(entries, c.owner.manager); err != nil {
+	entries, err = takeOverFields(entries, c.owner.manager)
+	if err != nil {
 		return nil, fmt.Errorf("reading its managedFields: %w", err)
 	}
 	return c.patch(ctx, live, map[string]any{"managedFields": entries})
 }
 
+// takeOverFields returns the managedFields that takeFields stores.
 func takeOverFields(entries []metav1.ManagedFieldsEntry, manager string) ([]metav1.ManagedFieldsEntry, error) {
 	index := slices.IndexFunc(entries, func(entry metav1.ManagedFieldsEntry) bool { return appliedBy(entry, manager) })
 	if index < 0 {
@@ -83,11 +88,12 @@ func takeOverFields(entries []metav1.ManagedFieldsEntry, manager string) ([]meta
 			if err != nil {
 				return nil, err
 			}
-			if entry.Manager == "kubectl-client-side-apply" || appliedBy(entry, "kubectl") {
+			if isKubectlApply(entry) {
 				taken = taken.Union(fields)
 				continue
 			}
-			if entry.FieldsV1, err = encodeFields(fields.Difference(applied)); err != nil {
+			entry.FieldsV1, err = encodeFields(fields.Difference(applied))
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -95,6 +101,11 @@ func takeOverFields(entries []metav1.ManagedFieldsEntry, manager string) ([]meta
 	}
 	own.FieldsV1, err = encodeFields(taken)
 	return append(result, own), err
+}
+
+// isKubectlApply says whether an entry is that of kubectl apply, on the client or the server.
+func isKubectlApply(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == "kubectl-client-side-apply" || appliedBy(entry, "kubectl")
 }
 
 func appliedBy(entry metav1.ManagedFieldsEntry, manager string) bool {

@@ -3,14 +3,9 @@ package apply
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 )
-
-// parallelism is how many requests one facade may have in flight.
-const parallelism = 8
 
 // Action is what was done to a child.
 type Action string
@@ -30,77 +25,49 @@ const (
 
 // Result is the outcome of applying one object.
 type Result struct {
-	// Before is the object as the apply found it, or nil if there was none.
+	// Before is the object as the apply found it, also if that is not the facade's. It is
+	// nil if there was none, or if the apply failed before it had seen one.
 	Before *kube.Object
-	// Live is the object now. It may be nil if Err is set.
+	// Live is the object after the apply. It may be nil if Err is set.
 	Live   *kube.Object
 	Action Action
 	Err    error
 }
 
-// Apply makes the objects of a stage exist as they are rendered. They must be in
-// the order of their ranks, and in the stored inventory. One's failure does not
-// stop the others.
+// Apply makes the objects of a stage exist as they are rendered. They must be sorted by
+// rank, and be in the stored inventory. The failure of one does not stop the others.
 func (s Set) Apply(ctx context.Context, stage string, objects []*manifest.Object) []Result {
-	owner := s.owner()
-	results := make([]Result, len(objects))
-	s.releaseShared(ctx, objects, results)
-	byRank(len(objects), func(i int) kube.Ref { return objects[i].Ref }, func(i int) {
-		switch {
-		case results[i].Err != nil:
-		case objects[i].Policy.Mode == manifest.Shared:
-			results[i] = s.share(ctx, objects[i])
-		default:
-			results[i] = s.child(owner, stage, objects[i]).apply(ctx)
+	owner := s.Owner()
+	results := s.releaseShared(ctx, objects)
+	for _, rank := range spansByRank(objects, func(object *manifest.Object) kube.Ref { return object.Ref }) {
+		rank.inParallel(func(i int) {
+			if results[i].Err == nil {
+				results[i] = s.child(owner, stage, objects[i]).apply(ctx)
+			}
+		})
+	}
+	for i, object := range objects {
+		if results[i].Err == nil && object.GroupKind() == kube.Jobs.GroupKind() && object.Policy.Mode != manifest.Shared {
+			results[i] = s.child(owner, stage, object).recordJobOutcome(ctx, results[i])
 		}
-	}, nil)
-	s.settleJobs(ctx, owner, stage, objects, results)
+	}
 	for i, result := range results {
-		// What the digest of the fields is worth is known only right after an apply.
-		switch entry := s.Inventory.Entry(objects[i].Ref); {
-		case result.Live == nil:
-		case result.Action == Unchanged:
-			s.Inventory.RecordLive(entry.Ref, result.Live.GetUID(), entry.Fields)
-		default:
-			s.Inventory.RecordLive(entry.Ref, result.Live.GetUID(), result.Live.AppliedFields(owner.manager))
+		if result.Live == nil {
+			continue
 		}
+		// The digest of Segue's fields is the baseline for drift, so it is taken only from
+		// the reply to a write.
+		fields := s.Inventory.Entry(objects[i].Ref).Fields
+		if result.Action != Unchanged {
+			fields = result.Live.AppliedFields(owner.manager)
+		}
+		s.Inventory.RecordLive(objects[i].Ref, result.Live.GetUID(), fields)
 	}
 	return results
 }
 
-// byRank calls do for each index, those of one rank together. After each rank it
-// asks proceed, if that is not nil, whether to go on to the index given.
-func byRank(count int, ref func(int) kube.Ref, do func(int), proceed func(next int) bool) {
-	for start, end := 0, 0; start < count; start = end {
-		if proceed != nil && !proceed(start) {
-			return
-		}
-		var group errgroup.Group
-		group.SetLimit(parallelism)
-		for ; end < count && manifest.RankOf(ref(end)) == manifest.RankOf(ref(start)); end++ {
-			i := end
-			group.Go(func() error { do(i); return nil })
-		}
-		_ = group.Wait() // do reports its own errors
-	}
-}
-
-// Current returns the live object if applying it would change nothing, else nil.
-// It writes nothing, and reads only what it has to watch anyway.
+// Current returns the live object if applying it would change nothing, and otherwise nil.
+// It writes nothing, and reads only what has to be watched anyway.
 func (s Set) Current(ctx context.Context, stage string, object *manifest.Object) *kube.Object {
-	if object.Policy.Mode == manifest.Shared {
-		live, _ := s.Cache.FetchAs(ctx, s.Actor(), object.Kind, object.Namespace, object.Name) // Apply reports the error
-		return live
-	}
-	c := s.child(s.owner(), stage, object)
-	live, err := s.Cache.Child(ctx, object.Kind, object.Namespace, object.Name)
-	switch {
-	case err != nil:
-		return nil
-	case live == nil:
-		return c.standIn()
-	case !c.owner.owns(live, c.entry) || c.needs(live) != Unchanged:
-		return nil
-	}
-	return live
+	return s.child(s.Owner(), stage, object).current(ctx)
 }

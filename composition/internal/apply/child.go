@@ -3,9 +3,10 @@ package apply
 import (
 	"context"
 	"errors"
-	"maps"
+	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,81 +18,63 @@ import (
 	"github.com/segue-project/segue/composition/internal/shard"
 )
 
-// child is one rendered object on its way to the cluster.
+// child makes the requests that Decide asks for, for one rendered object.
 type child struct {
-	Set
-
-	owner  owner
-	stage  string
-	object *manifest.Object
-	entry  plan.Entry
-	// content is the manifest with its marks, and digest identifies it.
-	content map[string]any
-	digest  string
+	set     Set
+	owner   Owner
+	desired Desired
+	entry   plan.Entry
 }
 
-func (s Set) child(owner owner, stage string, object *manifest.Object) child {
-	c := child{Set: s, owner: owner, stage: stage, object: object, entry: s.Inventory.Entry(object.Ref)}
-	c.content, c.digest = owner.mark(object, stage)
-	return c
+func (s Set) child(owner Owner, stage string, object *manifest.Object) child {
+	return child{set: s, owner: owner, desired: owner.Desired(object, stage), entry: s.Inventory.Entry(object.Ref)}
 }
 
-// needs says what an object that the facade owns needs. Any edit to an applied
-// field moves it to the editor's entry of managedFields, so the digest of Segue's
-// entry shows drift without a comparison of values, which the server may have
-// defaulted or normalised.
-func (c child) needs(live *kube.Object) Action {
-	switch {
-	case live.Deleting():
-		return Unchanged
-	case c.object.Policy.Mode == manifest.Once:
-		if len(c.missingMarks(live)) > 0 {
-			return Updated
-		}
-		return Unchanged
-	case live.Annotation(v1alpha1.AnnotationDigest) != c.digest, c.entry.UID != live.GetUID():
-		return Updated
-	case live.AppliedFields(c.owner.manager) == c.entry.Fields && live.Label(plan.MemberLabel) == c.owner.setID && c.owner.shard.Matches(live):
-		return Unchanged
-	case c.entry.Fields == "":
-		return Updated
-	default:
-		return Repaired
+func (c child) kind() kube.Kind { return c.desired.Object.Kind }
+
+func (c child) ref() kube.Ref { return c.desired.Object.Ref }
+
+func (c child) decide(live *kube.Object) Decision {
+	return Decide(c.desired, live, c.entry, c.owner, Policy{Adoption: c.set.Operation.Adoption, Now: time.Now()})
+}
+
+// cached returns the object as the cache has it, or nil.
+func (c child) cached(ctx context.Context) (*kube.Object, error) {
+	if c.desired.isShared() {
+		return c.set.Cache.FetchAs(ctx, c.set.Actor(), c.kind(), c.ref().Namespace, c.ref().Name)
 	}
+	return c.set.Cache.Child(ctx, c.kind(), c.ref().Namespace, c.ref().Name)
 }
 
+// current returns the object if the cache shows that it needs no request, and otherwise nil.
+func (c child) current(ctx context.Context) *kube.Object {
+	live, err := c.cached(ctx)
+	if err != nil {
+		return nil // apply reports the error
+	}
+	return c.decide(live).Current
+}
+
+// apply decides from the cache. The cache lacks objects that are not children, so if a
+// creation meets one, apply reads it and decides again.
 func (c child) apply(ctx context.Context) Result {
-	live, err := c.Cache.Child(ctx, c.object.Kind, c.object.Namespace, c.object.Name)
+	live, err := c.cached(ctx)
 	if err != nil {
 		return Result{Err: err}
 	}
-	if c.entry.Stage != c.stage {
-		return Result{Err: kube.Stale(errors.New("it is not in the inventory yet"))}
+	if c.entry.Stage != c.desired.Stage && !c.desired.isShared() {
+		return Result{Before: live, Err: fmt.Errorf("it is not in the inventory of the stage %q", c.desired.Stage)}
 	}
+	result := c.execute(ctx, live, c.decide(live))
 	if live == nil {
-		if finished := c.standIn(); finished != nil {
-			return Result{Live: finished, Action: Unchanged}
-		}
-		result := c.create(ctx)
-		if !exists(result.Err) {
+		if !alreadyExists(result.Err) {
 			return result
 		}
-		if live, err = c.Actor().Get(ctx, c.object.Kind, c.object.Namespace, c.object.Name); err != nil {
+		live, err = c.readExisting(ctx, result.Err)
+		if err != nil {
 			return Result{Err: err}
-		} else if live == nil {
-			return Result{Err: kube.Stale(result.Err)}
 		}
-		c.Cache.RecordChildWrite(c.object.Kind, live)
-	}
-
-	var result Result
-	switch {
-	case c.owner.owns(live, c.entry):
-		result = c.maintain(ctx, live)
-	case c.Operation.Adoption == v1alpha1.AdoptionIfUnowned && c.owner.unowned(live):
-		result = c.adopt(ctx, live)
-	default:
-		return Result{Err: c.owner.conflict(live)}
+		result = c.execute(ctx, live, c.decide(live))
 	}
 	if apierrors.IsConflict(result.Err) || invalidField(result.Err, "metadata.uid") {
 		result.Err = kube.Stale(result.Err)
@@ -100,101 +83,140 @@ func (c child) apply(ctx context.Context) Result {
 	return result
 }
 
-func (c child) create(ctx context.Context) Result {
-	action := Created
-	if c.entry.UID != "" && c.entry.Finished == nil && !c.Repairs.wasReplaced(c.entry.UID) {
-		action = Recreated
-		if err := c.Repairs.admit(c.object.Ref, c.digest, ""); err != nil {
+// readExisting reads the object that has made the server refuse a creation.
+func (c child) readExisting(ctx context.Context, refusal error) (*kube.Object, error) {
+	live, err := c.set.Actor().Get(ctx, c.kind(), c.ref().Namespace, c.ref().Name)
+	if err != nil {
+		return nil, err
+	}
+	if live == nil {
+		return nil, kube.Stale(refusal) // it was deleted in between
+	}
+	if !c.desired.isShared() {
+		c.set.Cache.RecordChildWrite(c.kind(), live)
+	}
+	return live, nil
+}
+
+func (c child) execute(ctx context.Context, live *kube.Object, decision Decision) Result {
+	switch decision.Step {
+	case StepNone:
+		result := Result{Live: decision.Current, Action: decision.Action}
+		if live != nil && !c.desired.isShared() {
+			result.Err = c.set.Repairs.checkStable(c.ref(), c.desired.Digest)
+		}
+		return result
+	case StepCreate:
+		return c.create(ctx, decision.Action)
+	case StepUpdate, StepPatchMetadata:
+		return c.update(ctx, live, decision)
+	case StepAdopt:
+		adopted, err := c.adopt(ctx, live)
+		return Result{Live: adopted, Action: decision.Action, Err: err}
+	default:
+		return Result{Err: decision.Conflict}
+	}
+}
+
+func (c child) create(ctx context.Context, action Action) Result {
+	if c.desired.isShared() {
+		return c.createShared(ctx)
+	}
+	repairs := c.set.Repairs
+	if action == Recreated && repairs.wasReplaced(c.entry.UID) {
+		action = Created // Segue has deleted the old one itself
+	}
+	if action == Recreated {
+		if err := repairs.allow(c.ref(), c.desired.Digest, ""); err != nil {
 			return Result{Err: err}
 		}
 	}
-	live, err := c.send(ctx, createOnly(c.content))
+	live, err := c.send(ctx, createOnly(c.desired.Content))
 	if err != nil {
 		return Result{Err: err}
 	}
 	if action == Recreated {
-		err = c.Repairs.made(c.object.Ref, c.digest)
+		err = repairs.record(c.ref(), c.desired.Digest)
 	}
 	return Result{Live: live, Action: action, Err: err}
 }
 
-// createOnly names a resource version that no object has, so that an apply can
-// only create.
-func createOnly(content map[string]any) map[string]any {
-	return withMetadata(content, "resourceVersion", "1")
-}
-
-// exists says whether an apply that could only create met an object.
-func exists(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-
-// maintain brings an object that the facade owns up to date.
-func (c child) maintain(ctx context.Context, live *kube.Object) Result {
-	action := c.needs(live)
-	if action == Unchanged {
-		return Result{Live: live, Action: Unchanged, Err: c.Repairs.holding(c.object.Ref, c.digest)}
-	}
-	if err := c.Repairs.admit(c.object.Ref, c.digest, lastEditor(live, c.owner.manager)); err != nil {
+// update writes to an object that the facade owns, unless its repairs are being slowed down.
+func (c child) update(ctx context.Context, live *kube.Object, decision Decision) Result {
+	if err := c.set.Repairs.allow(c.ref(), c.desired.Digest, lastEditor(live, c.owner.manager)); err != nil {
 		return Result{Err: err}
 	}
-	updated, err := c.update(ctx, live)
+	var updated *kube.Object
+	var err error
+	if decision.Step == StepPatchMetadata {
+		// An apply of the metadata alone would remove all the other fields.
+		updated, err = c.patch(ctx, live, decision.Metadata)
+	} else {
+		updated, err = c.applyManifest(ctx, live)
+	}
 	switch {
-	case c.object.Policy.Mode == manifest.Replace && immutable(err):
+	case decision.MayReplace && immutable(err):
 		return c.replace(ctx, live, err)
 	case err != nil:
 		return Result{Err: err}
 	case sameContent(live, updated):
 		return Result{Live: updated, Action: Refreshed}
+	default:
+		return Result{Live: updated, Action: decision.Action, Err: c.set.Repairs.record(c.ref(), c.desired.Digest)}
 	}
-	return Result{Live: updated, Action: action, Err: c.Repairs.made(c.object.Ref, c.digest)}
 }
 
-func (c child) update(ctx context.Context, live *kube.Object) (_ *kube.Object, err error) {
-	if c.object.Policy.Mode == manifest.Once {
-		// A patch, since an apply of the marks alone would remove all the other fields.
-		return c.patch(ctx, live, c.missingMarks(live))
-	}
+// applyManifest applies the manifest to an existing object, and to no other of its name.
+func (c child) applyManifest(ctx context.Context, live *kube.Object) (*kube.Object, error) {
+	var err error
 	if c.owner.shard == shard.Default && !c.owner.shard.Matches(live) {
-		// An apply removes only the labels that an apply has set.
-		if live, err = c.patch(ctx, live, map[string]any{"labels": c.owner.shard.Patch()}); err != nil {
+		// An apply removes only the labels that an apply has set, and a patch sets this one.
+		live, err = c.patch(ctx, live, map[string]any{"labels": c.owner.shard.Patch()})
+		if err != nil {
 			return nil, err
 		}
 	}
 	if live.Annotation(v1alpha1.AnnotationDigest) == adopting {
-		if live, err = c.takeFields(ctx, live); err != nil {
+		live, err = c.takeFields(ctx, live)
+		if err != nil {
 			return nil, err
 		}
 	}
-	content, err := c.leaveIgnored(ctx, live, c.content)
+	content, err := c.leaveIgnored(ctx, live, c.desired.Content)
 	if err != nil {
 		return nil, err
 	}
 	return c.send(ctx, withMetadata(content, "uid", string(live.GetUID())))
 }
 
+// send makes one server-side apply, and tells the cache of its outcome.
 func (c child) send(ctx context.Context, content map[string]any) (*kube.Object, error) {
-	live, err := c.Actor().Apply(ctx, c.object.Kind, c.object.Namespace, c.object.Name, c.owner.manager, content)
+	live, err := c.set.Actor().Apply(ctx, c.kind(), c.ref().Namespace, c.ref().Name, c.owner.manager, content)
 	if err == nil {
-		c.Cache.RecordChildWrite(c.object.Kind, live)
+		c.set.Cache.RecordChildWrite(c.kind(), live)
 	} else if !kube.Refused(err) {
-		c.Cache.InvalidateChild(c.object.Kind, c.object.Ref)
+		c.set.Cache.InvalidateChild(c.kind(), c.ref()) // the write may have happened
 	}
 	return live, err
 }
 
+// patch changes the metadata of an object, provided that it is unchanged since it was read.
 func (c child) patch(ctx context.Context, live *kube.Object, metadata map[string]any) (*kube.Object, error) {
-	patched, err := c.Actor().PatchMetadata(ctx, c.object.Kind, live, metadata)
+	patched, err := c.set.Actor().PatchMetadata(ctx, c.kind(), live, metadata)
 	if kube.IsAbsent(err) || apierrors.IsConflict(err) {
 		return nil, kube.Stale(err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	c.Cache.RecordChildWrite(c.object.Kind, patched)
+	c.set.Cache.RecordChildWrite(c.kind(), patched)
 	return patched, nil
 }
 
-// readFields reads who manages which field of an object that must be unchanged.
+// readFields reads an object's managedFields. It fails if the object has changed since it
+// was read.
 func (c child) readFields(ctx context.Context, live *kube.Object) ([]metav1.ManagedFieldsEntry, error) {
-	current, entries, err := c.Actor().GetWithFields(ctx, c.object.Kind, c.object.Namespace, c.object.Name)
+	current, entries, err := c.set.Actor().GetWithFields(ctx, c.kind(), c.ref().Namespace, c.ref().Name)
 	if err != nil {
 		return nil, err
 	}
@@ -202,22 +224,33 @@ func (c child) readFields(ctx context.Context, live *kube.Object) ([]metav1.Mana
 		return nil, kube.ErrStale
 	}
 	if current.GetResourceVersion() != live.GetResourceVersion() {
-		c.Cache.RecordChildWrite(c.object.Kind, current)
+		c.set.Cache.RecordChildWrite(c.kind(), current)
 		return nil, kube.ErrStale
 	}
 	return entries, nil
 }
 
-// sameContent compares two copies of an object, but for what its controller writes.
+// createOnly names a resource version that no object has, so that an apply can only create.
+func createOnly(content map[string]any) map[string]any {
+	return withMetadata(content, "resourceVersion", "1")
+}
+
+// alreadyExists says whether an apply that could only create has met an object.
+func alreadyExists(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+}
+
+// sameContent compares two copies of an object, but for their status and resource version.
 func sameContent(a, b *kube.Object) bool {
 	content := func(object *kube.Object) map[string]any {
 		fields := withMetadata(object.Object, "resourceVersion", nil)
-		maps.DeleteFunc(fields, func(key string, _ any) bool { return key == "status" })
+		delete(fields, "status")
 		return fields
 	}
 	return reflect.DeepEqual(content(a), content(b))
 }
 
+// invalidField says whether the server has refused a write because of one field.
 func invalidField(err error, field string) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	return ok && apierrors.IsInvalid(err) && status.ErrStatus.Details != nil &&

@@ -15,10 +15,10 @@ import (
 )
 
 // leaveIgnored returns a manifest whose apply changes none of the ignored fields.
-// An omitted field that Segue manages would be removed, so those get their live
-// values. The others are left out, or each edit of them would look like drift.
+// An ignored field that Segue manages gets its live value, since leaving it out would
+// remove it. The others are left out, or each edit of them would look like drift.
 func (c child) leaveIgnored(ctx context.Context, live *kube.Object, content map[string]any) (map[string]any, error) {
-	if len(c.object.Policy.Ignored) == 0 {
+	if len(c.desired.Object.Policy.Ignored) == 0 {
 		return content, nil
 	}
 	entries, err := c.readFields(ctx, live)
@@ -39,14 +39,14 @@ func (c child) leaveIgnored(ctx context.Context, live *kube.Object, content map[
 			managed.theirs = append(managed.theirs, fields)
 		}
 	}
-	for _, path := range c.object.Policy.Ignored {
+	for _, path := range c.desired.Object.Policy.Ignored {
 		content, _ = leave(content, live.Object, managed, path).(map[string]any)
 	}
 	return withMetadata(content, "resourceVersion", live.GetResourceVersion()), nil
 }
 
 // fieldSet is a decoded fieldsV1, or a part of one. An empty one that is not nil
-// stands for a value that is managed as a whole.
+// means a value that is managed as a whole.
 type fieldSet map[string]any
 
 func (f fieldSet) whole() bool { return f != nil && len(f) == 0 }
@@ -56,7 +56,7 @@ func (f fieldSet) at(key string) fieldSet {
 	return inner
 }
 
-// item returns the key of a list's item, or "".
+// item returns the key under which the set has an item of a list, or "".
 func (f fieldSet) item(item any) string {
 	for _, key := range slices.Sorted(maps.Keys(f)) {
 		if identifies(key, item) {
@@ -82,15 +82,17 @@ func identifies(key string, item any) bool {
 	matched := false
 	for name, want := range parts {
 		if value, ok := fields[name]; ok {
-			if matched = reflect.DeepEqual(value, want); !matched {
+			if !reflect.DeepEqual(value, want) {
 				return false
 			}
+			matched = true
 		}
 	}
 	return matched
 }
 
-// managers is who manages the fields at one place of an object.
+// managers holds the fields at one place of an object that Segue manages, and those that
+// each other manager does.
 type managers struct {
 	ours   fieldSet
 	theirs []fieldSet
@@ -100,7 +102,8 @@ func (m managers) atomic() bool {
 	return m.ours.whole() || slices.ContainsFunc(m.theirs, fieldSet.whole)
 }
 
-// below goes down one level. To apply an atomic value is to apply all that is in it.
+// below returns the managers one level down. Within an atomic value everything counts as
+// Segue's, because an apply replaces that value as a whole.
 func (m managers) below(key string) managers {
 	if m.atomic() {
 		return managers{ours: fieldSet{}}
@@ -122,7 +125,8 @@ func leave(desired, live any, managed managers, path fieldpath.Path) any {
 	if fields, ok := desired.(map[string]any); ok && !step.InList {
 		liveFields, _ := live.(map[string]any)
 		fields = maps.Clone(fields)
-		if fields[step.Key] = leave(fields[step.Key], liveFields[step.Key], managed.below("f:"+step.Key), path[1:]); fields[step.Key] == nil {
+		fields[step.Key] = leave(fields[step.Key], liveFields[step.Key], managed.below("f:"+step.Key), path[1:])
+		if fields[step.Key] == nil {
 			delete(fields, step.Key)
 		}
 		return fields
@@ -133,10 +137,12 @@ func leave(desired, live any, managed managers, path fieldpath.Path) any {
 	}
 	// Others may have added items, so the live list's indexes are not the manifest's.
 	liveItems, _ := live.([]any)
-	key, at := "", step.Index
+	var key string
+	at := step.Index
 	if !managed.atomic() {
 		for _, fields := range append([]fieldSet{managed.ours}, managed.theirs...) {
-			if key = fields.item(items[step.Index]); key != "" {
+			key = fields.item(items[step.Index])
+			if key != "" {
 				break
 			}
 		}
@@ -146,7 +152,8 @@ func leave(desired, live any, managed managers, path fieldpath.Path) any {
 		return desired // the item is being created
 	}
 	items = slices.Clone(items)
-	if items[step.Index] = leave(items[step.Index], liveItems[at], managed.below(key), path[1:]); items[step.Index] == nil {
+	items[step.Index] = leave(items[step.Index], liveItems[at], managed.below(key), path[1:])
+	if items[step.Index] == nil {
 		return slices.Delete(items, step.Index, step.Index+1)
 	}
 	return items
@@ -164,7 +171,8 @@ func extract(live any, fields fieldSet) any {
 	case map[string]any:
 		part := map[string]any{}
 		for name, value := range live {
-			if value = extract(value, fields.at("f:"+name)); value != nil {
+			value = extract(value, fields.at("f:"+name))
+			if value != nil {
 				part[name] = value
 			}
 		}

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,59 +18,60 @@ import (
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
-// A Job with a TTL can finish and vanish between two passes, and would then be run
+// A Job with a TTL can finish and vanish between two reconciles, and would then be run
 // again. So it has Segue's finalizer until its outcome is in the stored Plan.
 
 // clockSkew is how far this machine's clock may be from the control plane's.
 const clockSkew = time.Minute
 
-func heldJob(live *kube.Object) bool {
+// hasJobFinalizer says whether an object is a Job that has Segue's finalizer.
+func hasJobFinalizer(live *kube.Object) bool {
 	return live.Ref().GroupKind() == kube.Jobs.GroupKind() && slices.Contains(live.GetFinalizers(), v1alpha1.Finalizer)
 }
 
+// otherFinalizers returns an object's finalizers without Segue's.
 func otherFinalizers(live *kube.Object) []string {
 	return slices.DeleteFunc(live.GetFinalizers(), func(finalizer string) bool { return finalizer == v1alpha1.Finalizer })
 }
 
-// settleJobs records the outcomes of a stage's Jobs, and then lets go of those that
-// have finished or are being deleted.
-func (s Set) settleJobs(ctx context.Context, owner owner, stage string, objects []*manifest.Object, results []Result) {
-	for i, object := range objects {
-		result := &results[i]
-		if result.Err != nil || object.GroupKind() != kube.Jobs.GroupKind() || object.Policy.Mode == manifest.Shared {
-			continue
+// recordJobOutcome records the outcome of a Job that has just been applied. If the Job has
+// finished or is being deleted, it then stores the Plan and takes the finalizer off. It
+// returns the Job's Result as it is after that.
+func (c child) recordJobOutcome(ctx context.Context, result Result) Result {
+	if isExpiredJob(result.Live) {
+		return result
+	}
+	outcome := jobOutcome(c.desired, result.Live, c.entry.Finished)
+	c.set.Inventory.RecordJobOutcome(c.ref(), outcome)
+	if hasJobFinalizer(result.Live) && (outcome != nil || result.Live.Deleting()) {
+		if result.Action == Unchanged {
+			result.Action = Refreshed
 		}
-		if isStandIn(result.Live) {
-			continue
-		}
-		c := s.child(owner, stage, object)
-		c.entry.Finished = c.outcome(result.Live)
-		s.Inventory.RecordJobOutcome(object.Ref, c.entry.Finished)
-		if heldJob(result.Live) && (c.entry.Finished != nil || result.Live.Deleting()) {
-			if result.Err = s.Store.StoreInventory(ctx); result.Err == nil {
-				result.Live, result.Err = c.patch(ctx, result.Live, map[string]any{"finalizers": otherFinalizers(result.Live)})
-			}
-			if result.Action == Unchanged {
-				result.Action = Refreshed
-			}
-		}
-		if finished := c.standIn(); finished != nil && result.Err == nil && result.Live.Deleting() {
-			result.Live = finished
+		result.Err = c.set.Store.StoreInventory(ctx)
+		if result.Err == nil {
+			result.Live, result.Err = c.patch(ctx, result.Live, map[string]any{"finalizers": otherFinalizers(result.Live)})
 		}
 	}
+	if result.Err == nil && result.Live.Deleting() {
+		result.Live = cmp.Or(expiredJob(c.desired, outcome, time.Now()), result.Live)
+	}
+	return result
 }
 
-// ReleaseJobFinalizers is for a pass that has not reached every stage. It lets go of the Jobs that
-// are being deleted: the stage that waits may wait for their Namespace to go. Only its
-// stage can record an outcome, so a Job that has one stays for as long as its Namespace.
-// It says whether one does, since no watch shows when that Namespace is deleted.
+// ReleaseJobFinalizers is for a reconcile that has not reached every stage. It takes Segue's
+// finalizer off the Jobs that are being deleted, since the stage that waits may be waiting
+// for their Namespace to go.
+//
+// Only a Job's own stage can record its outcome, so a finished Job keeps the finalizer unless
+// its Namespace is being deleted. holding says that one has kept it. The caller must then
+// requeue, since no watch shows when that Namespace is deleted.
 func (s Set) ReleaseJobFinalizers(ctx context.Context) (holding bool, _ error) {
 	for _, entry := range s.Inventory.Entries(func(entry plan.Entry) bool { return entry.GroupKind() == kube.Jobs.GroupKind() }) {
-		live, _ := s.Cache.Child(ctx, kube.Jobs, entry.Namespace, entry.Name) // its stage reports a fault
-		if live == nil || !live.Deleting() || !heldJob(live) || !s.owner().owns(live, entry) {
+		live, _ := s.Cache.Child(ctx, kube.Jobs, entry.Namespace, entry.Name) // the Job's stage reports an error
+		if live == nil || !live.Deleting() || !hasJobFinalizer(live) || !s.Owner().Owns(live, entry) {
 			continue
 		}
-		if ending(jobStatus(live)) != nil && !s.leavingNamespace(ctx, entry.Namespace) {
+		if finalCondition(jobStatus(live)) != nil && !s.isNamespaceDeleted(ctx, entry.Namespace) {
 			holding = true
 			continue
 		}
@@ -80,21 +82,22 @@ func (s Set) ReleaseJobFinalizers(ctx context.Context) (holding bool, _ error) {
 	return holding, nil
 }
 
-// outcome returns the record of a Job with a TTL that has finished as it is
-// rendered, or else nil.
-func (c child) outcome(live *kube.Object) *v1alpha1.FinishedJob {
-	current := c.object.Policy.Mode == manifest.Once || live.Annotation(v1alpha1.AnnotationDigest) == c.digest
-	if _, expires := c.object.TTL(); !expires || !current {
+// jobOutcome returns the record of a Job with a TTL that has finished as it is rendered, and
+// otherwise nil. recorded is what the inventory has so far.
+func jobOutcome(desired Desired, live *kube.Object, recorded *v1alpha1.FinishedJob) *v1alpha1.FinishedJob {
+	_, hasTTL := desired.Object.TTL()
+	asRendered := desired.Object.Policy.Mode == manifest.Once || desired.wasAppliedTo(live)
+	if !hasTTL || !asRendered {
 		return nil
 	}
-	if earlier := c.entry.Finished; earlier != nil && earlier.UID == live.GetUID() && earlier.Digest == c.object.Fingerprint {
-		return earlier
+	if recorded != nil && recorded.UID == live.GetUID() && recorded.Digest == desired.Object.Fingerprint {
+		return recorded
 	}
 	status := jobStatus(live)
-	if ending(status) == nil {
+	if finalCondition(status) == nil {
 		return nil
 	}
-	return &v1alpha1.FinishedJob{Digest: c.object.Fingerprint, UID: live.GetUID(), Status: &apiextensionsv1.JSON{Raw: status}}
+	return &v1alpha1.FinishedJob{Digest: desired.Object.Fingerprint, UID: live.GetUID(), Status: &apiextensionsv1.JSON{Raw: status}}
 }
 
 func jobStatus(live *kube.Object) []byte {
@@ -102,8 +105,8 @@ func jobStatus(live *kube.Object) []byte {
 	return status
 }
 
-// ending returns the condition with which a Job has finished, or nil.
-func ending(status []byte) *batchv1.JobCondition {
+// finalCondition returns the condition with which a Job has finished, or nil.
+func finalCondition(status []byte) *batchv1.JobCondition {
 	var decoded batchv1.JobStatus
 	if json.Unmarshal(status, &decoded) != nil {
 		return nil
@@ -116,26 +119,29 @@ func ending(status []byte) *batchv1.JobCondition {
 	return nil
 }
 
-// standIn returns what later stages see of a finished Job that is gone, or nil if
-// it is to be run. A failed one that goes before its time was deleted by someone
-// who wants another try.
-func (c child) standIn() *kube.Object {
-	finished := c.entry.Finished
-	ttl, expires := c.object.TTL()
-	if finished == nil || finished.Status == nil || !expires || finished.Digest != c.object.Fingerprint && c.object.Policy.Mode != manifest.Once {
+// expiredJob returns what later stages see of a finished Job that its TTL has removed. It
+// returns nil if the Job has to be run: it has no recorded outcome, its manifest has changed,
+// or it failed and someone has deleted it before its TTL to try again.
+func expiredJob(desired Desired, recorded *v1alpha1.FinishedJob, now time.Time) *kube.Object {
+	ttl, hasTTL := desired.Object.TTL()
+	if recorded == nil || recorded.Status == nil || !hasTTL || desired.isShared() {
 		return nil
 	}
-	end := ending(finished.Status.Raw)
-	if end == nil || end.Type == batchv1.JobFailed && time.Until(end.LastTransitionTime.Add(ttl)) > clockSkew {
+	if recorded.Digest != desired.Object.Fingerprint && desired.Object.Policy.Mode != manifest.Once {
+		return nil
+	}
+	final := finalCondition(recorded.Status.Raw)
+	if final == nil || final.Type == batchv1.JobFailed && final.LastTransitionTime.Add(ttl).Sub(now) > clockSkew {
 		return nil
 	}
 	var status map[string]any
-	if json.Unmarshal(finished.Status.Raw, &status) != nil {
+	if json.Unmarshal(recorded.Status.Raw, &status) != nil {
 		return nil
 	}
-	content := withMetadata(c.content, "uid", string(finished.UID))
+	content := withMetadata(desired.Content, "uid", string(recorded.UID))
 	content["status"] = status
 	return kube.NewObject(content)
 }
 
-func isStandIn(live *kube.Object) bool { return live.GetResourceVersion() == "" }
+// isExpiredJob says whether an object comes from expiredJob, and not from a server.
+func isExpiredJob(job *kube.Object) bool { return job.GetResourceVersion() == "" }

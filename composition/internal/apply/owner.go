@@ -1,17 +1,6 @@
-// Package apply is the only code that writes to children.
-//
-// Its invariants:
-//   - It changes or deletes only what the facade owns, and every such request
-//     names the UID that was checked.
-//   - It creates with a request that fails if the object exists.
-//   - It makes no request for a child that is as it was applied.
-//   - It takes an object for gone only when the server says so.
-//   - It prunes or replaces only when the server confirms the render's inputs.
-//   - With a ServiceAccount, it writes as that account.
 package apply
 
 import (
-	"context"
 	"fmt"
 	"path"
 	"strings"
@@ -26,71 +15,24 @@ import (
 	"github.com/segue-project/segue/composition/internal/shard"
 )
 
-// Cache is what is known of the cluster without asking. It may be behind.
-type Cache interface {
-	Kind(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error)
-	KindRemoved(ctx context.Context, kind schema.GroupKind) (bool, error)
-	Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error)
-	RecordChildWrite(kind kube.Kind, object *kube.Object)
-	InvalidateChild(kind kube.Kind, ref kube.Ref)
-	FetchAs(ctx context.Context, client kube.Interface, kind kube.Kind, namespace, name string) (*kube.Object, error)
-}
-
-// InventoryStore stores a Set's inventory.
-type InventoryStore interface {
-	// StoreInventory stores the Plan, if its inventory has changed.
-	StoreInventory(ctx context.Context) error
-}
-
-// InputConfirmer is asked before a prune or a replacement. Caches lag independently, and so
-// can show a mix of inputs that never existed at one time.
-type InputConfirmer interface {
-	// ConfirmInputs fails unless the API server still has what the reconcile rendered from.
-	ConfirmInputs(ctx context.Context) error
-}
-
-// Set is the children of one facade.
-type Set struct {
-	// Client has Segue's own rights.
-	Client    kube.Interface
-	Cache     Cache
-	Inventory *plan.Inventory
-	Store     InventoryStore
-	Inputs    InputConfirmer
-	// Operation gives the policies for applying. Those for deleting are the Plan's.
-	Operation v1alpha1.Operation
-	// OwnerReferences has children name the Plan as their owner.
-	OwnerReferences bool
-	Repairs         *Repairs
-
-	// rehearsed says that nothing is stored.
-	rehearsed bool
-}
-
-// Actor returns the client that acts for the facade.
-func (s Set) Actor() kube.Interface {
-	if account := s.Inventory.DeletionConfig().Account; account.Name != "" {
-		return s.Client.As(account.Namespace, account.Name)
-	}
-	return s.Client
-}
-
-// owner is what marks an object as one facade's.
-type owner struct {
-	setID     string
-	name      string
+// Owner is what identifies an object as one facade's child.
+type Owner struct {
+	// setID is the value of the Plan's label, and name that of the owner annotation.
+	setID string
+	name  string
+	// manager is the field manager of the facade's applies.
 	manager   string
 	plan      kube.Ref
 	takenOver bool
 	shard     shard.Name
-	// planUID is empty unless children are to name the Plan as their owner.
+	// planUID is empty unless children are to name the Plan in an owner reference.
 	planUID types.UID
 }
 
-func ownerOf(facade v1alpha1.FacadeReference, planName string) owner {
+func ownerOf(facade v1alpha1.FacadeReference, planName string) Owner {
 	kind := schema.GroupKind{Group: facade.Group, Kind: facade.Kind}
 	ref := plan.Kind.Ref(plan.Namespace(kube.Ref{Namespace: facade.Namespace}), planName)
-	return owner{
+	return Owner{
 		setID:   plan.SetID(ref.Namespace, ref.Name),
 		name:    kind.String() + " " + path.Join(facade.Namespace, facade.Name),
 		manager: facade.Resource + "-controller",
@@ -98,38 +40,51 @@ func ownerOf(facade v1alpha1.FacadeReference, planName string) owner {
 	}
 }
 
-func (s Set) owner() owner {
-	o := ownerOf(s.Inventory.Facade, s.Inventory.Name)
-	o.takenOver, o.shard = s.Inventory.TakenOver, s.Inventory.Shard
+// Owner returns the identity of the Set's facade.
+func (s Set) Owner() Owner {
+	owner := ownerOf(s.Inventory.Facade, s.Inventory.Name)
+	owner.takenOver = s.Inventory.TakenOver
+	owner.shard = s.Inventory.Shard
 	if s.OwnerReferences {
-		o.planUID = s.Inventory.UID
+		owner.planUID = s.Inventory.UID
 	}
-	return o
+	return owner
 }
 
-// owns says whether a live object is the facade's. Marks alone are no proof:
-// controllers copy labels and annotations from one object to another.
-func (o owner) owns(live *kube.Object, entry plan.Entry) bool {
-	set, name := live.Label(plan.MemberLabel), live.Annotation(v1alpha1.AnnotationOwner)
-	labelled, named := set == o.setID, name == o.name
+// Owns says whether a live object is the facade's. Labels and annotations alone are no proof,
+// since controllers copy them from one object to another.
+func (o Owner) Owns(live *kube.Object, entry plan.Entry) bool {
+	label := live.Label(plan.MemberLabel)
+	annotation := live.Annotation(v1alpha1.AnnotationOwner)
+	labelled := label == o.setID
+	named := annotation == o.name
 	switch {
-	case name != "" && !named:
+	case annotation != "" && !named:
 		// Another facade has it, unless someone has only edited the annotation.
 		return labelled && entry.UID == live.GetUID()
 	case entry.UID == live.GetUID():
 		return true
 	case live.AppliedFields(o.manager) != "":
-		return labelled || named && set == ""
+		return labelled || named && label == ""
 	default:
 		return labelled && entry.Restored
 	}
 }
 
-// restored says whether an object is a copy of a child under the child's own kind and
-// name. That is all that a restore leaves, since it drops the field managers.
-func (o owner) restored(live *kube.Object) bool {
+// isRestoredChild says whether an object has a child's ownership metadata, with a digest that
+// was made for its own kind and name. A restore leaves no more, since it drops the field
+// managers.
+func (o Owner) isRestoredChild(live *kube.Object) bool {
 	return live.Label(plan.MemberLabel) == o.setID && live.Annotation(v1alpha1.AnnotationOwner) == o.name &&
-		strings.HasPrefix(live.Annotation(v1alpha1.AnnotationDigest), identity(live.Ref()))
+		strings.HasPrefix(live.Annotation(v1alpha1.AnnotationDigest), digestPrefix(live.Ref()))
+}
+
+// mayAdopt says whether nothing else owns an object.
+func (o Owner) mayAdopt(live *kube.Object) bool {
+	label := live.Label(plan.MemberLabel)
+	annotation := live.Annotation(v1alpha1.AnnotationOwner)
+	return (label == "" || label == o.setID) && (annotation == "" || annotation == o.name) &&
+		metav1.GetControllerOf(live) == nil && !live.Deleting() && !isShared(live)
 }
 
 // OwnershipError says that a rendered object exists and is not the facade's.
@@ -150,16 +105,18 @@ func (e *OwnershipError) Error() string {
 	return fmt.Sprintf("it exists already and %s, so it is left untouched: %s", e.Holder, remedy)
 }
 
-func (o owner) conflict(live *kube.Object) *OwnershipError {
-	member := live.Label(plan.MemberLabel) != ""
-	conflict := &OwnershipError{Holder: "was not made by this facade", Watched: member && o.shard.Matches(live), Adoptable: o.unowned(live)}
-	name := live.Annotation(v1alpha1.AnnotationOwner)
-	switch controller := metav1.GetControllerOf(live); {
-	case name != "" && name != o.name && member:
-		conflict.Holder = "belongs to the facade " + name
+// conflict describes an object that is not the facade's.
+func (o Owner) conflict(live *kube.Object) *OwnershipError {
+	inSomeSet := live.Label(plan.MemberLabel) != ""
+	facade := live.Annotation(v1alpha1.AnnotationOwner)
+	controller := metav1.GetControllerOf(live)
+	conflict := &OwnershipError{Holder: "was not made by this facade", Watched: inSomeSet && o.shard.Matches(live), Adoptable: o.mayAdopt(live)}
+	switch {
+	case facade != "" && facade != o.name && inSomeSet:
+		conflict.Holder = "belongs to the facade " + facade
 	case controller != nil:
 		conflict.Holder = fmt.Sprintf("belongs to %s %s", controller.Kind, controller.Name)
-	case shared(live):
+	case isShared(live):
 		conflict.Holder = "is shared"
 	case len(live.Managers) > 0:
 		conflict.Holder = fmt.Sprintf("is managed by %q", live.Managers[0].Name)

@@ -29,8 +29,8 @@ func having(evidence string) (*kube.Object, plan.Entry) {
 			"other-label":  func() { labels[plan.MemberLabel] = "other" },
 			"name":         func() { annotations[v1alpha1.AnnotationOwner] = shop.name },
 			"other-name":   func() { annotations[v1alpha1.AnnotationOwner] = "other" },
-			"digest":       func() { annotations[v1alpha1.AnnotationDigest] = identity(login) + "0" },
-			"other-digest": func() { annotations[v1alpha1.AnnotationDigest] = identity(kube.Secrets.Ref("team", "other")) + "0" },
+			"digest":       func() { annotations[v1alpha1.AnnotationDigest] = digestPrefix(login) + "0" },
+			"other-digest": func() { annotations[v1alpha1.AnnotationDigest] = digestPrefix(kube.Secrets.Ref("team", "other")) + "0" },
 			"shared":       func() { annotations[v1alpha1.AnnotationApply] = "shared" },
 			"applied":      func() { live.Managers = []kube.Manager{{Name: shop.manager, Applied: true, Fields: "f"}} },
 			"updated":      func() { live.Managers = []kube.Manager{{Name: shop.manager}} },
@@ -51,7 +51,7 @@ func TestOwns(t *testing.T) {
 		what, evidence string
 		want           bool
 	}{
-		{"a child without its marks", "uid", true},
+		{"a child without its ownership metadata", "uid", true},
 		{"one whose annotation was edited", "uid label other-name", true},
 		{"one made just before a crash", "applied label name", true},
 		{"and then stripped of its label", "applied name", true},
@@ -60,33 +60,35 @@ func TestOwns(t *testing.T) {
 		{"a stranger", "", false},
 		{"a stranger in a child's place", "other-uid", false},
 		{"a stranger after a restore", "restored", false},
-		{"a copy of a child's marks", "other-uid label name digest updated", false},
+		{"a copy of a child's ownership metadata", "other-uid label name digest updated", false},
 		{"a released child", "applied", false},
 		{"one that another facade has adopted", "uid applied other-label other-name", false},
 		{"another facade's of the same kind", "applied other-label", false},
 		{"one of a namesake's Plan", "restored applied label other-name", false},
 		{"one with only the name in common", "applied other-label name", false},
 	} {
-		if got := shop.owns(having(test.evidence)); got != test.want {
+		if got := shop.Owns(having(test.evidence)); got != test.want {
 			t.Errorf("%s: got %t", test.what, got)
 		}
 	}
 }
 
-func TestRestored(t *testing.T) {
+func TestIsRestoredChild(t *testing.T) {
 	for evidence, want := range map[string]bool{"label name digest": true, "label name other-digest": false, "label digest": false, "name digest": false} {
-		if live, _ := having(evidence); shop.restored(live) != want {
+		live, _ := having(evidence)
+		if shop.isRestoredChild(live) != want {
 			t.Errorf("%s: want %t", evidence, want)
 		}
 	}
 }
 
-func TestUnowned(t *testing.T) {
+func TestMayAdopt(t *testing.T) {
 	for evidence, want := range map[string]bool{
 		"": true, "applied": true, "label name": true,
 		"other-label": false, "other-name": false, "controlled": false, "deleting": false, "shared": false,
 	} {
-		if live, _ := having(evidence); shop.unowned(live) != want || strings.Contains(shop.conflict(live).Error(), "IfUnowned") != want {
+		live, _ := having(evidence)
+		if shop.mayAdopt(live) != want || strings.Contains(shop.conflict(live).Error(), "IfUnowned") != want {
 			t.Errorf("%q: want %t, and the conflict is: %v", evidence, want, shop.conflict(live))
 		}
 	}

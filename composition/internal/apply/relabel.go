@@ -12,9 +12,10 @@ import (
 )
 
 // Relabel gives every child the label of the Plan's shard, and changes nothing else.
-// Until then that shard's cache lacks them.
+// Until a child has the label, that shard's cache lacks it.
 func (s Set) Relabel(ctx context.Context) error {
-	owner, entries := s.owner(), s.Inventory.Entries(func(plan.Entry) bool { return true })
+	owner := s.Owner()
+	entries := s.Inventory.Entries(func(plan.Entry) bool { return true })
 	var group errgroup.Group
 	group.SetLimit(parallelism)
 	for i := range entries {
@@ -34,16 +35,19 @@ func (s Set) Relabel(ctx context.Context) error {
 	return err
 }
 
-func (s Set) relabel(ctx context.Context, owner owner, entry *plan.Entry) error {
+// relabel relabels one child, and updates the digest of its fields in entry.
+func (s Set) relabel(ctx context.Context, owner Owner, entry *plan.Entry) error {
 	kind, removed, err := s.kindOf(ctx, *entry)
 	if err != nil || removed {
 		return err
 	}
-	// The watch comes first, so that it holds the reply. The stages report one that fails.
-	if live, err := s.Cache.Child(ctx, kind, entry.Namespace, entry.Name); live != nil || errors.Is(err, kube.ErrStale) {
+	// This starts the kind's watch, so that there is a cache to take the patched child. If the
+	// kind cannot be watched, the child's stage reports that.
+	cached, err := s.Cache.Child(ctx, kind, entry.Namespace, entry.Name)
+	if cached != nil || errors.Is(err, kube.ErrStale) {
 		return err
 	}
-	live, patched, err := s.amend(ctx, kind, *entry, nil, func(live *kube.Object) map[string]any {
+	live, patched, err := s.patchChild(ctx, kind, *entry, nil, func(live *kube.Object) map[string]any {
 		if owner.shard.Matches(live) {
 			return nil
 		}
@@ -53,7 +57,7 @@ func (s Set) relabel(ctx context.Context, owner owner, entry *plan.Entry) error 
 		return err
 	}
 	s.Cache.RecordChildWrite(kind, patched)
-	// The patch takes the label from the fields that were applied, which is no drift.
+	// The patch takes the label away from Segue's applied fields, which must not look like drift.
 	if entry.UID == live.GetUID() && entry.Fields == live.AppliedFields(owner.manager) {
 		entry.Fields = patched.AppliedFields(owner.manager)
 	}

@@ -12,54 +12,55 @@ import (
 )
 
 const (
-	// freeRepairs is how many repairs in a row are made at once.
+	// freeRepairs is how many repairs in a row are made without a pause.
 	freeRepairs = 8
-	// After those, the pause before the next starts at firstPause and doubles.
+	// After those, the pause before each repair starts at firstPause and doubles.
 	firstPause   = time.Second
 	longestPause = 5 * time.Minute
-	// A repair that stands for proven no longer keeps the facade from being Ready,
-	// and one that stands for calm ends the row.
-	proven = 3 * time.Second
-	calm   = 30 * time.Second
+	// stableAfter is how long a slowed repair has to last before the facade may be Ready.
+	stableAfter = 3 * time.Second
+	// resetAfter is how long a repair has to last to end its streak.
+	resetAfter = 30 * time.Second
 )
 
-// Repairs remembers the recent writes of unchanged manifests, so that a fight with
-// another controller slows down. The zero value is ready for concurrent use.
+// Repairs remembers the recent writes of unchanged manifests, so that a conflict with another
+// controller slows down. The zero value is ready for concurrent use.
 type Repairs struct {
 	// now is time.Now if it is nil.
 	now func() time.Time
 
-	mu     sync.Mutex
-	fights map[kube.Ref]*fight
+	mu      sync.Mutex
+	streaks map[kube.Ref]*streak
 	// replaced holds when Segue deleted each child that it has lately replaced.
 	replaced map[types.UID]time.Time
-	swept    time.Time
+	// lastExpiry is when old records were last dropped.
+	lastExpiry time.Time
 }
 
-// fight is a row of writes of one manifest.
-type fight struct {
+// streak is consecutive writes of one manifest to one object.
+type streak struct {
 	digest string
 	count  int
 	last   time.Time
-	// undone says that the last write has been seen undone, by rival if that is known.
-	undone bool
-	rival  string
+	// undone says that someone has undone the last write, and undoneBy who, if that is known.
+	undone   bool
+	undoneBy string
 }
 
 // FieldConflictError says that someone keeps undoing what Segue applies.
 type FieldConflictError struct {
-	// Rival is the other field manager. It is empty if that is not known, as when
-	// the child is deleted.
-	Rival string
+	// Manager is the other field manager. It is empty if that is not known, as when the child
+	// is deleted.
+	Manager string
 	// Wait is how long it is until there is something to do.
 	Wait time.Duration
 }
 
 func (e *FieldConflictError) Error() string {
-	if e.Rival == "" {
+	if e.Manager == "" {
 		return "something keeps deleting it or removing its fields, so Segue restores it less and less often: stop that, or take the object out of the template"
 	}
-	return fmt.Sprintf("the field manager %q keeps changing it, so Segue restores it less and less often: stop that, or list the field in the annotation ignore-fields", e.Rival)
+	return fmt.Sprintf("the field manager %q keeps changing it, so Segue restores it less and less often: stop that, or list the field in the annotation ignore-fields", e.Manager)
 }
 
 func (r *Repairs) clock() time.Time {
@@ -69,62 +70,62 @@ func (r *Repairs) clock() time.Time {
 	return time.Now()
 }
 
-// admit says whether an object that is not as applied may be written now.
-func (r *Repairs) admit(ref kube.Ref, digest, rival string) error {
+// allow is called before a write to an object that is not as it was applied. It returns a
+// *FieldConflictError if the write has to wait. editor is who last changed the object.
+func (r *Repairs) allow(ref kube.Ref, digest, editor string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	f, now := r.fights[ref], r.clock()
-	if f == nil || f.digest != digest || !f.undone && now.Sub(f.last) > calm {
-		delete(r.fights, ref)
+	now := r.clock()
+	s := r.streaks[ref]
+	if s == nil || s.digest != digest || s.hasEnded(now) {
+		delete(r.streaks, ref)
 		return nil
 	}
-	f.undone, f.rival = true, rival
-	if f.count < freeRepairs {
+	s.undone = true
+	s.undoneBy = editor
+	if s.count < freeRepairs {
 		return nil
 	}
-	pause := min(firstPause<<min(f.count-freeRepairs, 16), longestPause)
-	if wait := f.last.Add(pause).Sub(now); wait > 0 {
-		return &FieldConflictError{Rival: rival, Wait: wait}
-	}
-	return nil
+	pause := min(firstPause<<min(s.count-freeRepairs, 16), longestPause)
+	return s.errorUntil(s.last.Add(pause), now)
 }
 
-// made notes a write, and then is holding.
-func (r *Repairs) made(ref kube.Ref, digest string) error {
+// record counts a write that has been made, and returns what checkStable says after it.
+func (r *Repairs) record(ref kube.Ref, digest string) error {
 	r.mu.Lock()
 	now := r.clock()
-	r.sweep(now)
-	f := r.fights[ref]
-	if f == nil || f.digest != digest {
-		f = &fight{digest: digest}
-		r.fights[ref] = f
+	r.expire(now)
+	s := r.streaks[ref]
+	if s == nil || s.digest != digest {
+		s = &streak{digest: digest}
+		r.streaks[ref] = s
 	}
-	f.count, f.last, f.undone = f.count+1, now, false
+	s.count++
+	s.last = now
+	s.undone = false
 	r.mu.Unlock()
-	return r.holding(ref, digest)
+	return r.checkStable(ref, digest)
 }
 
-// sweep makes room for a note. It needs the lock.
-func (r *Repairs) sweep(now time.Time) {
-	if r.fights == nil {
-		r.fights, r.replaced = map[kube.Ref]*fight{}, map[types.UID]time.Time{}
+// checkStable returns a *FieldConflictError for a child whose repairs are slowed down and whose
+// last one is too recent to trust. Its facade would otherwise be Ready for an instant after each.
+func (r *Repairs) checkStable(ref kube.Ref, digest string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.streaks[ref]
+	if s == nil || s.digest != digest || s.count <= freeRepairs {
+		return nil
 	}
-	if now.Sub(r.swept) <= calm {
-		return
-	}
-	r.swept = now
-	maps.DeleteFunc(r.fights, func(_ kube.Ref, f *fight) bool {
-		return now.Sub(f.last) > 2*longestPause || !f.undone && now.Sub(f.last) > calm
-	})
-	maps.DeleteFunc(r.replaced, func(_ types.UID, at time.Time) bool { return now.Sub(at) > 2*longestPause })
+	return s.errorUntil(s.last.Add(stableAfter), r.clock())
 }
 
-// replacing notes that the end of a child is Segue's own doing, and needs no repair.
-func (r *Repairs) replacing(child types.UID) {
+// recordReplaced records that Segue itself deletes a child, so that creating the next one
+// does not count as a repair.
+func (r *Repairs) recordReplaced(child types.UID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := r.clock()
-	r.sweep(now)
+	r.expire(now)
 	r.replaced[child] = now
 }
 
@@ -134,19 +135,29 @@ func (r *Repairs) wasReplaced(child types.UID) bool {
 	return !r.replaced[child].IsZero()
 }
 
-// holding returns an error for a child whose last repair is too young to trust, so
-// that its facade is not Ready for an instant after each.
-func (r *Repairs) holding(ref kube.Ref, digest string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	f := r.fights[ref]
-	if f == nil || f.digest != digest || f.count <= freeRepairs {
+// expire makes the maps if they are nil, and from time to time drops old records. The caller
+// holds the lock.
+func (r *Repairs) expire(now time.Time) {
+	if r.streaks == nil {
+		r.streaks = map[kube.Ref]*streak{}
+		r.replaced = map[types.UID]time.Time{}
+	}
+	if now.Sub(r.lastExpiry) <= resetAfter {
+		return
+	}
+	r.lastExpiry = now
+	maps.DeleteFunc(r.streaks, func(_ kube.Ref, s *streak) bool { return now.Sub(s.last) > 2*longestPause || s.hasEnded(now) })
+	maps.DeleteFunc(r.replaced, func(_ types.UID, at time.Time) bool { return now.Sub(at) > 2*longestPause })
+}
+
+func (s *streak) hasEnded(now time.Time) bool { return !s.undone && now.Sub(s.last) > resetAfter }
+
+// errorUntil returns a *FieldConflictError if a time is still to come, and otherwise nil.
+func (s *streak) errorUntil(end, now time.Time) error {
+	if !end.After(now) {
 		return nil
 	}
-	if wait := f.last.Add(proven).Sub(r.clock()); wait > 0 {
-		return &FieldConflictError{Rival: f.rival, Wait: wait}
-	}
-	return nil
+	return &FieldConflictError{Manager: s.undoneBy, Wait: end.Sub(now)}
 }
 
 // lastEditor names the other manager that last changed an object, or is empty.

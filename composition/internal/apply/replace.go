@@ -9,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -25,52 +24,55 @@ var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 // immutable says whether an update was refused for changing an immutable field.
 func immutable(err error) bool {
-	if !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !apierrors.IsForbidden(err) || kube.IsPermissionDenied(err) || invalidField(err, "metadata.uid") {
+	refused := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err)
+	if !refused || kube.IsPermissionDenied(err) || invalidField(err, "metadata.uid") {
 		return false
 	}
 	message := strings.ToLower(quoted.ReplaceAllString(err.Error(), ""))
 	return slices.ContainsFunc(immutableWordings, func(wording string) bool { return strings.Contains(message, wording) })
 }
 
-// replace deletes a child that cannot be updated, once the server has agreed that
-// it would take the new one. A later pass creates that if the old one lingers.
+// replace deletes a child whose update the server has refused, once the server has agreed
+// that it would create the new one. If the old one lingers, a later reconcile creates the new.
 func (c child) replace(ctx context.Context, live *kube.Object, refusal error) Result {
-	remover := remover{Set: c.Set, owner: c.owner, how: Prune}
-	why, err := remover.reasonToRelease(ctx, c.object.Kind, live)
+	r := remover{set: c.set, owner: c.owner, mode: Prune, replacing: true}
+	removal, err := r.decide(ctx, live, c.entry)
 	if err != nil {
 		return Result{Err: err}
 	}
-	if c.object.Policy.Keep {
-		why = asksToBeKept
-	} else if why == "" && live.Annotation(v1alpha1.AnnotationDigest) == c.digest {
-		// A webhook may have changed the field at creation, and would again.
-		why = "its manifest has not changed (delete it to have it made anew)"
+	reason := reasonNotToReplace(c.desired, live, removal)
+	if reason != "" {
+		return Result{Err: fmt.Errorf("it is not replaced, since %s: %w", reason, refusal)}
 	}
-	if why != "" {
-		return Result{Err: fmt.Errorf("it is not replaced, since %s: %w", why, refusal)}
-	}
-	if err := c.Actor().CheckCreate(ctx, c.object.Kind, c.object.Namespace, c.content); err != nil {
+	if err := c.set.Actor().CheckCreate(ctx, c.kind(), c.ref().Namespace, c.desired.Content); err != nil {
 		return Result{Err: fmt.Errorf("it is not replaced, since the new one would be refused: %w", err)}
 	}
-	if err := c.permit(v1alpha1.ChangeReplace, live); err != nil {
+	// Apply has found the object to be the facade's and not terminating, so only a missing
+	// Approval is left to stand in the way.
+	if removal.Step != RemovalDelete {
+		return Result{Err: ErrNotApproved}
+	}
+	if err := c.set.Inputs.ConfirmInputs(ctx); err != nil {
 		return Result{Err: err}
 	}
-	if err := c.Inputs.ConfirmInputs(ctx); err != nil {
+	if c.set.dryRun {
+		return Result{Live: live, Action: Replaced} // the old one would refuse the creation
+	}
+
+	c.set.Repairs.recordReplaced(live.GetUID())
+	terminating, err := r.delete(ctx, c.kind(), live)
+	if err != nil {
 		return Result{Err: err}
 	}
-	if c.rehearsed {
-		return Result{Live: live, Action: Replaced} // the old one is still in the way
+	if terminating != nil {
+		return Result{Live: terminating, Action: Replaced}
 	}
-	c.Repairs.replacing(live.GetUID())
-	if live, err = remover.delete(ctx, c.object.Kind, live); err != nil {
+	created, err := c.send(ctx, createOnly(c.desired.Content))
+	if alreadyExists(err) {
+		return Result{Err: kube.Stale(err)}
+	}
+	if err != nil {
 		return Result{Err: err}
 	}
-	if live == nil {
-		if live, err = c.send(ctx, createOnly(c.content)); exists(err) {
-			return Result{Err: kube.Stale(err)}
-		} else if err != nil {
-			return Result{Err: err}
-		}
-	}
-	return Result{Live: live, Action: Replaced}
+	return Result{Live: created, Action: Replaced}
 }

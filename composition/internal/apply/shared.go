@@ -9,35 +9,34 @@ import (
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
-// sharedManager creates shared objects. It is no facade's, so none takes one for its child.
+// sharedManager is the field manager that creates shared objects. It is no facade's, so no
+// facade takes a shared object for its child.
 const sharedManager = "segue-shared"
 
-func shared(live *kube.Object) bool {
+// isShared says whether a live object was created as a shared one.
+func isShared(live *kube.Object) bool {
 	return manifest.Mode(live.Annotation(v1alpha1.AnnotationApply)) == manifest.Shared
 }
 
-// share creates a shared object if it is absent, and otherwise only reads it.
-func (s Set) share(ctx context.Context, object *manifest.Object) Result {
-	actor := s.Actor()
-	live, err := s.Cache.FetchAs(ctx, actor, object.Kind, object.Namespace, object.Name)
-	if err != nil || live != nil {
-		return Result{Live: live, Action: Unchanged, Err: err}
-	}
-	live, refusal := actor.Apply(ctx, object.Kind, object.Namespace, object.Name, sharedManager, createOnly(object.Content))
-	if !exists(refusal) {
-		return Result{Live: live, Action: Created, Err: refusal}
-	}
-	if live, err = actor.Get(ctx, object.Kind, object.Namespace, object.Name); err == nil && live == nil {
-		err = kube.Stale(refusal)
-	}
-	return Result{Live: live, Action: Unchanged, Err: err}
+// createShared creates a shared object. It is no child, so the cache of children is not told.
+func (c child) createShared(ctx context.Context) Result {
+	live, err := c.set.Actor().Apply(ctx, c.kind(), c.ref().Namespace, c.ref().Name, sharedManager, createOnly(c.desired.Content))
+	return Result{Live: live, Action: Created, Err: err}
 }
 
-// releaseShared lets go of the children that are now rendered as shared.
-func (s Set) releaseShared(ctx context.Context, objects []*manifest.Object, results []Result) {
+// releaseShared releases the children that are rendered as shared. It returns a Result for
+// each object, which is empty unless its release has failed.
+func (s Set) releaseShared(ctx context.Context, objects []*manifest.Object) []Result {
+	results := make([]Result, len(objects))
 	for i, object := range objects {
-		if entry := s.Inventory.Entry(object.Ref); object.Policy.Mode == manifest.Shared && entry.Stage != "" {
-			results[i].Err = s.Remove(ctx, []plan.Entry{entry}, Release)[0].Err
+		entry := s.Inventory.Entry(object.Ref)
+		if object.Policy.Mode != manifest.Shared || entry.Stage == "" {
+			continue
+		}
+		removal := s.Remove(ctx, []plan.Entry{entry}, Release)[0]
+		if removal.Err != nil {
+			results[i] = Result{Before: removal.Before, Err: removal.Err}
 		}
 	}
+	return results
 }

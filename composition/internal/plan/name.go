@@ -4,18 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
-	applyset "sigs.k8s.io/kubebuilder-declarative-pattern/applylib/forked/github.com/kubernetes/kubectl/pkg/cmd/apply"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
-
-// MemberLabel is on every child. Its value is the ID of its Plan's ApplySet.
-const MemberLabel = applyset.ApplysetPartOfLabel
 
 // Kind is the kind of Plans.
 var Kind = kube.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Plan"), Resource: "plans", Namespaced: true}
@@ -42,9 +38,11 @@ func Find(resource string, facade kube.Ref, get func(namespace, name string) (*v
 		}
 		return stored, nil
 	}
-	// Nearly every Plan has the plain name, which takes no hash.
-	if plain := resource + "-" + facade.Name; len(plain) <= validation.DNS1123SubdomainMaxLength {
-		if stored, err := try(plain); stored != nil || err != nil {
+	// Nearly every Plan has the plain name, so the hash is computed only if that is not found.
+	plain := resource + "-" + facade.Name
+	if len(plain) <= validation.DNS1123SubdomainMaxLength {
+		stored, err := try(plain)
+		if stored != nil || err != nil {
 			return stored, err
 		}
 	}
@@ -78,7 +76,8 @@ func FacadeUID(stored *v1alpha1.Plan) types.UID {
 	if stored.Inventory != nil {
 		return stored.Inventory.Facade.UID
 	}
-	if owner, _ := inheritedOwner(stored); owner != nil {
+	owner, _ := inheritedOwner(stored)
+	if owner != nil {
 		return owner.UID
 	}
 	return ""
@@ -89,19 +88,6 @@ func FacadeUID(stored *v1alpha1.Plan) types.UID {
 func BelongsTo(stored *v1alpha1.Plan, facade kube.Ref) bool {
 	owner, _, named := FacadeOf(stored)
 	return owner == facade || !named && len(stored.OwnerReferences) == 0 && facade.Namespace != ""
-}
-
-// SetID returns the ID of the ApplySet whose parent is the Plan of that name.
-func SetID(namespace, name string) string {
-	return newApplySet(namespace, name).ID()
-}
-
-func newApplySet(namespace, name string) *applyset.ApplySet {
-	parent := &applyset.ApplySetParentRef{
-		Namespace: namespace, Name: name,
-		RESTMapping: &meta.RESTMapping{GroupVersionKind: Kind.GroupVersionKind, Resource: Kind.GroupVersionResource(), Scope: meta.RESTScopeNamespace},
-	}
-	return applyset.NewApplySet(parent, applyset.ApplySetTooling{Name: "compositions"}, nil)
 }
 
 // RefOf is the inverse of Reference.
@@ -120,9 +106,21 @@ func Describes(stored *v1alpha1.Plan, facade *kube.Object) bool {
 }
 
 // FromBackup says whether a Plan with an inventory shows that it has been restored:
-// its status is not its own, though it has lost its owner or has known children.
+// its status was not written for its UID, and it is not simply new, because it has lost its
+// owner reference or records a child's UID.
 func FromBackup(stored *v1alpha1.Plan) bool {
 	return stored.Status.PlanUID != stored.UID && (!OwnedByFacade(stored) || slices.ContainsFunc(stored.Inventory.Stages, func(stage v1alpha1.InventoryStage) bool {
 		return slices.ContainsFunc(stage.Objects, func(entry v1alpha1.InventoryEntry) bool { return entry.UID != "" })
 	}))
+}
+
+// inheritedOwner returns the facade that owns a Plan of KCC Compositions, and the
+// plural that the Plan's name gives for it.
+func inheritedOwner(stored *v1alpha1.Plan) (*metav1.OwnerReference, string) {
+	for i, owner := range stored.OwnerReferences {
+		if resource, ok := strings.CutSuffix(stored.Name, "-"+owner.Name); ok {
+			return &stored.OwnerReferences[i], resource
+		}
+	}
+	return nil, ""
 }

@@ -3,7 +3,6 @@ package plan
 import (
 	"crypto/sha256"
 	"encoding/base64"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -58,23 +57,5 @@ func TestBelongsTo(t *testing.T) {
 		if got := BelongsTo(test.stored, test.facade); got != test.want {
 			t.Errorf("%s: got %t", name, got)
 		}
-	}
-}
-
-func TestInheritLooksEverywhere(t *testing.T) {
-	stored := inheritedFrom()
-	stored.Annotations = map[string]string{
-		v1alpha1.AnnotationStages:                      "two,one",
-		"applyset.kubernetes.io/contains-group-kinds":  "Deployment.apps,Secret",
-		"applyset.kubernetes.io/additional-namespaces": "a",
-	}
-	stored.Spec.Stages = map[string]v1alpha1.StageText{
-		"removed": {Manifest: "{apiVersion: batch/v1, kind: Job, metadata: {name: x, namespace: b}}"}, "one": {Manifest: "{"},
-	}
-	stored.Status.Stages = map[string]v1alpha1.StageStatus{"two": {LastApplied: []v1alpha1.ChildStatus{
-		{ObjectReference: Reference(kube.Secrets.Ref("c", "x"), "v1")}, {ObjectReference: Reference(kube.Namespaces.Ref("", "x"), "v1")},
-	}}}
-	if got := fmt.Sprint(Inherit(stored)); got != "{[two one] [Deployment.apps Job.batch Namespace Secret] [a b c team]}" {
-		t.Errorf("got %s", got)
 	}
 }

@@ -11,19 +11,20 @@ import (
 const (
 	// maxBytes leaves room for metadata and conditions under etcd's 1.5 MiB.
 	maxBytes = 1300 << 10
-	// The JSON of an entry and of a child's status, less their names.
+	// entryBytes and statusBytes are the JSON sizes of an entry and of a child's status, without
+	// the object's names.
 	entryBytes  = 120
 	statusBytes = 220
 	// escapedBytes is the most that JSON makes of one byte.
 	escapedBytes = 6
 )
 
-// TooLarge stands in for a text that a Plan has no room for.
+// TooLarge takes the place of a text that a Plan has no room for.
 var TooLarge = v1alpha1.StageText{Omitted: "The text is left out, because the Plan would be too large to store. It is applied all the same."}
 
-// sizes estimates the inventory, and the list of the same objects in the status.
-func (d *Inventory) sizes() (inventory, status int) {
-	for _, entry := range d.entries {
+// sizes estimates the bytes of the inventory, and of the list of the same objects in the status.
+func (inv *Inventory) sizes() (inventory, status int) {
+	for _, entry := range inv.entries {
 		names := len(entry.Group) + len(entry.Version) + len(entry.Kind) + len(entry.Namespace) + len(entry.Name)
 		inventory += names + entryBytes
 		if entry.Finished != nil {
@@ -31,21 +32,22 @@ func (d *Inventory) sizes() (inventory, status int) {
 		}
 		status += names + statusBytes
 	}
-	return inventory + len(d.approved.Changes)*statusBytes, status
+	return inventory + len(inv.approved.Changes)*statusBytes, status
 }
 
 // fitTexts leaves out the largest texts until the Plan can be stored.
-func (d *Inventory) fitTexts() {
-	inventory, status := d.sizes()
-	room, raw := maxBytes-inventory-status, 0
-	for _, text := range d.texts {
+func (inv *Inventory) fitTexts() {
+	inventory, status := inv.sizes()
+	room := maxBytes - inventory - status
+	raw := 0
+	for _, text := range inv.texts {
 		raw += len(text.Manifest) + len(text.Values)
 	}
 	if raw*escapedBytes <= room {
 		return
 	}
 	sizes := map[string]int{}
-	for name, text := range d.texts {
+	for name, text := range inv.texts {
 		if text.Manifest != "" || text.Values != "" {
 			sizes[name] = jsonSize(text)
 			room -= sizes[name]
@@ -57,17 +59,17 @@ func (d *Inventory) fitTexts() {
 		if room >= 0 {
 			return
 		}
-		d.texts[name] = TooLarge
+		inv.texts[name] = TooLarge
 		room += sizes[name]
 	}
 }
 
 // FitStatus shortens a status that the Plan has no room for, which takes
 // thousands of children with long names or long messages. Messages go first, then
-// the lists; without those, each pass applies every child again.
-func (d *Inventory) FitStatus(status *v1alpha1.PlanStatus) {
-	inventory, _ := d.sizes()
-	room := maxBytes - inventory - jsonSize(d.texts)
+// the lists; without those, each reconcile applies every child again.
+func (inv *Inventory) FitStatus(status *v1alpha1.PlanStatus) {
+	inventory, _ := inv.sizes()
+	room := maxBytes - inventory - jsonSize(inv.texts)
 	if status.PendingApproval != nil && jsonSize(status) > room {
 		status.PendingApproval.Manifest = ""
 	}
@@ -75,7 +77,8 @@ func (d *Inventory) FitStatus(status *v1alpha1.PlanStatus) {
 		if jsonSize(status) <= room {
 			return
 		}
-		status.LastPruned, status.PendingPrune = firstFew(status.LastPruned), firstFew(status.PendingPrune)
+		status.LastPruned = firstFew(status.LastPruned)
+		status.PendingPrune = firstFew(status.PendingPrune)
 		for name, stage := range status.Stages {
 			stage.LastApplied = shorten(stage.LastApplied)
 			status.Stages[name] = stage

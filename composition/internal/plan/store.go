@@ -5,12 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
-	applyset "sigs.k8s.io/kubebuilder-declarative-pattern/applylib/forked/github.com/kubernetes/kubectl/pkg/cmd/apply"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/shard"
@@ -22,49 +20,50 @@ import (
 // With attach, the Plan gets its finalizer and its facade as owner. That is for a
 // facade that is not being deleted: on one that is, a missing owner is the only
 // lasting sign of an orphaning delete.
-func (d *Inventory) ToPlan(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan {
+func (inv *Inventory) ToPlan(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan {
 	if stored == nil {
-		stored = &v1alpha1.Plan{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace(RefOf(d.Facade.ObjectReference)), Name: d.Name}}
+		stored = &v1alpha1.Plan{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace(RefOf(inv.Facade.ObjectReference)), Name: inv.Name}}
 	}
-	d.fitTexts()
+	inv.fitTexts()
 	attached := slices.Contains(stored.Finalizers, v1alpha1.Finalizer) && OwnedByFacade(stored)
-	listed := d.declared == nil || stored.Annotations[v1alpha1.AnnotationStages] == strings.Join(d.declared, ",")
-	placed := d.Revision == ptr.Deref(stored.Revision, v1alpha1.PlanRevision{})
-	if !d.changed && stored.Inventory != nil && placed && maps.Equal(d.texts, stored.Spec.Stages) && listed && (attached || !attach) {
+	sameStages := inv.declared == nil || stored.Annotations[v1alpha1.AnnotationStages] == strings.Join(inv.declared, ",")
+	sameRevision := inv.Revision == ptr.Deref(stored.Revision, v1alpha1.PlanRevision{})
+	if !inv.changed && stored.Inventory != nil && sameRevision && maps.Equal(inv.texts, stored.Spec.Stages) && sameStages && (attached || !attach) {
 		return nil
 	}
 
 	next := &v1alpha1.Plan{
 		ObjectMeta: *stored.ObjectMeta.DeepCopy(),
-		Spec:       v1alpha1.PlanSpec{Stages: maps.Clone(d.texts)},
-		Inventory:  d.inventory(),
+		Spec:       v1alpha1.PlanSpec{Stages: maps.Clone(inv.texts)},
+		Inventory:  inv.toAPI(),
 	}
-	if d.Revision.Desired != "" {
-		next.Revision = new(d.Revision)
+	if inv.Revision.Desired != "" {
+		next.Revision = new(inv.Revision)
 	}
-	if d.approved.Count > 0 || d.approved.Settled != "" {
-		next.Approved = d.approved.DeepCopy()
+	if inv.approved.Count > 0 || inv.approved.Settled != "" {
+		next.Approved = inv.approved.DeepCopy()
 	}
-	d.describeSet(next)
-	if d.Shard != shard.Default {
-		next.Labels[v1alpha1.LabelShard] = string(d.Shard)
+	inv.describeSet(next)
+	if inv.Shard != shard.Default {
+		next.Labels[v1alpha1.LabelShard] = string(inv.Shard)
 	}
-	if !d.Moved {
+	if !inv.Moved {
 		delete(next.Annotations, v1alpha1.AnnotationMoved)
 	}
-	if d.declared != nil {
-		next.Annotations[v1alpha1.AnnotationStages] = strings.Join(d.declared, ",")
+	if inv.declared != nil {
+		next.Annotations[v1alpha1.AnnotationStages] = strings.Join(inv.declared, ",")
 	}
 	if attach {
-		d.attach(next)
+		inv.attach(next)
 	}
 	return next
 }
 
-// MarkStored tells the draft that what Revise returned is stored.
-func (d *Inventory) MarkStored(uid types.UID) {
-	d.changed, d.UID = false, uid
-	for _, entry := range d.entries {
+// MarkStored records that the Plan from ToPlan has been stored, and has this UID.
+func (inv *Inventory) MarkStored(uid types.UID) {
+	inv.changed = false
+	inv.UID = uid
+	for _, entry := range inv.entries {
 		entry.storedUID = entry.UID
 	}
 }
@@ -75,57 +74,30 @@ func OwnedByFacade(stored *v1alpha1.Plan) bool {
 	return slices.ContainsFunc(stored.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == uid })
 }
 
-func (d *Inventory) attach(next *v1alpha1.Plan) {
+func (inv *Inventory) attach(next *v1alpha1.Plan) {
 	// A finalizer cannot be added to an object that is being deleted.
 	if !slices.Contains(next.Finalizers, v1alpha1.Finalizer) && next.DeletionTimestamp == nil {
 		next.Finalizers = append(next.Finalizers, v1alpha1.Finalizer)
 	}
 	next.OwnerReferences = []metav1.OwnerReference{{
-		APIVersion: schema.GroupVersion{Group: d.Facade.Group, Version: d.Facade.Version}.String(),
-		Kind:       d.Facade.Kind, Name: d.Facade.Name, UID: d.Facade.UID, Controller: new(true),
+		APIVersion: schema.GroupVersion{Group: inv.Facade.Group, Version: inv.Facade.Version}.String(),
+		Kind:       inv.Facade.Kind, Name: inv.Facade.Name, UID: inv.Facade.UID, Controller: new(true),
 	}}
 }
 
-func (d *Inventory) inventory() *v1alpha1.Inventory {
+func (inv *Inventory) toAPI() *v1alpha1.Inventory {
 	objects := map[string][]v1alpha1.InventoryEntry{}
-	for _, entry := range d.Entries(func(Entry) bool { return true }) {
+	for _, entry := range inv.Entries(func(Entry) bool { return true }) {
 		objects[entry.Stage] = append(objects[entry.Stage], v1alpha1.InventoryEntry{
 			ObjectReference: Reference(entry.Ref, entry.Version), UID: entry.UID, Restored: entry.Restored, Finished: entry.Finished,
 		})
 	}
-	inventory := &v1alpha1.Inventory{Facade: d.Facade, Composition: d.deletion.Composition, DeletionPolicy: d.deletion.DeletionPolicy, TakenOver: d.TakenOver}
-	if d.deletion.Account.Name != "" {
-		inventory.ServiceAccount = new(d.deletion.Account)
+	inventory := &v1alpha1.Inventory{Facade: inv.Facade, Composition: inv.deletion.Composition, DeletionPolicy: inv.deletion.DeletionPolicy, TakenOver: inv.TakenOver}
+	if inv.deletion.Account.Name != "" {
+		inventory.ServiceAccount = new(inv.deletion.Account)
 	}
-	for _, name := range d.order {
+	for _, name := range inv.order {
 		inventory.Stages = append(inventory.Stages, v1alpha1.InventoryStage{Name: name, Objects: objects[name]})
 	}
 	return inventory
-}
-
-// describeSet marks the Plan as the parent of an ApplySet with the inventory's
-// kinds and namespaces, for other tools to find its members.
-func (d *Inventory) describeSet(next *v1alpha1.Plan) {
-	set := newApplySet(next.Namespace, next.Name)
-	for _, entry := range d.entries {
-		scope := meta.RESTScopeNamespace
-		if entry.Namespace == "" {
-			scope = meta.RESTScopeRoot
-		}
-		set.AddResource(&meta.RESTMapping{GroupVersionKind: entry.GroupKind().WithVersion(entry.Version), Scope: scope}, entry.Namespace)
-	}
-	delete(next.Annotations, applyset.ApplySetAdditionalNamespacesAnnotation)
-	parent := set.BuildParentPatch(applyset.ApplySetUpdateMode("latest"))
-	for key, value := range parent.Labels {
-		metav1.SetMetaDataLabel(&next.ObjectMeta, key, value)
-	}
-	for key, value := range parent.Annotations {
-		metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, value)
-	}
-}
-
-// Reaches says, from a Plan's metadata alone, whether it may have children in a namespace.
-func Reaches(stored metav1.Object, namespace string) bool {
-	others := stored.GetAnnotations()[applyset.ApplySetAdditionalNamespacesAnnotation]
-	return stored.GetNamespace() == namespace || slices.Contains(strings.Split(others, ","), namespace)
 }

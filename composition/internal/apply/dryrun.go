@@ -13,11 +13,15 @@ import (
 	"github.com/segue-project/segue/composition/internal/manifest"
 )
 
-// DryRun returns a Set whose Apply and Remove decide as ever, and store nothing.
-// They take every change for approved. A replacement's Result has the old object,
-// and an adoption's has yet to go through AfterAdoption.
+// DryRun returns a Set whose Apply and Remove make the same decisions, and store nothing.
+// They take every change for approved. The Result of a replacement has the old object, and
+// that of an adoption has yet to go through AfterAdoption.
 func (s Set) DryRun() Set {
-	s.Client, s.Store, s.Inputs, s.Repairs, s.rehearsed = s.Client.DryRun(), noRequests{}, noRequests{}, &Repairs{}, true
+	s.dryRun = true
+	s.Client = s.Client.DryRun()
+	s.Store = noRequests{}
+	s.Inputs = noRequests{}
+	s.Repairs = &Repairs{}
 	s.Operation.Approval = v1alpha1.ApprovalNever
 	return s
 }
@@ -29,8 +33,8 @@ func (noRequests) StoreInventory(context.Context) error { return nil }
 
 func (noRequests) ConfirmInputs(context.Context) error { return nil }
 
-// AfterAdoption completes a rehearsed adoption. The real one takes kubectl's fields
-// in a write of its own, and so removes those that the manifest lacks.
+// AfterAdoption completes the dry run of an adoption. A real one takes kubectl's fields in a
+// write of its own, and so removes those that the manifest lacks.
 func (s Set) AfterAdoption(ctx context.Context, object *manifest.Object, adopted *kube.Object) (*kube.Object, error) {
 	if object.Policy.Mode == manifest.Once {
 		return adopted, nil
@@ -39,13 +43,11 @@ func (s Set) AfterAdoption(ctx context.Context, object *manifest.Object, adopted
 	if live == nil {
 		return adopted, err
 	}
-	entries = slices.DeleteFunc(entries, func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager != "kubectl-client-side-apply" && !appliedBy(entry, "kubectl")
-	})
+	entries = slices.DeleteFunc(entries, func(entry metav1.ManagedFieldsEntry) bool { return !isKubectlApply(entry) })
 	if len(entries) == 0 {
 		return adopted, nil
 	}
-	// The server puts back the defaults among them.
+	// The server sets the removed fields again where they have defaults.
 	return s.Actor().CheckUpdate(ctx, object.Kind, live, Withdraw(adopted.Object, object.Content, entries))
 }
 
@@ -57,7 +59,7 @@ func (s Set) Applied(ctx context.Context, object *manifest.Object) (map[string]a
 	}
 	var part map[string]any
 	for _, entry := range entries {
-		if appliedBy(entry, s.owner().manager) {
+		if appliedBy(entry, s.Owner().manager) {
 			part, _ = extract(live.Object, decodeFields(entry)).(map[string]any)
 		}
 	}
@@ -68,7 +70,8 @@ func (s Set) Applied(ctx context.Context, object *manifest.Object) (map[string]a
 // manifest lacks, as an apply by those managers would leave it.
 func Withdraw(live, content map[string]any, managers []metav1.ManagedFieldsEntry) map[string]any {
 	for _, entry := range managers {
-		if fields := decodeFields(entry); entry.Subresource == "" && len(fields) > 0 {
+		fields := decodeFields(entry)
+		if entry.Subresource == "" && len(fields) > 0 {
 			live, _ = withdraw(live, content, fields).(map[string]any)
 		}
 	}
@@ -82,7 +85,8 @@ func decodeFields(entry metav1.ManagedFieldsEntry) (fields fieldSet) {
 	return fields
 }
 
-// withdraw returns nil for a value that goes altogether.
+// withdraw is Withdraw for one value and one manager's fields. It returns nil for a value
+// that is removed altogether.
 func withdraw(live, desired any, fields fieldSet) any {
 	switch {
 	case fields == nil:
@@ -95,9 +99,12 @@ func withdraw(live, desired any, fields fieldSet) any {
 		wanted, _ := desired.(map[string]any)
 		left := maps.Clone(live)
 		for name, value := range live {
-			if inner := fields.at("f:" + name); inner.whole() && wanted[name] != nil && !isMap(value) {
+			inner := fields.at("f:" + name)
+			if inner.whole() && wanted[name] != nil && !isMap(value) {
 				continue
-			} else if left[name] = withdraw(value, wanted[name], inner); left[name] == nil {
+			}
+			left[name] = withdraw(value, wanted[name], inner)
+			if left[name] == nil {
 				delete(left, name)
 			}
 		}
@@ -110,7 +117,8 @@ func withdraw(live, desired any, fields fieldSet) any {
 		var left []any
 		for _, item := range live {
 			key := fields.item(item)
-			if at := slices.IndexFunc(wanted, func(other any) bool { return identifies(key, other) }); at >= 0 {
+			at := slices.IndexFunc(wanted, func(other any) bool { return identifies(key, other) })
+			if at >= 0 {
 				left = append(left, withdraw(item, wanted[at], fields.at(key)))
 			} else if key == "" {
 				left = append(left, item)

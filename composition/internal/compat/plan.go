@@ -1,4 +1,4 @@
-package plan
+package compat
 
 import (
 	"cmp"
@@ -6,17 +6,17 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	applyset "sigs.k8s.io/kubebuilder-declarative-pattern/applylib/forked/github.com/kubernetes/kubectl/pkg/cmd/apply"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/plan"
 )
 
-// Inherited is what a Plan of KCC Compositions, which has no inventory, tells of
+// kccPlan is what a Plan of KCC Compositions, which has no inventory, tells of
 // its children.
-type Inherited struct {
+type kccPlan struct {
 	// Stages lists the stages, in order.
 	Stages []string
 	// Kinds and Namespaces are where the children may be, sorted.
@@ -24,9 +24,9 @@ type Inherited struct {
 	Namespaces []string
 }
 
-// Inherit reads a Plan that has no inventory. A pass that failed leaves some of
-// its parts behind the others, so all of them count.
-func Inherit(stored *v1alpha1.Plan) Inherited {
+// readKCCPlan collects the kinds and namespaces from the annotations, the status and the
+// manifests. After a reconcile that failed, any of the three may be out of date.
+func readKCCPlan(stored *v1alpha1.Plan) kccPlan {
 	list := func(annotation string) []string {
 		return strings.FieldsFunc(stored.Annotations[annotation], func(r rune) bool { return r == ',' })
 	}
@@ -37,7 +37,7 @@ func Inherit(stored *v1alpha1.Plan) Inherited {
 	}
 	for _, stage := range stored.Status.Stages {
 		for _, child := range stage.LastApplied {
-			kinds[RefOf(child.ObjectReference).GroupKind()] = true
+			kinds[plan.RefOf(child.ObjectReference).GroupKind()] = true
 			namespaces = append(namespaces, child.Namespace)
 		}
 	}
@@ -45,7 +45,8 @@ func Inherit(stored *v1alpha1.Plan) Inherited {
 		documents, _ := manifest.Parse([]byte(text.Manifest)) // what does not parse was never applied
 		for _, document := range documents {
 			for _, decoded := range document.Objects {
-				if object, err := manifest.NewObject(decoded); err == nil {
+				object, err := manifest.NewObject(decoded)
+				if err == nil {
 					kinds[object.GroupKind()] = true
 					namespaces = append(namespaces, object.Namespace)
 				}
@@ -53,20 +54,9 @@ func Inherit(stored *v1alpha1.Plan) Inherited {
 		}
 	}
 	slices.Sort(namespaces)
-	return Inherited{
+	return kccPlan{
 		Stages:     list(v1alpha1.AnnotationStages),
 		Namespaces: slices.DeleteFunc(slices.Compact(namespaces), func(name string) bool { return name == "" }),
 		Kinds:      slices.SortedFunc(maps.Keys(kinds), func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) }),
 	}
-}
-
-// inheritedOwner returns the facade that owns a Plan without an inventory, and the
-// plural that the Plan's name gives for it.
-func inheritedOwner(stored *v1alpha1.Plan) (*metav1.OwnerReference, string) {
-	for i, owner := range stored.OwnerReferences {
-		if resource, ok := strings.CutSuffix(stored.Name, "-"+owner.Name); ok {
-			return &stored.OwnerReferences[i], resource
-		}
-	}
-	return nil, ""
 }

@@ -29,13 +29,13 @@ func rendered(names ...string) (objects []*manifest.Object) {
 
 // storedPlan has a in the stage "one" and b in "two". Only its status knows a's UID.
 func storedPlan() *v1alpha1.Plan {
-	d := New("webapps-shop", facadeWith("facade"))
-	d.DeclareStages([]string{"one", "two"})
-	d.Record("one", rendered("a"))
-	d.Record("two", rendered("b"))
-	d.RecordLive(secret("b"), "uid-b", "")
-	d.SetText("two", v1alpha1.StageText{Manifest: "b"})
-	stored := d.ToPlan(nil, true)
+	inv := New("webapps-shop", facadeWith("facade"))
+	inv.DeclareStages([]string{"one", "two"})
+	inv.Record("one", rendered("a"))
+	inv.Record("two", rendered("b"))
+	inv.RecordLive(secret("b"), "uid-b", "")
+	inv.SetText("two", v1alpha1.StageText{Manifest: "b"})
+	stored := inv.ToPlan(nil, true)
 	stored.UID, stored.Status.PlanUID = "plan", "plan"
 	stored.Status.Stages = map[string]v1alpha1.StageStatus{
 		"one": {LastApplied: []v1alpha1.ChildStatus{{ObjectReference: Reference(secret("a"), "v1"), UID: "uid-a", Fields: "fields"}}},
@@ -67,31 +67,41 @@ func TestWhatAnEditStores(t *testing.T) {
 		edit func(*Inventory)
 		want string
 	}{
-		"the same render":           {func(d *Inventory) { d.DeclareStages([]string{"one", "two"}); d.Record("one", rendered("a")) }, "no write"},
-		"the same facade":           {func(d *Inventory) { d.Bind(facadeWith("facade"), true) }, "no write"},
-		"a new UID alone":           {func(d *Inventory) { d.RecordLive(secret("a"), "other", "") }, "no write"},
-		"a shared object":           {func(d *Inventory) { d.Record("two", shared) }, "no write"},
-		"a new object":              {func(d *Inventory) { d.Record("two", rendered("c")) }, "one[a=uid-a] two[b=uid-b c=]"},
-		"a leftover keeps its UID":  {func(d *Inventory) { d.Record("one", nil) }, both},
-		"a handover":                {func(d *Inventory) { d.Record("two", rendered("a", "b")) }, "one[] two[a=uid-a b=uid-b]"},
-		"a new text":                {func(d *Inventory) { d.SetText("one", v1alpha1.StageText{Manifest: "a"}) }, both},
-		"new terms":                 {func(d *Inventory) { d.SetDeletionConfig(DeletionConfig{DeletionPolicy: v1alpha1.DeletionPolicyOrphan}) }, both},
-		"a new revision":            {func(d *Inventory) { d.Revision.Desired = "next" }, both},
-		"another order":             {func(d *Inventory) { d.DeclareStages([]string{"two", "one"}) }, "two[b=uid-b] one[a=uid-a]"},
-		"a removed stage stays put": {func(d *Inventory) { d.DeclareStages([]string{"one", "new"}); d.Record("new", nil); d.DropUndeclared() }, both + " new[]"},
-		"until it is empty":         {func(d *Inventory) { d.DeclareStages([]string{"one"}); d.Forget(secret("b")); d.DropUndeclared() }, "one[a=uid-a]"},
-		"a facade made again":       {func(d *Inventory) { d.Bind(facadeWith("other"), false) }, "one[a=] two[b=]"},
-		"a restore counts once":     {func(d *Inventory) { d.Bind(facadeWith("other"), true); d.RecordLive(secret("a"), "new", "") }, "one[a=new] two[b=?]"},
+		"the same render":          {func(inv *Inventory) { inv.DeclareStages([]string{"one", "two"}); inv.Record("one", rendered("a")) }, "no write"},
+		"the same facade":          {func(inv *Inventory) { inv.Bind(facadeWith("facade"), true) }, "no write"},
+		"a new UID alone":          {func(inv *Inventory) { inv.RecordLive(secret("a"), "other", "") }, "no write"},
+		"a shared object":          {func(inv *Inventory) { inv.Record("two", shared) }, "no write"},
+		"a new object":             {func(inv *Inventory) { inv.Record("two", rendered("c")) }, "one[a=uid-a] two[b=uid-b c=]"},
+		"a leftover keeps its UID": {func(inv *Inventory) { inv.Record("one", nil) }, both},
+		"a handover":               {func(inv *Inventory) { inv.Record("two", rendered("a", "b")) }, "one[] two[a=uid-a b=uid-b]"},
+		"a new text":               {func(inv *Inventory) { inv.SetText("one", v1alpha1.StageText{Manifest: "a"}) }, both},
+		"a new deletion config": {func(inv *Inventory) {
+			inv.SetDeletionConfig(DeletionConfig{DeletionPolicy: v1alpha1.DeletionPolicyOrphan})
+		}, both},
+		"a new revision": {func(inv *Inventory) { inv.Revision.Desired = "next" }, both},
+		"another order":  {func(inv *Inventory) { inv.DeclareStages([]string{"two", "one"}) }, "two[b=uid-b] one[a=uid-a]"},
+		"a removed stage stays put": {func(inv *Inventory) {
+			inv.DeclareStages([]string{"one", "new"})
+			inv.Record("new", nil)
+			inv.DropUndeclared()
+		}, both + " new[]"},
+		"until it is empty": {func(inv *Inventory) {
+			inv.DeclareStages([]string{"one"})
+			inv.Forget(secret("b"))
+			inv.DropUndeclared()
+		}, "one[a=uid-a]"},
+		"a facade made again":   {func(inv *Inventory) { inv.Bind(facadeWith("other"), false) }, "one[a=] two[b=]"},
+		"a restore counts once": {func(inv *Inventory) { inv.Bind(facadeWith("other"), true); inv.RecordLive(secret("a"), "new", "") }, "one[a=new] two[b=?]"},
 	} {
 		stored := storedPlan()
-		d := Open(stored)
-		test.edit(d)
-		next := d.ToPlan(stored, true)
+		inv := Open(stored)
+		test.edit(inv)
+		next := inv.ToPlan(stored, true)
 		if got := outline(next); got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
 		if next != nil && Open(next).ToPlan(next, true) != nil {
-			t.Errorf("%s: the next pass writes again", name)
+			t.Errorf("%s: the next reconcile writes again", name)
 		}
 	}
 }
@@ -111,9 +121,9 @@ func TestTheSignOfAnOrphaningDeleteStays(t *testing.T) {
 	for _, attach := range []bool{false, true} {
 		stored := storedPlan()
 		stored.OwnerReferences = nil
-		d := Open(stored)
-		d.Forget(secret("b"))
-		if owned := OwnedByFacade(d.ToPlan(stored, attach)); owned != attach {
+		inv := Open(stored)
+		inv.Forget(secret("b"))
+		if owned := OwnedByFacade(inv.ToPlan(stored, attach)); owned != attach {
 			t.Errorf("with attach = %t, owned = %t", attach, owned)
 		}
 	}
@@ -121,30 +131,32 @@ func TestTheSignOfAnOrphaningDeleteStays(t *testing.T) {
 
 func TestAnApprovalIsUsedOnce(t *testing.T) {
 	changes := []v1alpha1.Change{{ObjectReference: Reference(secret("a"), "v1"), Action: v1alpha1.ChangeDelete}}
-	d := Open(storedPlan())
-	first := d.ApprovalDigest("basis", changes)
-	if first == d.ApprovalDigest("other", changes) || first == d.ApprovalDigest("basis", nil) || first == New(d.Name, facadeWith("other")).ApprovalDigest("basis", changes) {
+	inv := Open(storedPlan())
+	first := inv.ApprovalDigest("basis", changes)
+	if first == inv.ApprovalDigest("other", changes) || first == inv.ApprovalDigest("basis", nil) || first == New(inv.Name, facadeWith("other")).ApprovalDigest("basis", changes) {
 		t.Error("the digest does not cover the basis, the changes and the facade")
 	}
-	d.Approve("approval", "basis", changes)
-	d = Open(d.ToPlan(storedPlan(), true))
-	if d.ExpireApproved("basis"); len(d.Approved(secret("a"))) != 1 || len(d.Approved(secret("b"))) != 0 {
+	inv.Approve("approval", "basis", changes)
+	inv = Open(inv.ToPlan(storedPlan(), true))
+	inv.ExpireApproved("basis")
+	if len(inv.Approved(secret("a"))) != 1 || len(inv.Approved(secret("b"))) != 0 {
 		t.Error("the stored Plan does not hold just the approved change")
 	}
-	d.ExpireApproved("other")
-	if d = Open(d.ToPlan(storedPlan(), true)); len(d.Approved(secret("a"))) != 0 || d.ApprovalDigest("basis", changes) == first {
+	inv.ExpireApproved("other")
+	inv = Open(inv.ToPlan(storedPlan(), true))
+	if len(inv.Approved(secret("a"))) != 0 || inv.ApprovalDigest("basis", changes) == first {
 		t.Error("the Approval can be used again")
 	}
 }
 
 func TestTheLargestTextIsLeftOut(t *testing.T) {
 	stored := storedPlan()
-	for pass, wantWrite := range []bool{true, false} {
-		d := Open(stored)
-		d.SetText("one", v1alpha1.StageText{Manifest: strings.Repeat("<", maxBytes/escapedBytes)})
-		next := d.ToPlan(stored, true)
-		if (next != nil) != wantWrite || d.Text("one") != TooLarge || d.Text("two").Manifest != "b" {
-			t.Fatalf("pass %d: %s, and the texts are %.80v", pass, outline(next), d.texts)
+	for reconcile, wantWrite := range []bool{true, false} {
+		inv := Open(stored)
+		inv.SetText("one", v1alpha1.StageText{Manifest: strings.Repeat("<", maxBytes/escapedBytes)})
+		next := inv.ToPlan(stored, true)
+		if (next != nil) != wantWrite || inv.Text("one") != TooLarge || inv.Text("two").Manifest != "b" {
+			t.Fatalf("reconcile %d: %s, and the texts are %.80v", reconcile, outline(next), inv.texts)
 		}
 		stored = next
 	}

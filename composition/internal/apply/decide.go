@@ -1,0 +1,134 @@
+package apply
+
+import (
+	"time"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+// Policy is what Decide needs to know besides the object's own annotations.
+type Policy struct {
+	Adoption v1alpha1.Adoption
+	// Now tells whether a failed Job has outlived its TTL.
+	Now time.Time
+}
+
+// Step is the kind of request that an object needs.
+type Step string
+
+// The steps.
+const (
+	// StepNone makes no request. Decision.Current is the object.
+	StepNone Step = "None"
+	// StepCreate is an apply that fails if the object exists.
+	StepCreate Step = "Create"
+	// StepUpdate applies the manifest to the object that was checked.
+	StepUpdate Step = "Update"
+	// StepPatchMetadata sends Decision.Metadata, and leaves the content alone.
+	StepPatchMetadata Step = "PatchMetadata"
+	// StepAdopt makes an unowned object a child.
+	StepAdopt Step = "Adopt"
+	// StepConflict leaves someone else's object untouched. Decision.Conflict says whose it is.
+	StepConflict Step = "Conflict"
+)
+
+// Decision says what one rendered object needs.
+type Decision struct {
+	Step Step
+	// Action is what to report if the step succeeds.
+	Action Action
+	// Change is what an Approval has to cover. It differs from Action, because only a new or
+	// changed manifest is a change: a repair, a metadata patch and a conflict are none.
+	Change Action
+	// Current is what later stages read of an object that needs no request. For a finished
+	// Job that its TTL has removed, it is made from the inventory's record.
+	Current *kube.Object
+	// Metadata is the merge patch of StepPatchMetadata.
+	Metadata map[string]any
+	// MayReplace says that the object may be deleted and created again if the server refuses
+	// the update because of an immutable field.
+	MayReplace bool
+	Conflict   *OwnershipError
+}
+
+// Decide says what has to be done for a rendered object. live is nil if no such object is
+// known, and entry is what the inventory has of it. Decide makes no request, and changes
+// none of its arguments.
+func Decide(desired Desired, live *kube.Object, entry plan.Entry, owner Owner, policy Policy) Decision {
+	switch {
+	case live == nil:
+		return decideAbsent(desired, entry, policy)
+	case desired.isShared():
+		return leaveAlone(live)
+	case owner.Owns(live, entry):
+		return decideOwned(desired, live, entry, owner)
+	case policy.Adoption == v1alpha1.AdoptionIfUnowned && owner.mayAdopt(live):
+		return Decision{Step: StepAdopt, Action: Adopted, Change: Adopted}
+	default:
+		return Decision{Step: StepConflict, Change: Unchanged, Conflict: owner.conflict(live)}
+	}
+}
+
+func leaveAlone(current *kube.Object) Decision {
+	return Decision{Step: StepNone, Action: Unchanged, Change: Unchanged, Current: current}
+}
+
+// decideAbsent decides for an object that does not exist.
+func decideAbsent(desired Desired, entry plan.Entry, policy Policy) Decision {
+	expired := expiredJob(desired, entry.Finished, policy.Now)
+	if expired != nil {
+		return leaveAlone(expired)
+	}
+	decision := Decision{Step: StepCreate, Action: Created, Change: Created}
+	if entry.UID != "" {
+		decision.Change = Recreated
+		// Running a finished Job again is no repair, and neither is creating a shared object.
+		if entry.Finished == nil && !desired.isShared() {
+			decision.Action = Recreated
+		}
+	}
+	return decision
+}
+
+// decideOwned decides for an object that exists and is the facade's.
+//
+// An edit to an applied field moves that field to the editor's entry of managedFields. So the
+// digest of Segue's entry shows drift without a comparison of values, which the server may
+// have defaulted or normalised.
+func decideOwned(desired Desired, live *kube.Object, entry plan.Entry, owner Owner) Decision {
+	if desired.Object.Policy.Mode == manifest.Once {
+		return decideAppliedOnce(desired, live, owner)
+	}
+	manifestChanged := !desired.wasAppliedTo(live)
+	drifted := live.AppliedFields(owner.manager) != entry.Fields || live.Label(plan.MemberLabel) != owner.setID || !owner.shard.Matches(live)
+
+	decision := Decision{Step: StepUpdate, Action: Updated, Change: Unchanged, MayReplace: desired.Object.Policy.Mode == manifest.Replace}
+	switch {
+	case live.Deleting():
+		// It is created again once it has gone, and then from the changed manifest.
+		decision = leaveAlone(live)
+	case manifestChanged, entry.UID != live.GetUID():
+	case !drifted:
+		decision = leaveAlone(live)
+	case entry.Fields != "":
+		// Without a baseline for the fields, nothing shows that someone has edited them.
+		decision.Action = Repaired
+	}
+	if manifestChanged {
+		decision.Change = Updated
+	}
+	return decision
+}
+
+// decideAppliedOnce decides for a child whose content is never updated. Its ownership
+// metadata must stay true all the same, and a wish to keep it must reach it.
+func decideAppliedOnce(desired Desired, live *kube.Object, owner Owner) Decision {
+	missing := owner.missingMetadata(desired, live)
+	if live.Deleting() || len(missing) == 0 {
+		return leaveAlone(live)
+	}
+	return Decision{Step: StepPatchMetadata, Action: Updated, Change: Unchanged, Metadata: missing}
+}
