@@ -24,6 +24,12 @@ func having(evidence string) (*kube.Object, plan.Entry) {
 		map[string]func(){
 			"uid":          func() { entry.UID = "uid" },
 			"other-uid":    func() { entry.UID = "other" },
+			"fields":       func() { entry.Fields = "f" },
+			"other-fields": func() { entry.Fields = "other" },
+			"stage":        func() { labels[v1alpha1.LabelStage] = "only" },
+			"shard":        func() { labels[v1alpha1.LabelShard] = "other" },
+			"keep":         func() { annotations[v1alpha1.AnnotationOnDelete] = "keep" },
+			"namespace":    func() { live.SetKind("Namespace") },
 			"restored":     func() { entry.Restored = true },
 			"label":        func() { labels[plan.MemberLabel] = shop.setID },
 			"other-label":  func() { labels[plan.MemberLabel] = "other" },
