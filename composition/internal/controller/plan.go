@@ -11,6 +11,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/compat"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -89,7 +90,7 @@ func (p *facadePass) openDraft(ctx context.Context, terms *plan.DeletionConfig) 
 	if terms != nil {
 		p.draft.SetDeletionConfig(*terms)
 	}
-	if err = p.children().TakeOver(ctx, p.stored, p.held()); err != nil {
+	if err = compat.TakeOver(ctx, p.children(), p.stored, p.held()); err != nil {
 		p.draft = nil // half an inventory must not be stored
 	}
 	return err

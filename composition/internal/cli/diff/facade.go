@@ -13,6 +13,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/cli/diff/report"
+	"github.com/segue-project/segue/composition/internal/compat"
 	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/diag"
@@ -244,7 +245,7 @@ func (p *pass) open(ctx context.Context) (err error) {
 	}
 	draft.SetDeletionConfig(plan.DeletionConfigOf(p.composition.Name, p.composition.Spec.Operation, ref.Namespace))
 	p.set = apply.Set{Client: p.client, Cache: p, Inventory: draft, Operation: p.composition.Spec.Operation, OwnerReferences: p.revision.Spec.OwnerReferences}.DryRun()
-	return p.set.TakeOver(ctx, p.stored, held)
+	return compat.TakeOver(ctx, p.set, p.stored, held)
 }
 
 func (s *subject) failure(halt *diag.Diagnostic) *report.Failure {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
@@ -33,7 +32,7 @@ func (p *pass) remove(ctx context.Context, set apply.Set, entries []plan.Entry, 
 		}
 		c := p.note(removal.Ref, cmp.Or(stage, removal.Stage), report.Delete, "")
 		switch {
-		case removal.Result == apply.Released && p.cascaded && strings.HasSuffix(removal.Reason, " Plan"):
+		case removal.Result == apply.Released && p.cascaded && removal.ForOtherPlan:
 			// That Plan may be a nested facade's, which would have gone by then.
 			c.Uncertain, c.Note = true, "it is left only if "+removal.Reason
 			continue
