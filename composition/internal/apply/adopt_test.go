@@ -35,7 +35,8 @@ func TestTakeOverFields(t *testing.T) {
 			want = append(managedFields(test.remains), want...)
 		}
 		got, err := takeOverFields(managedFields("segue Apply v1 a", test.other), "segue")
-		if diff := cmp.Diff(want, got); diff != "" || err != nil {
+		diff := cmp.Diff(want, got)
+		if diff != "" || err != nil {
 			t.Errorf("%s: %v %s", test.other, err, diff)
 		}
 	}

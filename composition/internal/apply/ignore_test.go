@@ -50,7 +50,8 @@ func TestLeave(t *testing.T) {
 		}
 		desired, live := flowMap(t, test.desired), flowMap(t, test.live)
 		got := leave(desired, live, managers{ours: flowMap(t, test.ours), theirs: []fieldSet{flowMap(t, test.theirs)}}, paths[0])
-		if diff := cmp.Diff(flowMap(t, test.want), got); diff != "" {
+		diff := cmp.Diff(flowMap(t, test.want), got)
+		if diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 		if !cmp.Equal(desired, flowMap(t, test.desired)) || !cmp.Equal(live, flowMap(t, test.live)) {

@@ -73,7 +73,8 @@ func TestOwns(t *testing.T) {
 		{"one of a namesake's Plan", "restored applied label other-name", false},
 		{"one with only the name in common", "applied other-label name", false},
 	} {
-		if got := shop.Owns(having(test.evidence)); got != test.want {
+		got := shop.Owns(having(test.evidence))
+		if got != test.want {
 			t.Errorf("%s: got %t", test.what, got)
 		}
 	}

@@ -31,7 +31,8 @@ func withoutFreeRepairs(t *testing.T) (*Repairs, *time.Time) {
 func TestRepairsBackOffAndStayCapped(t *testing.T) {
 	r, now := withoutFreeRepairs(t)
 	for i, want := 0, time.Second; i < 100; i, want = i+1, min(2*want, 5*time.Minute) {
-		if got := waitOf(r.allow(login, "digest", "editor")); got != want {
+		got := waitOf(r.allow(login, "digest", "editor"))
+		if got != want {
 			t.Fatalf("pause %d is %s, want %s", i+1, got, want)
 		}
 		*now = now.Add(want)

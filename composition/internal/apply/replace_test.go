@@ -35,7 +35,8 @@ func TestImmutable(t *testing.T) {
 		{apierrors.NewInternalError(errors.New("immutable")), false},
 		{errors.New("immutable"), false},
 	} {
-		if got := immutable(test.err); got != test.want {
+		got := immutable(test.err)
+		if got != test.want {
 			t.Errorf("%v: got %t", test.err, got)
 		}
 	}

@@ -97,7 +97,8 @@ func TestWhatAnEditStores(t *testing.T) {
 		inv := Open(stored)
 		test.edit(inv)
 		next := inv.ToPlan(stored, true)
-		if got := outline(next); got != test.want {
+		got := outline(next)
+		if got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
 		if next != nil && Open(next).ToPlan(next, true) != nil {
@@ -108,11 +109,13 @@ func TestWhatAnEditStores(t *testing.T) {
 
 func TestAnotherPlansStatusProvesNothing(t *testing.T) {
 	stored := storedPlan()
-	if entry := Open(stored).Entry(secret("a")); entry.UID != "uid-a" || entry.Fields != "fields" || FromBackup(stored) {
+	entry := Open(stored).Entry(secret("a"))
+	if entry.UID != "uid-a" || entry.Fields != "fields" || FromBackup(stored) {
 		t.Errorf("its own status gives %+v", entry)
 	}
 	stored.UID = "restored"
-	if entry := Open(stored).Entry(secret("a")); entry.UID != "" || entry.Fields != "" || !FromBackup(stored) {
+	entry = Open(stored).Entry(secret("a"))
+	if entry.UID != "" || entry.Fields != "" || !FromBackup(stored) {
 		t.Errorf("a restored status gives %+v", entry)
 	}
 }
@@ -123,7 +126,8 @@ func TestTheSignOfAnOrphaningDeleteStays(t *testing.T) {
 		stored.OwnerReferences = nil
 		inv := Open(stored)
 		inv.Forget(secret("b"))
-		if owned := OwnedByFacade(inv.ToPlan(stored, attach)); owned != attach {
+		owned := OwnedByFacade(inv.ToPlan(stored, attach))
+		if owned != attach {
 			t.Errorf("with attach = %t, owned = %t", attach, owned)
 		}
 	}
@@ -169,7 +173,8 @@ func TestALargeStatusLosesItsMessagesFirst(t *testing.T) {
 	}
 	status := v1alpha1.PlanStatus{Stages: map[string]v1alpha1.StageStatus{"one": {LastApplied: children}}}
 	Open(storedPlan()).FitStatus(&status)
-	if kept := status.Stages["one"].LastApplied; jsonSize(status) > maxBytes || len(kept) != len(children) || children[0].Status == "" {
+	kept := status.Stages["one"].LastApplied
+	if jsonSize(status) > maxBytes || len(kept) != len(children) || children[0].Status == "" {
 		t.Errorf("%d bytes hold %d children", jsonSize(status), len(kept))
 	}
 }

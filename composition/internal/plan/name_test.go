@@ -16,7 +16,8 @@ import (
 
 // A release that named either otherwise would not find its Plans and children.
 func TestNamesAndIDsAreTheSameInEveryRelease(t *testing.T) {
-	if got := Names("webapps", shop); !slices.Equal(got, []string{"webapps-shop", "webapps-shop-2fdf821eb0"}) {
+	got := Names("webapps", shop)
+	if !slices.Equal(got, []string{"webapps-shop", "webapps-shop-2fdf821eb0"}) {
 		t.Errorf("got %v", got)
 	}
 	hash := sha256.Sum256([]byte("webapps-shop.team.Plan.composition.google.com"))
@@ -54,7 +55,8 @@ func TestBelongsTo(t *testing.T) {
 		"with a stranger as its owner": {inheritedFrom(metav1.OwnerReference{Name: "other"}), shop, false},
 		"never for cluster scope":      {inheritedFrom(), clusterScoped, false},
 	} {
-		if got := BelongsTo(test.stored, test.facade); got != test.want {
+		got := BelongsTo(test.stored, test.facade)
+		if got != test.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}
