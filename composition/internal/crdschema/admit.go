@@ -30,8 +30,8 @@ func CheckCRD(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition
 		return []error{err}
 	}
 	var refusals []error
-	for _, fault := range crdvalidation.ValidateCustomResourceDefinition(ctx, &internal) {
-		refusals = append(refusals, Refusal(apierrors.NewInvalid(kube.CRDs.GroupKind(), crd.Name, field.ErrorList{fault})))
+	for _, fieldErr := range crdvalidation.ValidateCustomResourceDefinition(ctx, &internal) {
+		refusals = append(refusals, Refusal(apierrors.NewInvalid(kube.CRDs.GroupKind(), crd.Name, field.ErrorList{fieldErr})))
 	}
 	return refusals
 }
@@ -59,7 +59,7 @@ func NewAdmission(crd *apiextensionsv1.CustomResourceDefinition, version string)
 
 // Admit changes an object into what the server would store. It returns the paths
 // of the unknown fields that it dropped, and why the server would refuse the rest.
-func (a *Admission) Admit(object map[string]any) (unknown []string, faults field.ErrorList) {
+func (a *Admission) Admit(object map[string]any) (unknown []string, errs field.ErrorList) {
 	if a.hasStatus {
 		delete(object, "status")
 	}
@@ -76,6 +76,6 @@ func (a *Admission) Admit(object map[string]any) (unknown []string, faults field
 	defaulting.Default(object, a.structural)
 
 	metadata.ManagedFields = nil // a file saved from a cluster has them
-	faults = metavalidation.ValidateObjectMeta(metadata, a.namespaced, metavalidation.NameIsDNSSubdomain, at)
-	return unknown, slices.Concat(faults, a.faultsAfter(nil, object))
+	errs = metavalidation.ValidateObjectMeta(metadata, a.namespaced, metavalidation.NameIsDNSSubdomain, at)
+	return unknown, slices.Concat(errs, a.validateUpdate(nil, object))
 }

@@ -1,12 +1,14 @@
-// Package crdschema makes the CRD of a facade kind, judges what a change to it would
-// do to facades, and reads from any CRD what a facade of it can hold. It makes no
-// request, and gives the same input the same result and the same message.
+// Package crdschema makes the CRD of a facade kind, works out what a change to it would do
+// to facades, and reads from any CRD what a facade of it can hold.
+//
+// Its invariants:
+//   - It makes no request.
+//   - The same input gives the same result and the same message.
+//   - An error in a declared schema names its field for diag.PathOf.
 package crdschema
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -53,11 +55,11 @@ func ForComposition(spec v1alpha1.CompositionSpec) (*apiextensionsv1.CustomResou
 	var specSchema *apiextensionsv1.JSONSchemaProps
 	switch {
 	case declared.OpenAPIV3Schema == nil:
-		specSchema, err = fromSimple("schema.spec", declared.Spec, types)
+		specSchema, err = fromSimple(keys("schema", "spec"), declared.Spec, types)
 	case declared.Spec == nil:
-		specSchema, err = fromOpenAPI("schema.openAPIV3Schema", declared.OpenAPIV3Schema)
+		specSchema, err = fromOpenAPI(keys("schema", "openAPIV3Schema"), declared.OpenAPIV3Schema)
 	default:
-		err = errors.New("schema: set spec or openAPIV3Schema, not both")
+		err = fieldErrorf(keys("schema"), ": set spec or openAPIV3Schema, not both")
 	}
 	if err != nil {
 		return nil, err
@@ -65,7 +67,7 @@ func ForComposition(spec v1alpha1.CompositionSpec) (*apiextensionsv1.CustomResou
 	for _, rule := range declared.Validation {
 		specSchema.XValidations = append(specSchema.XValidations, apiextensionsv1.ValidationRule{Rule: rule})
 	}
-	status, err := statusSchema("schema.status", declared.Status, types)
+	status, err := statusSchema(keys("schema", "status"), declared.Status, types)
 	if err != nil {
 		return nil, err
 	}
@@ -78,14 +80,17 @@ func ForFacade(spec v1alpha1.FacadeSpec) (*apiextensionsv1.CustomResourceDefinit
 	var specSchema *apiextensionsv1.JSONSchemaProps
 	var err error
 	if spec.OpenAPIV3Schema != nil {
-		specSchema, err = fromOpenAPI("openAPIV3Schema", spec.OpenAPIV3Schema)
-	} else if specSchema, err = fromSimple("simpleSchema.spec", simple.Spec, nil); err == nil {
-		err = require(specSchema, simple.Required)
+		specSchema, err = fromOpenAPI(keys("openAPIV3Schema"), spec.OpenAPIV3Schema)
+	} else {
+		specSchema, err = fromSimple(keys("simpleSchema", "spec"), simple.Spec, nil)
+		if err == nil {
+			err = require(specSchema, simple.Required)
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	status, err := statusSchema("simpleSchema.status", simple.Status, nil)
+	status, err := statusSchema(keys("simpleSchema", "status"), simple.Status, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -95,10 +100,11 @@ func ForFacade(spec v1alpha1.FacadeSpec) (*apiextensionsv1.CustomResourceDefinit
 func require(spec *apiextensionsv1.JSONSchemaProps, fields []string) error {
 	for _, field := range fields {
 		if _, ok := spec.Properties[field]; !ok {
-			return fmt.Errorf("simpleSchema.required: spec has no field %q; it has %s", field, strings.Join(slices.Sorted(maps.Keys(spec.Properties)), ", "))
+			return fieldErrorf(keys("simpleSchema", "required"), ": spec has no field %q; it has %s", field, strings.Join(slices.Sorted(maps.Keys(spec.Properties)), ", "))
 		}
 		if !slices.Contains(spec.Required, field) {
-			spec.Required, spec.Default = append(spec.Required, field), nil
+			spec.Required = append(spec.Required, field)
+			spec.Default = nil
 		}
 	}
 	return nil
@@ -111,7 +117,7 @@ func rootSchema(kind, description string, spec, status *apiextensionsv1.JSONSche
 		Description: cmp.Or(description, kind+" is a facade: Segue expands it into the objects that implement it."),
 	}
 	// The server checks no rule of a spec that is absent or null. So every facade
-	// has one: by default where an empty one would do, and else by demand.
+	// has one: by default where an empty one would do, and otherwise as a required field.
 	spec.Nullable = false
 	if spec.Default == nil || isEmptyObject(spec.Default) {
 		spec.Default = emptyDefault(spec)
@@ -127,7 +133,8 @@ func rootSchema(kind, description string, spec, status *apiextensionsv1.JSONSche
 }
 
 func newCRD(declared *v1alpha1.Schema, root *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.CustomResourceDefinition {
-	kind, group := declared.Kind, cmp.Or(declared.Group, defaultGroup)
+	kind := declared.Kind
+	group := cmp.Or(declared.Group, defaultGroup)
 	resource := cmp.Or(declared.Plural, plural(kind))
 	return &apiextensionsv1.CustomResourceDefinition{
 		ObjectMeta: metav1.ObjectMeta{Name: resource + "." + group, Labels: map[string]string{v1alpha1.LabelFacadeCRD: "yes"}},
@@ -161,7 +168,8 @@ func columns(declared []v1alpha1.PrinterColumn) []apiextensionsv1.CustomResource
 	for _, c := range declared {
 		next := column{Name: c.Name, Type: c.Type, JSONPath: c.JSONPath, Format: c.Format, Description: c.Description, Priority: c.Priority}
 		// kubectl prints headings in upper case.
-		if i := slices.IndexFunc(all, func(other column) bool { return strings.EqualFold(other.Name, c.Name) }); i >= 0 {
+		i := slices.IndexFunc(all, func(other column) bool { return strings.EqualFold(other.Name, c.Name) })
+		if i >= 0 {
 			all[i] = next
 		} else {
 			all = slices.Insert(all, len(all)-1, next)

@@ -163,16 +163,16 @@ func TestBadSchema(t *testing.T) {
 }
 
 func TestForFacade(t *testing.T) {
-	for _, test := range []struct{ fields, required, fault string }{
+	for _, test := range []struct{ fields, required, wantErr string }{
 		{fields: "simpleSchema: {spec: {a: integer | default=1, b: string}, required: [b, b]}", required: "[b]"},
 		{fields: "openAPIV3Schema: {required: [c], properties: {c: {type: string}}}, simpleSchema: {spec: {a: bad}}", required: "[c]"},
 		{fields: "", required: "null"},
-		{fields: "simpleSchema: {spec: {a: string}, required: [b]}", fault: `spec has no field "b"; it has a`},
-		{fields: "simpleSchema: {status: {a: bad}}", fault: "simpleSchema.status.a"},
+		{fields: "simpleSchema: {spec: {a: string}, required: [b]}", wantErr: `spec has no field "b"; it has a`},
+		{fields: "simpleSchema: {status: {a: bad}}", wantErr: "simpleSchema.status.a"},
 	} {
 		spec := parse[v1alpha1.FacadeSpec](t, "{facadeKind: App, "+test.fields+"}")
 		crd, err := ForFacade(spec)
-		if wantError(t, err, test.fault); err == nil {
+		if wantError(t, err, test.wantErr); err == nil {
 			wantJSON(t, []any{crd.Name, rootOf(crd).Properties["spec"].Required}, "["+FacadeCRDName(spec)+", "+test.required+"]")
 		}
 	}
@@ -194,14 +194,14 @@ func TestUpdated(t *testing.T) {
 	live := mustCompose(t, "apiVersion: v1beta1")
 	live.Labels["team"] = "platform"
 	live.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter}
-	for _, test := range []struct{ fields, versions, fault string }{
+	for _, test := range []struct{ fields, versions, wantErr string }{
 		{fields: "apiVersion: v1beta1", versions: "[[v1beta1, true, true]]"},
 		{fields: "apiVersion: v1", versions: "[[v1beta1, true, false], [v1, true, true]]"},
-		{fields: "scope: Cluster", fault: "schema.scope is Cluster, but the CRD apps.facade.compositions.google.com has the scope Namespaced"},
+		{fields: "scope: Cluster", wantErr: "schema.scope is Cluster, but the CRD apps.facade.compositions.google.com has the scope Namespaced"},
 	} {
 		desired := mustCompose(t, test.fields)
 		next, err := Updated(live, desired)
-		if wantError(t, err, test.fault); err != nil {
+		if wantError(t, err, test.wantErr); err != nil {
 			continue
 		}
 		var versions [][]any

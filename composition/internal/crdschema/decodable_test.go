@@ -81,7 +81,7 @@ func tryFields(t *testing.T, path string, object apiextensionsv1.JSONSchemaProps
 		}
 		for {
 			for _, value := range awkward {
-				if holder, _ := wrap(value).(map[string]any); len(alone.faults(holder)) == 0 {
+				if holder, _ := wrap(value).(map[string]any); len(alone.validate(holder)) == 0 {
 					accepts(path, value, holder)
 				}
 			}

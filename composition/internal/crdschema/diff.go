@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// each stands in a path for every item of a list, or every value of a map.
+// each is the step of a path to every item of a list, or every value of a map.
 const each = "[*]"
 
 // anything is the schema of a field that is kept though it is not declared.
@@ -68,7 +68,8 @@ func (d *diff) fields(path string, from, to *structuralschema.Structural) {
 		}
 		d.value(join(path, name), &property, fieldOf(to, name))
 	}
-	switch before, after := otherFields(from), otherFields(to); {
+	before, after := otherFields(from), otherFields(to)
+	switch {
 	case before == nil:
 	case after == nil && before != anything:
 		d.breaks[path+each] = "is kept only under declared keys"

@@ -17,10 +17,10 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// Evolution judges the change from one schema of a kind to another.
+// Evolution checks the change from one schema of a kind to another.
 //
 // A field that is removed or retyped breaks as soon as there is a facade, since
-// any could set it before the CRD is written. All else is judged by the facades.
+// any could set it before the CRD is written. All else is checked against the facades.
 type Evolution struct {
 	from, to *validator
 	diff     *diff
@@ -51,7 +51,8 @@ func NewEvolution(from, to apiextensionsv1.CustomResourceDefinitionVersion, allo
 			root = cmp.Or(version.Schema.OpenAPIV3Schema, root)
 		}
 		var err error
-		if sides[i], err = newValidator(root, true); err != nil {
+		sides[i], err = newValidator(root, true)
+		if err != nil {
 			return nil, fmt.Errorf("the schema is not one that a CRD can have: %w", err)
 		}
 	}
@@ -107,15 +108,15 @@ func (e *Evolution) harms(facade map[string]any) map[string]string {
 	})
 	defaulting.PruneNonNullableNullsWithoutDefaults(next, e.to.structural)
 	defaulting.Default(next, e.to.structural)
-	faults := e.to.faults(next)
-	if len(faults) > 0 {
+	errs := e.to.validate(next)
+	if len(errs) > 0 {
 		// What is wrong already is not this change's doing.
-		old := e.from.faults(facade)
-		faults = slices.DeleteFunc(faults, func(fault *field.Error) bool {
-			return slices.ContainsFunc(old, func(other *field.Error) bool { return other.Error() == fault.Error() })
+		old := e.from.validate(facade)
+		errs = slices.DeleteFunc(errs, func(fieldErr *field.Error) bool {
+			return slices.ContainsFunc(old, func(other *field.Error) bool { return other.Error() == fieldErr.Error() })
 		})
 	}
-	if len(lost) == 0 && len(faults) == 0 {
+	if len(lost) == 0 && len(errs) == 0 {
 		return nil
 	}
 
@@ -123,30 +124,30 @@ func (e *Evolution) harms(facade map[string]any) map[string]string {
 	places.learn(facade, e.from.structural)
 	places.learn(next, e.to.structural)
 	harms := map[string]string{}
-	note := func(name, what string) {
+	record := func(name, what string) {
 		path := places.path(name)
 		for _, retyped := range e.diff.retyped {
 			if strings.HasPrefix(path, retyped+".") || strings.HasPrefix(path, retyped+each) {
 				path = retyped
 			}
 		}
-		harms[path] = min(cmp.Or(harms[path], what), what) // the faults come in map order
+		harms[path] = min(cmp.Or(harms[path], what), what) // the errors come in map order
 	}
 	for _, name := range lost {
-		note(name, "would lose what is stored")
+		record(name, "would lose what is stored")
 	}
-	for _, fault := range faults {
-		note(fault.Field, "would be invalid ("+cause(fault)+")")
+	for _, fieldErr := range errs {
+		record(fieldErr.Field, "would be invalid ("+cause(fieldErr)+")")
 	}
 	return harms
 }
 
-// cause words a fault without its place.
-func cause(fault *field.Error) string {
-	if fault.Type == field.ErrorTypeRequired {
+// cause returns the message of an error without its path.
+func cause(fieldErr *field.Error) string {
+	if fieldErr.Type == field.ErrorTypeRequired {
 		return "it is required"
 	}
-	return cmp.Or(strings.TrimPrefix(fault.Detail, fault.Field+" in body "), strings.ToLower(fault.Type.String()))
+	return cmp.Or(strings.TrimPrefix(fieldErr.Detail, fieldErr.Field+" in body "), strings.ToLower(fieldErr.Type.String()))
 }
 
 func (e *Evolution) readsOldDefault(facade map[string]any) bool {

@@ -48,11 +48,11 @@ func walk(at place, value any, s *structuralschema.Structural, visit func(place,
 type locator map[string]string
 
 func (l locator) learn(object map[string]any, root *structuralschema.Structural) {
-	note := func(at place) { l[at.dotted], l[at.keyed] = at.path, at.path }
+	record := func(at place) { l[at.dotted], l[at.keyed] = at.path, at.path }
 	walk(place{}, object, root, func(at place, _ any, s *structuralschema.Structural) {
-		note(at)
+		record(at)
 		for name := range s.Properties {
-			note(at.field(name)) // a fault may be that it is absent
+			record(at.field(name)) // the error may be that it is absent
 		}
 	})
 }

@@ -31,7 +31,7 @@ type Shape struct {
 	root *structuralschema.Structural
 	// prunes is false for a CRD from before v1 that keeps unknown fields.
 	prunes bool
-	// outputs judges a facade that holds nothing but some fields of its status.
+	// outputs validates a facade that holds nothing but some fields of its status.
 	outputs *validator
 }
 
@@ -105,11 +105,11 @@ func (s *Shape) CheckOutput(name string, value any) error {
 	}
 	value = runtime.DeepCopyJSONValue(value)
 	defaulting.Default(value, &declared)
-	faults := s.outputs.faults(map[string]any{"status": map[string]any{name: value}})
-	if len(faults) == 0 {
+	errs := s.outputs.validate(map[string]any{"status": map[string]any{name: value}})
+	if len(errs) == 0 {
 		return nil
 	}
-	return slices.MinFunc(faults, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
+	return slices.MinFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
 }
 
 // KeepsConditions says whether a facade can show that it is Ready.

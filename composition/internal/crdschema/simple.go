@@ -13,10 +13,32 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/internal/fieldpath"
 )
 
+// keys returns the path that follows some keys.
+func keys(names ...string) fieldpath.Path {
+	var path fieldpath.Path
+	for _, name := range names {
+		path = path.Key(name)
+	}
+	return path
+}
+
+// fieldErrorf returns an error about a field of a declared schema. Its message is the field's
+// keys, joined by dots, and then the formatted text.
+func fieldErrorf(path fieldpath.Path, format string, args ...any) error {
+	names := make([]string, len(path))
+	for i, step := range path {
+		names[i] = step.Key
+	}
+	return diag.InField(path, fmt.Errorf("%s%w", strings.Join(names, "."), fmt.Errorf(format, args...)))
+}
+
 // fromSimple converts a SimpleSchema. None at all allows any field.
-func fromSimple(path string, raw *apiextensionsv1.JSON, types customTypes) (*apiextensionsv1.JSONSchemaProps, error) {
+func fromSimple(path fieldpath.Path, raw *apiextensionsv1.JSON, types customTypes) (*apiextensionsv1.JSONSchemaProps, error) {
 	fields, err := decodeFields(path, raw)
 	if err != nil {
 		return nil, err
@@ -29,7 +51,7 @@ func fromSimple(path string, raw *apiextensionsv1.JSON, types customTypes) (*api
 	}
 	converted, err := simpleschema.ToOpenAPISpec(fields, types)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fieldErrorf(path, ": %w", err)
 	}
 	eachSchema(converted, func(s *apiextensionsv1.JSONSchemaProps) {
 		// A field is listed twice if both it and its type say that it is required.
@@ -49,11 +71,11 @@ func fromSimple(path string, raw *apiextensionsv1.JSON, types customTypes) (*api
 	return converted, nil
 }
 
-func decodeFields(path string, raw *apiextensionsv1.JSON) (map[string]any, error) {
+func decodeFields(path fieldpath.Path, raw *apiextensionsv1.JSON) (map[string]any, error) {
 	var fields map[string]any
 	if raw != nil {
 		if err := json.Unmarshal(raw.Raw, &fields); err != nil {
-			return nil, fmt.Errorf("%s is not a map of names to types: %w", path, err)
+			return nil, fieldErrorf(path, " is not a map of names to types: %w", err)
 		}
 	}
 	return fields, nil
@@ -61,40 +83,41 @@ func decodeFields(path string, raw *apiextensionsv1.JSON) (map[string]any, error
 
 // eachField calls visit for each field that is written as a type and markers, in
 // the order of their paths.
-func eachField(path string, declared any, visit func(path, text string) error) error {
+func eachField(path fieldpath.Path, declared any, visit func(path fieldpath.Path, text string) error) error {
 	switch declared := declared.(type) {
 	case string:
 		return visit(path, declared)
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(declared)) {
-			if err := eachField(path+"."+name, declared[name], visit); err != nil {
+			if err := eachField(path.Key(name), declared[name], visit); err != nil {
 				return err
 			}
 		}
 		return nil
 	default:
-		return fmt.Errorf("%s: write a type such as string or \"[]string\", or a map of fields", path)
+		return fieldErrorf(path, ": write a type such as string or \"[]string\", or a map of fields")
 	}
 }
 
-// checkField converts one field alone. The library would name whichever fault it
-// met first in map order, so its message would change from pass to pass.
-func checkField(path, text string, types customTypes) error {
+// checkField converts one field alone. The library would name whichever error it
+// met first in map order, so its message would change between reconciles.
+func checkField(path fieldpath.Path, text string, types customTypes) error {
 	converted, err := simpleschema.ToOpenAPISpec(map[string]any{"": text}, types)
 	if err != nil {
 		return invalidField(path, text, unwrapped(err))
 	}
-	if field := converted.Properties[""]; field.Type != "string" && field.Default != nil && !stdjson.Valid(field.Default.Raw) {
-		return fmt.Errorf(`%s: the default %s is not JSON; write it like default=true, default=["a"] or default={"a":1}`, path, field.Default.Raw)
+	field := converted.Properties[""]
+	if field.Type != "string" && field.Default != nil && !stdjson.Valid(field.Default.Raw) {
+		return fieldErrorf(path, `: the default %s is not JSON; write it like default=true, default=["a"] or default={"a":1}`, field.Default.Raw)
 	}
 	return nil
 }
 
-func invalidField(path, text string, cause error) error {
+func invalidField(path fieldpath.Path, text string, cause error) error {
 	if strings.HasPrefix(text, "${") {
-		return fmt.Errorf("%s: %q is an expression; write its type here, such as string, and the expression in outputs", path, text)
+		return fieldErrorf(path, ": %q is an expression; write its type here, such as string, and the expression in outputs", text)
 	}
-	return fmt.Errorf("%s: %q is not valid: %w; write a type and markers, such as `integer | default=1`", path, text, cause)
+	return fieldErrorf(path, ": %q is not valid: %w; write a type and markers, such as `integer | default=1`", text, cause)
 }
 
 // eachSchema visits the schemas of a value and of all its parts, the parts first.
@@ -117,13 +140,14 @@ func unwrapped(err error) error {
 	return cmp.Or(errors.Unwrap(err), err)
 }
 
-func fromOpenAPI(path string, raw *apiextensionsv1.JSON) (*apiextensionsv1.JSONSchemaProps, error) {
+func fromOpenAPI(path fieldpath.Path, raw *apiextensionsv1.JSON) (*apiextensionsv1.JSONSchemaProps, error) {
 	var props apiextensionsv1.JSONSchemaProps
 	if err := yaml.UnmarshalStrict(raw.Raw, &props); err != nil {
-		return nil, fmt.Errorf("%s is not an OpenAPI v3 schema: %w", path, err)
+		return nil, fieldErrorf(path, " is not an OpenAPI v3 schema: %w", err)
 	}
-	if props.Type = cmp.Or(props.Type, "object"); props.Type != "object" {
-		return nil, fmt.Errorf("%s.type is %s: it describes the facade's spec, so write object", path, props.Type)
+	props.Type = cmp.Or(props.Type, "object")
+	if props.Type != "object" {
+		return nil, fieldErrorf(path.Key("type"), " is %s: it describes the facade's spec, so write object", props.Type)
 	}
 	return &props, nil
 }

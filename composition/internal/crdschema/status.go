@@ -2,17 +2,18 @@ package crdschema
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/segue-project/segue/internal/fieldpath"
 )
 
 var errReserved = errors.New("this field of the status is Segue's own: choose another name")
 
 // statusSchema is the status that Segue writes, with the outputs that are declared.
-func statusSchema(path string, declared *apiextensionsv1.JSON, types customTypes) (*apiextensionsv1.JSONSchemaProps, error) {
+func statusSchema(path fieldpath.Path, declared *apiextensionsv1.JSON, types customTypes) (*apiextensionsv1.JSONSchemaProps, error) {
 	outputs, err := fromSimple(path, declared, types)
 	if err != nil {
 		return nil, err
@@ -52,8 +53,8 @@ func statusSchema(path string, declared *apiextensionsv1.JSON, types customTypes
 		},
 	}
 	for _, name := range slices.Sorted(maps.Keys(outputs.Properties)) {
-		if _, taken := own[name]; taken {
-			return nil, fmt.Errorf("%s.%s: %w", path, name, errReserved)
+		if _, ok := own[name]; ok {
+			return nil, fieldErrorf(path.Key(name), ": %w", errReserved)
 		}
 		own[name] = outputs.Properties[name]
 	}

@@ -23,18 +23,20 @@ func (e *ImmutableError) Error() string {
 // Updated returns a live CRD as it is to be. It keeps its metadata, its conversion
 // and its other versions, in which objects may be stored or asked for.
 func Updated(live, desired *apiextensionsv1.CustomResourceDefinition) (*apiextensionsv1.CustomResourceDefinition, error) {
-	if has, wanted := live.Spec.Scope, desired.Spec.Scope; has != wanted {
-		return nil, &ImmutableError{live.Name, "scope", string(has), string(wanted)}
+	if live.Spec.Scope != desired.Spec.Scope {
+		return nil, &ImmutableError{live.Name, "scope", string(live.Spec.Scope), string(desired.Spec.Scope)}
 	}
-	if has, wanted := live.Spec.Names.Kind, desired.Spec.Names.Kind; has != wanted {
-		return nil, &ImmutableError{live.Name, "kind", has, wanted}
+	if live.Spec.Names.Kind != desired.Spec.Names.Kind {
+		return nil, &ImmutableError{live.Name, "kind", live.Spec.Names.Kind, desired.Spec.Names.Kind}
 	}
-	next, own := live.DeepCopy(), desired.DeepCopy().Spec
+	next := live.DeepCopy()
+	own := desired.DeepCopy().Spec
 	next.Spec.Names = own.Names
 	for i := range next.Spec.Versions {
 		next.Spec.Versions[i].Storage = false
 	}
-	if i := versionIndex(next, own.Versions[0].Name); i >= 0 {
+	i := versionIndex(next, own.Versions[0].Name)
+	if i >= 0 {
 		next.Spec.Versions[i] = own.Versions[0]
 	} else {
 		next.Spec.Versions = append(next.Spec.Versions, own.Versions[0])
@@ -69,7 +71,8 @@ func KindsOf(crd *apiextensionsv1.CustomResourceDefinition) (kinds []kube.Kind) 
 // stored one, or else the one that the API server prefers.
 func ReadAmong[V any](served []V, describe func(V) (name string, stored bool)) V {
 	for _, v := range served {
-		if _, stored := describe(v); stored {
+		_, stored := describe(v)
+		if stored {
 			return v
 		}
 	}

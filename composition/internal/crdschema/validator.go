@@ -17,7 +17,7 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 )
 
-// validator judges an object as the API server would, with the server's own code.
+// validator validates an object as the API server would, with the server's own code.
 type validator struct {
 	structural *structuralschema.Structural
 	openAPI    validation.SchemaValidator
@@ -45,30 +45,30 @@ func newValidator(props *apiextensionsv1.JSONSchemaProps, isRoot bool) (*validat
 	return &validator{structural: structural, openAPI: openAPI, rules: cel.NewValidator(structural, isRoot, celconfig.PerCallLimit)}, nil
 }
 
-// faults says why the server would refuse an object that has its defaults. A rule
+// validate says why the server would refuse an object that has its defaults. A rule
 // about changes sees an update that changes nothing.
-func (v *validator) faults(object map[string]any) field.ErrorList {
-	return v.faultsAfter(object, object)
+func (v *validator) validate(object map[string]any) field.ErrorList {
+	return v.validateUpdate(object, object)
 }
 
-// faultsAfter judges an object that replaces old, which is nil if it is new.
-func (v *validator) faultsAfter(old any, object map[string]any) field.ErrorList {
-	faults := validation.ValidateCustomResource(nil, object, v.openAPI)
-	faults = append(faults, listtype.ValidateListSetsAndMaps(nil, v.structural, object)...)
-	if v.rules != nil && !slices.ContainsFunc(faults, stopsRules) {
+// validateUpdate validates an object that replaces old, which is nil if it is new.
+func (v *validator) validateUpdate(old any, object map[string]any) field.ErrorList {
+	errs := validation.ValidateCustomResource(nil, object, v.openAPI)
+	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, v.structural, object)...)
+	if v.rules != nil && !slices.ContainsFunc(errs, stopsRules) {
 		// The cost budget bounds the time.
 		broken, _ := v.rules.Validate(context.Background(), nil, v.structural, object, old, celconfig.RuntimeCELCostBudget)
-		faults = append(faults, broken...)
+		errs = append(errs, broken...)
 	}
-	return faults
+	return errs
 }
 
-// stopsRules says whether a fault breaks what rules may assume, so that the server
+// stopsRules says whether an error breaks what rules may assume, so that the server
 // does not run them.
-func stopsRules(fault *field.Error) bool {
+func stopsRules(fieldErr *field.Error) bool {
 	return slices.Contains([]field.ErrorType{
 		field.ErrorTypeTypeInvalid, field.ErrorTypeRequired, field.ErrorTypeNotSupported, field.ErrorTypeTooLong, field.ErrorTypeTooMany,
-	}, fault.Type)
+	}, fieldErr.Type)
 }
 
 func isEmptyObject(value *apiextensionsv1.JSON) bool {
@@ -84,11 +84,12 @@ func emptyDefault(props *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.JSON 
 		return nil // the schema is refused later, in better words
 	}
 	value := map[string]any{}
-	if len(v.faults(value)) > 0 {
+	if len(v.validate(value)) > 0 {
 		if len(props.Required) > 0 {
 			return nil
 		}
-		if defaulting.Default(value, v.structural); len(v.faults(value)) > 0 {
+		defaulting.Default(value, v.structural)
+		if len(v.validate(value)) > 0 {
 			return nil
 		}
 	}

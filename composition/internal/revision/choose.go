@@ -119,11 +119,20 @@ func (c *Catalog) present(s Standing) *v1alpha1.CompositionRevision {
 
 // matching returns the revisions that meet a constraint, the highest first.
 func (c *Catalog) matching(text string) ([]*v1alpha1.CompositionRevision, error) {
-	constraint, err := semver.NewConstraint(strings.TrimSpace(text))
+	constraint, err := ParseConstraint(text)
 	if err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(c.versioned(), func(r *v1alpha1.CompositionRevision) bool { return !constraint.Check(versionOf(r)) }), nil
+}
+
+// ParseConstraint reads the value of a facade's version annotation.
+func ParseConstraint(text string) (*semver.Constraints, error) {
+	constraint, err := semver.NewConstraint(strings.TrimSpace(text))
+	if err != nil {
+		return nil, fmt.Errorf(`the annotation %s: %q is not a constraint: write one such as "~1.4" or ">=1.2 <2"`, v1alpha1.AnnotationVersion, abridge(text))
+	}
+	return constraint, nil
 }
 
 func first(revisions []*v1alpha1.CompositionRevision, wanted func(*v1alpha1.CompositionRevision) bool) *v1alpha1.CompositionRevision {
@@ -143,7 +152,7 @@ func (c *Catalog) byVersion(s Standing, present *v1alpha1.CompositionRevision, t
 	}
 	matches, err := c.matching(text)
 	if err != nil {
-		return refuse(`%q is not a constraint: write one such as "~1.4" or ">=1.2 <2"`, abridge(text))
+		return Choice{Problem: err}
 	}
 	if len(matches) == 0 {
 		return refuse("no version meets %q; there are %s", abridge(text), c.versions())

@@ -30,7 +30,7 @@ func checkAssertions(ctx context.Context, assertions []files.Value, rendering *o
 		if err == nil {
 			holds, err = condition.Eval(ctx, variables)
 		}
-		problem := diag.Diagnostic{Position: assertion.Source.Place()}
+		problem := diag.Diagnostic{Code: diag.TestFailed, Position: assertion.Source.Place()}
 		switch {
 		case err != nil:
 			problem.Message = err.Error()
@@ -44,12 +44,13 @@ func checkAssertions(ctx context.Context, assertions []files.Value, rendering *o
 	return failures
 }
 
-// leftSide tells the value on the left of a simple comparison.
+// leftSide returns a clause that gives the value on the left of a simple comparison.
 func leftSide(ctx context.Context, env *expr.Env, assertion string, variables map[string]any) string {
 	const longest = 400
-	// One within a macro, as in filter(o, o.kind == "Job"), leaves a side that does not compile.
+	// An == within a macro, as in filter(o, o.kind == "Job"), leaves a side that does not compile.
 	for end := len(assertion); end > 0; {
-		if end = strings.LastIndex(assertion[:end], "=="); end < 0 {
+		end = strings.LastIndex(assertion[:end], "==")
+		if end < 0 {
 			break
 		}
 		side := strings.TrimSpace(assertion[:end])

@@ -1,9 +1,11 @@
 // Package cases runs the tests that an author keeps beside a Composition.
 //
 // A case renders one facade without a cluster, and compares the result with a
-// golden file, assertions or an expected error. Cases share nothing, so each gives
-// the same result alone as among others. Only an update writes, and only to golden
-// files.
+// golden file, assertions or an expected error.
+//
+// Its invariants:
+//   - Cases share nothing, so each gives the same result alone as among others.
+//   - Only an update writes, and only to golden files.
 package cases
 
 import (
@@ -78,7 +80,7 @@ type parser struct {
 }
 
 func (p *parser) fail(source files.Source, format string, args ...any) {
-	p.problems = append(p.problems, diag.Diagnostic{Position: source.Place(), Message: fmt.Sprintf(format, args...)})
+	p.problems = append(p.problems, diag.Diagnostic{Code: diag.InvalidTestCase, Position: source.Place(), Message: fmt.Sprintf(format, args...)})
 }
 
 // parse returns the cases of a file, or all that is wrong with it.
@@ -124,9 +126,11 @@ func (p *parser) testCase(entry files.Value, shared []files.Value) testCase {
 		}
 		p.text(assertion)
 	}
-	if golden := p.text(fields["golden"]); golden != "" {
+	golden := p.text(fields["golden"])
+	if golden != "" {
 		// An update must never overwrite anything else.
-		if c.golden = pathFrom(p.dir, golden); !strings.HasSuffix(golden, goldenSuffix) {
+		c.golden = pathFrom(p.dir, golden)
+		if !strings.HasSuffix(golden, goldenSuffix) {
 			p.fail(fields["golden"].Source, "the name of a golden file ends in %s", goldenSuffix)
 		}
 	}
@@ -153,7 +157,8 @@ func (p *parser) fields(value files.Value, known ...string) map[string]files.Val
 	fields := map[string]files.Value{}
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		source := value.Source.Field(key)
-		switch meant, near := facadeschema.Nearest(key, known); {
+		meant, near := facadeschema.Nearest(key, known)
+		switch {
 		case meant == key && (data[key] == nil || data[key] == ""):
 			p.fail(source, "%s is empty: give it a value, or remove it", key)
 		case meant == key:
@@ -201,9 +206,10 @@ func read(values ...files.Value) ([]files.Document, error) {
 	for _, value := range values {
 		var documents []files.Document
 		var err error
-		if path, named := value.Data.(string); named {
+		if path, ok := value.Data.(string); ok {
 			place := value.Source.Place()
-			if documents, err = files.Read(strings.NewReader(""), pathFrom(filepath.Dir(place.File), path)); errors.Is(err, fs.ErrNotExist) {
+			documents, err = files.Read(strings.NewReader(""), pathFrom(filepath.Dir(place.File), path))
+			if errors.Is(err, fs.ErrNotExist) {
 				err = fmt.Errorf("%s: %w; a path is relative to the case's file", place, err)
 			}
 		} else {

@@ -14,7 +14,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/cli/offline"
 )
 
-// generated stands in a golden file for a value that is new in every render.
+// generated replaces, in a golden file, a value that is new in every render.
 const generated = "(generated)"
 
 // maskDifferences hides each value of a rendering that another of the same input does not share.
@@ -44,16 +44,17 @@ func mask(value, other any) any {
 
 func (r *Runner) checkGolden(path, got string, result *Result) error {
 	want, err := files.ReadText(path)
-	update := r.Update && !r.settled[path]
-	if r.settled == nil {
-		r.settled = map[string]bool{}
+	update := r.Update && !r.checkedGolden[path]
+	if r.checkedGolden == nil {
+		r.checkedGolden = map[string]bool{}
 	}
-	r.settled[path] = true
+	r.checkedGolden[path] = true
 	switch {
 	case err == nil && strings.TrimSpace(want) == strings.TrimSpace(got):
 		return nil
 	case update:
-		if err = os.MkdirAll(filepath.Dir(path), 0o755); err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o755)
+		if err == nil {
 			err = os.WriteFile(path, []byte(got), 0o644)
 		}
 		if err == nil {

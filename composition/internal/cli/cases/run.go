@@ -31,9 +31,9 @@ type Runner struct {
 	// Match, if set, selects the cases by name.
 	Match *regexp.Regexp
 
-	// settled holds the golden files that a case has brought up to date. Another
+	// checkedGolden holds the golden files that a case has brought up to date. Another
 	// case with the same file must agree with it.
-	settled map[string]bool
+	checkedGolden map[string]bool
 }
 
 // Run runs the cases of one file, up to the end of ctx.
@@ -46,7 +46,8 @@ func (r *Runner) Run(ctx context.Context, file string) (results []Result) {
 		if ctx.Err() != nil || r.Match != nil && !r.Match.MatchString(c.name) {
 			continue
 		}
-		result, start := Result{File: file, Name: c.name}, time.Now()
+		result := Result{File: file, Name: c.name}
+		start := time.Now()
 		if err := r.run(ctx, c, &result); err != nil {
 			result.Failures = append(result.Failures, err.Error())
 		}
@@ -95,7 +96,8 @@ func (c testCase) prepare(ctx context.Context) (render func() (*offline.Renderin
 		return nil, err
 	}
 	options := offline.Options{ObservedIn: "the case's observed"}
-	if options.Observed, err = read(c.observed...); err != nil {
+	options.Observed, err = read(c.observed...)
+	if err != nil {
 		return nil, err
 	}
 	facades, err := read(c.facade)
@@ -115,14 +117,15 @@ func (c testCase) prepare(ctx context.Context) (render func() (*offline.Renderin
 	}, nil
 }
 
-func (c testCase) checkError(faults diag.List) error {
-	if slices.ContainsFunc(faults, func(fault diag.Diagnostic) bool { return strings.Contains(fault.Error(), c.wantError) }) {
+// checkError returns an error unless one of the render's errors has the text that the case expects.
+func (c testCase) checkError(found diag.List) error {
+	if slices.ContainsFunc(found, func(problem diag.Diagnostic) bool { return strings.Contains(problem.Error(), c.wantError) }) {
 		return nil
 	}
-	problem := diag.Diagnostic{Position: c.source.Field("error").Place(), Message: "the facade renders without an error"}
-	if len(faults) == 0 {
+	problem := diag.Diagnostic{Code: diag.TestFailed, Position: c.source.Field("error").Place(), Message: "the facade renders without an error"}
+	if len(found) == 0 {
 		return errors.New(offline.Format(problem))
 	}
 	problem.Message = "no error has this text; what went wrong is below"
-	return fmt.Errorf("%s\n%s", offline.Format(problem), offline.Format(faults.Sorted()...))
+	return fmt.Errorf("%s\n%s", offline.Format(problem), offline.Format(found.Sorted()...))
 }

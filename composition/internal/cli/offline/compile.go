@@ -2,9 +2,7 @@ package offline
 
 import (
 	"context"
-	"fmt"
-	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/gobuffalo/flect"
@@ -16,6 +14,8 @@ import (
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/internal/cause"
+	"github.com/segue-project/segue/internal/fieldpath"
 )
 
 // Compile checks each Composition as the controller would, with nothing but the
@@ -28,14 +28,16 @@ func (p *Project) compile(ctx context.Context, library func(*Composition) compil
 	served := map[string]*Composition{}
 	for _, c := range p.Compositions {
 		name := crdschema.CRDName(c.Spec)
-		if first := served[name]; first != nil {
-			problems = append(problems, faultAt(c.Document.Source, "the Composition %s serves %s already: remove one of the two, or use another kind", first.Name, name))
+		first := served[name]
+		if first != nil {
+			problems = append(problems, errorAt(diag.DuplicateObject, c.Document.Source, "the Composition %s serves %s already: remove one of the two, or use another kind", first.Name, name))
 			continue
 		}
 		served[name] = c
 		api, found := c.defineKind(ctx)
 		program, more := c.Compile(ctx, library(c), api)
-		if problems = append(append(problems, found...), more...); !found.Failed() {
+		problems = slices.Concat(problems, found, more)
+		if !found.Failed() {
 			c.program = program
 		}
 	}
@@ -43,31 +45,27 @@ func (p *Project) compile(ctx context.Context, library func(*Composition) compil
 }
 
 // Compile checks the stages, rules and outputs against a facade kind, and returns
-// a program unless there is a fault. The library need not be the files alone.
+// a program unless there is an error. The library need not be the files alone.
 func (c *Composition) Compile(ctx context.Context, library compiler.Library, api compiler.API) (*compiler.Program, diag.List) {
-	spec := c.Document.Source.Field("spec")
 	definition, err := compiler.Resolve(ctx, library, c.Spec, api)
 	if err != nil {
-		return nil, diag.List{faultAt(spec, "%v", err)}
+		return nil, diag.List{errorAt(diag.UnresolvedStage, c.specSource(), "%v", err)}
 	}
+	ctx, causes := cause.Collect(ctx)
 	program, validation := compiler.Compile(ctx, definition)
-	var problems diag.List
-	for _, found := range validation.Diagnostics {
-		if found.Stage == "" {
-			found.Position = spec.At(found.Path).Place()
-			problems = append(problems, found)
-			continue
+	problems := validation.Diagnostics
+	for i, problem := range problems {
+		switch problem.Code {
+		case diag.ExpanderFailed, diag.ExpanderUnavailable, diag.SchemaMismatch:
+			// The path is expanders[i], and the expander knows a place within that stage.
+			located := c.stageSource(problem.Path[1].Index).expanderError(problem.Cause, causes.Of(problem.Cause))
+			problems[i].Position = located.Position
+			problems[i].Message = located.Message
+		default:
+			problems[i].Position = c.specSource().At(problem.Path).Place()
 		}
-		problem := c.stageSource(found.Path[1].Index).problem(found.Cause)
-		problem.Severity = found.Severity
-		problems = append(problems, problem)
 	}
 	return program, problems
-}
-
-// about returns the part of the spec that a message starts with.
-func (c *Composition) about(message string) files.Source {
-	return named(c.Document.Source.Field("spec"), c.Document.Object.Object["spec"], message)
 }
 
 // defineKind finds or makes the CRD of the Composition's facades.
@@ -83,44 +81,48 @@ func (c *Composition) defineKind(ctx context.Context) (api compiler.API, problem
 		c.kind.Kind = c.Spec.Schema.Kind
 		crd, err := crdschema.ForComposition(c.Spec)
 		if err != nil {
-			return api, diag.List{faultAt(c.about(err.Error()), "%v", err)}
+			return api, diag.List{errorAt(diag.InvalidSchema, c.specSource().At(diag.PathOf(err)), "%v", err)}
 		}
 		if c.definition != nil && c.definition.CRD.Labels[v1alpha1.LabelFacadeCRD] != "yes" {
-			return api, diag.List{faultAt(c.about("schema"), "the files also have the CRD %s, at %s: name it in inputAPIGroup, or choose another kind", name, c.definition.source.Place())}
+			return api, diag.List{errorAt(diag.DuplicateObject, c.specSource().Field("schema"), "the files also have the CRD %s, at %s: name it in inputAPIGroup, or choose another kind", name, c.definition.source.Place())}
 		}
 		c.definition = c.project.kinds.define(crd, c.Document.Source)
 	case c.definition == nil:
-		return api, diag.List{warningAt(c.about("inputAPIGroup"),
+		return api, diag.List{warningAt(diag.UnknownKind, c.specSource().Field("inputAPIGroup"),
 			"the CRD %s is not in the files, so facades get no defaults and are not checked: add it, or correct inputAPIGroup, which has the form plural.group", name)}
 	}
 
 	for _, refusal := range crdschema.CheckCRD(ctx, c.definition.CRD) {
-		problems = append(problems, faultAt(c.refused(refusal.Error()), "%v", refusal))
+		problems = append(problems, errorAt(diag.InvalidSchema, c.sourceOfRefusal(diag.PathOf(refusal)), "%v", refusal))
 	}
 	kind, err := c.definition.kind("")
 	if err != nil {
-		return api, append(problems, faultAt(c.definition.source, "the CRD %s serves no version", name))
+		return api, append(problems, errorAt(diag.InvalidSchema, c.definition.source, "the CRD %s serves no version", name))
 	}
 	c.kind = kind
-	api.Schema, api.ClusterScoped = crdschema.OpenAPI(c.definition.CRD, kind.Version), !kind.Namespaced
+	api.Schema = crdschema.OpenAPI(c.definition.CRD, kind.Version)
+	api.ClusterScoped = !kind.Namespaced
 	return api, problems
 }
 
-var refusedRule = regexp.MustCompile(`^spec\.validation\[(\d+)\]`)
-
-// refused returns the part of the files that a refusal of the CRD is about.
-func (c *Composition) refused(message string) files.Source {
+// sourceOfRefusal returns the part of the files that makes a field of the facade's schema
+// which the API server refuses.
+func (c *Composition) sourceOfRefusal(path fieldpath.Path) files.Source {
 	if !crdschema.Defines(c.Spec) {
 		return c.definition.source
 	}
-	_, path, _ := strings.Cut(message, ": ")
-	if match := refusedRule.FindStringSubmatch(path); match != nil {
-		// The Composition's rules follow any that its OpenAPI schema has.
-		index, _ := strconv.Atoi(match[1])
-		rules := c.definition.CRD.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].XValidations
-		return c.about(fmt.Sprintf("schema.validation[%d]", index-len(rules)+len(c.Spec.Schema.Validation)))
+	declared := c.specSource().Field("schema")
+	isRule := len(path) > 2 && path[0].Key == "spec" && path[1].Key == "validation" && path[2].InList
+	if !isRule {
+		return declared.At(path)
 	}
-	return c.about("schema." + path)
+	// In the CRD, the rules of schema.validation follow any that an OpenAPI schema has.
+	rules := c.definition.CRD.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].XValidations
+	index := path[2].Index - (len(rules) - len(c.Spec.Schema.Validation))
+	if index < 0 {
+		return declared.Field("validation")
+	}
+	return declared.Field("validation").Item(index)
 }
 
 // serving returns the Composition that serves a kind, or nil. Without a CRD, the

@@ -31,6 +31,7 @@ type Definition struct {
 	admissions sync.Map
 }
 
+// definedKind finds spec.names.kind in the text of one of Segue's own CRDs.
 var definedKind = regexp.MustCompile(`(?m)^    kind: (\w+)`)
 
 // ownDefinitions holds Segue's CRDs by kind. Each is parsed only when it is needed,
@@ -89,39 +90,44 @@ func (d *Definition) Admission(version string) (*crdschema.Admission, error) {
 
 // refusal is one reason for which the API server would refuse an object.
 type refusal struct {
+	// code is ObjectRefused or UnknownField.
+	code diag.Code
 	// field is the path of the cause, as the server's libraries write it.
-	field, message string
+	field   string
+	message string
 }
 
-// judge turns an object into what the API server would store. Like kubectl and
-// server-side apply, it refuses unknown fields.
-func (d *Definition) judge(object *unstructured.Unstructured) []refusal {
+// admitInPlace turns an object into what the API server would store, and lists why the server
+// would refuse it. Like kubectl and server-side apply, it refuses unknown fields.
+func (d *Definition) admitInPlace(object *unstructured.Unstructured) []refusal {
 	version := object.GroupVersionKind().Version
 	admission, err := d.Admission(version)
 	if err != nil {
-		return []refusal{{message: err.Error()}}
+		return []refusal{{code: diag.ObjectRefused, message: err.Error()}}
 	}
 	before := runtime.DeepCopyJSON(object.Object)
-	unknown, faults := admission.Admit(object.Object)
+	unknown, invalid := admission.Admit(object.Object)
 	var refusals []refusal
 	for _, name := range unknown {
-		refusals = append(refusals, refusal{name, d.unknownField(version, before, name)})
+		refusals = append(refusals, refusal{diag.UnknownField, name, d.unknownField(version, before, name)})
 	}
-	for _, fault := range faults {
-		refusals = append(refusals, refusal{fault.Field, describeFault(fault)})
+	for _, err := range invalid {
+		refusals = append(refusals, refusal{diag.ObjectRefused, err.Field, describeFieldError(err)})
 	}
 	return refusals
 }
 
-// describeFault leaves out what the server's libraries print for want of a value.
-func describeFault(fault *field.Error) string {
-	switch fault.BadValue.(type) {
+// describeFieldError returns the message of an error from the server's libraries, without the
+// placeholders that they print for an absent path or value, and without a whole map or list.
+func describeFieldError(err *field.Error) string {
+	switch err.BadValue.(type) {
 	case nil, map[string]any, []any:
-		fault.BadValue = field.OmitValueType{}
+		err.BadValue = field.OmitValueType{}
 	}
-	return strings.TrimPrefix(fault.Error(), "<nil>: ")
+	return strings.TrimPrefix(err.Error(), "<nil>: ")
 }
 
+// unknownField returns the message for a field that the schema does not have, with a hint.
 func (d *Definition) unknownField(version string, object map[string]any, name string) string {
 	var steps []facadeschema.Step
 	for _, step := range pathIn(object, name) {
@@ -132,8 +138,8 @@ func (d *Definition) unknownField(version string, object map[string]any, name st
 		}
 	}
 	root, _ := facadeschema.Parse(crdschema.OpenAPI(d.CRD, version)) // without it there is no hint
-	if err := root.Check(steps...); err != nil {
-		return strings.Replace(err.Error(), "(the facade has ", "(the object has ", 1)
+	if err := root.Called("the object").Check(steps...); err != nil {
+		return err.Error()
 	}
 	return name + " is not in the schema"
 }
@@ -141,13 +147,14 @@ func (d *Definition) unknownField(version string, object map[string]any, name st
 // admit returns a document's object as the API server would store it.
 func (d *Definition) admit(document files.Document, namespace string) (*unstructured.Unstructured, diag.List) {
 	object := document.Object.DeepCopy()
-	if object.SetNamespace(cmp.Or(object.GetNamespace(), namespace)); d.CRD.Spec.Scope == apiextensionsv1.ClusterScoped {
+	object.SetNamespace(cmp.Or(object.GetNamespace(), namespace))
+	if d.CRD.Spec.Scope == apiextensionsv1.ClusterScoped {
 		object.SetNamespace("")
 	}
 	var problems diag.List
-	for _, refused := range d.judge(object) {
+	for _, refused := range d.admitInPlace(object) {
 		source := document.Source.At(pathIn(document.Object.Object, refused.field))
-		problems = append(problems, faultAt(source, "%s: %s", title(object), refused.message))
+		problems = append(problems, errorAt(refused.code, source, "%s: %s", title(object), refused.message))
 	}
 	return object, problems
 }

@@ -5,13 +5,13 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/revision"
 )
 
 // Namesakes warns of facades that differ and would be one object in a cluster. They
@@ -27,10 +27,10 @@ func (p *Project) Namesakes(options Options) (problems diag.List) {
 		}
 		document.Object = document.Object.DeepCopy()
 		document.Object.SetNamespace(ref.Namespace)
-		if first, repeated := seen[ref]; !repeated {
+		if first, ok := seen[ref]; !ok {
 			seen[ref] = document
 		} else if ref.Name != "" && !reflect.DeepEqual(first.Object, document.Object) {
-			problems = append(problems, warningAt(document.Source, "%s is also at %s, and a cluster can have only one of them: remove one, or rename it", ref, first.Position()))
+			problems = append(problems, warningAt(diag.DuplicateObject, document.Source, "%s is also at %s, and a cluster can have only one of them: remove one, or rename it", ref, first.Position()))
 		}
 	}
 	return problems
@@ -39,9 +39,10 @@ func (p *Project) Namesakes(options Options) (problems diag.List) {
 // checkConstraint finds a facade, nested or not, for which the controller could select no revision.
 func checkConstraint(rendering *Rendering, source files.Source) (problems diag.List) {
 	text := strings.TrimSpace(rendering.Facade.Annotation(v1alpha1.AnnotationVersion))
-	if _, err := semver.NewConstraint(text); text != "" && err != nil {
-		problems = diag.List{faultAt(source, `%s: the annotation %s: %q is not a constraint: write one such as "~1.4" or ">=1.2 <2"`,
-			rendering.Facade.Ref(), v1alpha1.AnnotationVersion, text)}
+	if text != "" {
+		if _, err := revision.ParseConstraint(text); err != nil {
+			problems = diag.List{errorAt(diag.RevisionUnavailable, source, "%s: %v", rendering.Facade.Ref(), err)}
+		}
 	}
 	for _, stage := range rendering.Stages {
 		for _, nested := range stage.Nested {

@@ -47,11 +47,12 @@ var builtInTypes = sync.OnceValue(func() map[schema.GroupVersionKind]reflect.Typ
 	for gvk, goType := range scheme.Scheme.AllKnownTypes() {
 		value := reflect.New(goType).Interface()
 		if old, ok := value.(interface{ APILifecycleRemoved() (major, minor int) }); ok {
-			if _, minor := old.APILifecycleRemoved(); minor <= oldestMinor {
+			_, minor := old.APILifecycleRemoved()
+			if minor <= oldestMinor {
 				continue
 			}
 		}
-		if _, isObject := value.(metav1.Object); isObject {
+		if _, ok := value.(metav1.Object); ok {
 			types[gvk] = goType
 		}
 	}
@@ -90,6 +91,7 @@ func (k *kinds) definition(kind schema.GroupKind) *Definition {
 	return k.defined[kind]
 }
 
+// named returns the CRD of a name, or nil.
 func (k *kinds) named(crdName string) *Definition {
 	for _, d := range k.defined {
 		if d.CRD.Name == crdName {
@@ -103,7 +105,8 @@ func (k *kinds) named(crdName string) *Definition {
 // that Kubernetes or Segue owns is known or else an error. Any other is assumed
 // to be installed, and namespaced.
 func (k *kinds) find(gvk schema.GroupVersionKind) (kube.Kind, error) {
-	if d := k.definition(gvk.GroupKind()); d != nil {
+	d := k.definition(gvk.GroupKind())
+	if d != nil {
 		return d.kind(gvk.Version)
 	}
 	var served []string
@@ -148,16 +151,17 @@ func (k *kinds) explain(err error) error {
 	for _, known := range stableKinds() {
 		groups[known.Kind] = known.GroupVersion().String()
 	}
-	if name, found := facadeschema.Nearest(gvk.Kind, slices.Sorted(maps.Keys(groups))); found {
+	if name, ok := facadeschema.Nearest(gvk.Kind, slices.Sorted(maps.Keys(groups))); ok {
 		return fmt.Errorf("%s (did you mean %s in %s?)", problem, name, groups[name])
 	}
 	return fmt.Errorf("%s: correct apiVersion and kind", problem)
 }
 
-// doubt says why a kind does not exist, or probably does not: its group and its name
-// are each within two slips of a built-in kind's.
-func (k *kinds) doubt(gvk schema.GroupVersionKind) error {
-	if kind, err := k.find(gvk); !kind.Assumed {
+// checkSpelling says why a kind does not exist, or probably does not: its group and its name
+// are each within two typos of a built-in kind's.
+func (k *kinds) checkSpelling(gvk schema.GroupVersionKind) error {
+	kind, err := k.find(gvk)
+	if !kind.Assumed {
 		return k.explain(err)
 	}
 	for _, known := range stableKinds() {
@@ -168,7 +172,7 @@ func (k *kinds) doubt(gvk schema.GroupVersionKind) error {
 	return nil
 }
 
-// stableKinds lists the built-in kinds that a cluster serves unasked, the core group last.
+// stableKinds lists the built-in kinds that a cluster serves by default, the core group last.
 // The caller must not change it.
 var stableKinds = sync.OnceValue(func() []schema.GroupVersionKind {
 	all := slices.DeleteFunc(slices.Collect(maps.Keys(builtInTypes())), func(gvk schema.GroupVersionKind) bool {

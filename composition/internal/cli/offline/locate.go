@@ -11,22 +11,27 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/compiler/builtin"
+	"github.com/segue-project/segue/composition/internal/compiler/registration"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
 
-// pathIn returns the part of a value that a text starts with, as in
-// "spec.ports[0].name: required". It goes by the value, since a key may itself
-// hold dots and brackets, and ends where the value does.
+// pathIn reads the field path that a text starts with, as the API server's libraries write
+// one: "spec.ports[0].name". It matches the text against a value, since a key may itself hold
+// dots and brackets, and ends where the value does.
 func pathIn(value any, text string) (path fieldpath.Path) {
 	for {
-		step, spelling := fieldpath.Step{}, ""
+		var step fieldpath.Step
+		var spelling string
 		try := func(s fieldpath.Step, spellings ...string) {
 			for _, candidate := range spellings {
 				rest, found := strings.CutPrefix(text, candidate)
 				if found && len(candidate) > len(spelling) && (rest == "" || strings.ContainsAny(rest[:1], ".[: ")) {
-					step, spelling = s, candidate
+					step = s
+					spelling = candidate
 				}
 			}
 		}
@@ -43,7 +48,9 @@ func pathIn(value any, text string) (path fieldpath.Path) {
 		if spelling == "" {
 			return path
 		}
-		if path, text = append(path, step), text[len(spelling):]; step.InList {
+		path = append(path, step)
+		text = text[len(spelling):]
+		if step.InList {
 			value = value.([]any)[step.Index]
 		} else {
 			value = value.(map[string]any)[step.Key]
@@ -51,24 +58,28 @@ func pathIn(value any, text string) (path fieldpath.Path) {
 	}
 }
 
-// named returns the part of a value that a message starts with.
-func named(source files.Source, value any, message string) files.Source {
-	return source.At(pathIn(value, message))
-}
+// specSource returns where the Composition's spec is written.
+func (c *Composition) specSource() files.Source { return c.Document.Source.Field("spec") }
 
 // stageSource is where a stage and its configuration are written.
 type stageSource struct {
-	name  string
-	stage files.Source
+	name string
+	// expander is the stage's type.
+	expander string
+	stage    files.Source
 	// config is the template, or else the spec of the configuration object.
 	config files.Source
-	// spec is nil for a template.
+	// spec is the content of that spec. It is nil for a template.
 	spec any
+}
+
+func (c *Composition) sourceOfStage(name string) stageSource {
+	return c.stageSource(slices.IndexFunc(c.Spec.Expanders, func(stage v1alpha1.Stage) bool { return stage.Name == name }))
 }
 
 func (c *Composition) stageSource(index int) stageSource {
 	declared := c.Spec.Expanders[index]
-	s := stageSource{name: declared.Name, stage: c.Document.Source.Field("spec", "expanders").Item(index)}
+	s := stageSource{name: declared.Name, expander: cmp.Or(declared.Type, "jinja2"), stage: c.specSource().Field("expanders").Item(index)}
 	s.config = s.stage.Field("template")
 	if declared.Jinja2 != nil && declared.Jinja2.Template != "" {
 		s.config = s.stage.Field("jinja2", "template")
@@ -80,86 +91,70 @@ func (c *Composition) stageSource(index int) stageSource {
 	s.config = s.stage.Field("configref")
 	for _, document := range c.project.documents {
 		object := document.Object
-		if strings.EqualFold(object.GetKind(), cmp.Or(declared.Type, "jinja2")+"Configuration") && object.GetName() == ref.Name &&
-			(object.GetNamespace() == "" || object.GetNamespace() == cmp.Or(ref.Namespace, v1alpha1.SystemNamespace)) {
-			s.config, s.spec = document.Source.Field("spec", "template"), object.Object["spec"]
+		inNamespace := object.GetNamespace() == "" || object.GetNamespace() == cmp.Or(ref.Namespace, v1alpha1.SystemNamespace)
+		if strings.EqualFold(object.GetKind(), s.expander+"Configuration") && object.GetName() == ref.Name && inNamespace {
+			s.config = document.Source.Field("spec", "template")
+			s.spec = object.Object["spec"]
 		}
 	}
 	return s
 }
 
-func (c *Composition) stageIndex(name string) int {
-	return slices.IndexFunc(c.Spec.Expanders, func(stage v1alpha1.Stage) bool { return stage.Name == name })
+// warning returns a warning about the stage as a whole.
+func (s stageSource) warning(code diag.Code, format string, args ...any) diag.Diagnostic {
+	problem := warningAt(code, s.stage, format, args...)
+	problem.Stage = s.name
+	return problem
 }
 
-var (
-	// These are how a chart's and a cel stage's messages name their part of a configuration.
-	chartPosition = regexp.MustCompile(`([\w./-]+\.\w+):(\d+)(?::(\d+))?`)
-	celResource   = regexp.MustCompile(`^resource "([^"]*)"(?:, item [^:]*)?: `)
-)
-
-// problem places a stage's error as exactly as it can. A position that is found in
-// the file leaves the message.
-func (s stageSource) problem(err error) diag.Diagnostic {
-	message, source := err.Error(), s.stage
-	fault, ok := errors.AsType[*expanders.Error](err)
-	switch {
-	case ok:
-		if place, found := s.inConfig(fault); found {
-			return diag.Diagnostic{Position: place, Message: fmt.Sprintf("stage %q: %s", s.name, fault.Message)}
-		}
-		source = s.part(fault.Message)
-	case strings.HasPrefix(message, "when: "):
-		source = s.stage.Field("when")
-	case strings.Contains(message, "expander of type"):
-		source = s.stage.Field("type")
-	case strings.Contains(message, "has no version"):
-		source = s.stage.Field("version")
-	case strings.Contains(message, "configref"):
-		source = s.stage.Field("configref")
+// expanderError returns an error of the stage's expander, at the most exact position that
+// its details give. If the error's own line is found in the file, the message leaves it out.
+func (s stageSource) expanderError(err error, details cause.Details) diag.Diagnostic {
+	problem := diag.Diagnostic{Code: diag.ExpanderFailed, Stage: s.name, Position: s.stage.Place(), Message: err.Error(), Cause: err}
+	located, ok := errors.AsType[*expanders.Error](err)
+	if !ok {
+		return problem
 	}
-	return faultAt(source, "stage %q: %s", s.name, message)
+	if position, ok := s.findLine(located, details.Chart); ok {
+		problem.Position = position
+		problem.Message = located.Message
+		return problem
+	}
+	field := details.Field
+	if _, err := builtin.Expander(s.expander, registration.Latest); err != nil {
+		// A gRPC expander gives no details, but its message may start with a field's path.
+		field = pathIn(s.spec, strings.TrimPrefix(located.Message, "spec."))
+	}
+	problem.Position = s.config.At(field).Place()
+	return problem
 }
 
-func (s stageSource) inConfig(fault *expanders.Error) (diag.Position, bool) {
-	if fault.Line > 0 {
-		return s.config.InText(fault.Line, fault.Column)
+// findLine returns the position in the user's file of an error's line, which is one of the
+// configuration or, if chart is set, of a chart's template that the configuration holds.
+func (s stageSource) findLine(located *expanders.Error, chart *cause.ChartPosition) (diag.Position, bool) {
+	if located.Line > 0 {
+		return s.config.InText(located.Line, located.Column)
 	}
-	match := chartPosition.FindStringSubmatch(fault.Message)
-	if match == nil {
+	if chart == nil {
 		return diag.Position{}, false
 	}
-	line, _ := strconv.Atoi(match[2])
-	column, _ := strconv.Atoi(match[3]) // it may be absent
 	for _, list := range []string{"templates", "files"} {
 		entries := s.config.Inner().Field(list)
+		// Past the last item, Item returns the list itself.
 		for i := 0; entries.Item(i) != entries; i++ {
-			if name := entries.Item(i).Field("name").Text(); name != "" && strings.HasSuffix("/"+match[1], "/"+name) {
-				return entries.Item(i).Field("template").InText(line, column)
+			name := entries.Item(i).Field("name").Text()
+			if name != "" && strings.HasSuffix("/"+chart.File, "/"+name) {
+				return entries.Item(i).Field("template").InText(chart.Line, 0)
 			}
 		}
 	}
 	return diag.Position{}, false
 }
 
-// part returns the part of a configuration object that a message is about.
-func (s stageSource) part(message string) files.Source {
-	spec, _ := s.spec.(map[string]any)
-	if match := celResource.FindStringSubmatch(message); match != nil {
-		resources, _ := spec["resources"].([]any)
-		for i, item := range resources {
-			if resource, _ := item.(map[string]any); resource["name"] == match[1] {
-				return named(s.config.Field("resources").Item(i), resource, message[len(match[0]):])
-			}
-		}
-	}
-	return named(s.config, spec, strings.TrimPrefix(message, "spec."))
-}
-
-// writing guesses where a stage writes a field of an object of some kind: it follows
-// the field's keys down the lines, from one that names the kind. Failing that, it
-// returns the place of the stage.
-func (s stageSource) writing(kind string, path fieldpath.Path) diag.Position {
+// findField guesses where a stage's template writes a field of an object of some kind: it
+// follows the field's keys down the lines, from one that names the kind. Failing that, it
+// returns the position of the stage.
+func (s stageSource) findField(kind string, path fieldpath.Path) diag.Position {
 	lines := strings.Split(s.config.Text(), "\n")
 	patterns := []string{`\bkind"?: *["']?` + regexp.QuoteMeta(kind) + `\b`}
 	for _, step := range path {
@@ -169,18 +164,22 @@ func (s stageSource) writing(kind string, path fieldpath.Path) diag.Position {
 	}
 	line, offset := 0, 0
 	for _, pattern := range patterns {
-		for find := regexp.MustCompile(pattern); ; line, offset = line+1, 0 {
+		find := regexp.MustCompile(pattern)
+		for {
 			if line == len(lines) {
 				return s.stage.Place()
 			}
-			if match := find.FindStringIndex(lines[line][offset:]); match != nil {
+			match := find.FindStringIndex(lines[line][offset:])
+			if match != nil {
 				offset += match[0]
 				break
 			}
+			line++
+			offset = 0
 		}
 	}
-	if place, found := s.config.InText(line+1, len([]rune(lines[line][:offset]))+1); found {
-		return place
+	if position, ok := s.config.InText(line+1, len([]rune(lines[line][:offset]))+1); ok {
+		return position
 	}
 	return s.stage.Place()
 }

@@ -1,10 +1,14 @@
-// Package offline does with a user's files what a cluster and the controller would
-// do with them: it admits objects, compiles Compositions and renders facades.
+// Package offline does with a user's files what a cluster and the controller would do with
+// them: it admits objects, compiles Compositions and renders facades.
 //
-// It decides nothing that they decide: admission is the API server's code, and the
-// stages run in the pipeline. It reaches no cluster. Where only a cluster has a
-// value, a render says so and never makes one up; only a PermissionAnalysis, which looks for
-// kinds and not for values, does. Every problem has its place in a file.
+// Its invariants:
+//   - It repeats no decision of theirs. Admission is the API server's own code, and the stages
+//     run in the pipeline, against an in-memory target.
+//   - It contacts no cluster.
+//   - A render makes up no value. Where only a cluster has one, it reports a missing value.
+//     Only the permission analysis, which looks for kinds and not for values, fills them in.
+//   - A problem has its position in the user's files, which comes from a path or a line, and
+//     never from the wording of one of Segue's messages.
 package offline
 
 import (
@@ -49,6 +53,8 @@ type Composition struct {
 	program *compiler.Program
 	// definition is nil if the CRD is not in the files.
 	definition *Definition
+	// shape checks the outputs. It is made on first use.
+	shape *crdschema.Shape
 }
 
 // Load admits the objects of Segue's own kinds, and learns the kinds that the
@@ -60,23 +66,24 @@ func Load(documents []files.Document) (*Project, diag.List) {
 	for _, document := range documents {
 		gvk := document.Object.GroupVersionKind()
 		if !IsOwn(gvk.GroupKind()) && gvk.GroupKind() != kube.CRDs.GroupKind() {
-			p.documents, problems = append(p.documents, document), append(problems, checkGroup(document)...)
+			p.documents = append(p.documents, document)
+			problems = append(problems, checkGroup(document)...)
 			continue
 		}
 		ref := kube.RefOf(document.Object)
 		if ref.Kind == "Composition" {
 			ref.Namespace = ""
 		}
-		if first, repeated := seen[ref]; repeated {
+		if first, ok := seen[ref]; ok {
 			if !reflect.DeepEqual(first.Object, document.Object) {
-				problems = append(problems, faultAt(document.Source, "%s is also at %s: remove one, or rename it", ref, first.Position()))
+				problems = append(problems, errorAt(diag.DuplicateObject, document.Source, "%s is also at %s: remove one, or rename it", ref, first.Position()))
 			}
 			continue
 		}
 		seen[ref] = document
 		problems = append(problems, p.add(document)...)
 	}
-	// Only now is it known which kinds the files add to Segue's group.
+	// This takes a second loop, because any of the files may add a kind to Segue's group.
 	for _, document := range p.documents {
 		if document.Object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group {
 			problems = append(problems, p.checkKind(document)...)
@@ -91,27 +98,29 @@ func checkGroup(document files.Document) diag.List {
 	if document.Object.GetKind() != "Composition" || spec["expanders"] == nil {
 		return nil
 	}
-	return diag.List{faultAt(document.Source.Field("apiVersion"), "a Composition's apiVersion is %s", v1alpha1.GroupVersion)}
+	return diag.List{errorAt(diag.UnknownKind, document.Source.Field("apiVersion"), "a Composition's apiVersion is %s", v1alpha1.GroupVersion)}
 }
 
 func (p *Project) checkKind(document files.Document) diag.List {
 	if _, err := p.kinds.find(document.Object.GroupVersionKind()); err != nil {
-		return diag.List{faultAt(document.Source.Field("kind"), "%v", p.kinds.explain(err))}
+		return diag.List{errorAt(diag.UnknownKind, document.Source.Field("kind"), "%v", p.kinds.explain(err))}
 	}
 	return nil
 }
 
+// add admits a CRD or an object of one of Segue's kinds, and learns the kind that it defines.
 func (p *Project) add(document files.Document) diag.List {
 	gvk := document.Object.GroupVersionKind()
 	if gvk.GroupKind() == kube.CRDs.GroupKind() {
 		crd, err := decodeCRD(document.Object.Object)
 		if err != nil {
-			return diag.List{faultAt(document.Source, "%s: %v", kube.RefOf(document.Object), err)}
+			return diag.List{errorAt(diag.ObjectRefused, document.Source, "%s: %v", kube.RefOf(document.Object), err)}
 		}
 		p.kinds.define(crd, document.Source)
 		return nil
 	}
-	if problems := p.checkKind(document); problems != nil {
+	problems := p.checkKind(document)
+	if problems != nil {
 		return problems
 	}
 	admitted, problems := p.kinds.definition(gvk.GroupKind()).admit(document, metav1.NamespaceDefault)
@@ -119,7 +128,7 @@ func (p *Project) add(document files.Document) diag.List {
 		return problems
 	}
 	if admitted.GetNamespace() != "" {
-		admitted.SetNamespace(document.Object.GetNamespace()) // see Object
+		admitted.SetNamespace(document.Object.GetNamespace()) // an object that names none is found in any
 	}
 	document.Object = admitted
 	p.documents = append(p.documents, document)
@@ -128,7 +137,8 @@ func (p *Project) add(document files.Document) diag.List {
 	switch gvk.Kind {
 	case "Composition":
 		composition := &Composition{Composition: &v1alpha1.Composition{}, Document: document, project: p}
-		if err = runtime.DefaultUnstructuredConverter.FromUnstructured(admitted.Object, composition.Composition); err == nil {
+		err = runtime.DefaultUnstructuredConverter.FromUnstructured(admitted.Object, composition.Composition)
+		if err == nil {
 			p.Compositions = append(p.Compositions, composition)
 		}
 	case "Facade":
@@ -139,7 +149,7 @@ func (p *Project) add(document files.Document) diag.List {
 		p.kinds.registered = append(p.kinds.registered, runtimeschema.GroupKind{Group: group, Kind: kind})
 	}
 	if err != nil {
-		problems = append(problems, faultAt(named(document.Source.Field("spec"), admitted.Object["spec"], err.Error()), "%v", err))
+		problems = append(problems, errorAt(diag.InvalidSchema, document.Source.Field("spec").At(diag.PathOf(err)), "%v", err))
 	}
 	return problems
 }
@@ -162,7 +172,7 @@ func (p *Project) Expander(ctx context.Context, name, version string) (compiler.
 	live, _ := p.Object(ctx, registration.Kind.GroupVersionKind, ref.Namespace, ref.Name)
 	expander, err := registration.Choose(ctx, p, live, name, version)
 	if err == nil {
-		expander.Expander = remembering{expander.Expander}
+		expander.Expander = inspectingExpander{expander.Expander}
 	}
 	return expander, err
 }
@@ -177,15 +187,17 @@ func (p *Project) Object(_ context.Context, kind runtimeschema.GroupVersionKind,
 	return stored(document, namespace), nil
 }
 
-// lookUp prefers an object of the namespace to one that names none.
+// lookUp finds an object among documents. It prefers an object of the namespace to one that names none.
 func lookUp(documents []files.Document, wanted kube.Ref) (best files.Document, found bool) {
 	for _, document := range documents {
 		ref := kube.RefOf(document.Object)
 		if ref == wanted {
 			return document, true
 		}
-		if ref.Namespace = cmp.Or(ref.Namespace, wanted.Namespace); ref == wanted && !found {
-			best, found = document, true
+		ref.Namespace = cmp.Or(ref.Namespace, wanted.Namespace)
+		if ref == wanted && !found {
+			best = document
+			found = true
 		}
 	}
 	return best, found

@@ -165,7 +165,8 @@ func TestValidateSaysWhereAndWhatToDo(t *testing.T) {
 			g := NewWithT(t)
 			project, problems := compile(t, tc.text)
 			_, found := project.Validate(t.Context(), Options{})
-			if problems = append(problems, found...).Sorted(); tc.want == "" {
+			problems = append(problems, found...).Sorted()
+			if tc.want == "" {
 				g.Expect(Format(problems...)).To(BeEmpty())
 				return
 			}
@@ -176,8 +177,8 @@ func TestValidateSaysWhereAndWhatToDo(t *testing.T) {
 }
 
 func TestProblemHasACaret(t *testing.T) {
-	problem := diag.Diagnostic{Position: diag.Position{File: "f", Line: 7, Column: 5, Text: "\té: x"}, Message: "wrong", Remedy: "Mend it."}
-	NewWithT(t).Expect(Format(problem)).To(Equal("f:7:5: error: wrong\n    7 | \té: x\n      | \t   ^\n  Mend it."))
+	problem := diag.Diagnostic{Position: diag.Position{File: "f", Line: 7, Column: 5, Text: "\té: x"}, Message: "wrong", Remedy: "Fix it."}
+	NewWithT(t).Expect(Format(problem)).To(Equal("f:7:5: error: wrong\n    7 | \té: x\n      | \t   ^\n  Fix it."))
 }
 
 func TestEachOfSeguesCRDsIsRead(t *testing.T) {

@@ -152,3 +152,34 @@ func BenchmarkWebapp(b *testing.B) {
 		}
 	}
 }
+
+func TestEveryStageWithAProblemIsReported(t *testing.T) {
+	g := NewWithT(t)
+	project, problems := compile(t, composition+stage("a", "jinja2", "{{ 1 / 0 }}")+stage("b", "jinja2", service)+stage("c", "jinja2", "a: b: c")+facade)
+	g.Expect(problems).To(BeEmpty())
+	for _, stage := range project.Compositions[0].program.Stages {
+		stage.Ancestors = nil
+	}
+	facades, _ := project.Facades()
+	rendering, problems := project.Render(t.Context(), facades[0], Options{})
+	g.Expect(problems).To(HaveExactElements(
+		And(HaveField("Stage", "a"), HaveField("Code", diag.ExpanderFailed)),
+		And(HaveField("Stage", "c"), HaveField("Code", diag.InvalidManifest)),
+	))
+	g.Expect(rendering.Stages).To(HaveExactElements(HaveField("Name", "b")))
+	g.Expect(rendering.Complete).To(BeFalse())
+}
+
+func TestTheRemedyGoesByThePathThatIsMissing(t *testing.T) {
+	for value, want := range map[string]string{
+		"${context.spec.project}":               "Add the Context",
+		"${values.absent.a}":                    "If a cluster would have it",
+		"${facade.spec.note + values.absent.a}": "",
+	} {
+		g := NewWithT(t)
+		_, problems := renderFiles(t, composition+printing("cel", value)+facade, "")
+		g.Expect(problems).To(HaveLen(1), value)
+		g.Expect(problems[0].Remedy).To(HavePrefix(want), value)
+		g.Expect(problems[0].Remedy == "").To(Equal(want == ""), value)
+	}
+}

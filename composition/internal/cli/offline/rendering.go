@@ -15,7 +15,7 @@ type Rendering struct {
 	Facade *kube.Object
 	// Stages holds the stages that were reached, in order.
 	Stages []*Stage
-	// Complete says that every stage was.
+	// Complete says that every stage has rendered, and that no output has failed to evaluate.
 	Complete bool
 	// Outputs holds the outputs that have a value.
 	Outputs map[string]any
@@ -24,10 +24,10 @@ type Rendering struct {
 	Unready []string
 }
 
-// Stage is what one stage gave.
+// Stage is what one stage has rendered.
 type Stage struct {
 	Name string
-	// Objects is in the order of applying, and has none of Segue's own marks.
+	// Objects is in the order of applying, and has none of Segue's ownership metadata.
 	Objects []map[string]any
 	// Values is what the stage fetched.
 	Values map[string]any

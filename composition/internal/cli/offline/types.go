@@ -12,12 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/internal/facadeschema"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
 
-// checkType lists the fields of a built-in object that its Go type lacks, or has
-// with another type. What is required or allowed in them, only a server knows.
+// checkType lists the fields of a built-in object that its Go type does not have, or has
+// with another type. Only a server knows which fields are required and which values are allowed.
 func checkType(object *unstructured.Unstructured) []refusal {
 	goType := builtInTypes()[object.GroupVersionKind()]
 	if goType == nil {
@@ -36,7 +37,8 @@ func checkValue(at fieldpath.Path, value any, goType reflect.Type) (refusals []r
 	}
 	fields, isMap := value.(map[string]any)
 	items, isList := value.([]any)
-	switch kind := goType.Kind(); {
+	kind := goType.Kind()
+	switch {
 	case reflect.PointerTo(goType).Implements(unmarshaler):
 	case isList && kind == reflect.Slice:
 		for i, item := range items {
@@ -59,7 +61,7 @@ func checkValue(at fieldpath.Path, value any, goType reflect.Type) (refusals []r
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Type == goType {
 		err = fmt.Errorf("expected %s", expectation(goType))
 	}
-	return []refusal{{at.String(), fmt.Sprintf("%s: %v", at, err)}}
+	return []refusal{{diag.ObjectRefused, at.String(), fmt.Sprintf("%s: %v", at, err)}}
 }
 
 func checkFields(at fieldpath.Path, fields map[string]any, known map[string]reflect.Type) (refusals []refusal) {
@@ -70,11 +72,11 @@ func checkFields(at fieldpath.Path, fields map[string]any, known map[string]refl
 		}
 		hint := "check its spelling and its indentation"
 		if len(known) > 0 {
-			if name, found := facadeschema.Nearest(key, slices.Sorted(maps.Keys(known))); found {
+			if name, ok := facadeschema.Nearest(key, slices.Sorted(maps.Keys(known))); ok {
 				hint = fmt.Sprintf("did you mean %s?", at.Key(name))
 			}
 		}
-		refusals = append(refusals, refusal{at.Key(key).String(), fmt.Sprintf("unknown field %s (%s)", at.Key(key), hint)})
+		refusals = append(refusals, refusal{diag.UnknownField, at.Key(key).String(), fmt.Sprintf("unknown field %s (%s)", at.Key(key), hint)})
 	}
 	return refusals
 }
@@ -83,7 +85,8 @@ func checkFields(at fieldpath.Path, fields map[string]any, known map[string]refl
 func fieldsOf(goType reflect.Type) map[string]reflect.Type {
 	fields := map[string]reflect.Type{}
 	for field := range goType.Fields() {
-		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		switch {
 		case name == "" && field.Anonymous:
 			maps.Copy(fields, fieldsOf(field.Type))
 		case name != "" && name != "-":

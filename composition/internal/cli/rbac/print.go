@@ -56,7 +56,7 @@ type reference struct {
 // YAML returns the roles, as documents that kubectl applies.
 func (n *Needs) YAML() []byte {
 	var text bytes.Buffer
-	composition := n.survey.Composition.Name
+	composition := n.analysis.Composition.Name
 	// No Composition's name has a colon, so these are no other role's names.
 	name := "segue:composition:" + composition
 	write(&text, "What Segue needs for the Composition "+composition+".",
@@ -76,9 +76,9 @@ func (n *Needs) YAML() []byte {
 		})
 	}
 	// One for each kind, so that no later run narrows it.
-	for _, kind := range slices.Sorted(maps.Keys(n.lasting)) {
+	for _, kind := range slices.Sorted(maps.Keys(n.kept)) {
 		lists := grants{}
-		lists.add(n.lasting[kind], "list")
+		lists.add(n.kept[kind], "list")
 		write(&text, "Leave this for as long as kept objects of the kind exist: with it, Segue spares their Namespace.",
 			role("ClusterRole", metadata{Name: "segue:kept:" + kind, Labels: map[string]string{AggregateLabel: "true"}}, lists.rules(nil)))
 	}
@@ -90,17 +90,17 @@ func (n *Needs) YAML() []byte {
 
 // Next says what is left to do once the roles are applied. It is empty if nothing is.
 func (n *Needs) Next() string {
-	account := n.survey.Composition.Spec.ServiceAccount
+	account := n.analysis.Composition.Spec.ServiceAccount
 	if account == nil {
 		return ""
 	}
 	return fmt.Sprintf("The Composition %s acts as the service account %s. Bind that wherever it has children or reads:\n"+
 		"  kubectl create rolebinding segue-%[1]s -n NAMESPACE --clusterrole %[3]s --serviceaccount %[4]s:%[2]s\n"+
 		"Cluster-scoped objects need a clusterrolebinding.",
-		n.survey.Composition.Name, account.Name, n.accountRole(), cmp.Or(account.Namespace, "NAMESPACE"))
+		n.analysis.Composition.Name, account.Name, n.accountRole(), cmp.Or(account.Namespace, "NAMESPACE"))
 }
 
-func (n *Needs) accountRole() string { return "segue:account:" + n.survey.Composition.Name }
+func (n *Needs) accountRole() string { return "segue:account:" + n.analysis.Composition.Name }
 
 func role(kind string, meta metadata, rules []rbacv1.PolicyRule) document {
 	d := document{Kind: kind, Metadata: meta}
@@ -111,7 +111,8 @@ func role(kind string, meta metadata, rules []rbacv1.PolicyRule) document {
 }
 
 func write(text *bytes.Buffer, comment string, d document) {
-	if text.WriteString("---\n"); comment != "" {
+	text.WriteString("---\n")
+	if comment != "" {
 		fmt.Fprintf(text, "# %s\n", comment)
 	}
 	labels := map[string]string{Label: "true"}

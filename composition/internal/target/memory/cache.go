@@ -32,7 +32,7 @@ func (c *Cluster) ThawCache() {
 // Child implements apply.Cache. Like the controller's cache, it has only the objects that
 // carry the label of some Plan.
 func (c *Cluster) Child(_ context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
-	ref := refOf(kind, namespace, name)
+	ref := RefOf(kind, namespace, name)
 	c.lock.Lock()
 	cached := c.objects[ref].object
 	if c.frozen != nil {
@@ -71,12 +71,12 @@ func (c *Cluster) FetchAs(ctx context.Context, _ kube.Interface, kind kube.Kind,
 
 // Fetch returns any object, or nil.
 func (c *Cluster) Fetch(_ context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
-	return c.Object(refOf(kind, namespace, name)), nil
+	return c.Object(RefOf(kind, namespace, name)), nil
 }
 
 // Select returns the objects that match, sorted by namespace and name. An empty namespace
 // means all.
 func (c *Cluster) Select(_ context.Context, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
-	objects := c.ofKind(kind.GroupKind(), refOf(kind, namespace, "").Namespace)
+	objects := c.ofKind(kind.GroupKind(), RefOf(kind, namespace, "").Namespace)
 	return slices.DeleteFunc(objects, func(object *kube.Object) bool { return !selector.Matches(labels.Set(object.GetLabels())) }), nil
 }

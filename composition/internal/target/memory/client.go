@@ -75,18 +75,18 @@ func (c client) Get(ctx context.Context, kind kube.Kind, namespace, name string)
 }
 
 func (c client) GetWithFields(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, []metav1.ManagedFieldsEntry, error) {
-	ref := refOf(kind, namespace, name)
+	ref := RefOf(kind, namespace, name)
 	found, err := send(ctx, c, Request{Verb: Get, Ref: ref}, func() (record, error) { return c.cluster.record(ref), nil })
 	return found.object, slices.Clone(found.fields), err
 }
 
 func (c client) Find(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
-	ref := refOf(kind, namespace, name)
+	ref := RefOf(kind, namespace, name)
 	return send(ctx, c, Request{Verb: List, Ref: ref}, func() (*kube.Object, error) { return c.cluster.Object(ref), nil })
 }
 
 func (c client) ListWhole(ctx context.Context, kind kube.Kind, namespace, selector string) ([]*kube.Object, error) {
-	return send(ctx, c, Request{Verb: List, Ref: refOf(kind, namespace, ""), Selector: selector}, func() ([]*kube.Object, error) {
+	return send(ctx, c, Request{Verb: List, Ref: RefOf(kind, namespace, ""), Selector: selector}, func() ([]*kube.Object, error) {
 		parsed, err := labels.Parse(selector)
 		if err != nil {
 			return nil, err
@@ -113,7 +113,7 @@ func (c client) CheckCreate(ctx context.Context, kind kube.Kind, namespace strin
 	if err != nil {
 		return err
 	}
-	request := Request{Verb: Create, Ref: refOf(kind, namespace, next.GetName()), DryRun: true, Body: content}
+	request := Request{Verb: Create, Ref: RefOf(kind, namespace, next.GetName()), DryRun: true, Body: content}
 	_, err = send(ctx, c, request, func() (*kube.Object, error) { return c.cluster.update(record{}, next, kube.UserAgent, true) })
 	return err
 }
@@ -139,7 +139,7 @@ func (c client) Apply(ctx context.Context, kind kube.Kind, namespace, name, mana
 		return nil, err
 	}
 	request := Request{
-		Verb: Apply, Ref: refOf(kind, namespace, name), DryRun: c.dryRun, Body: content,
+		Verb: Apply, Ref: RefOf(kind, namespace, name), DryRun: c.dryRun, Body: content,
 		UID: applied.GetUID(), ResourceVersion: applied.GetResourceVersion(),
 	}
 	return send(ctx, c, request, func() (*kube.Object, error) { return c.cluster.apply(request, applied, manager) })
@@ -171,7 +171,7 @@ func (c client) RemoveFinalizer(ctx context.Context, kind kube.Kind, object meta
 	if !slices.Contains(object.GetFinalizers(), finalizer) {
 		return nil
 	}
-	request := Request{Verb: Patch, Ref: refOf(kind, object.GetNamespace(), object.GetName()), UID: object.GetUID()}
+	request := Request{Verb: Patch, Ref: RefOf(kind, object.GetNamespace(), object.GetName()), UID: object.GetUID()}
 	_, err := send(ctx, c, request, func() (*kube.Object, error) {
 		current := c.cluster.record(request.Ref)
 		if current.object == nil {
@@ -194,7 +194,7 @@ func (c client) Delete(ctx context.Context, kind kube.Kind, object metav1.Object
 		return nil, nil
 	}
 	request := Request{
-		Verb: Delete, Ref: refOf(kind, object.GetNamespace(), object.GetName()), Propagation: propagation,
+		Verb: Delete, Ref: RefOf(kind, object.GetNamespace(), object.GetName()), Propagation: propagation,
 		UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
 	}
 	left, err := send(ctx, c, request, func() (*kube.Object, error) { return c.cluster.delete(request) })

@@ -139,8 +139,8 @@ func (r record) whole() *unstructured.Unstructured {
 	return whole
 }
 
-// refOf names an object. If the kind's scope is only assumed, any namespace is believed.
-func refOf(kind kube.Kind, namespace, name string) kube.Ref {
+// RefOf names an object. If the kind's scope is only assumed, any namespace is believed.
+func RefOf(kind kube.Kind, namespace, name string) kube.Ref {
 	kind.Namespaced = kind.Namespaced || kind.Assumed
 	return kind.Ref(namespace, name)
 }

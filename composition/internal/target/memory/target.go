@@ -26,6 +26,9 @@ type Target struct {
 	Facades map[schema.GroupKind]func(*kube.Object) health.Verdict
 	// StaleInputs is what ConfirmInputs returns.
 	StaleInputs error
+	// Stateless makes every run the facade's first: no Plan is stored, and no object is
+	// current, so each render gets every check.
+	Stateless bool
 }
 
 // NewTarget returns the target of the facade that an inventory belongs to.
@@ -42,6 +45,9 @@ func (t *Target) Apply(ctx context.Context, stage string, objects []*manifest.Ob
 
 // Current implements pipeline.Target.
 func (t *Target) Current(ctx context.Context, stage string, object *manifest.Object) *kube.Object {
+	if t.Stateless {
+		return nil
+	}
 	return t.Set.Current(ctx, stage, object)
 }
 
@@ -63,7 +69,7 @@ func (t *Target) ConfirmInputs(context.Context) error { return t.StaleInputs }
 
 // StoreInventory implements pipeline.Target and apply.InventoryStore.
 func (t *Target) StoreInventory(ctx context.Context) error {
-	if !t.Set.Inventory.Changed() {
+	if t.Stateless || !t.Set.Inventory.Changed() {
 		return nil
 	}
 	return t.StorePlan(ctx)

@@ -41,7 +41,8 @@ func counterpart(observed []any, index int, item any) any {
 		return name
 	}
 	name := nameOf(item)
-	if i := slices.IndexFunc(observed, func(other any) bool { return nameOf(other) == name }); name != "" && i >= 0 {
+	i := slices.IndexFunc(observed, func(other any) bool { return nameOf(other) == name })
+	if name != "" && i >= 0 {
 		return observed[i]
 	}
 	if index < len(observed) && nameOf(observed[index]) == "" {
@@ -50,21 +51,21 @@ func counterpart(observed []any, index int, item any) any {
 	return nil
 }
 
-// project returns the fields of rendered, with the values that live has for them.
-func project(live, rendered any) any {
+// withLiveValues returns the fields of rendered, with the values that live has for them.
+func withLiveValues(live, rendered any) any {
 	switch rendered := rendered.(type) {
 	case map[string]any:
 		fields, _ := live.(map[string]any)
 		kept := make(map[string]any, len(rendered))
 		for key, value := range rendered {
-			kept[key] = project(fields[key], value)
+			kept[key] = withLiveValues(fields[key], value)
 		}
 		return kept
 	case []any:
 		items, _ := live.([]any)
 		kept := make([]any, len(rendered))
 		for i, item := range rendered {
-			kept[i] = project(counterpart(items, i, item), item)
+			kept[i] = withLiveValues(counterpart(items, i, item), item)
 		}
 		return kept
 	}
@@ -74,7 +75,7 @@ func project(live, rendered any) any {
 	return live
 }
 
-// encodeStringData does to a Secret what the API server does.
+// encodeStringData moves a Secret's stringData into its data, as the API server does.
 func encodeStringData(secret map[string]any) {
 	plain, _ := secret["stringData"].(map[string]any)
 	encoded := make(map[string]any, len(plain))
@@ -83,7 +84,8 @@ func encodeStringData(secret map[string]any) {
 			encoded[key] = base64.StdEncoding.EncodeToString([]byte(text))
 		}
 	}
-	if delete(secret, "stringData"); len(encoded) > 0 {
+	delete(secret, "stringData")
+	if len(encoded) > 0 {
 		secret["data"] = overlay(secret["data"], encoded)
 	}
 }

@@ -12,20 +12,20 @@ import (
 	"github.com/segue-project/segue/expanders"
 )
 
-// surveyLibrary notes what a Composition refers to. A Secret that is not in the
-// files, or a server that is out of reach, costs the survey only that stage.
-type surveyLibrary struct {
+// analysisLibrary records what a Composition refers to. If a Secret is not in the files, or
+// a server is out of reach, only that stage goes unanalyzed.
+type analysisLibrary struct {
 	*Project
 
-	survey *PermissionAnalysis
+	analysis *PermissionAnalysis
 	// missed says that the last object asked for is not in the files.
 	missed bool
 }
 
 // Object implements compiler.Library.
-func (l *surveyLibrary) Object(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (*kube.Object, error) {
+func (l *analysisLibrary) Object(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (*kube.Object, error) {
 	if kind, err := l.kinds.guess(gvk.Group, gvk.Kind, ""); err == nil {
-		l.survey.Configuration = append(l.survey.Configuration, Read{Kind: kind, Namespace: namespace})
+		l.analysis.Configuration = append(l.analysis.Configuration, Read{Kind: kind, Namespace: namespace})
 	}
 	object, err := l.Project.Object(ctx, gvk, namespace, name)
 	l.missed = object == nil
@@ -33,7 +33,7 @@ func (l *surveyLibrary) Object(ctx context.Context, gvk schema.GroupVersionKind,
 }
 
 // Expander implements compiler.Library.
-func (l *surveyLibrary) Expander(ctx context.Context, name, version string) (compiler.Expander, error) {
+func (l *analysisLibrary) Expander(ctx context.Context, name, version string) (compiler.Expander, error) {
 	ref := registration.Ref(name)
 	live, _ := l.Project.Object(ctx, registration.Kind.GroupVersionKind, ref.Namespace, ref.Name)
 	l.missed = false
@@ -41,31 +41,27 @@ func (l *surveyLibrary) Expander(ctx context.Context, name, version string) (com
 	switch {
 	case err != nil && !l.missed:
 		return expander, err
-	case err != nil: // for want of the Secret for TLS
+	case err != nil: // the Secret for TLS is not in the files
 		expander = compiler.Expander{Expander: unreachable{err}, Remote: true}
-		if registered, _ := registration.New(live); registered.Spec.Config != nil { // Choose has decoded it
+		registered, _ := registration.New(live) // Choose has decoded it
+		if registered.Spec.Config != nil {
 			config := registered.Spec.Config
 			expander.ConfigKind = schema.GroupVersionKind{Group: config.Group, Version: config.Version, Kind: config.Kind}
 		}
 	}
-	expander.Expander = tolerant{expander.Expander, expander.Remote}
+	expander.Expander = tolerantExpander{expander.Expander}
 	return expander, nil
 }
 
-// tolerant compiles a stage also if what it needs is out of reach.
-type tolerant struct {
-	expanders.Expander
+// tolerantExpander compiles a stage even if what it needs is out of reach. The program is
+// then unreachable.
+type tolerantExpander struct{ expanders.Expander }
 
-	remote bool
-}
-
-func (e tolerant) Compile(ctx context.Context, config expanders.Config) (expanders.Program, error) {
-	program, err := remembering{e.Expander}.Compile(ctx, config)
-	if fault, ok := errors.AsType[*expanders.Error](err); ok && fault.Temporary {
-		program, err = remembering{unreachable{err}}.Compile(ctx, config)
-	}
-	if compiled, ok := program.(*stageProgram); ok {
-		compiled.remote = e.remote
+// Compile implements expanders.Expander.
+func (e tolerantExpander) Compile(ctx context.Context, config expanders.Config) (expanders.Program, error) {
+	program, err := inspectingExpander(e).Compile(ctx, config)
+	if fromExpander, ok := errors.AsType[*expanders.Error](err); ok && fromExpander.Temporary {
+		return inspectingExpander{unreachable{err}}.Compile(ctx, config)
 	}
 	return program, err
 }

@@ -11,13 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
-
-	"github.com/segue-project/segue/composition/internal/crdschema"
 )
 
 const (
-	// mostVariants bounds the facades that are made up for one Composition.
-	mostVariants = 300
+	// maxVariants bounds the facades that are made up for one Composition.
+	maxVariants = 300
 	// largeNumber is past most thresholds, and still short as the length of a loop.
 	largeNumber = 100
 	// madeUpName is the name of those facades. Unlike madeUp, nothing is substituted for it.
@@ -26,7 +24,7 @@ const (
 
 // variants makes facades that take the branches which the examples may not: one with
 // every field set, that one with each other choice in turn, and one with no field that
-// may be left out. Free strings are the first example's, but for one last facade.
+// may be left out. Strings come from the first example, except in the last facade.
 func (c *Composition) variants(examples []*unstructured.Unstructured) (facades []*unstructured.Unstructured, complete bool) {
 	seed := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}}}
 	seed.SetGroupVersionKind(c.kind.GroupVersionKind)
@@ -35,20 +33,20 @@ func (c *Composition) variants(examples []*unstructured.Unstructured) (facades [
 	} else if c.kind.Namespaced {
 		seed.SetNamespace(metav1.NamespaceDefault)
 	}
-	specs, complete := []any{seed.Object["spec"]}, true
+	specs := []any{seed.Object["spec"]}
+	complete = true
 	if c.definition != nil {
-		var root apiextensionsv1.JSONSchemaProps
-		_ = json.Unmarshal(crdschema.OpenAPI(c.definition.CRD, c.kind.Version), &root) // it is made from that type
-		spec := root.Properties["spec"]
+		spec := c.specSchema()
 		specs = choices(spec, seed.Object["spec"])
-		complete = len(specs) <= mostVariants
-		specs = append(specs[:min(len(specs), mostVariants)], choices(spec, nil)[0])
+		complete = len(specs) <= maxVariants
+		specs = append(specs[:min(len(specs), maxVariants)], choices(spec, nil)[0])
 	}
 	for _, spec := range specs {
 		facade := seed.DeepCopy()
 		facade.SetName(madeUpName)
-		if facade.Object["spec"] = runtime.DeepCopyJSONValue(spec); c.definition != nil {
-			c.definition.judge(facade) // for the defaults
+		facade.Object["spec"] = runtime.DeepCopyJSONValue(spec)
+		if c.definition != nil {
+			c.definition.admitInPlace(facade) // for the defaults
 		}
 		facades = append(facades, facade)
 	}
@@ -100,15 +98,20 @@ func choices(props apiextensionsv1.JSONSchemaProps, seed any) (values []any) {
 func objectChoices(props apiextensionsv1.JSONSchemaProps, seed any) []any {
 	given, _ := seed.(map[string]any)
 	fields := props.Properties
-	if extra := props.AdditionalProperties; extra != nil && extra.Schema != nil {
+	extra := props.AdditionalProperties
+	if extra != nil && extra.Schema != nil {
 		key := cmp.Or(append(slices.Sorted(maps.Keys(given)), madeUpName)...)
 		fields = map[string]apiextensionsv1.JSONSchemaProps{key: *extra.Schema}
 	}
-	full, bare, others := map[string]any{}, map[string]any{}, map[string][]any{}
+	full := map[string]any{}
+	bare := map[string]any{}
+	others := map[string][]any{}
 	maps.Copy(full, given)
 	for name, field := range fields {
 		values := choices(field, given[name])
-		if full[name], others[name] = values[0], values[1:]; slices.Contains(props.Required, name) {
+		full[name] = values[0]
+		others[name] = values[1:]
+		if slices.Contains(props.Required, name) {
 			bare[name] = values[0]
 		}
 	}
@@ -116,7 +119,8 @@ func objectChoices(props apiextensionsv1.JSONSchemaProps, seed any) []any {
 	for _, name := range slices.Sorted(maps.Keys(others)) {
 		for _, value := range others[name] {
 			variant := maps.Clone(full)
-			variant[name], values = value, append(values, variant)
+			variant[name] = value
+			values = append(values, variant)
 		}
 	}
 	return values

@@ -12,13 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/fieldpath/specdoc"
 )
 
-// written is what a stage's configuration says without a render.
-type written struct {
+// scanResult is what a stage's configuration says without a render.
+type scanResult struct {
 	kinds []kindName
 	// sources is nil unless the stage is a getter.
 	sources []v1alpha1.GetterSource
@@ -29,45 +29,48 @@ type written struct {
 // kindName is a kind as a template has it. apiVersion is empty if it is computed.
 type kindName struct{ apiVersion, kind string }
 
-func writtenIn(stage v1alpha1.Stage, program expanders.Program) (w written) {
-	compiled, _ := program.(*stageProgram) // a surveyLibrary compiles no other
-	if compiled.remote {
-		return written{opaque: "it is another program's work"}
+// scanStage reads a stage's configuration.
+func scanStage(stage *compiler.Stage) (r scanResult) {
+	if stage.Remote {
+		return scanResult{opaque: "it is another program's work"}
 	}
-	// A configuration that does not decode has not compiled.
+	compiled, _ := stage.Program.(*stageProgram) // an analysisLibrary compiles no other
+	// The configuration has compiled, so it decodes.
 	config := compiled.config
 	switch stage.Type {
 	case "getter":
 		var spec v1alpha1.GetterConfigurationSpec
 		_, _ = specdoc.Decode(config, "GetterConfiguration", &spec)
-		w.sources = append([]v1alpha1.GetterSource{}, spec.ValuesFrom...)
+		r.sources = append([]v1alpha1.GetterSource{}, spec.ValuesFrom...)
 	case "cel":
 		var spec v1alpha1.CELConfigurationSpec
 		_, _ = specdoc.Decode(config, "CELConfiguration", &spec)
 		for _, resource := range spec.Resources {
 			var definition map[string]any
-			if _ = json.Unmarshal(resource.Definition.Raw, &definition); resource.Template != "" {
-				w.scan(resource.Template)
+			_ = json.Unmarshal(resource.Definition.Raw, &definition)
+			if resource.Template != "" {
+				r.scanTemplate(resource.Template)
 				continue
 			}
-			w.add(fmt.Sprint(definition["apiVersion"]), fmt.Sprint(definition["kind"]))
+			r.add(fmt.Sprint(definition["apiVersion"]), fmt.Sprint(definition["kind"]))
 		}
 	case "helm":
 		var spec v1alpha1.HelmConfigurationSpec
-		if _, _ = specdoc.Decode(config, "HelmConfiguration", &spec); spec.Source != nil {
-			w.opaque = "the chart's templates are not in the files"
+		_, _ = specdoc.Decode(config, "HelmConfiguration", &spec)
+		if spec.Source != nil {
+			r.opaque = "the chart's templates are not in the files"
 		}
 		for _, file := range slices.Concat(spec.Templates, spec.Files) {
 			if !strings.Contains("/"+file.Name, "/tests/") && (strings.HasSuffix(file.Name, ".yaml") || strings.HasSuffix(file.Name, ".yml")) {
-				w.scan(file.Template)
+				r.scanTemplate(file.Template)
 			}
 		}
 	default:
 		var object v1alpha1.Jinja2Configuration
 		_ = json.Unmarshal(config.Object, &object)
-		w.scan(cmp.Or(config.Template, object.Spec.Template))
+		r.scanTemplate(cmp.Or(config.Template, object.Spec.Template))
 	}
-	return w
+	return r
 }
 
 var (
@@ -78,9 +81,9 @@ var (
 	documentDivider = regexp.MustCompile(`(?m)^ *---`)
 )
 
-// scan finds the kinds of a template's documents. Those that are indented further are
+// scanTemplate finds the kinds of a template's documents. Those that are indented further are
 // references, as in a binding's subjects.
-func (w *written) scan(template string) {
+func (r *scanResult) scanTemplate(template string) {
 	for _, document := range documentDivider.Split(template, -1) {
 		fields := typeFields(document)
 		var apiVersions, kinds []string
@@ -95,7 +98,7 @@ func (w *written) scan(template string) {
 		}
 		// Branches may have an apiVersion each, or share one.
 		for i := 0; i < len(kinds) && len(apiVersions) > 0; i++ {
-			w.add(apiVersions[min(i, len(apiVersions)-1)], kinds[i])
+			r.add(apiVersions[min(i, len(apiVersions)-1)], kinds[i])
 		}
 	}
 }
@@ -110,12 +113,13 @@ func typeFields(document string) (fields []typeLine) {
 	for line := range strings.Lines(document) {
 		text := strings.TrimLeft(line, " ")
 		parts := []string{leadingTag.ReplaceAllString(text, "")}
-		if flow, found := strings.CutPrefix(parts[0], "{"); found {
+		if flow, ok := strings.CutPrefix(parts[0], "{"); ok {
 			outer, _, _ := strings.Cut(flow, ": {")
 			parts = strings.Split(outer, ",")
 		}
 		for _, part := range parts {
-			if match := typeField.FindStringSubmatch(part); match != nil {
+			match := typeField.FindStringSubmatch(part)
+			if match != nil {
 				fields = append(fields, typeLine{len(line) - len(text), match[1], strings.Trim(match[2], "\"' \t\r")})
 			}
 		}
@@ -123,23 +127,24 @@ func typeFields(document string) (fields []typeLine) {
 	return fields
 }
 
-func (w *written) add(apiVersion, kind string) {
+func (r *scanResult) add(apiVersion, kind string) {
 	if !literalVersion.MatchString(apiVersion) {
 		apiVersion = ""
 	}
 	switch {
 	case !literalKind.MatchString(kind):
-		w.opaque = "it computes a kind"
+		r.opaque = "it computes a kind"
 	case kind == "List":
-		w.opaque = "it renders a List"
+		r.opaque = "it renders a List"
 	default:
-		w.kinds = append(w.kinds, kindName{apiVersion, kind})
+		r.kinds = append(r.kinds, kindName{apiVersion, kind})
 	}
 }
 
-// written finds a kind that a template names.
-func (k *kinds) written(name kindName) (kube.Kind, error) {
-	if gv, err := schema.ParseGroupVersion(name.apiVersion); name.apiVersion != "" && err == nil {
+// findScanned finds a kind that a template names.
+func (k *kinds) findScanned(name kindName) (kube.Kind, error) {
+	gv, err := schema.ParseGroupVersion(name.apiVersion)
+	if name.apiVersion != "" && err == nil {
 		return k.guess(gv.Group, name.kind, "")
 	}
 	// Charts compute the apiVersion of built-in kinds, to suit the cluster.
@@ -159,7 +164,8 @@ func (k *kinds) guess(group, name, resource string) (kube.Kind, error) {
 		return kind, k.explain(err)
 	}
 	if kind.Assumed {
-		kind.Resource, kind.Assumed = cmp.Or(resource, flect.Pluralize(strings.ToLower(name))), resource == ""
+		kind.Resource = cmp.Or(resource, flect.Pluralize(strings.ToLower(name)))
+		kind.Assumed = resource == ""
 	}
 	return kind, nil
 }

@@ -9,19 +9,16 @@ import (
 	"github.com/segue-project/segue/composition/internal/diag"
 )
 
-func faultAt(source files.Source, format string, args ...any) diag.Diagnostic {
-	return diag.Diagnostic{Position: source.Place(), Message: fmt.Sprintf(format, args...)}
+// errorAt returns an error at a part of the user's files.
+func errorAt(code diag.Code, source files.Source, format string, args ...any) diag.Diagnostic {
+	return diag.Diagnostic{Code: code, Position: source.Place(), Message: fmt.Sprintf(format, args...)}
 }
 
-func warningAt(source files.Source, format string, args ...any) diag.Diagnostic {
-	return diag.Diagnostic{Position: source.Place(), Message: fmt.Sprintf(format, args...), Severity: diag.Warning}
-}
-
-func warningIf(lenient bool) diag.Severity {
-	if lenient {
-		return diag.Warning
-	}
-	return diag.Error
+// warningAt returns a warning at a part of the user's files.
+func warningAt(code diag.Code, source files.Source, format string, args ...any) diag.Diagnostic {
+	problem := errorAt(code, source, format, args...)
+	problem.Severity = diag.Warning
+	return problem
 }
 
 // Format returns problems as compilers print them: the position and the message, then the
@@ -53,12 +50,14 @@ func FormatStyled(style terminal.Style, problem diag.Diagnostic) string {
 // excerptWidth keeps a file that is all on one line from filling the terminal.
 const excerptWidth = 140
 
-func excerpt(place diag.Position) string {
-	line := []rune(place.Text)
-	column := min(max(place.Column-1, 0), len(line))
+// excerpt returns the line of a position, with a caret below its column.
+func excerpt(position diag.Position) string {
+	line := []rune(position.Text)
+	column := min(max(position.Column-1, 0), len(line))
 	if len(line) > excerptWidth {
 		start := max(column-excerptWidth/2, 0)
-		line, column = line[start:min(start+excerptWidth, len(line))], column-start
+		line = line[start:min(start+excerptWidth, len(line))]
+		column -= start
 	}
 	indent := strings.Map(func(r rune) rune {
 		if r == '\t' {
@@ -66,5 +65,5 @@ func excerpt(place diag.Position) string {
 		}
 		return ' '
 	}, string(line[:column]))
-	return fmt.Sprintf("\n%5d | %s\n      | %s^", place.Line, string(line), indent)
+	return fmt.Sprintf("\n%5d | %s\n      | %s^", position.Line, string(line), indent)
 }
