@@ -43,11 +43,11 @@ func runRBAC(cmd *cobra.Command, flags *projectFlags) error {
 	if err != nil {
 		return err
 	}
-	surveys, found := project.AnalyzePermissions(ctx, options)
+	analyses, found := project.AnalyzePermissions(ctx, options)
 	problems = append(problems, found...)
 	var all []*rbac.Needs
-	for _, survey := range surveys {
-		needs := rbac.Of(survey)
+	for _, analysis := range analyses {
+		needs := rbac.Of(analysis)
 		all, problems = append(all, needs), append(problems, needs.Warnings...)
 	}
 	if err := reportProblems(ctx, stderr, problems); err != nil {

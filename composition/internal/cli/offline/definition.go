@@ -65,14 +65,8 @@ func decodeCRD(content map[string]any) (*apiextensionsv1.CustomResourceDefinitio
 
 // kind returns the kind at a version, or with "" at the one that Segue reads.
 func (d *Definition) kind(version string) (kube.Kind, error) {
-	unknown := &kube.UnknownKindError{Kind: runtimeschema.GroupVersionKind{Group: d.CRD.Spec.Group, Version: version, Kind: d.CRD.Spec.Names.Kind}}
-	for _, kind := range crdschema.KindsOf(d.CRD) {
-		if version == "" || version == kind.Version {
-			return kind, nil
-		}
-		unknown.Served = append(unknown.Served, kind.Version)
-	}
-	return kube.Kind{}, unknown
+	gvk := runtimeschema.GroupVersionKind{Group: d.CRD.Spec.Group, Version: version, Kind: d.CRD.Spec.Names.Kind}
+	return kube.FindServed(crdschema.KindsOf(d.CRD), gvk)
 }
 
 // Admission returns what admits the objects of a version. It is safe for concurrent use.
