@@ -111,8 +111,8 @@ func validate(t *testing.T, documents []files.Document) (manifestErrors []string
 	_, found := project.Validate(t.Context(), offline.Options{})
 	for _, problem := range append(problems, found...).Sorted() {
 		// Warnings count too, but for those of what only a cluster or a facade could show.
-		if !problem.Missing && problem.Code != diag.NotChecked {
-			manifestErrors = append(manifestErrors, problem.String())
+		if problem.Code != diag.MissingValue && problem.Code != diag.NotChecked {
+			manifestErrors = append(manifestErrors, offline.Format(problem))
 		}
 	}
 	return manifestErrors
