@@ -322,7 +322,7 @@ func TestAppliedLeavesOutTheFieldsOfOthers(t *testing.T) {
 func TestApplyRefusesAnObjectThatIsNotInTheInventory(t *testing.T) {
 	f := newFixture(t)
 	results := f.set.Apply(t.Context(), stage, []*manifest.Object{f.render(configMap("a: one"))})
-	expectError(t, results[0].Err, "not in the inventory")
+	expectError(t, results[0].Err, stale)
 	expect(t, "requests", f.verbs(), "")
 }
 

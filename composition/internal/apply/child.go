@@ -63,7 +63,8 @@ func (c child) apply(ctx context.Context) Result {
 		return Result{Err: err}
 	}
 	if c.entry.Stage != c.desired.Stage && !c.desired.isShared() {
-		return Result{Before: live, Err: fmt.Errorf("it is not in the inventory of the stage %q", c.desired.Stage)}
+		// The pipeline records an object once its kind is watched, which may be only just now.
+		return Result{Before: live, Err: kube.Stale(fmt.Errorf("it is not in the inventory of the stage %q yet", c.desired.Stage))}
 	}
 	result := c.execute(ctx, live, c.decide(live))
 	if live == nil {

@@ -35,8 +35,9 @@ type modelObject struct {
 	// gated says that it is healthy only once the test has opened it.
 	gated bool
 	// follows, if set, names an object. This one is rendered only while an ancestor has that
-	// one at an even version, and then copies its value.
+	// one at a version of this parity, and then copies its value.
 	follows string
+	parity  int
 }
 
 // wantedObject is an object as it is once its ancestors are healthy.
@@ -63,7 +64,7 @@ func (m *model) edit() {
 	}
 	at := m.random.IntN(len(m.stages))
 	stage, other := m.stages[at], m.stages[m.random.IntN(len(m.stages))]
-	choice := m.random.IntN(12)
+	choice := m.random.IntN(13)
 	switch {
 	case choice == 0 && len(m.stages) < 5:
 		m.stages = slices.Insert(m.stages, at, &modelStage{name: m.newName("stage")})
@@ -72,14 +73,23 @@ func (m *model) edit() {
 	case choice == 2:
 		stage.name = m.newName("stage")
 	case choice <= 5 || len(stage.objects) == 0:
-		object := modelObject{name: m.newName("object"), gated: m.random.IntN(3) == 0}
+		object := modelObject{name: m.newName("object"), version: m.random.IntN(2), gated: m.random.IntN(3) == 0}
 		if len(other.objects) > 0 && m.random.IntN(2) == 0 {
 			object.follows = other.objects[m.random.IntN(len(other.objects))].name
 		}
 		stage.objects = append(stage.objects, object)
 	case choice == 6:
 		stage.objects = stage.objects[1:]
-	case choice <= 9:
+	case choice <= 8 && at+1 < len(m.stages) && len(m.stages[at+1].objects) > 0:
+		// The object moves to a new last stage, which renders it only once an object in between has changed.
+		followed := &m.stages[at+1].objects[0]
+		followed.version++
+		moved := stage.objects[0]
+		moved.follows = followed.name
+		moved.parity = followed.version % 2
+		stage.objects = stage.objects[1:]
+		m.stages = append(m.stages, &modelStage{name: m.newName("stage"), objects: []modelObject{moved}})
+	case choice <= 10:
 		moved := stage.objects[0]
 		stage.objects = stage.objects[1:]
 		other.objects = append(slices.Clone(other.objects), moved)
@@ -92,7 +102,7 @@ func (m *model) edit() {
 // the object is rendered.
 func (o modelObject) value(followed string) (string, bool) {
 	value := fmt.Sprintf("%s-%d", followed, o.version)
-	return value, o.follows == "" || followed != "" && (followed[len(followed)-1]-'0')%2 == 0
+	return value, o.follows == "" || followed != "" && int(followed[len(followed)-1]-'0')%2 == o.parity
 }
 
 // wanted returns the objects that the Composition renders in the end.

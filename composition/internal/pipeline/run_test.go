@@ -250,3 +250,17 @@ func TestOutputs(t *testing.T) {
 		})
 	}
 }
+
+func TestACacheThatSyncsBetweenRecordAndApplyIsARaceAndNoError(t *testing.T) {
+	f := newFixture(t)
+	f.cluster.CachedChild = func(_ kube.Ref, cached *kube.Object) (*kube.Object, error) {
+		if f.storedPlan() == nil {
+			return nil, kube.ErrNotSynced
+		}
+		return cached, nil
+	}
+	only := stage("s", configMap("a", "1"))
+	f.Expect(f.run(only).Requeue().Soon).To(BeTrue())
+	f.Expect(f.writes).To(BeEmpty())
+	f.ready(only)
+}
