@@ -5,207 +5,194 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/cli/diff/report"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/target/dryrun"
 )
 
-// Apply implements pipeline.Target.
-func (p *pass) Apply(ctx context.Context, name string, objects []*manifest.Object) []apply.Result {
-	stage := p.stages[slices.Index(p.program.StageNames(), name)]
-	p.assess(stage)
-	stage.applied, stage.objects = true, objects
-	if p.guide != nil {
-		return p.echo(stage)
+// Apply implements pipeline.Target. It records each object's effect at once, because the
+// stage's descendants read it.
+func (r *run) Apply(ctx context.Context, name string, objects []*manifest.Object) []apply.Result {
+	stage := r.stage(name)
+	r.assess(stage)
+	stage.objects = objects
+	if r.isProbe() {
+		return r.applyInProbe(stage)
 	}
 	for _, object := range objects {
-		if object.Policy.Mode == manifest.Shared && p.set.Inventory.Entry(object.Ref).Stage != "" {
-			p.note(object.Ref, name, report.Release, "it is now shared")
+		if object.Policy.Mode == manifest.Shared && r.Set.Inventory.Entry(object.Ref).Stage != "" {
+			r.addChange(object.Ref, name, report.Release).Note = "it is now shared"
 		}
 	}
-	results := p.set.Apply(ctx, name, objects)
+	results := r.Target.Apply(ctx, name, objects)
 	for i, object := range objects {
-		p.secrets.Learn(object.Content)
-		if err := p.digest(ctx, stage, object, &results[i]); err != nil {
-			results[i] = apply.Result{Err: err}
-		}
+		r.input.secrets.Learn(object.Content)
+		r.learn(results[i].Before)
+		results[i] = r.recordApply(ctx, stage, object, results[i])
 	}
 	return results
 }
 
-func (p *pass) note(ref kube.Ref, stage string, action report.Action, note string) *change {
-	c := &change{Change: report.Change{Ref: report.Ref(ref), Stage: stage, Action: action, Note: note}}
-	p.changes = append(p.changes, c)
-	return c
-}
-
-// digest turns the dry run of one object into its change and its effect.
-func (p *pass) digest(ctx context.Context, stage *stageRun, object *manifest.Object, result *apply.Result) (err error) {
-	var before *kube.Object
-	if result.Action != apply.Created && result.Action != apply.Recreated && object.Policy.Mode != manifest.Shared {
-		before, _ = p.Child(ctx, object.Kind, object.Namespace, object.Name) // Apply has reported a fault
-		before = cmp.Or(before, p.met[object.Ref])
-	}
-	p.learn(before)
-	var note string
-	if result.Err != nil {
-		if note = p.excuse(stage, object, result.Err); note == "" {
-			return result.Err
-		}
-		note = "the server cannot check it yet, since " + note
-		if *result, err = p.assume(ctx, object, before); err != nil {
-			return err
-		}
-	}
-	if d := p.pending[object.GroupKind()]; d != nil && result.Action != apply.Unchanged && result.Action != apply.Replaced {
-		if result.Live, err = admit(d, result.Live, object.Kind.Version); err != nil && !stage.lacking {
-			return err
-		}
-	}
-
-	e := &effect{live: result.Live, object: object, stage: stage}
-	c, err := p.compare(ctx, e, before, result.Action)
+// recordApply records the change and the effect of one object's dry run. It returns the
+// result that a real apply would have.
+func (r *run) recordApply(ctx context.Context, stage *stageRun, object *manifest.Object, dryRun apply.Result) apply.Result {
+	result, note, err := r.complete(ctx, stage, object, dryRun)
 	if err != nil {
-		return err
+		return apply.Result{Err: err}
 	}
-	p.learn(e.live)
-	p.secrets.LearnGenerated(object.Content, e.live.Object, stage.generated)
-	if e.changed = c != nil; e.changed {
-		c.Ref, c.Stage, c.Note = report.Ref(object.Ref), stage.name, cmp.Or(note, c.Note)
-		p.changes = append(p.changes, c)
-		e.moving = e.live.Object["status"] != nil || e.fresh && mayHaveStatus(object.Kind)
+	e := &effect{live: result.Live, object: object, stage: stage}
+	c, err := r.compare(ctx, e, result)
+	if err != nil {
+		return apply.Result{Err: err}
+	}
+	r.learn(e.live)
+	r.input.secrets.LearnGenerated(object.Content, e.live.Object, stage.generated)
+	if c != nil {
+		c.Note = cmp.Or(note, c.Note)
+		r.changes = append(r.changes, c)
+		e.changed = true
+		e.statusPending = e.live.Object["status"] != nil || e.created && mayHaveStatus(object.Kind)
 	}
 	if e.changed && object.GroupKind() == kube.CRDs.GroupKind() {
 		crd, err := decode[apiextensionsv1.CustomResourceDefinition](e.live)
 		if err != nil {
-			return err
+			return apply.Result{Err: err}
 		}
-		p.pending.add(crd)
+		r.CRDs.Add(crd)
 	}
-	p.effects[object.Ref] = e
-	if p.IsFacade(object.Kind) {
-		if c != nil && c.Action == report.Replace {
-			p.cascade(ctx, object.Ref, stage.name, 0)
+	r.record(e)
+
+	if r.IsFacade(object.Kind) {
+		before := result.Before
+		if result.Action == apply.Replaced {
+			r.tearDownNested(ctx, object.Ref, stage.Name, 0)
 			before = nil
 		}
-		p.err = cmp.Or(p.err, p.nest(ctx, e, before))
+		err := r.diffNested(ctx, e, before)
+		r.err = cmp.Or(r.err, err)
 	}
 	result.Live = e.live
-	return nil
+	return result
 }
 
-// compare returns nil if nothing changes but Segue's own marks.
-func (p *pass) compare(ctx context.Context, e *effect, before *kube.Object, action apply.Action) (c *change, err error) {
-	c = &change{}
-	switch action {
-	case apply.Unchanged:
-		return nil, nil
-	case apply.Created, apply.Recreated:
-		// The manifest says more to its author than the server's defaults do.
-		c.Action, c.after, e.fresh, e.lacking = report.Create, e.object.Content, true, true
-		if action == apply.Recreated {
-			c.Note = "it was deleted"
+// complete makes up for what the server lacks now and would have by the time of the real
+// apply. It returns a note if the server could not check the object at all.
+func (r *run) complete(ctx context.Context, stage *stageRun, object *manifest.Object, result apply.Result) (_ apply.Result, note string, err error) {
+	if result.Err != nil {
+		cause := r.passingCause(stage, object, result.Err)
+		if cause == "" {
+			return result, "", result.Err
 		}
-		return c, nil
-	case apply.Replaced:
-		// No dry run can show the new one, so the old one's values stand in for the server's.
-		c.Action, c.Note, c.after, e.fresh = report.Replace, "an immutable field changes", e.object.Content, true
-		c.before, err = p.set.Applied(ctx, e.object)
-		e.live = kube.NewObject(kube.Merge(kube.Merge(before.Object, absent(c.before, e.object.Content)), e.object.Content))
-		return c, err
-	case apply.Adopted:
-		if c.Action = report.Adopt; p.pending[e.object.GroupKind()] == nil {
-			e.live, err = p.set.AfterAdoption(ctx, e.object, e.live)
-		}
-		if err != nil {
-			return nil, err
-		}
-	default:
-		if before == nil || report.Same(before.Object, e.live.Object) {
-			return nil, nil
-		}
-		if c.Action = report.Update; action == apply.Repaired {
-			c.Note = "someone has edited it"
+		note = "the server cannot check it yet, since " + cause
+		if result, err = r.Assume(ctx, object, result.Before); err != nil {
+			return result, "", err
 		}
 	}
-	c.before, c.after = before.Object, e.live.Object
-	return c, nil
-}
-
-// absent returns a merge patch that removes the fields of old that next lacks.
-func absent(old, next map[string]any) map[string]any {
-	patch := map[string]any{}
-	for key, value := range old {
-		from, fromMap := value.(map[string]any)
-		if to, toMap := next[key].(map[string]any); fromMap && toMap {
-			patch[key] = absent(from, to)
-		} else if next[key] == nil {
-			patch[key] = nil
+	crd := r.CRDs[object.GroupKind()]
+	if crd != nil && result.Action != apply.Unchanged && result.Action != apply.Replaced {
+		result.Live, err = crd.Admit(result.Live, object.Kind.Version)
+		if err != nil && !stage.lacksValues {
+			return result, "", err
 		}
 	}
-	return patch
+	return result, note, nil
 }
 
-// refusedBySchema is true also of an apply with an unknown field, which the server
-// answers as if the fault were its own.
-func refusedBySchema(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || err != nil && strings.Contains(err.Error(), "failed to create typed patch object")
-}
-
-// excuse says what the server lacks now, and would have by then, to judge an object
-// that it has refused. It is empty if the refusal stands.
-func (p *pass) excuse(stage *stageRun, object *manifest.Object, refusal error) string {
-	if _, fromServer := errors.AsType[*apierrors.StatusError](refusal); !fromServer {
+// passingCause says why the server refuses an object now that it may accept by the time of
+// the real apply. It is empty if the refusal stands.
+func (r *run) passingCause(stage *stageRun, object *manifest.Object, refusal error) string {
+	if _, ok := errors.AsType[*apierrors.StatusError](refusal); !ok {
 		return ""
 	}
+	// The API server's admission plugins name a missing object only in their text.
 	missing := func(name string) bool { return strings.Contains(refusal.Error(), fmt.Sprintf("%q not found", name)) }
 	namespace := kube.Namespaces.Ref("", object.Namespace)
-	switch e := p.effectOn(namespace); {
-	case p.pending[object.GroupKind()] != nil && (apierrors.IsNotFound(refusal) || refusedBySchema(refusal)):
+	onNamespace := r.effects.on(namespace)
+	createsMissing := func(e *effect) bool {
+		return e.created && e.object.GroupKind() != namespace.GroupKind() && missing(e.object.Name)
+	}
+	changesRBAC := func(e *effect) bool { return e.changed && e.live != nil && e.object.Group == rbacv1.GroupName }
+
+	switch {
+	case r.CRDs[object.GroupKind()] != nil && (apierrors.IsNotFound(refusal) || refusedBySchema(refusal)):
 		return "its CRD is about to be applied"
-	case (e != nil && e.fresh || p.edits[namespace] != nil) && missing(object.Namespace):
+	case (onNamespace != nil && onNamespace.created || r.differ.edits[namespace] != nil) && missing(object.Namespace):
 		return "its namespace is about to be created"
-	case p.anyEffect(func(e *effect) bool {
-		return e.fresh && e.object.GroupKind() != namespace.GroupKind() && missing(e.object.Name)
-	}):
+	case r.effects.any(createsMissing):
 		return "an object that it names is about to be created"
-	case kube.IsPermissionDenied(refusal) && p.set.Actor().User() != "" && p.anyEffect(func(e *effect) bool { return e.changed && e.live != nil && e.object.Group == rbacv1.GroupName }):
-		return "the account's rights are about to change"
-	case stage.lacking && refusedBySchema(refusal):
+	case kube.IsPermissionDenied(refusal) && r.Set.Actor().User() != "" && r.effects.any(changesRBAC):
+		return "the account's permissions are about to change"
+	case stage.lacksValues && refusedBySchema(refusal):
 		return "it is rendered without values that are still to come"
 	}
 	return ""
 }
 
-// assume stands in for a dry run that the server cannot make.
-func (p *pass) assume(ctx context.Context, object *manifest.Object, before *kube.Object) (apply.Result, error) {
-	if before == nil {
-		return apply.Result{Live: justCreated(object.Content), Action: apply.Created}, nil
-	}
-	kind, _, err := p.Forecast.stored(ctx, object.Kind)
-	if err != nil {
-		return apply.Result{}, err
-	}
-	_, entries, err := p.set.Actor().GetWithFields(ctx, kind, object.Namespace, object.Name)
-	return apply.Result{Live: kube.NewObject(reapplied(before.Object, object.Content, entries)), Action: apply.Updated}, err
+// refusedBySchema says whether the server found an object invalid. For an apply with an
+// unknown field, the server answers with an internal error that only its text tells apart.
+func refusedBySchema(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || err != nil && strings.Contains(err.Error(), "failed to create typed patch object")
 }
 
-// justCreated gives a manifest what the server gives every new object.
-func justCreated(content map[string]any) *kube.Object {
-	object := kube.NewObject(runtime.DeepCopyJSON(content))
-	object.SetUID(uuid.NewUUID())
-	object.SetGeneration(1)
-	object.SetCreationTimestamp(metav1.Now())
-	return object
+// compare returns the change that an apply makes, and completes the effect. The change is
+// nil if nothing changes but Segue's ownership metadata.
+func (r *run) compare(ctx context.Context, e *effect, result apply.Result) (*change, error) {
+	c := &change{Change: report.Change{Ref: report.Ref(e.object.Ref), Stage: e.stage.Name}}
+	switch result.Action {
+	case apply.Unchanged:
+		return nil, nil
+
+	case apply.Created, apply.Recreated:
+		c.Action = report.Create
+		// The manifest says more to its author than the server's defaults do.
+		c.after = e.object.Content
+		if result.Action == apply.Recreated {
+			c.Note = "it was deleted"
+		}
+		e.created = true
+		e.fieldsPending = true
+		return c, nil
+
+	case apply.Replaced:
+		applied, err := r.Set.Applied(ctx, e.object)
+		if err != nil {
+			return nil, err
+		}
+		c.Action = report.Replace
+		c.Note = "an immutable field changes"
+		c.before, c.after = applied, e.object.Content
+		// No dry run can show the new object, so it is taken to get the old one's defaults.
+		e.live = dryrun.Remade(result.Before, applied, e.object.Content)
+		e.created = true
+		return c, nil
+
+	case apply.Adopted:
+		c.Action = report.Adopt
+		if r.CRDs[e.object.GroupKind()] == nil {
+			adopted, err := r.Set.AfterAdoption(ctx, e.object, e.live)
+			if err != nil {
+				return nil, err
+			}
+			e.live = adopted
+		}
+
+	default:
+		if result.Before == nil || report.Same(result.Before.Object, e.live.Object) {
+			return nil, nil
+		}
+		c.Action = report.Update
+		if result.Action == apply.Repaired {
+			c.Note = "someone has edited it"
+		}
+	}
+	c.before, c.after = result.Before.Object, e.live.Object
+	return c, nil
 }

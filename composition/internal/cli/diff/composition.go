@@ -8,16 +8,12 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
-
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/compiler/registration"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/manifest"
 )
 
 // composition is a Composition as it would be.
@@ -25,75 +21,90 @@ type composition struct {
 	*v1alpha1.Composition
 
 	crd string
-	// edited says that the files have it, or something that it refers to. governed
-	// says that they change how all its facades are run, whatever their revision.
-	edited, governed bool
-	// next is the revision that the edit leads to, and program is that compiled.
+	// edited says that the files have the Composition, or something that it refers to.
+	edited bool
+	// policyChanged says that the edit changes how all facades run, whatever their revision.
+	policyChanged bool
+	// next is the revision that the edit leads to, and program is that revision compiled.
 	next    *v1alpha1.CompositionRevision
 	program *compiler.Program
 }
 
-func groupOf(crd string) string {
-	_, group, _ := strings.Cut(crd, ".")
-	return group
-}
+func (d *Differ) isFacade(kind kube.Kind) bool { return d.compositions[crdName(kind)] != nil }
 
-// readCompositions finds which one serves each CRD now.
-func (f *Forecast) readCompositions(ctx context.Context) error {
-	if _, err := f.kind(ctx, kube.Compositions.GroupVersionKind); kube.IsUnknownKind(err) {
+// readCompositions finds which Composition serves each CRD now.
+func (d *Differ) readCompositions(ctx context.Context) error {
+	if _, err := d.cluster.Kind(ctx, kube.Compositions.GroupVersionKind); kube.IsUnknownKind(err) {
 		return errors.New("the cluster has no kind Composition: install Segue there, or check --context")
 	}
-	listed, err := f.list(ctx, f.client, kube.Compositions, "", "")
+	all, err := listAll[v1alpha1.Composition](ctx, d, kube.Compositions)
 	if err != nil {
 		return fmt.Errorf("listing the Compositions: %w", err)
 	}
-	for _, ref := range slices.SortedFunc(maps.Keys(listed), manifest.Compare) {
-		live, err := decode[v1alpha1.Composition](listed[ref])
-		if err != nil {
-			return err
-		}
-		if name := cmp.Or(live.Status.CRD, crdschema.CRDName(live.Spec)); f.compositions[name] == nil || live.Status.CRD != "" {
-			f.compositions[name] = &composition{Composition: live, crd: name}
+	for _, live := range all {
+		if !crdschema.Released(live) {
+			crd := cmp.Or(live.Status.CRD, crdschema.CRDName(live.Spec))
+			d.compositions[crd] = &composition{Composition: crdschema.Claimants(all, crd)[0], crd: crd}
 		}
 	}
 	return nil
 }
 
-// editCompositions compiles those that the files have or bear on. One that would be
-// refused stays as it is.
-func (f *Forecast) editCompositions(ctx context.Context) error {
+// listAll returns the live objects of a kind, in no order.
+func listAll[T any](ctx context.Context, d *Differ, kind kube.Kind) ([]*T, error) {
+	listed, err := d.cluster.List(ctx, kind, "")
+	if err != nil {
+		return nil, err
+	}
+	var all []*T
+	for _, object := range listed {
+		typed, err := decode[T](object)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, typed)
+	}
+	return all, nil
+}
+
+// editCompositions compiles the Compositions that the files have, or that refer to something
+// in the files. One that would be refused stays as it is.
+func (d *Differ) editCompositions(ctx context.Context) error {
 	edited := map[string]*v1alpha1.Composition{}
-	for _, c := range f.compositions {
-		if f.bearOn(c) {
+	for _, c := range d.compositions {
+		if d.refersToEdit(c) {
 			edited[c.Name] = c.Composition
 		}
 	}
-	for ref, e := range f.edits {
-		if ref.GroupKind() == kube.Compositions.GroupKind() {
-			var err error
-			if edited[ref.Name], err = decode[v1alpha1.Composition](e.after); err != nil {
-				return err
-			}
-			e.used.Store(true)
+	for ref, e := range d.edits {
+		if ref.GroupKind() != kube.Compositions.GroupKind() {
+			continue
 		}
+		next, err := decode[v1alpha1.Composition](e.after)
+		if err != nil {
+			return err
+		}
+		edited[ref.Name] = next
+		e.used.Store(true)
 	}
 	for _, name := range slices.Sorted(maps.Keys(edited)) {
-		if _, err := f.settled(kube.Compositions.Ref("", name), f.editComposition(ctx, edited[name])); err != nil {
+		if err := d.recordRefusal(kube.Compositions.Ref("", name), d.editComposition(ctx, edited[name])); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// bearOn says whether the files have something that a Composition refers to.
-func (f *Forecast) bearOn(c *composition) bool {
-	if f.definitions.named(c.crd) != nil {
+// refersToEdit says whether the files have a Composition's CRD, or a stage's configuration
+// or expander.
+func (d *Differ) refersToEdit(c *composition) bool {
+	if d.crds.Named(c.crd) != nil {
 		return true
 	}
 	return slices.ContainsFunc(c.Spec.Expanders, func(stage v1alpha1.Stage) bool {
-		for ref, e := range f.edits {
+		for ref, e := range d.edits {
 			configures := stage.ConfigRef != nil && ref.Name == stage.ConfigRef.Name && ref.Namespace == cmp.Or(stage.ConfigRef.Namespace, v1alpha1.SystemNamespace)
-			if configures && f.compositions[crdName(e.kind)] == nil || ref == registration.Ref(cmp.Or(stage.Type, "jinja2")) {
+			if configures && !d.isFacade(e.kind) || ref == registration.Ref(cmp.Or(stage.Type, "jinja2")) {
 				return true
 			}
 		}
@@ -101,55 +112,61 @@ func (f *Forecast) bearOn(c *composition) bool {
 	})
 }
 
-// editComposition takes the steps of the controller's pass over a Composition.
-func (f *Forecast) editComposition(ctx context.Context, next *v1alpha1.Composition) (err error) {
+// editComposition makes the decisions that the controller would make about a Composition.
+// A refusal is a *diag.Diagnostic.
+func (d *Differ) editComposition(ctx context.Context, next *v1alpha1.Composition) error {
 	c := &composition{Composition: next, crd: crdschema.CRDName(next.Spec), edited: true}
-	if live := f.compositions[c.crd]; live != nil && live.Name != c.Name {
-		return &objection{v1alpha1.ReasonDuplicateForGVK, fmt.Errorf("the Composition %s serves %s already: delete one of the two, or use another kind", live.Name, c.crd)}
-	} else if live != nil {
-		c.governed = live.Spec.Adoption != next.Spec.Adoption || live.Spec.Paused != next.Spec.Paused || !reflect.DeepEqual(live.Spec.ServiceAccount, next.Spec.ServiceAccount)
+	if live, ok := d.compositions[c.crd]; ok {
+		if live.Name != c.Name {
+			return crdschema.KindTaken(live.Name, c.crd)
+		}
+		c.policyChanged = live.Spec.Adoption != next.Spec.Adoption || live.Spec.Paused != next.Spec.Paused ||
+			!reflect.DeepEqual(live.Spec.ServiceAccount, next.Spec.ServiceAccount)
 	}
-	if serving := next.Status.CRD; serving != "" && serving != c.crd && !slices.Contains(crdschema.Allowed(next.Annotations), "inputAPIGroup") {
-		facades, err := f.facadesOf(ctx, serving, "")
+	leaving := crdschema.Leaving(next)
+	if leaving != "" {
+		facades, err := d.facadesOf(ctx, leaving, "")
 		if err != nil {
 			return err
-		} else if breaks := crdschema.Abandonment("inputAPIGroup", serving, facades); len(breaks) > 0 {
-			return &objection{v1alpha1.ReasonBreakingChange, breaks}
+		}
+		breaks := crdschema.JudgeLeaving(leaving, facades)
+		if len(breaks) > 0 {
+			return crdschema.Diagnose(breaks)
 		}
 	}
 
-	var crd *apiextensionsv1.CustomResourceDefinition
+	compile := d.compileForExistingCRD
 	if crdschema.Defines(next.Spec) {
-		if crd, err = crdschema.ForComposition(next.Spec); err != nil {
-			return &objection{v1alpha1.ReasonCreateFacadeCRDFailed, err}
-		}
-	} else if crd, err = f.crd(ctx, c.crd); err != nil {
+		compile = d.compileAndDefineCRD
+	}
+	if err := compile(ctx, c); err != nil {
 		return err
 	}
-	if err := f.compile(ctx, c, apiOf(crd)); err != nil {
-		return err
-	}
-	if crdschema.Defines(next.Spec) {
-		if crd, err = f.evolve(ctx, crd, next.Annotations); err != nil {
-			return err
-		} else if crd != nil {
-			f.definitions.add(crd)
-		}
-	} else if e := f.edits[kube.CRDs.Ref("", c.crd)]; e != nil {
-		e.used.Store(true)
-	}
-	f.compositions[c.crd] = c
+	d.compositions[c.crd] = c
 	return nil
 }
 
-// crd returns a facade's CRD as it would be.
-func (f *Forecast) crd(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error) {
-	if d := f.definitions.named(name); d != nil {
-		return d.CRD, nil
+func (d *Differ) compileAndDefineCRD(ctx context.Context, c *composition) error {
+	crd, err := crdschema.ForComposition(c.Spec)
+	if err != nil {
+		return crdschema.Diagnose(err)
 	}
-	crd, err := f.liveCRD(ctx, name)
-	if err == nil && (crd == nil || len(crdschema.KindsOf(crd)) == 0) {
-		err = &objection{v1alpha1.ReasonMissingFacadeCRD, fmt.Errorf("no CRD named %s is served: add it to the files, or correct inputAPIGroup, which has the form plural.group", name)}
+	if err := d.compile(ctx, c, compiler.APIOf(c.crd, crd)); err != nil {
+		return err
 	}
-	return crd, err
+	return d.defineCRD(ctx, crdschema.Request{Author: kube.Compositions.Ref("", c.Name), Desired: crd, Allowed: crdschema.Allowed(c.Annotations)})
+}
+
+func (d *Differ) compileForExistingCRD(ctx context.Context, c *composition) error {
+	crd, err := d.facadeCRD(ctx, c.crd)
+	if err != nil {
+		return err
+	}
+	if err := d.compile(ctx, c, compiler.APIOf(c.crd, crd)); err != nil {
+		return err
+	}
+	if e, ok := d.edits[kube.CRDs.Ref("", c.crd)]; ok {
+		e.used.Store(true)
+	}
+	return nil
 }

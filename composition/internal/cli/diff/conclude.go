@@ -3,7 +3,7 @@ package diff
 import (
 	"cmp"
 	"context"
-	"reflect"
+	"fmt"
 	"slices"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -11,187 +11,158 @@ import (
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
-const dependsOnUnknown = "it depends on values that the cluster has yet to choose"
-
-// conclude tells what is certain from what is not, and fills in the finding.
-func (p *pass) conclude(ctx context.Context, found *finding) error {
-	p.outputsKnown = p.outcome.Blocker() == nil
-	found.Failure = p.explainHalt(ctx)
-	if err := p.vet(ctx); err != nil {
+// conclude reads the run's result, tells what is certain from what is not, and fills in the
+// finding.
+func (r *run) conclude(ctx context.Context, found *finding) error {
+	failure, prunable := r.judgeStages()
+	if !slices.ContainsFunc(r.result.Stages, func(stage pipeline.StageResult) bool { return stage.State != pipeline.Healthy }) {
+		failure = r.judgeOutputs()
+	}
+	r.mayPrune(ctx, r.Set.Inventory.Entries(func(entry plan.Entry) bool { return prunable(entry.Stage) && !r.renders(entry.Ref) }))
+	if err := r.probeUnknowns(ctx); err != nil {
 		return err
 	}
-	p.markDoubts(found)
-	p.learnFromPlan()
-	found.pass, found.changes, found.nested, found.Waits = p, p.changes, p.nested, append(found.Waits, p.waits...)
+	found.Unknown = r.markUncertain()
+	r.learnFromPlan()
+	slices.SortStableFunc(r.changes, func(a, b *change) int { return cmp.Compare(r.position(a.Stage), r.position(b.Stage)) })
+
+	found.run = r
+	found.Failure = failure
+	found.changes = r.changes
+	found.nested = r.nested
+	found.Waits = r.waits
 	destructive := false
-	for _, c := range p.changes {
-		e := p.effects[kube.Ref(c.Ref)]
-		if (c.Action == report.Create || c.Action == report.Adopt) && !c.Uncertain && e.object.Policy.Mode != manifest.Shared {
-			found.claims = append(found.claims, kube.Ref(c.Ref))
+	for _, c := range r.changes {
+		ref := kube.Ref(c.Ref)
+		if (c.Action == report.Create || c.Action == report.Adopt) && !c.Uncertain && r.effects.own[ref].object.Policy.Mode != manifest.Shared {
+			found.claims = append(found.claims, ref)
 		}
 		destructive = destructive || c.Action.Destructive()
 	}
-	if policy := p.composition.Spec.Approval; policy == v1alpha1.ApprovalAlways && len(p.changes) > 0 || policy == v1alpha1.ApprovalDestructive && destructive {
+	policy := r.input.job.composition.Spec.Approval
+	if policy == v1alpha1.ApprovalAlways && len(r.changes) > 0 || policy == v1alpha1.ApprovalDestructive && destructive {
 		found.Waits = append(found.Waits, report.Remark{Message: "the changes need an Approval"})
 	}
-	return p.err
+	return r.err
 }
 
-// explainHalt returns the failure, if the pass has ended in one. Otherwise the stages
-// that it has not reached are unknown, and any of their children may go.
-func (p *pass) explainHalt(ctx context.Context) *report.Failure {
-	halt := p.outcome.Blocker()
-	if halt == nil {
-		return nil
-	}
-	at := slices.Index(p.program.StageNames(), halt.Stage)
-	if at < 0 { // an output
-		if halt.Severity == diag.Waiting || p.anyEffect(func(e *effect) bool { return e.lacking && e.moving }) {
-			return nil
+// judgeStages explains each stage that has stopped. It returns the failure to report, if
+// any, preferring one that the facade does not have already. prunable says of a stage
+// whether the children that it has not rendered may be pruned once the stages go on.
+func (r *run) judgeStages() (failure *report.Failure, prunable func(stage string) bool) {
+	prunesWait := false
+	// undecided holds the stages whose renders will be known only after a real apply.
+	undecided := map[string]bool{}
+	for _, stage := range r.stages {
+		problem := diag.Summarize(stage.result.Problems)
+		if problem == nil {
+			continue
 		}
-		return p.failure(halt)
-	}
-	stage := p.stages[at]
-	p.assess(stage)
-	failedBelow := slices.ContainsFunc(p.nested, func(n *finding) bool { return n.Failure != nil && !n.Failure.Already })
-	unhealthy := halt.Reason == v1alpha1.ReasonResourceFailed && !failedBelow
-	left := p.set.Inventory.Entries(func(entry plan.Entry) bool { return !p.renders(entry.Ref) })
-	if halt.Severity != diag.Waiting && !unhealthy && (stage.applied || !stage.lacking) {
-		// These have left their stages, and go once the fault is mended.
-		failure := p.failure(halt)
-		if !failure.Already || p.moved {
-			p.mayRemove(ctx, slices.DeleteFunc(left, func(entry plan.Entry) bool {
-				from := slices.Index(p.program.StageNames(), entry.Stage)
-				return from >= 0 && !p.stages[from].applied
-			}))
-		}
-		return failure
-	}
-	if !p.moved && !p.anyEffect(func(e *effect) bool { return e.changed }) {
-		p.waits = append(p.waits, report.Remark{Stage: halt.Stage, Message: halt.Message})
-		return nil
-	}
-	stage.doubt = halt.Message
-	for _, later := range p.stages[at+1:] {
-		later.distrust(true, "it comes after stage %q", stage.name)
-	}
-	p.mayRemove(ctx, left)
-	return nil
-}
-
-// renders says whether a stage has rendered an object so far.
-func (p *pass) renders(ref kube.Ref) bool {
-	return slices.ContainsFunc(p.stages, func(stage *stageRun) bool { return stage.object(ref) != nil })
-}
-
-func (s *stageRun) object(ref kube.Ref) *manifest.Object {
-	if i := slices.IndexFunc(s.objects, func(object *manifest.Object) bool { return object.Ref == ref }); i >= 0 {
-		return s.objects[i]
-	}
-	return nil
-}
-
-// vet probes the pass, if anything in it could have read a value that is to come.
-func (p *pass) vet(ctx context.Context) error {
-	inDoubt := slices.ContainsFunc(p.stages, func(s *stageRun) bool { return s.doubt != "" })
-	exposed := slices.ContainsFunc(p.stages, func(s *stageRun) bool { return s.exposed })
-	var variations []variation
-	// A parent reads the outputs.
-	if exposed || p.live == nil || p.parent != nil && len(p.changes) > 0 {
-		variations = append(variations, altered)
-	}
-	if inDoubt || p.parent != nil && len(p.changes) > 0 {
-		variations = append(variations, emptied)
-	}
-	p.outputsKnown = p.outputsKnown && !inDoubt
-	for _, vary := range variations {
-		probe, err := p.probe(ctx, vary)
-		if err != nil {
-			return err
-		}
-		p.outputsKnown = p.outputsKnown && reflect.DeepEqual(p.outcome.Outputs, probe.outcome.Outputs)
-		for i, stage := range p.stages {
-			switch other := probe.stages[i]; {
-			case !stage.applied || stage.skipped:
-			case other.applied && !other.skipped:
-				p.contrast(ctx, stage, other)
-			case vary == altered:
-				stage.distrust(false, dependsOnUnknown)
+		r.assess(stage)
+		switch {
+		case r.isFailure(stage, problem):
+			own := r.input.failure(problem)
+			if failure == nil || failure.Already && !own.Already {
+				failure = own
+			}
+			prunesWait = prunesWait || !own.Already || r.input.moved
+		case !r.changesAnything():
+			r.wait(stage.Name, problem.Message)
+		default:
+			prunesWait = true
+			undecided[stage.Name] = true
+			stage.unknown = problem.Message
+			for _, other := range r.stages {
+				if slices.Contains(other.result.BlockedBy, stage.Name) {
+					undecided[other.Name] = true
+					other.markUnknown(true, fmt.Sprintf("it comes after stage %q", stage.Name))
+				}
 			}
 		}
 	}
-	return nil
-}
-
-// contrast marks the objects that a probe renders otherwise, or not at all.
-func (p *pass) contrast(ctx context.Context, stage, probed *stageRun) {
-	if slices.ContainsFunc(probed.objects, func(object *manifest.Object) bool { return stage.object(object.Ref) == nil }) {
-		stage.distrust(false, dependsOnUnknown)
-	}
-	for _, object := range stage.objects {
-		e, other := p.effects[object.Ref], probed.object(object.Ref)
-		if e == nil || e.live == nil || other != nil && !varies(e, other) {
-			continue
-		}
-		if other == nil {
-			stage.distrust(false, dependsOnUnknown)
-			if entry := p.set.Inventory.Entry(object.Ref); entry.Stage != "" {
-				p.mayRemove(ctx, []plan.Entry{entry})
-				p.effects[object.Ref] = e
-			}
-			continue
-		}
-		var c *change
-		if i := slices.IndexFunc(p.changes, func(c *change) bool { return kube.Ref(c.Ref) == object.Ref && c.after != nil }); i >= 0 {
-			c = p.changes[i]
-		} else {
-			c = p.note(object.Ref, stage.name, report.Update, "")
-			c.before, c.after = e.live.Object, e.live.Object
-		}
-		c.after, _ = blur(c.after, object.Content, other.Content).(map[string]any)
-		sure, _ := known(c.after, c.before).(map[string]any)
-		c.Uncertain = c.Uncertain || c.Action != report.Create && c.Action != report.Adopt && report.Same(c.before, sure)
-		if c.Action == report.Update && object.Policy.Mode == manifest.Replace {
-			c.Action, c.Uncertain = report.Replace, true
-		}
-		if e.nested != nil && len(e.nested.Unknown) == 0 {
-			e.nested.doubt()
-		} else if e.nested == nil && p.IsFacade(object.Kind) {
-			c.Note = cmp.Or(c.Note, "its own children may change with it")
-		}
+	return failure, func(name string) bool {
+		stage := r.stage(name)
+		return prunesWait && (stage == nil || stage.result.Applied || undecided[name])
 	}
 }
 
-// markDoubts makes the changes of a stage in doubt uncertain. So are the prunes up to
-// that stage, since it might take their objects over.
-func (p *pass) markDoubts(found *finding) {
-	last := -1
-	for _, stage := range p.stages {
-		if stage.doubt == "" {
+// isFailure says whether a stage's problem would stay after a real apply. A child that is
+// unhealthy may recover, and a render that lacks values may succeed once it has them.
+func (r *run) isFailure(stage *stageRun, problem *diag.Diagnostic) bool {
+	switch {
+	case stage.result.State != pipeline.Failed:
+		return false
+	case problem.Code == diag.ChildFailed:
+		return slices.ContainsFunc(stage.result.Objects, func(object pipeline.ObjectResult) bool {
+			e := r.effects.own[object.Desired.Ref]
+			return e != nil && e.nested != nil && e.nested.failsNewly()
+		})
+	}
+	return stage.result.Applied || !stage.lacksValues
+}
+
+// judgeOutputs returns the failure of the outputs, or nil. An output that cannot be
+// evaluated does not count while an object's fields are still to come. One that does not fit
+// the schema always does, since checkOutput refuses only what is known.
+func (r *run) judgeOutputs() *report.Failure {
+	fieldsPending := r.effects.any(func(e *effect) bool { return e.fieldsPending && e.statusPending })
+	problem := diag.Summarize(slices.DeleteFunc(slices.Clone(r.result.Problems), func(problem diag.Diagnostic) bool {
+		return problem.Severity != diag.Error || fieldsPending && problem.Code != diag.OutputInvalid
+	}))
+	if problem == nil {
+		return nil
+	}
+	return r.input.failure(problem)
+}
+
+// renders says whether a stage of the run has rendered an object.
+func (r *run) renders(ref kube.Ref) bool {
+	return slices.ContainsFunc(r.stages, func(stage *stageRun) bool { return stage.object(ref) != nil })
+}
+
+// markUncertain marks the changes of each stage whose render is unknown, and the prunes of
+// objects that such a stage might take over. It returns why those stages are unknown, or
+// nil if no object depends on them.
+func (r *run) markUncertain() []report.Remark {
+	var remarks []report.Remark
+	// mayRender names the unknown stages that can render objects.
+	var mayRender []string
+	for _, stage := range r.stages {
+		if stage.unknown == "" {
 			continue
 		}
-		if !p.program.Stages[stage.index].Description.ValuesOnly {
-			last = stage.index
+		remarks = append(remarks, report.Remark{Stage: stage.Name, Message: stage.unknown})
+		if !stage.Description.ValuesOnly {
+			mayRender = append(mayRender, stage.Name)
 		}
-		found.Unknown = append(found.Unknown, report.Remark{Stage: stage.name, Message: stage.doubt})
 	}
-	if last < 0 {
-		found.Unknown = nil // no object depends on it
-	}
-	order := func(c *change) int { return slices.Index(p.program.StageNames(), c.Stage) }
-	for _, c := range p.changes {
-		if at := order(c); c.after == nil {
-			c.Uncertain = c.Uncertain || last >= 0 && at <= last
-		} else if p.stages[at].doubt != "" {
+	for _, c := range r.changes {
+		stage := r.stage(c.Stage)
+		if c.after == nil {
+			// An object is not expected to move to an ancestor of its stage.
+			mayTakeOver := func(name string) bool { return stage == nil || !slices.Contains(stage.Ancestors, name) }
+			c.Uncertain = c.Uncertain || slices.ContainsFunc(mayRender, mayTakeOver)
+		} else if stage.unknown != "" {
 			c.Uncertain = true
-			if nested := p.effects[kube.Ref(c.Ref)].nested; nested != nil && len(nested.Unknown) == 0 {
-				nested.doubt()
-			}
+			r.effects.own[kube.Ref(c.Ref)].markNestedUnknown()
 		}
 	}
-	// Those of a stage that is gone come last, as their prune does.
-	slices.SortStableFunc(p.changes, func(a, b *change) int { return cmp.Compare(uint(order(a)), uint(order(b))) })
+	if len(mayRender) == 0 {
+		return nil
+	}
+	return remarks
+}
+
+// position is where a stage's changes come in the report. Those of a stage that the program
+// does not have come last, as their prune does.
+func (r *run) position(name string) int {
+	stage := r.stage(name)
+	if stage == nil {
+		return len(r.stages)
+	}
+	return stage.Index
 }

@@ -1,12 +1,15 @@
-// Package diff foresees what the controller would do to a cluster if a user's files
-// were applied to it.
+// Package diff works out what the controller would do to a cluster if a user's files were
+// applied to it.
+//
+// Prepare reads the files against the cluster and lists the facades that they concern. Run
+// takes each of those through the pipeline against a dry-run target, and reports the changes.
 //
 // Its invariants:
-//   - It writes nothing. Its transport lets only reads and dry runs through.
-//   - It decides nothing that the controller decides: the stages run in the
-//     pipeline, and package apply judges each child.
-//   - What only a real apply can tell is marked, never passed off as known.
-//   - It lists children by kind, and asks nothing about one that is as it was applied.
+//   - It reaches the cluster only through package dryrun, which writes nothing.
+//   - It decides nothing that the controller decides. It calls the same functions.
+//   - What only a real apply can tell is marked, and never passed off as known.
+//   - It relates stages by their ancestors and blockers. Their order only sorts the report.
+//   - No Secret's value reaches the report.
 package diff
 
 import (
@@ -25,46 +28,35 @@ import (
 	"github.com/segue-project/segue/composition/internal/cli/offline"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/target/dryrun"
 )
 
-// workers is how many facades are foreseen at a time.
+// workers is how many facades are diffed at a time.
 const workers = 8
 
-// Forecast is a cluster as it would be with some files applied.
-type Forecast struct {
-	*snapshot
-
+// Differ is a cluster as it would be with some files applied.
+type Differ struct {
+	cluster *dryrun.Snapshot
 	// namespace is that of an object in the files which names none.
 	namespace string
 	project   *offline.Project
 	problems  diag.List
 	refusals  []report.Refusal
-	// edits holds the objects of the files, but for those that would be refused.
+	// edits holds the objects of the files, except those that would be refused.
 	edits   map[kube.Ref]*edit
 	rejects []reject
-	// definitions holds the CRDs that the files make or change.
-	definitions definitions
+	// crds holds the CRDs that the files make or change.
+	crds dryrun.CRDs
 	// compositions maps the name of a CRD to the Composition that would serve it.
 	compositions map[string]*composition
 	// jobs holds the facades that the files concern, and those that render them.
 	jobs map[kube.Ref]*job
 }
 
-// job is a facade to foresee.
-type job struct {
-	composition *composition
-	// live is nil for a new facade.
-	live, facade *kube.Object
-	// touched says that its input changes, and concerned that the files are about it.
-	touched, concerned bool
-	// depth counts the facades above it.
-	depth int
-}
-
-// Prepare reads the files against the cluster, and finds the facades that they
-// concern. It returns no Forecast if the files themselves are at fault.
-func Prepare(ctx context.Context, config *rest.Config, namespace string, documents []files.Document) (*Forecast, diag.List, error) {
-	snapshot, err := newSnapshot(config)
+// Prepare reads the files against the cluster, and finds the facades that they concern. It
+// returns no Differ if the files themselves have an error.
+func Prepare(ctx context.Context, config *rest.Config, namespace string, documents []files.Document) (*Differ, diag.List, error) {
+	cluster, err := dryrun.NewSnapshot(config)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -74,93 +66,109 @@ func Prepare(ctx context.Context, config *rest.Config, namespace string, documen
 		if gvk.Group != v1alpha1.GroupVersion.Group || offline.IsOwn(gvk.GroupKind()) {
 			return false
 		}
-		_, err := snapshot.kind(ctx, gvk)
+		_, err := cluster.Kind(ctx, gvk)
 		return err == nil
 	}))
 	if problems.Failed() {
 		return nil, problems, nil
 	}
-	f := &Forecast{
-		snapshot: snapshot, namespace: namespace, project: project, problems: problems,
-		edits: map[kube.Ref]*edit{}, definitions: definitions{}, compositions: map[string]*composition{}, jobs: map[kube.Ref]*job{},
+	d := &Differ{
+		cluster: cluster, namespace: namespace, project: project, problems: problems,
+		edits: map[kube.Ref]*edit{}, crds: dryrun.CRDs{}, compositions: map[string]*composition{}, jobs: map[kube.Ref]*job{},
 	}
-	if err := f.readFiles(ctx, documents); err != nil {
-		return nil, f.problems, err
+	if err := d.readFiles(ctx, documents); err != nil {
+		return nil, d.problems, err
 	}
-	if err := f.muster(ctx); err != nil {
-		return nil, f.problems, err
+	if err := d.listFacades(ctx); err != nil {
+		return nil, d.problems, err
 	}
-	if err := f.judgeRejects(); err != nil {
-		return nil, f.problems, err
+	if err := d.judgeRejects(); err != nil {
+		return nil, d.problems, err
 	}
-	if !f.pointOutIgnored() && len(f.refusals) == 0 {
-		return nil, f.problems, errors.New("the files have no Composition, configuration, Context or facade that the cluster would use: check -f and -n")
+	anyUsed := d.warnOfUnused()
+	if !anyUsed && len(d.refusals) == 0 {
+		return nil, d.problems, errors.New("the files have no Composition, configuration, Context or facade that the cluster would use: check -f and -n")
 	}
-	return f, f.problems, nil
+	return d, d.problems, nil
 }
 
 // Len counts the facades that Run starts from.
-func (f *Forecast) Len() int { return len(f.jobs) }
+func (d *Differ) Len() int { return len(d.jobs) }
 
-// Run foresees the facades, and calls done for each that Len counts. A nested one
-// goes with its parent, or else after it.
-func (f *Forecast) Run(ctx context.Context, done func()) (*report.Report, error) {
+// Run diffs the facades, and calls done for each that Len counts. A nested facade is diffed
+// with its parent, or else after it.
+func (d *Differ) Run(ctx context.Context, done func()) (*report.Report, error) {
 	byDepth := map[int][]*job{}
-	for _, j := range f.jobs {
+	for _, j := range d.jobs {
 		byDepth[j.depth] = append(byDepth[j.depth], j)
 	}
 	var all []*finding
-	visited := map[kube.Ref]bool{}
+	// covered holds the facades that a parent has diffed, or would certainly delete.
+	covered := map[kube.Ref]bool{}
 	for _, depth := range slices.Sorted(maps.Keys(byDepth)) {
-		found := make([][]*finding, len(byDepth[depth]))
-		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(workers)
-		for i, j := range byDepth[depth] {
-			group.Go(func() (err error) {
-				defer done()
-				defer func() {
-					if fault := recover(); fault != nil {
-						err = fmt.Errorf("internal error at %s: %v", j.facade.Ref(), fault)
-					}
-				}()
-				if !visited[j.facade.Ref()] {
-					found[i], err = f.foreseeTree(ctx, j)
-				}
-				return err
-			})
-		}
-		if err := group.Wait(); err != nil {
+		findings, err := d.diffAll(ctx, byDepth[depth], covered, done)
+		if err != nil {
 			return nil, err
 		}
-		for _, one := range slices.Concat(found...) {
-			all, visited[kube.Ref(one.Ref)] = append(all, one), true
-			for _, change := range one.Destructive() {
-				visited[kube.Ref(change.Ref)] = visited[kube.Ref(change.Ref)] || !change.Uncertain
+		all = append(all, findings...)
+		for _, found := range findings {
+			covered[kube.Ref(found.Ref)] = true
+			for _, change := range found.Destructive() {
+				if !change.Uncertain {
+					covered[kube.Ref(change.Ref)] = true
+				}
 			}
 		}
 	}
 	slices.SortFunc(all, func(a, b *finding) int { return report.Order(a.Ref, b.Ref) })
 	findRivals(all)
+
 	var facades []*report.Facade
-	for _, one := range all {
-		if j := f.jobs[kube.Ref(one.Ref)]; j != nil && j.concerned || one.Differs() || one.Failure != nil && !one.Failure.Already {
-			facades = append(facades, &one.Facade)
+	for _, found := range all {
+		j := d.jobs[kube.Ref(found.Ref)]
+		if j != nil && j.concerned || found.Differs() || found.failsNewly() {
+			facades = append(facades, &found.Facade)
 		}
 	}
-	return report.New(facades, f.refusals), nil
+	return report.New(facades, d.refusals), nil
 }
 
-// findRivals reports the objects that two facades would both make theirs. No dry
-// run can, since it stores neither.
+// diffAll diffs the jobs that are not covered already, several at a time.
+func (d *Differ) diffAll(ctx context.Context, jobs []*job, covered map[kube.Ref]bool, done func()) ([]*finding, error) {
+	findings := make([][]*finding, len(jobs))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	for i, j := range jobs {
+		group.Go(func() (err error) {
+			defer done()
+			defer func() {
+				cause := recover()
+				if cause != nil {
+					err = fmt.Errorf("internal error at %s: %v", j.facade.Ref(), cause)
+				}
+			}()
+			if !covered[j.facade.Ref()] {
+				findings[i], err = d.diffTree(ctx, j)
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	return slices.Concat(findings...), err
+}
+
+// findRivals reports the objects that two facades would both make theirs. No dry run can
+// show that, since it stores neither.
 func findRivals(all []*finding) {
 	first := map[kube.Ref]*finding{}
-	for _, one := range all {
-		for _, ref := range one.claims {
-			if other := first[ref]; other == nil {
-				first[ref] = one
-			} else if one.Failure == nil {
-				one.Failure = &report.Failure{Reason: v1alpha1.ReasonOwnershipConflict}
-				one.Failure.Message = fmt.Sprintf("%s would also be made by %s, and only one of the two can have it: derive its name from the facade's", ref, other.Ref)
+	for _, found := range all {
+		for _, ref := range found.claims {
+			other, taken := first[ref]
+			if !taken {
+				first[ref] = found
+			} else if found.Failure == nil {
+				found.Failure = &report.Failure{Reason: v1alpha1.ReasonOwnershipConflict}
+				found.Failure.Message = fmt.Sprintf("%s would also be made by %s, and only one of the two can have it: derive its name from the facade's", ref, other.Ref)
 			}
 		}
 	}

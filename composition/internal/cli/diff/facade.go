@@ -2,19 +2,13 @@ package diff
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/cli/diff/report"
-	"github.com/segue-project/segue/composition/internal/compat"
-	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -24,268 +18,176 @@ import (
 	"github.com/segue-project/segue/composition/internal/revision"
 )
 
-// attempts is how often a pass is run while the cluster changes under it.
-const attempts = 4
+// facadeInput is what every run of one facade starts from.
+type facadeInput struct {
+	job job
+	// facade is the job's, with the defaults of an edited schema.
+	facade  *kube.Object
+	kind    kube.Kind
+	context *kube.Object
+	stored  *v1alpha1.Plan
 
-// finding is the forecast for one facade. Until it is sealed, it holds Secret values.
-type finding struct {
-	report.Facade
-
-	// edit is the change to the facade itself, or nil.
-	edit    *change
-	changes []*change
-	nested  []*finding
-	// claims lists the objects that the facade would newly own.
-	claims []kube.Ref
-	// pass is nil if the facade would not be run.
-	pass *pass
-}
-
-// change is a report.Change with the objects that are still to be compared.
-type change struct {
-	report.Change
-
-	before, after map[string]any
-	// opaque says that nothing tells which of before's values are a Secret's.
-	opaque bool
-}
-
-// subject is what every pass over one facade starts from.
-type subject struct {
-	*Forecast
-	job
-
-	kind     kube.Kind
-	context  *kube.Object
-	stored   *v1alpha1.Plan
-	revision *v1alpha1.CompositionRevision
-	program  *compiler.Program
-	// lacks is a field of the revision that the schema no longer has, or empty.
-	lacks string
+	compiled *compiled
 	// moved says that the facade's input or revision is not the one that it has now.
 	moved bool
 	// secrets is shared by a facade and those nested in it.
 	secrets *redact.Secrets
-	// parent is the pass that renders the facade, or nil.
-	parent *pass
+	// parent is the run that renders the facade, or nil.
+	parent *run
 }
 
-// foreseeTree returns the findings for a facade and those nested in it.
-func (f *Forecast) foreseeTree(ctx context.Context, j *job) ([]*finding, error) {
-	secrets := f.fileSecrets()
-	if err := f.learnFromAbove(ctx, j, secrets); err != nil {
+// diffTree returns the findings for a facade and those nested in it.
+func (d *Differ) diffTree(ctx context.Context, j *job) ([]*finding, error) {
+	secrets := d.fileSecrets()
+	if err := d.learnFromParents(ctx, j, secrets); err != nil {
 		return nil, err
 	}
-	top, err := f.foresee(ctx, *j, nil, secrets)
+	top, err := d.diffFacade(ctx, *j, nil, secrets)
 	if err != nil {
 		return nil, err
 	}
 	return top.seal(secrets), context.Cause(ctx)
 }
 
-// foresee decides, as the controller does, whether and on which revision a facade runs.
-func (f *Forecast) foresee(ctx context.Context, j job, parent *pass, secrets *redact.Secrets) (*finding, error) {
+// diffFacade returns the finding for one facade. An error ends the command.
+func (d *Differ) diffFacade(ctx context.Context, j job, parent *run, secrets *redact.Secrets) (*finding, error) {
 	ref := j.facade.Ref()
 	found := &finding{Facade: report.Facade{Ref: report.Ref(ref), New: j.live == nil}}
-	if e := f.edits[ref]; e != nil && e.before != nil && e.differs() {
+	if e, ok := d.edits[ref]; ok && e.before != nil && e.differs() {
 		found.edit = &change{Change: report.Change{Ref: found.Ref, Action: report.Update}, before: e.before.Object, after: e.after.Object}
 	}
-	s := &subject{Forecast: f, job: j, parent: parent, secrets: secrets}
-	catalog, err := s.read(ctx)
-	if err != nil {
-		return found.failing(err)
+	input := &facadeInput{job: j, facade: j.facade, parent: parent, secrets: secrets}
+	err := d.readInput(ctx, input)
+	if err == nil {
+		found.Traits = input.traits()
+		err = d.runIfDue(ctx, input, found)
 	}
-	found.Traits = s.traits()
-	standing := revision.StandingOf(s.facade, s.stored)
-	choice := catalog.Choose(standing)
-	found.Revision = choice.Name()
-	// A facade that keeps its revision still gets new policies, defaults and input.
-	reached := j.touched || j.composition.governed || f.definitions[ref.GroupKind()] != nil
-	if found.Held = s.hold(choice); found.Held == report.Paused || found.Held == report.Deleting || found.Held != "" && !reached {
-		return found, nil
-	}
-	if choice.Revision == nil && choice.Problem == nil {
-		return found.failing(&objection{v1alpha1.ReasonCompositionUnavailable, fmt.Errorf("the Composition %s has no valid revision", j.composition.Name)})
-	}
-	if s.revision = choice.Revision; s.revision != nil {
-		s.moved = j.touched || choice.Name() != standing.Move.Desired
-		if s.program, err = f.programOf(ctx, j.composition, s.revision, s.kind); err == nil {
-			s.lacks, err = f.lacks(ctx, j.composition, s.revision, s.kind)
-		}
-		if err == nil {
-			err = s.run(ctx, found)
-		}
-		if err != nil {
-			return found.failing(err)
-		}
-	}
-	if choice.Problem != nil && found.Failure == nil {
-		found.Failure = s.failure(&diag.Diagnostic{Reason: v1alpha1.ReasonRevisionUnavailable, Message: choice.Problem.Error()})
-	}
-	return found, nil
+	return found, found.recordFailure(err)
 }
 
-// failing makes an objection the facade's failure. Any other error ends the command.
-func (found *finding) failing(err error) (*finding, error) {
-	if refusal, ok := errors.AsType[*objection](err); ok {
-		found.Failure = &report.Failure{Reason: refusal.reason, Remark: report.Remark{Message: refusal.Error()}}
-		return found, nil
-	}
-	return nil, err
-}
-
-// read gets the facade's Plan and Context, and gives it the defaults of a new schema.
-func (s *subject) read(ctx context.Context) (*revision.Catalog, error) {
-	crd, err := s.crd(ctx, s.composition.crd)
+// readInput reads the facade's kind, Plan and Context.
+func (d *Differ) readInput(ctx context.Context, input *facadeInput) error {
+	crd, err := d.facadeCRD(ctx, input.job.composition.crd)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	ref := s.facade.Ref()
-	if s.kind, err = pick(crdschema.KindsOf(crd), ref.GroupKind().WithVersion("")); err != nil {
-		return nil, &objection{v1alpha1.ReasonMissingFacadeCRD, err}
+	ref := input.facade.Ref()
+	if input.kind, err = kube.FindServed(crdschema.KindsOf(crd), ref.GroupKind().WithVersion("")); err != nil {
+		return diag.Terminal(diag.UnknownKind, v1alpha1.ReasonMissingFacadeCRD, err)
 	}
-	if d := s.definitions[ref.GroupKind()]; d != nil {
-		s.facade, _ = admit(d, s.facade, s.kind.Version) // the schema's edit has been judged
+	if edited, ok := d.crds[ref.GroupKind()]; ok {
+		// Whether the facade fits the edited schema has been judged with the edit.
+		input.facade, _ = edited.Admit(input.facade, input.kind.Version)
 	}
-	if s.stored, err = s.planOf(ctx, ref, s.kind.Resource); err != nil {
-		return nil, err
+	if input.stored, err = d.planOf(ctx, ref, input.kind.Resource); err != nil {
+		return err
 	}
-	if e := s.edits[kube.Contexts.Ref(ref.Namespace, pipeline.ContextName)]; e != nil {
-		s.context = e.after
+	if e, ok := d.edits[kube.Contexts.Ref(ref.Namespace, pipeline.ContextName)]; ok {
+		input.context = e.after
 	} else if ref.Namespace != "" {
-		if s.context, err = s.listed(ctx, kube.Contexts, ref.Namespace, pipeline.ContextName, ""); err != nil {
-			return nil, fmt.Errorf("reading the Context of the namespace %s: %w", ref.Namespace, err)
+		if input.context, err = d.cluster.GetListed(ctx, kube.Contexts, ref.Namespace, pipeline.ContextName, ""); err != nil {
+			return fmt.Errorf("reading the Context of the namespace %s: %w", ref.Namespace, err)
 		}
 	}
-	return s.catalog(ctx, s.composition)
+	return nil
 }
 
-func (s *subject) traits() map[string]any {
-	traits := map[string]any{"name": s.facade.GetName(), "namespace": s.facade.GetNamespace(), "uid": string(s.facade.GetUID()), "spec": s.facade.Object["spec"]}
-	if metadata, ok := s.facade.Object["metadata"].(map[string]any); ok {
-		traits["labels"] = metadata["labels"]
-	}
-	if s.context != nil {
-		traits["context"] = s.context.Object["spec"]
-	}
-	if s.stored != nil {
-		traits["plan"] = string(s.stored.UID)
-	}
-	return traits
-}
-
-// planOf returns nil if the facade has none.
-func (f *Forecast) planOf(ctx context.Context, facade kube.Ref, resource string) (*v1alpha1.Plan, error) {
+// planOf returns nil if the facade has no Plan.
+func (d *Differ) planOf(ctx context.Context, facade kube.Ref, resource string) (*v1alpha1.Plan, error) {
 	return plan.Find(resource, facade, func(namespace, name string) (*v1alpha1.Plan, error) {
-		object, err := f.listed(ctx, plan.Kind, namespace, name, "")
+		object, err := d.cluster.GetListed(ctx, plan.Kind, namespace, name, "")
 		if err != nil {
 			return nil, fmt.Errorf("reading the Plan of %s: %w", facade, err)
-		} else if object == nil {
+		}
+		if object == nil {
 			return nil, nil
 		}
 		return decode[v1alpha1.Plan](object)
 	})
 }
 
-func (s *subject) hold(choice revision.Choice) report.Hold {
-	switch c := s.composition; {
-	case s.facade.Deleting():
-		return report.Deleting
-	case pipeline.PauseOf(s.facade) != "", c.Spec.Paused:
-		return report.Paused
-	case !c.edited, choice.Revision == c.next:
-		return ""
-	case strings.TrimSpace(s.facade.Annotation(v1alpha1.AnnotationRevision)) != "":
+// runIfDue chooses the facade's revision, and runs it unless something holds the facade.
+func (d *Differ) runIfDue(ctx context.Context, input *facadeInput, found *finding) error {
+	c := input.job.composition
+	catalog, err := d.catalog(ctx, c)
+	if err != nil {
+		return err
+	}
+	standing := revision.StandingOf(input.facade, input.stored)
+	choice := catalog.Choose(standing)
+	found.Revision = choice.Name()
+
+	problem := pipeline.CheckStart(input.facade, c.Name, c.Spec.Operation, choice)
+	switch {
+	case input.facade.Deleting():
+		found.Held = report.Deleting
+		return nil
+	case problem != nil && problem.Code == diag.Paused:
+		found.Held = report.Paused
+		return nil
+	case c.edited && choice.Revision != c.next:
+		found.Held = holdOf(input.facade)
+	}
+	// A facade that keeps its revision still gets new policies, defaults and input.
+	affected := input.job.touched || c.policyChanged || d.crds[input.kind.GroupKind()] != nil
+	if found.Held != "" && !affected {
+		return nil
+	}
+	if problem != nil {
+		found.Failure = input.failure(problem)
+		return nil
+	}
+
+	input.moved = input.job.touched || choice.Name() != standing.Move.Desired
+	if input.compiled, err = d.compileRevision(ctx, c, choice.Revision, input.kind); err != nil {
+		return err
+	}
+	r, err := d.runToEnd(ctx, input)
+	if err != nil {
+		return err
+	}
+	if err := r.conclude(ctx, found); err != nil {
+		return err
+	}
+	if choice.Problem != nil && found.Failure == nil {
+		found.Failure = input.failure(diag.Terminal(diag.RevisionUnavailable, v1alpha1.ReasonRevisionUnavailable, choice.Problem))
+	}
+	return nil
+}
+
+// holdOf says which annotation keeps a facade from the newest revision, if one does.
+func holdOf(facade *kube.Object) report.Hold {
+	switch {
+	case strings.TrimSpace(facade.Annotation(v1alpha1.AnnotationRevision)) != "":
 		return report.Pinned
-	case strings.TrimSpace(s.facade.Annotation(v1alpha1.AnnotationVersion)) != "":
+	case strings.TrimSpace(facade.Annotation(v1alpha1.AnnotationVersion)) != "":
 		return report.Constrained
 	}
 	return ""
 }
 
-// run makes the pass. It starts again where the controller would: when a CRD of a
-// stage is needed to place that stage's objects, and after a stale read.
-func (s *subject) run(ctx context.Context, found *finding) error {
-	pending := maps.Clone(s.definitions)
-	if s.parent != nil {
-		pending = maps.Clone(s.parent.pending)
+// traits returns what is the facade's own, by which the report groups facades.
+func (in *facadeInput) traits() map[string]any {
+	traits := map[string]any{"name": in.facade.GetName(), "namespace": in.facade.GetNamespace(), "uid": string(in.facade.GetUID()), "spec": in.facade.Object["spec"]}
+	if metadata, ok := in.facade.Object["metadata"].(map[string]any); ok {
+		traits["labels"] = metadata["labels"]
 	}
-	for stale := 0; ; {
-		known := len(pending)
-		p := s.newPass(pending)
-		p.direct = stale > 0
-		if err := p.run(ctx); err != nil {
-			return err
-		}
-		halt := p.outcome.Blocker()
-		switch {
-		case halt != nil && halt.Requeue.Soon && stale < attempts:
-			stale++
-		case halt != nil && halt.Requeue.Soon:
-			return fmt.Errorf("%s keeps changing, so try again later: %s", found.Ref, s.secrets.Text(halt.Error()))
-		case halt == nil || len(pending) == known:
-			return p.conclude(ctx, found)
-		}
+	if in.context != nil {
+		traits["context"] = in.context.Object["spec"]
 	}
+	if in.stored != nil {
+		traits["plan"] = string(in.stored.UID)
+	}
+	return traits
 }
 
-// open returns the Plan as the controller's pass would start with it.
-func (p *pass) open(ctx context.Context) (err error) {
-	ref := p.facade.Ref()
-	reference := v1alpha1.FacadeReference{ObjectReference: plan.Reference(ref, p.kind.Version), Resource: p.kind.Resource, UID: p.facade.GetUID()}
-	names, held := plan.Names(p.kind.Resource, ref), slices.Contains(p.facade.GetFinalizers(), v1alpha1.Finalizer) && p.live != nil
-	draft := plan.New(names[0], reference)
-	switch {
-	case p.stored != nil:
-		draft = plan.Resume(p.stored, reference, held)
-	case held:
-		if draft, err = apply.Rebuild(ctx, p.client, reference, names, apply.FromBackup(p.live)); err != nil {
-			return err
-		}
-	}
-	draft.SetDeletionConfig(plan.DeletionConfigOf(p.composition.Name, p.composition.Spec.Operation, ref.Namespace))
-	p.set = apply.Set{Client: p.client, Cache: p, Inventory: draft, Operation: p.composition.Spec.Operation, OwnerReferences: p.revision.Spec.OwnerReferences}.DryRun()
-	return compat.TakeOver(ctx, p.set, p.stored, held)
-}
-
-func (s *subject) failure(halt *diag.Diagnostic) *report.Failure {
-	failure := &report.Failure{Reason: halt.Reason, Remark: report.Remark{Stage: halt.Stage, Message: halt.Message}}
-	if s.stored != nil {
-		now := meta.FindStatusCondition(s.stored.Status.Conditions, v1alpha1.ConditionError)
-		failure.Already = now != nil && now.Reason == halt.Reason && strings.Contains(now.Message, halt.Message)
+// failure reports a problem, and whether the facade has it already. A condition holds only
+// a reason and a text, so those are what is compared.
+func (in *facadeInput) failure(problem *diag.Diagnostic) *report.Failure {
+	failure := &report.Failure{Reason: problem.Reason, Remark: report.Remark{Stage: problem.Stage, Message: problem.Message}}
+	if in.stored != nil {
+		now := meta.FindStatusCondition(in.stored.Status.Conditions, v1alpha1.ConditionError)
+		failure.Already = now != nil && now.Reason == problem.Reason && strings.Contains(now.Message, problem.Message)
 	}
 	return failure
-}
-
-// seal compares the objects, hides the Secret values, and lets go of all else. It
-// returns the finding and those nested in it.
-func (found *finding) seal(secrets *redact.Secrets) []*finding {
-	describe := func(c *change) report.Change {
-		if c.after != nil {
-			c.Describe(c.before, c.after, report.Masking{Secrets: secrets, Old: c.opaque})
-		}
-		c.Name, c.Note = secrets.Text(c.Name), secrets.Text(c.Note)
-		return c.Change
-	}
-	if found.edit != nil {
-		found.Edit = new(describe(found.edit))
-	}
-	for _, c := range found.changes {
-		found.Changes = append(found.Changes, describe(c))
-	}
-	for _, remarks := range [][]report.Remark{found.Unknown, found.Waits} {
-		for i := range remarks {
-			remarks[i].Message = secrets.Text(remarks[i].Message)
-		}
-	}
-	if found.Failure != nil {
-		found.Failure.Message = secrets.Text(found.Failure.Message)
-	}
-	all := []*finding{found}
-	for _, nested := range found.nested {
-		nested.Parent = &found.Ref
-		all = append(all, nested.seal(secrets)...)
-	}
-	found.edit, found.changes, found.nested, found.pass = nil, nil, nil, nil
-	return all
 }

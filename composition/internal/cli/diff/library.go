@@ -13,7 +13,7 @@ import (
 )
 
 // library finds what a Composition refers to in the files, or else in the cluster.
-type library struct{ *Forecast }
+type library struct{ differ *Differ }
 
 // Expander implements compiler.Library.
 func (l library) Expander(ctx context.Context, name, version string) (compiler.Expander, error) {
@@ -27,17 +27,17 @@ func (l library) Expander(ctx context.Context, name, version string) (compiler.E
 
 // Object implements compiler.Library.
 func (l library) Object(ctx context.Context, gvk runtimeschema.GroupVersionKind, namespace, name string) (*kube.Object, error) {
-	kind, err := l.kindWith(ctx, l.definitions, gvk)
+	kind, err := l.differ.cluster.KindWith(ctx, l.differ.crds, gvk)
 	if err != nil {
 		return nil, err
 	}
-	if e := l.edits[kind.Ref(namespace, name)]; e != nil {
+	if e, ok := l.differ.edits[kind.Ref(namespace, name)]; ok {
 		e.used.Store(true)
 		return e.after, nil
 	}
-	object, err := l.get(ctx, l.client, kind, namespace, name)
+	object, err := l.differ.cluster.Get(ctx, kind, namespace, name)
 	if err != nil {
-		// The controller has other rights, so this is no fault of the Composition.
+		// The controller has other permissions, so this is no error of the Composition.
 		return nil, &expanders.Error{Message: err.Error(), Temporary: true}
 	}
 	return object, nil

@@ -9,77 +9,92 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/diff/report"
+	"github.com/segue-project/segue/composition/internal/health"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// nest foresees a child that is a facade, if anything about it changes, and gives it
-// the outputs that it would have. before is nil for a new one.
-func (p *pass) nest(ctx context.Context, e *effect, before *kube.Object) error {
+// IsFacade implements pipeline.Target.
+func (r *run) IsFacade(kind kube.Kind) bool { return r.differ.isFacade(kind) }
+
+// FacadeHealth implements pipeline.Target. It goes by the Plan that diffNested has read.
+func (r *run) FacadeHealth(_ context.Context, _ kube.Kind, live *kube.Object) health.Verdict {
+	if e, ok := r.effects.own[live.Ref()]; ok && e.unready {
+		return health.Verdict{State: health.Waiting, Message: "it is not Ready"}
+	}
+	return health.Verdict{State: health.Ready}
+}
+
+// diffNested diffs a child that is a facade, if anything about it changes, and gives its
+// effect the outputs that it would have. before is nil for a new facade.
+func (r *run) diffNested(ctx context.Context, e *effect, before *kube.Object) error {
 	ref := e.object.Ref
-	stored, err := p.planOf(ctx, ref, e.object.Kind.Resource)
+	stored, err := r.differ.planOf(ctx, ref, e.object.Kind.Resource)
 	if err != nil {
 		return err
 	}
 	e.unready = stored == nil || !meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionReady)
-	own := p.jobs[ref]
-	if !e.changed && own == nil {
+
+	var j job
+	switch {
+	case e.changed:
+		j = job{composition: r.differ.compositions[crdName(e.object.Kind)], live: before, facade: e.live, touched: true}
+	case r.differ.jobs[ref] != nil:
+		j = *r.differ.jobs[ref]
+	default:
 		return nil
 	}
-	j := job{composition: p.compositions[crdName(e.object.Kind)], live: before, facade: e.live, touched: e.changed}
-	if before == nil && !e.fresh { // a shared one
-		j.live = e.live
-	}
-	if own != nil && !e.changed {
-		j = *own
-	}
-	if e.nested, err = p.foresee(ctx, j, p, p.secrets); err != nil {
+	j.guessed = r.input.job.guessed || e.stage.unknown != ""
+	if e.nested, err = r.differ.diffFacade(ctx, j, r, r.input.secrets); err != nil {
 		return err
 	}
-	p.nested = append(p.nested, e.nested)
+	r.nested = append(r.nested, e.nested)
 	if e.nested.edit != nil {
-		e.nested.Waits = append(e.nested.Waits, report.Remark{Message: p.facade.Ref().String() + " renders this facade, and would undo an edit of the fields that it sets"})
+		message := r.input.facade.Ref().String() + " renders this facade, and would undo an edit of the fields that it sets"
+		e.nested.Waits = append(e.nested.Waits, report.Remark{Message: message})
 	}
-	below := e.nested.pass
+
+	below := e.nested.run
 	if below == nil {
 		if e.nested.Held != "" && e.changed {
-			p.waits = append(p.waits, report.Remark{Stage: e.stage.name, Message: ref.String() + " does not move, which holds up the stage's prunes and the later stages"})
+			r.wait(e.stage.Name, ref.String()+" does not move, which holds up the stage's prunes and the later stages")
 		}
 		return nil
 	}
-	maps.Copy(p.foreign, below.foreign)
-	maps.Copy(p.foreign, below.effects)
-	e.changed = e.changed || below.moved || len(below.changes) > 0
+	r.recordRelated(below.effects.all())
+	e.changed = e.changed || below.input.moved || len(below.changes) > 0
 	if !e.changed {
 		return nil
 	}
+	e.live = withOutputs(e.live, stored, below)
+	e.statusPending = !below.outputsKnown
+	e.fieldsPending = e.statusPending && (e.fieldsPending || len(below.result.UndecidedOutputs) > 0)
+	r.record(e)
+	return nil
+}
 
+// withOutputs returns a nested facade with the outputs of a run in place of those that its
+// stored Plan has.
+func withOutputs(live *kube.Object, stored *v1alpha1.Plan, r *run) *kube.Object {
 	status := map[string]any{}
-	if old, ok := e.live.Object["status"].(map[string]any); ok {
+	if old, ok := live.Object["status"].(map[string]any); ok {
 		maps.Copy(status, old)
 	}
 	if stored != nil {
 		for name := range stored.Status.Outputs {
-			if !slices.Contains(below.outcome.UndecidedOutputs, name) {
+			if !slices.Contains(r.result.UndecidedOutputs, name) {
 				delete(status, name)
 			}
 		}
 	}
-	maps.Copy(status, below.outcome.Outputs)
-	content := maps.Clone(below.facade.Object)
+	maps.Copy(status, r.result.Outputs)
+	content := maps.Clone(r.input.facade.Object)
 	content["status"] = status
-	e.live = &kube.Object{Unstructured: kube.NewObject(content).Unstructured, Managers: e.live.Managers}
-	e.moving = !below.outputsKnown
-	e.lacking = e.moving && (e.lacking || len(below.outcome.UndecidedOutputs) > 0)
-	return nil
+	return &kube.Object{Unstructured: kube.NewObject(content).Unstructured, Managers: live.Managers}
 }
 
-// doubt marks all that a nested facade would do, since its own spec is not known.
-func (found *finding) doubt() {
-	for _, c := range found.changes {
-		c.Uncertain = true
-	}
-	found.Unknown = append(found.Unknown, report.Remark{Message: "the facade itself depends on values that are still to come"})
-	for _, nested := range found.nested {
-		nested.doubt()
+// markNestedUnknown marks the finding of a child that is a facade, unless it has a mark.
+func (e *effect) markNestedUnknown() {
+	if e.nested != nil && len(e.nested.Unknown) == 0 {
+		e.nested.markUnknown()
 	}
 }

@@ -1,208 +1,137 @@
 package diff
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"reflect"
 	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/cli/diff/report"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/target/dryrun"
 )
 
-// variation is what a probe does to the values that are still to come. What it then
-// renders otherwise depends on them.
-type variation int
+const dependsOnUnknown = "it depends on values that the cluster has yet to choose"
 
-const (
-	asGuessed variation = iota
-	// altered gives each value another of its form.
-	altered
-	// emptied leaves statuses without fields, for templates that test for one.
-	emptied
-)
+// probeUnknowns repeats the run with other values in place of those that are still to come,
+// if anything could have read one. It marks what then comes out differently.
+func (r *run) probeUnknowns(ctx context.Context) error {
+	anyUnknown := slices.ContainsFunc(r.stages, func(s *stageRun) bool { return s.unknown != "" })
+	readsPending := slices.ContainsFunc(r.stages, func(s *stageRun) bool { return s.readsPending })
+	outputsRead := r.input.parent != nil && len(r.changes) > 0
+	var variations []variation
+	if readsPending || outputsRead || r.input.job.live == nil {
+		variations = append(variations, altered)
+	}
+	if anyUnknown || outputsRead {
+		variations = append(variations, emptied)
+	}
 
-// allocated names the fields that the server chooses for a new Service.
-var allocated = []string{"clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort"}
-
-// of returns an object as the pass is to see it.
-func (v variation) of(e *effect) *kube.Object {
-	if v == asGuessed || e.live == nil || !e.changed && !e.fresh && !e.moving {
-		return e.live
-	}
-	content := runtime.DeepCopyJSON(e.live.Object)
-	metadata, _ := content["metadata"].(map[string]any)
-	metadata["resourceVersion"] = "1" + e.live.GetResourceVersion()
-	if e.moving && v == emptied {
-		content["status"] = map[string]any{}
-	} else if e.moving {
-		content["status"] = alter(content["status"])
-	}
-	if !e.fresh {
-		return kube.NewObject(content)
-	}
-	metadata["creationTimestamp"] = "2001-02-03T04:05:06Z"
-	var given map[string]any
-	if e.object != nil {
-		given = e.object.Content
-	}
-	uid, service := string(e.live.GetUID()), e.live.GetAPIVersion() == "v1" && e.live.GetKind() == "Service"
-	var walk func(value, given any, key string) any
-	walk = func(value, given any, key string) any {
-		if value == uid || service && given == nil && slices.Contains(allocated, key) && !strings.Contains(fmt.Sprint(value), "None") {
-			return alter(value)
+	r.outputsKnown = r.result.Blocker() == nil && !anyUnknown
+	for _, v := range variations {
+		probe := r.differ.newRun(r.input, r.CRDs)
+		probe.original = r
+		probe.variation = v
+		probe.Uncached = r.Uncached
+		probe.recordRelated(r.effects.related)
+		if err := probe.execute(ctx); err != nil {
+			return err
 		}
-		switch value := value.(type) {
-		case map[string]any:
-			fields, _ := given.(map[string]any)
-			for key := range value {
-				value[key] = walk(value[key], fields[key], key)
-			}
-		case []any:
-			items, _ := given.([]any)
-			for i := range value {
-				var item any
-				if i < len(items) {
-					item = items[i]
-				}
-				value[i] = walk(value[i], item, "")
-			}
-		}
-		return value
-	}
-	walk(content, given, "")
-	return kube.NewObject(content)
-}
-
-// alter changes a value in place where it can, and keeps its type and form.
-func alter(value any) any {
-	switch value := value.(type) {
-	case string:
-		return strings.Map(func(r rune) rune {
+		r.outputsKnown = r.outputsKnown && reflect.DeepEqual(r.result.Outputs, probe.result.Outputs)
+		for _, stage := range r.stages {
+			probed := probe.stage(stage.Name)
 			switch {
-			case r >= '0' && r <= '9':
-				return r ^ 1
-			case r >= 'a' && r <= 'z':
-				return 'a' + ((r - 'a') ^ 1)
-			case r >= 'A' && r <= 'Z':
-				return 'A' + ((r - 'A') ^ 1)
+			case !stage.rendered():
+			case probed.rendered():
+				r.compareWithProbe(ctx, stage, probed)
+			case v == altered:
+				stage.markUnknown(false, dependsOnUnknown)
 			}
-			return r
-		}, value)
-	case bool:
-		return !value
-	case int64:
-		return value + 1
-	case float64:
-		return value + 1
-	case map[string]any:
-		for key := range value {
-			value[key] = alter(value[key])
-		}
-	case []any:
-		for i := range value {
-			value[i] = alter(value[i])
 		}
 	}
-	return value
+	return nil
 }
 
-// probe repeats the pass. It sends no dry run: its objects follow the guide's.
-func (p *pass) probe(ctx context.Context, vary variation) (*pass, error) {
-	probe := p.newPass(p.pending)
-	probe.guide, probe.vary, probe.foreign, probe.direct = p, vary, p.foreign, p.direct
-	return probe, probe.run(ctx)
-}
+// rendered says, once the run has ended, whether the stage's own render was applied.
+func (s *stageRun) rendered() bool { return s.result.Applied && !s.skipped }
 
-// echo is Apply in a probe.
-func (p *pass) echo(stage *stageRun) []apply.Result {
+// applyInProbe is Apply in a probe. It sends no dry run, and derives each object from the
+// original run's.
+func (r *run) applyInProbe(stage *stageRun) []apply.Result {
 	results := make([]apply.Result, len(stage.objects))
 	for i, object := range stage.objects {
-		e := effect{live: justCreated(object.Content), object: object, changed: true, fresh: true}
-		if guide := p.guide.effects[object.Ref]; guide != nil && guide.live != nil {
-			if e = *guide; varies(guide, object) {
-				e.live = kube.NewObject(kube.Merge(kube.Merge(guide.live.Object, absent(guide.object.Content, object.Content)), object.Content))
-				e.changed, e.moving = true, e.live.Object["status"] != nil
+		e := effect{live: dryrun.Created(object.Content), object: object, changed: true, created: true}
+		if original, ok := r.original.effects.own[object.Ref]; ok && original.live != nil {
+			e = *original
+			if varies(original, object) {
+				e.live = dryrun.Remade(original.live, original.object.Content, object.Content)
+				e.changed = true
+				e.statusPending = e.live.Object["status"] != nil
 			}
 		}
 		e.stage = stage
-		p.effects[object.Ref] = &e
-		results[i] = apply.Result{Live: p.vary.of(&e), Action: apply.Unchanged}
+		r.record(&e)
+		results[i] = apply.Result{Live: r.Overlay[object.Ref], Action: apply.Unchanged}
 	}
 	return results
 }
 
 // varies says whether another manifest would make another object of a child.
 func varies(e *effect, other *manifest.Object) bool {
-	left := !e.fresh && (e.object.Policy.Mode == manifest.Once || e.object.Policy.Mode == manifest.Shared)
-	return !left && !reflect.DeepEqual(e.object.Content, other.Content)
+	neverUpdated := !e.created && (e.object.Policy.Mode == manifest.Once || e.object.Policy.Mode == manifest.Shared)
+	return !neverUpdated && !reflect.DeepEqual(e.object.Content, other.Content)
 }
 
-// blur returns an object with report.Unknown wherever two of its manifests differ.
-func blur(shown, guess, other any) any {
-	if reflect.DeepEqual(guess, other) {
-		return shown
+// compareWithProbe marks the objects of a stage that a probe renders differently, or not at all.
+func (r *run) compareWithProbe(ctx context.Context, stage, probed *stageRun) {
+	if slices.ContainsFunc(probed.objects, func(object *manifest.Object) bool { return stage.object(object.Ref) == nil }) {
+		stage.markUnknown(false, dependsOnUnknown)
 	}
-	switch guess := guess.(type) {
-	case map[string]any:
-		fields, isMap := shown.(map[string]any)
-		others, otherIsMap := other.(map[string]any)
-		if !isMap || !otherIsMap {
-			break
-		}
-		fields = maps.Clone(fields)
-		for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(guess)), maps.Keys(others)) {
-			if blurred := blur(fields[key], guess[key], others[key]); blurred != nil {
-				fields[key] = blurred
+	for _, object := range stage.objects {
+		e := r.effects.own[object.Ref]
+		other := probed.object(object.Ref)
+		switch {
+		case e == nil || e.live == nil:
+		case other == nil:
+			stage.markUnknown(false, dependsOnUnknown)
+			entry := r.Set.Inventory.Entry(object.Ref)
+			if entry.Stage != "" {
+				r.mayPrune(ctx, []plan.Entry{entry})
+				r.record(e) // the object may just as well stay
 			}
+		case varies(e, other):
+			r.maskChange(stage, object, other, e)
 		}
-		return fields
-	case []any:
-		items, _ := shown.([]any)
-		others, _ := other.([]any)
-		if len(others) != len(guess) {
-			break
-		}
-		items = slices.Clone(items)
-		for i := range guess {
-			if at := report.Counterpart(guess, i, items); at >= 0 {
-				items[at] = blur(items[at], guess[i], others[i])
-			}
-		}
-		return items
 	}
-	return report.Unknown
 }
 
-// known returns an object with the values of before wherever it is blurred.
-func known(blurred, before any) any {
-	switch blurred := blurred.(type) {
-	case map[string]any:
-		old, _ := before.(map[string]any)
-		fields := make(map[string]any, len(blurred))
-		for key, value := range blurred {
-			if value = known(value, old[key]); value != nil {
-				fields[key] = value
-			}
-		}
-		return fields
-	case []any:
-		old, _ := before.([]any)
-		items := slices.Clone(blurred)
-		for i := range min(len(items), len(old)) {
-			items[i] = known(items[i], old[i])
-		}
-		return items
-	case string:
-		if blurred == report.Unknown {
-			return before
-		}
+// maskChange shows as unknown the fields in which a probe's manifest differs from the run's.
+// An object that had no change gets one.
+func (r *run) maskChange(stage *stageRun, object, probed *manifest.Object, e *effect) {
+	var c *change
+	i := slices.IndexFunc(r.changes, func(c *change) bool { return kube.Ref(c.Ref) == object.Ref && c.after != nil })
+	if i >= 0 {
+		c = r.changes[i]
+	} else {
+		c = r.addChange(object.Ref, stage.Name, report.Update)
+		c.before, c.after = e.live.Object, e.live.Object
 	}
-	return blurred
+	c.after, _ = mask(c.after, object.Content, probed.Content).(map[string]any)
+
+	// An update is certain only if a field that is known changes.
+	known, _ := unmask(c.after, c.before).(map[string]any)
+	if c.Action != report.Create && c.Action != report.Adopt && report.Same(c.before, known) {
+		c.Uncertain = true
+	}
+	if c.Action == report.Update && object.Policy.Mode == manifest.Replace {
+		c.Action = report.Replace
+		c.Uncertain = true
+	}
+	e.markNestedUnknown()
+	if e.nested == nil && r.IsFacade(object.Kind) {
+		c.Note = cmp.Or(c.Note, "its own children may change with it")
+	}
 }

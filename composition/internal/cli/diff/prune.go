@@ -14,77 +14,93 @@ import (
 	"github.com/segue-project/segue/internal/limits"
 )
 
-// Remove implements pipeline.Target.
-func (p *pass) Remove(ctx context.Context, entries []plan.Entry, how apply.DeleteMode) []apply.Removal {
-	if p.guide != nil {
-		return nil // a probe is only for what it renders
-	}
-	return p.remove(ctx, p.set, entries, how, "", 0)
+// deletion says whose children are removed, and how.
+type deletion struct {
+	set  apply.Set
+	mode apply.DeleteMode
+	// stage and depth are set for the children of a nested facade. Their changes count for
+	// the stage that held the outermost such facade.
+	stage string
+	depth int
 }
 
-// remove notes what becomes of a Plan's entries. Those of a nested facade's Plan
-// count for the stage that held that facade.
-func (p *pass) remove(ctx context.Context, set apply.Set, entries []plan.Entry, how apply.DeleteMode, stage string, depth int) []apply.Removal {
-	removals := set.Remove(ctx, entries, how)
+// Remove implements pipeline.Target.
+func (r *run) Remove(ctx context.Context, entries []plan.Entry, mode apply.DeleteMode) []apply.Removal {
+	if r.isProbe() {
+		return nil // only the renders of a probe matter
+	}
+	removals := r.Target.Remove(ctx, entries, mode)
+	r.recordRemovals(ctx, deletion{set: r.Set, mode: mode}, removals)
+	return removals
+}
+
+// recordRemovals records the objects that would be deleted or released.
+func (r *run) recordRemovals(ctx context.Context, how deletion, removals []apply.Removal) {
 	for _, removal := range removals {
 		if !removal.Acted {
 			continue
 		}
-		c := p.note(removal.Ref, cmp.Or(stage, removal.Stage), report.Delete, "")
+		c := r.addChange(removal.Ref, cmp.Or(how.stage, removal.Stage), report.Delete)
 		switch {
-		case removal.Result == apply.Released && p.cascaded && removal.ForOtherPlan:
+		case removal.Result == apply.Released && r.deletesFacade && removal.ForOtherPlan:
 			// That Plan may be a nested facade's, which would have gone by then.
-			c.Uncertain, c.Note = true, "it is left only if "+removal.Reason
+			c.Uncertain = true
+			c.Note = "it is left only if " + removal.Reason
 			continue
 		case removal.Result == apply.Released:
-			c.Action, c.Note = report.Release, removal.Reason
+			c.Action = report.Release
+			c.Note = removal.Reason
 			continue
 		case manifest.RankOf(removal.Ref).HoldsObjects():
 			c.Note = "with all that it holds"
-		case depth > 0:
-			c.Note = "with its facade " + set.Inventory.Facade.Kind + " " + set.Inventory.Facade.Name
+		case how.depth > 0:
+			facade := how.set.Inventory.Facade
+			c.Note = "with its facade " + facade.Kind + " " + facade.Name
 		}
-		p.effects[removal.Ref] = &effect{changed: true, object: &manifest.Object{Ref: removal.Ref}}
-		p.cascade(ctx, removal.Ref, c.Stage, depth)
-	}
-	return removals
-}
-
-// cascade notes the teardown of a deleted child, if that is a facade.
-func (p *pass) cascade(ctx context.Context, ref kube.Ref, stage string, depth int) {
-	kind, err := p.Kind(ctx, ref.GroupKind().WithVersion(""))
-	if err != nil || !p.IsFacade(kind) || depth >= limits.Nesting {
-		return
-	}
-	stored, err := p.planOf(ctx, ref, kind.Resource)
-	if p.err = cmp.Or(p.err, err); stored == nil || stored.Inventory == nil {
-		return
-	}
-	set, how := apply.Set{Client: p.client, Cache: p, Inventory: plan.Open(stored)}.DryRun(), apply.Prune
-	if set.Inventory.DeletionConfig().DeletionPolicy == v1alpha1.DeletionPolicyOrphan {
-		how = apply.Release
-	}
-	p.cascaded = true
-	for _, name := range slices.Backward(set.Inventory.Stages()) {
-		p.removeAll(ctx, set, set.Inventory.InStage(name), how, stage, depth+1)
+		r.record(&effect{changed: true, object: &manifest.Object{Ref: removal.Ref}})
+		r.tearDownNested(ctx, removal.Ref, c.Stage, how.depth)
 	}
 }
 
-// removeAll is remove outside the stage loop. An object whose fate cannot be found
-// out may be deleted.
-func (p *pass) removeAll(ctx context.Context, set apply.Set, entries []plan.Entry, how apply.DeleteMode, stage string, depth int) {
-	for _, removal := range p.remove(ctx, set, entries, how, stage, depth) {
+// tearDownNested records what goes with a deleted child, if that is a facade.
+func (r *run) tearDownNested(ctx context.Context, ref kube.Ref, stage string, depth int) {
+	kind, err := r.Kind(ctx, ref.GroupKind().WithVersion(""))
+	if err != nil || !r.IsFacade(kind) || depth >= limits.Nesting {
+		return
+	}
+	stored, err := r.differ.planOf(ctx, ref, kind.Resource)
+	r.err = cmp.Or(r.err, err)
+	if stored == nil || stored.Inventory == nil {
+		return
+	}
+	how := deletion{set: r.SetOf(stored), mode: apply.Prune, stage: stage, depth: depth + 1}
+	inventory := how.set.Inventory
+	if inventory.DeletionConfig().DeletionPolicy == v1alpha1.DeletionPolicyOrphan {
+		how.mode = apply.Release
+	}
+	r.deletesFacade = true
+	for _, name := range slices.Backward(inventory.Stages()) {
+		r.removeAll(ctx, how, inventory.InStage(name))
+	}
+}
+
+// removeAll makes a dry run of a removal that the pipeline does not come to. An object for
+// which the dry run has no answer is reported as one that may be deleted.
+func (r *run) removeAll(ctx context.Context, how deletion, entries []plan.Entry) {
+	removals := how.set.Remove(ctx, entries, how.mode)
+	r.recordRemovals(ctx, how, removals)
+	for _, removal := range removals {
 		if removal.Err != nil || removal.Result == apply.Queued {
-			p.note(removal.Ref, cmp.Or(stage, removal.Stage), report.Delete, "").Uncertain = true
+			r.addChange(removal.Ref, cmp.Or(how.stage, removal.Stage), report.Delete).Uncertain = true
 		}
 	}
 }
 
-// mayRemove notes what a prune would do to entries that it may never come to.
-func (p *pass) mayRemove(ctx context.Context, entries []plan.Entry) {
-	from := len(p.changes)
-	p.removeAll(ctx, p.set, entries, apply.Prune, "", 0)
-	for _, c := range p.changes[from:] {
+// mayPrune records, as uncertain, what a prune of some entries would do.
+func (r *run) mayPrune(ctx context.Context, entries []plan.Entry) {
+	first := len(r.changes)
+	r.removeAll(ctx, deletion{set: r.Set, mode: apply.Prune}, entries)
+	for _, c := range r.changes[first:] {
 		c.Uncertain = true
 	}
 }

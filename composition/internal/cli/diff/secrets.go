@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/diff/report"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -12,46 +14,71 @@ import (
 	"github.com/segue-project/segue/composition/internal/redact"
 )
 
-// A pass meets the Secrets that the new stages render or fetch. The old side of a
+// A run meets the Secrets that the new stages render or fetch. The old side of a
 // diff may hold copies of others, and only the Plan tells where: it has the old
 // render, with those places redacted.
 
-func (p *pass) learn(object *kube.Object) {
+func (d *Differ) fileSecrets() *redact.Secrets {
+	secrets := &redact.Secrets{}
+	for _, e := range d.edits {
+		secrets.Learn(e.after.Object)
+	}
+	return secrets
+}
+
+// Fetch implements pipeline.Target. It records the values of a Secret.
+func (r *run) Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
+	object, err := r.Target.Fetch(ctx, kind, namespace, name)
+	r.learn(object)
+	return object, err
+}
+
+// Select implements pipeline.Target. It records the values of Secrets.
+func (r *run) Select(ctx context.Context, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
+	objects, err := r.Target.Select(ctx, kind, namespace, selector)
+	for _, object := range objects {
+		r.learn(object)
+	}
+	return objects, err
+}
+
+func (r *run) learn(object *kube.Object) {
 	if object != nil {
-		p.secrets.Learn(object.Object)
+		r.input.secrets.Learn(object.Object)
 	}
 }
 
-// learnFromPlan notes the Secret values in the objects that are about to change.
-func (p *pass) learnFromPlan() {
-	if p.stored == nil || len(p.changes) == 0 {
+// learnFromPlan records the Secret values in the objects that are about to change.
+func (r *run) learnFromPlan() {
+	if r.input.stored == nil || len(r.changes) == 0 {
 		return
 	}
-	rendered := renderedIn(p.stored)
-	anySecret := len(p.set.Inventory.Entries(func(entry plan.Entry) bool { return entry.GroupKind() == kube.Secrets.GroupKind() })) > 0
-	for _, text := range p.stored.Spec.Stages {
+	rendered := renderedIn(r.input.stored)
+	anySecret := len(r.Set.Inventory.Entries(func(entry plan.Entry) bool { return entry.GroupKind() == kube.Secrets.GroupKind() })) > 0
+	for _, text := range r.input.stored.Spec.Stages {
 		anySecret = anySecret || strings.Contains(text.Values+text.Manifest, redact.Redacted)
 	}
-	for _, c := range p.changes {
+	for _, c := range r.changes {
 		if c.before != nil && c.Action != report.Adopt {
-			c.opaque = !rendered.teach(p.secrets, c.before) && anySecret
+			c.opaque = !rendered.teach(r.input.secrets, c.before) && anySecret
 		}
 	}
 }
 
-// learnFromAbove notes the Secret values that a facade's parents have put in its spec.
-func (f *Forecast) learnFromAbove(ctx context.Context, j *job, secrets *redact.Secrets) error {
+// learnFromParents records the Secret values that a facade's parents have put in its spec.
+func (d *Differ) learnFromParents(ctx context.Context, j *job, secrets *redact.Secrets) error {
 	for range j.depth {
 		ref, _ := ownerOf(j.live)
-		parent := f.jobs[ref]
+		parent := d.jobs[ref]
 		if parent == nil || parent.live == nil {
 			break
 		}
 		resource, _, _ := strings.Cut(parent.composition.crd, ".")
-		stored, err := f.planOf(ctx, ref, resource)
+		stored, err := d.planOf(ctx, ref, resource)
 		if err != nil {
 			return err
-		} else if stored != nil {
+		}
+		if stored != nil {
 			renderedIn(stored).teach(secrets, j.live.Object)
 		}
 		j = parent
@@ -82,7 +109,7 @@ func renderedIn(stored *v1alpha1.Plan) rendered {
 	return all
 }
 
-// teach notes what an object has where its manifest is redacted, and says whether
+// teach records what an object has where its manifest is redacted, and says whether
 // there is a manifest.
 func (r rendered) teach(secrets *redact.Secrets, object map[string]any) bool {
 	if redact.IsSecret(object) {
@@ -104,13 +131,15 @@ func learnRedacted(secrets *redact.Secrets, redacted, live any) {
 	case []any:
 		items, _ := live.([]any)
 		for i := range redacted {
-			if at := report.Counterpart(redacted, i, items); at >= 0 {
+			at := report.Counterpart(redacted, i, items)
+			if at >= 0 {
 				learnRedacted(secrets, redacted[i], items[at])
 			}
 		}
 	case string:
 		text, _ := live.(string)
-		if first := strings.Index(redacted, redact.Redacted); first >= 0 && secrets.Text(text) != redacted {
+		first := strings.Index(redacted, redact.Redacted)
+		if first >= 0 && secrets.Text(text) != redacted {
 			last := strings.LastIndex(redacted, redact.Redacted) + len(redact.Redacted)
 			secrets.Add(strings.TrimSuffix(strings.TrimPrefix(text, redacted[:first]), redacted[last:]))
 		}

@@ -101,7 +101,8 @@ func contrast(before, after, shownBefore, shownAfter any, masking Masking) (any,
 		for key := range realFrom {
 			shown := masking.Secrets.Text(key)
 			old, next := contrast(realFrom[key], realTo[key], from[shown], to[shown], masking)
-			if from[shown] = old; next != nil {
+			from[shown] = old
+			if next != nil {
 				to[shown] = next
 			}
 		}
@@ -110,7 +111,8 @@ func contrast(before, after, shownBefore, shownAfter any, masking Masking) (any,
 		realFrom, _ := before.([]any)
 		realTo, _ := after.([]any)
 		for i := range min(len(from), len(realFrom)) {
-			if at := Counterpart(realFrom, i, realTo); at >= 0 && at < len(to) {
+			at := Counterpart(realFrom, i, realTo)
+			if at >= 0 && at < len(to) {
 				from[i], to[at] = contrast(realFrom[i], realTo[at], from[i], to[at], masking)
 			} else {
 				from[i], _ = contrast(realFrom[i], nil, from[i], nil, masking)
@@ -137,7 +139,8 @@ func Counterpart(items []any, index int, others []any) int {
 		text, _ := fields["name"].(string)
 		return text
 	}
-	if wanted := name(items[index]); wanted != "" && (index >= len(others) || name(others[index]) != wanted) {
+	wanted := name(items[index])
+	if wanted != "" && (index >= len(others) || name(others[index]) != wanted) {
 		return slices.IndexFunc(others, func(other any) bool { return name(other) == wanted })
 	}
 	if index < len(others) {
@@ -164,7 +167,8 @@ func differences(at fieldpath.Path, from, to any, visit func(path fieldpath.Path
 		matched := map[int]bool{}
 		for i, item := range toItems {
 			var old any
-			if j := Counterpart(toItems, i, fromItems); j >= 0 {
+			j := Counterpart(toItems, i, fromItems)
+			if j >= 0 {
 				old, matched[j] = fromItems[j], true
 			}
 			differences(at.Index(i), old, item, visit)

@@ -103,7 +103,8 @@ func alike(a, b string, swaps []pair) bool {
 				return true
 			}
 			for _, swap := range swaps {
-				if next := (place{p.i + len(swap.a), p.j + len(swap.b)}); wordAt(a, p.i, swap.a) && wordAt(b, p.j, swap.b) && !seen[next] {
+				next := place{p.i + len(swap.a), p.j + len(swap.b)}
+				if wordAt(a, p.i, swap.a) && wordAt(b, p.j, swap.b) && !seen[next] {
 					seen[next], open = true, append(open, next)
 				}
 			}

@@ -108,7 +108,8 @@ func (g Group) roll() string {
 func names(facades []*Facade) string {
 	var all []string
 	for _, f := range facades[:min(len(facades), named)] {
-		if all = append(all, f.String()); f.Parent != nil {
+		all = append(all, f.String())
+		if f.Parent != nil {
 			all[len(all)-1] += " (in " + f.Parent.String() + ")"
 		}
 	}
@@ -154,7 +155,8 @@ func (c Change) title() string {
 	if c.Action.Destructive() {
 		text = strings.ToUpper(text)
 	}
-	if text += " " + c.String(); c.Stage != "" {
+	text += " " + c.String()
+	if c.Stage != "" {
 		text += fmt.Sprintf(" (stage %q)", c.Stage)
 	}
 	if c.Note != "" {

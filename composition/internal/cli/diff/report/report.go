@@ -14,7 +14,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// Report is the forecast for a set of files. Its JSON form is a promise to scripts.
+// Report is what a set of files would change. Its JSON form is a promise to scripts.
 type Report struct {
 	Summary string `json:"summary"`
 	// Refusals lists the objects of the files that would not take effect.
@@ -54,7 +54,7 @@ const (
 	Deleting    Hold = "Deleting"
 )
 
-// Facade is the forecast for one facade.
+// Facade is what would change for one facade.
 type Facade struct {
 	Ref
 
@@ -83,7 +83,7 @@ type Remark struct {
 	Message string `json:"message"`
 }
 
-// Failure is where a facade's pass would stop.
+// Failure is where a facade's reconcile would stop.
 type Failure struct {
 	Remark
 

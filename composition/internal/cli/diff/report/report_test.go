@@ -41,7 +41,8 @@ func TestDescribe(t *testing.T) {
 			secrets := &redact.Secrets{}
 			secrets.Add("hunter22")
 			c.Describe(object(t, test.before), object(t, test.after), Masking{Secrets: secrets, Old: test.old})
-			if got := strings.Join(c.Fields, " "); got != test.fields || (c.Diff == "") != (got == "") {
+			got := strings.Join(c.Fields, " ")
+			if got != test.fields || (c.Diff == "") != (got == "") {
 				t.Errorf("the fields are %q, want %q", got, test.fields)
 			}
 			if !strings.Contains(c.Diff, test.has) || test.lacks != "" && strings.Contains(c.Diff, test.lacks) || strings.Contains(c.Diff, "hunter22") {
@@ -81,7 +82,8 @@ func TestGroups(t *testing.T) {
 		{"a delete", updating("shop", 1, "a", "b"), deleting(updating("blog", 1, "a", "b")), false},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			if groups := New([]*Facade{test.a, test.b}, nil).Groups; (len(groups) == 1) != test.together {
+			groups := New([]*Facade{test.a, test.b}, nil).Groups
+			if (len(groups) == 1) != test.together {
 				t.Errorf("the groups are %v", groups)
 			}
 		})
@@ -91,7 +93,8 @@ func TestGroups(t *testing.T) {
 func fleet(updates, deletes int) (facades []*Facade) {
 	for i := range updates + deletes {
 		name := fmt.Sprint("app", i)
-		if facades = append(facades, updating(name, int64(i), name+":1", name+":2")); i >= updates {
+		facades = append(facades, updating(name, int64(i), name+":1", name+":2"))
+		if i >= updates {
 			deleting(facades[i])
 		}
 	}
@@ -101,11 +104,13 @@ func fleet(updates, deletes int) (facades []*Facade) {
 func TestEveryFormatNamesEveryDelete(t *testing.T) {
 	facades := append(fleet(30, 3*named), &Facade{Ref: Ref{Kind: "App", Name: "held"}, Held: Pinned})
 	r := New(facades, nil)
-	if want := "61 facades: 30 update one ConfigMap, 30 would delete one PersistentVolumeClaim, 1 is pinned to a revision"; r.Summary != want {
+	want := "61 facades: 30 update one ConfigMap, 30 would delete one PersistentVolumeClaim, 1 is pinned to a revision"
+	if r.Summary != want {
 		t.Errorf("the summary is %q", r.Summary)
 	}
 	for _, text := range []string{r.Text(terminal.Style{}), r.Markdown(), encoded(t, r)} {
-		if got := strings.Count(text, "-data"); got < 3*named {
+		got := strings.Count(text, "-data")
+		if got < 3*named {
 			t.Errorf("%d deletes are named in:\n%s", got, text)
 		}
 	}
@@ -117,10 +122,12 @@ func TestEveryFormatNamesEveryDelete(t *testing.T) {
 func TestOthersTextStaysText(t *testing.T) {
 	f := &Facade{Ref: Ref{Kind: "App", Name: "shop"}, Failure: &Failure{Remark: Remark{Message: "\x1b[2J\n```\n<!--"}}}
 	r := New([]*Facade{f}, nil)
-	if text := r.Text(terminal.Style{}) + r.Markdown(); strings.Contains(text, "\x1b") || !strings.Contains(text, "\n````diff\n") {
+	text := r.Text(terminal.Style{}) + r.Markdown()
+	if strings.Contains(text, "\x1b") || !strings.Contains(text, "\n````diff\n") {
 		t.Errorf("the output is:\n%s", text)
 	}
-	if f.Failure.Already = true; r.Failed() {
+	f.Failure.Already = true
+	if r.Failed() {
 		t.Error("a facade that fails already fails the report")
 	}
 }

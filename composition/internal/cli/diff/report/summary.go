@@ -55,7 +55,8 @@ func (f *Facade) headline(n int) string {
 	}
 	var phrases []string
 	tell := func(words string, action Action, uncertain bool) {
-		if objects := f.objects(action, uncertain); objects != "" {
+		objects := f.objects(action, uncertain)
+		if objects != "" {
 			phrases = append(phrases, words+" "+objects)
 		}
 	}
@@ -79,7 +80,7 @@ func (f *Facade) headline(n int) string {
 	case f.Held != "":
 		phrases = append(phrases, verb("is ", "are ")+holds[f.Held])
 	case len(f.Unknown) > 0:
-		phrases = append(phrases, "cannot be foreseen in full")
+		phrases = append(phrases, "cannot be predicted in full")
 	case len(phrases) > 0:
 	case f.Edit != nil:
 		return verb("changes", "change") + " no child"

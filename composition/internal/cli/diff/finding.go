@@ -1,0 +1,93 @@
+package diff
+
+import (
+	"errors"
+
+	"github.com/segue-project/segue/composition/internal/cli/diff/report"
+	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/redact"
+)
+
+// finding is the diff of one facade. It holds Secret values until it is sealed.
+type finding struct {
+	report.Facade
+
+	// edit is the change to the facade itself, or nil.
+	edit    *change
+	changes []*change
+	nested  []*finding
+	// claims lists the objects that the facade would newly own.
+	claims []kube.Ref
+	// run is nil if the facade's stages would not run.
+	run *run
+}
+
+// change is a report.Change with the objects that are still to be compared.
+type change struct {
+	report.Change
+
+	// after is nil for an object that is deleted or released.
+	before, after map[string]any
+	// opaque says that nothing tells which of before's values are a Secret's.
+	opaque bool
+}
+
+// failsNewly says whether the facade would fail in a way that it does not now.
+func (f *finding) failsNewly() bool { return f.Failure != nil && !f.Failure.Already }
+
+// recordFailure makes err the facade's failure if it is a *diag.Diagnostic. It returns any
+// other error.
+func (f *finding) recordFailure(err error) error {
+	problem, ok := errors.AsType[*diag.Diagnostic](err)
+	if !ok {
+		return err
+	}
+	f.Failure = &report.Failure{Reason: problem.Reason, Remark: report.Remark{Message: problem.Message}}
+	return nil
+}
+
+// markUnknown makes all changes of a nested facade uncertain, because its spec is not known.
+func (f *finding) markUnknown() {
+	for _, c := range f.changes {
+		c.Uncertain = true
+	}
+	f.Unknown = append(f.Unknown, report.Remark{Message: "the facade itself depends on values that are still to come"})
+	for _, nested := range f.nested {
+		nested.markUnknown()
+	}
+}
+
+// seal compares the objects, redacts the Secret values, and drops all that is not for the
+// report. It returns the finding and those nested in it.
+func (f *finding) seal(secrets *redact.Secrets) []*finding {
+	describe := func(c *change) report.Change {
+		if c.after != nil {
+			c.Describe(c.before, c.after, report.Masking{Secrets: secrets, Old: c.opaque})
+		}
+		c.Name = secrets.Text(c.Name)
+		c.Note = secrets.Text(c.Note)
+		return c.Change
+	}
+	if f.edit != nil {
+		f.Edit = new(describe(f.edit))
+	}
+	for _, c := range f.changes {
+		f.Changes = append(f.Changes, describe(c))
+	}
+	for _, remarks := range [][]report.Remark{f.Unknown, f.Waits} {
+		for i := range remarks {
+			remarks[i].Message = secrets.Text(remarks[i].Message)
+		}
+	}
+	if f.Failure != nil {
+		f.Failure.Message = secrets.Text(f.Failure.Message)
+	}
+	sealed := &finding{Facade: f.Facade, claims: f.claims}
+	all := []*finding{sealed}
+	for _, nested := range f.nested {
+		nested.Parent = &sealed.Ref
+		all = append(all, nested.seal(secrets)...)
+	}
+	return all
+}
