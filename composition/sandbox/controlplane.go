@@ -177,7 +177,7 @@ func (s *Sandbox) startControllerManager(ctx context.Context) error {
 		"--kubeconfig=" + kubeconfig,
 		"--secure-port=0",
 		"--leader-elect=false",
-		// The stand-in sends no heartbeats and attaches no volumes.
+		// The simulated kubelet sends no heartbeats and attaches no volumes.
 		"--controllers=*,-nodelifecycle,-attachdetach",
 		"--kube-api-qps=1000", "--kube-api-burst=2000",
 		"--root-ca-file=" + s.dir.path(authorityFile),

@@ -2,7 +2,7 @@
 //
 // It is a real etcd, kube-apiserver and kube-controller-manager, so garbage
 // collection, namespace deletion, RBAC and the workload controllers behave as
-// in a cluster. No container runs: a stand-in kubelet reports Pods as ready,
+// in a cluster. No container runs: a simulated kubelet reports Pods as ready,
 // or as succeeded if they run to completion, and binds volume claims. The Pod
 // annotation sandbox.compositions.google.com/outcome asks it for "fail" or
 // "pending" instead.
@@ -100,7 +100,7 @@ func (s *Sandbox) Config() *rest.Config { return rest.CopyConfig(s.config) }
 func (s *Sandbox) Kubeconfig() string { return s.kubeconfig }
 
 // KubeconfigFor writes a kubeconfig for a user in the given groups, and returns
-// its path. The user has only the rights that RBAC gives it.
+// its path. The user has only the permissions that RBAC gives it.
 func (s *Sandbox) KubeconfigFor(user string, groups ...string) (string, error) {
 	if user == "" {
 		return "", errors.New("writing a kubeconfig: the user name is empty")

@@ -77,7 +77,7 @@ func TestDeploymentBecomesAvailableAndGoesWithItsPods(t *testing.T) {
 	deployments := c.AppsV1().Deployments(c.namespace)
 	create(t, deployments.Create, deployment(""))
 	c.Eventually(get(t, deployments.Get, "app")).Should(haveCondition("Available"))
-	c.Expect(c.pods(t)()).To(HaveEach(HaveField("Status.Message", ContainSubstring("stand-in kubelet"))))
+	c.Expect(c.pods(t)()).To(HaveEach(HaveField("Status.Message", ContainSubstring("simulated kubelet"))))
 
 	c.Expect(deployments.Delete(t.Context(), "app", metav1.DeleteOptions{
 		PropagationPolicy: new(metav1.DeletePropagationForeground),

@@ -69,7 +69,7 @@ func (s *Source) scan() error {
 		}
 		if found && at+1 < len(s.text) && s.text[at] == '-' && isSpace(s.text[at+1]) {
 			text = strings.TrimRight(text, spaces)
-			at = at + 2
+			at += 2
 		}
 		current := sc.open[len(sc.open)-1]
 		current.text += len(text)

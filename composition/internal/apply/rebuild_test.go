@@ -22,7 +22,7 @@ func TestRebuild(t *testing.T) {
 		takenOver bool
 	}{
 		"finds the children":                {arrange: func(*fixture) {}, want: both},
-		"and not another facade's":          {arrange: func(f *fixture) { facadeIn(f.t, f.cluster, "blog").given(inOwn("Secret")) }, want: both},
+		"and not another facade's":          {arrange: func(f *fixture) { facadeIn(f.t, f.cluster, "blog").given(secretInOwn()) }, want: both},
 		"nor a copy":                        {arrange: copyIt, want: "[Deployment team/web]"},
 		"unless the facade is restored too": {arrange: copyIt, restored: true, want: both},
 		"but no copy under another name": {restored: true, want: both, arrange: func(f *fixture) {

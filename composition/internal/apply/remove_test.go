@@ -152,8 +152,8 @@ const (
 
 var own = kube.Namespaces.Ref("", "own")
 
-func inOwn(kind string, annotations ...string) string {
-	return fmt.Sprintf("{apiVersion: v1, kind: %s, metadata: {name: it, namespace: own, annotations: {%s}}}", kind, strings.Join(annotations, ", "))
+func secretInOwn(annotations ...string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: it, namespace: own, annotations: {%s}}}", strings.Join(annotations, ", "))
 }
 
 func TestRemoveGoesInReverseAndWaits(t *testing.T) {
@@ -182,7 +182,7 @@ func TestRemoveLooksInsideANamespace(t *testing.T) {
 	theirs := func(text string) func(*fixture) { return func(f *fixture) { f.create("someone", text) } }
 	blogsSecret := func(f *fixture) {
 		blog := facadeIn(f.t, f.cluster, "blog")
-		blog.given(inOwn("Secret"))
+		blog.given(secretInOwn())
 		f.must(blog.target.StorePlan(f.t.Context()))
 	}
 	const otherPlan = "{apiVersion: composition.google.com/v1alpha1, kind: Plan, metadata: {name: it, namespace: own, finalizers: [" + v1alpha1.Finalizer + "]}}"
@@ -191,10 +191,10 @@ func TestRemoveLooksInsideANamespace(t *testing.T) {
 		forbid      string
 		reason, err string
 	}{
-		"a stranger goes with it": {arrange: theirs(inOwn("Secret"))},
-		"a kept object":           {arrange: theirs(inOwn("Secret", keep)), reason: "it holds Secret own/it, which asks to be kept"},
-		"a shared object":         {arrange: theirs(inOwn("Secret", shared)), reason: "it holds Secret own/it, which is shared"},
-		"a child in use":          {arrange: func(f *fixture) { f.given(inOwn("Secret")) }, reason: "it holds Secret own/it, which is still in use"},
+		"a stranger goes with it": {arrange: theirs(secretInOwn())},
+		"a kept object":           {arrange: theirs(secretInOwn(keep)), reason: "it holds Secret own/it, which asks to be kept"},
+		"a shared object":         {arrange: theirs(secretInOwn(shared)), reason: "it holds Secret own/it, which is shared"},
+		"a child in use":          {arrange: func(f *fixture) { f.given(secretInOwn()) }, reason: "it holds Secret own/it, which is still in use"},
 		"another facade's child":  {arrange: blogsSecret, reason: "it holds Secret own/it, which belongs to another Plan"},
 		"a copy of its label":     {arrange: theirs("{apiVersion: v1, kind: Pod, metadata: {name: it, namespace: own, labels: {" + plan.MemberLabel + ": other}}}")},
 		"another facade's Plan":   {arrange: theirs(otherPlan), reason: "it holds Plan own/it, which is another facade's Plan"},
@@ -204,8 +204,8 @@ func TestRemoveLooksInsideANamespace(t *testing.T) {
 			f.must(err)
 		}},
 
-		"unlisted: a kept object in no Plan": {arrange: theirs(inOwn("Secret", keep)), forbid: "list Secret"},
-		"unlisted: a child in use":           {arrange: func(f *fixture) { f.given(inOwn("Secret")) }, forbid: "list Secret", reason: "it holds Secret own/it, which is still in use"},
+		"unlisted: a kept object in no Plan": {arrange: theirs(secretInOwn(keep)), forbid: "list Secret"},
+		"unlisted: a child in use":           {arrange: func(f *fixture) { f.given(secretInOwn()) }, forbid: "list Secret", reason: "it holds Secret own/it, which is still in use"},
 		"unlisted: another facade's child":   {arrange: blogsSecret, forbid: "list Secret", reason: "it holds Secret own/it, which belongs to another Plan"},
 		"unlisted: one whose Plan has lost its ApplySet annotations": {
 			forbid: "list Secret", reason: "it holds Secret own/it, which belongs to another Plan",
@@ -290,7 +290,7 @@ func TestTheFacadesOwnNamespaceAndCRDAreReleased(t *testing.T) {
 func TestAChildElsewhereIsAbandonedWhenTheFacadesNamespaceGoes(t *testing.T) {
 	f := newFixture(t)
 	f.create("admin", namespace)
-	f.given(inOwn("Secret"))
+	f.given(secretInOwn())
 	f.forbid("delete")
 	removal := f.remove(apply.Delete)[0]
 	expect(t, "result", removal.Result, apply.Abandoned)

@@ -57,9 +57,10 @@ func TestCandidate(t *testing.T) {
 				g.Expect(candidate.Check(catalog)).To(HaveField("Reason", test.reason))
 				return
 			}
-			g.Expect(candidate.Check(catalog)).To(BeNil())
+			g.Expect(candidate.Check(catalog)).To(Succeed())
 			g.Expect(candidate.Revision.Spec.Resolved).To(ConsistOf(HaveField("Digest", test.digest)))
-			g.Expect(candidate.Revision.Name == stored.Name).To(Equal(test.digest == "old"))
+			sameRevision := candidate.Revision.Name == stored.Name
+			g.Expect(sameRevision).To(Equal(test.digest == "old"))
 		})
 	}
 }

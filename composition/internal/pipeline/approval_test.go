@@ -51,7 +51,7 @@ func TestWhichChangesWaitForApproval(t *testing.T) {
 			result := f.run(test.after)
 			f.Expect(changesOf(result)).To(Equal(test.want))
 			if test.want == nil {
-				f.Expect(result.Blocker()).To(BeNil())
+				f.Expect(result.Blocker()).To(Succeed())
 				return
 			}
 			f.Expect(result.Blocker().Code).To(Equal(diag.NeedsApproval))

@@ -118,7 +118,7 @@ func (f *fixture) run(stages ...v1alpha1.Stage) Result {
 func (f *fixture) ready(stages ...v1alpha1.Stage) Result {
 	f.t.Helper()
 	result := f.run(stages...)
-	f.Expect(result.Blocker()).To(BeNil())
+	f.Expect(result.Blocker()).To(Succeed())
 	return result
 }
 
@@ -181,10 +181,10 @@ func stage(name string, documents ...string) v1alpha1.Stage {
 	return v1alpha1.Stage{Name: name, Template: strings.Join(documents, "\n---\n")}
 }
 
-// fetch returns a getter that gives values.NAME.value from an object's data.value.
-func fetch(name, kind, source string) v1alpha1.Stage {
+// fetch returns a getter that gives values.NAME.value from a ConfigMap.
+func fetch(name, source string) v1alpha1.Stage {
 	return v1alpha1.Stage{Name: name, Type: "getter", Template: fmt.Sprintf(
-		"valuesFrom: [{name: %s, resourceRef: {kind: %s, name: %s}, fieldRef: [{path: .data.value, as: value}]}]", name, kind, source)}
+		"valuesFrom: [{name: %s, resourceRef: {kind: ConfigMap, name: %s}, fieldRef: [{path: .data.value, as: value}]}]", name, source)}
 }
 
 // configMap returns a manifest. Each annotation is a name without Segue's prefix, and a value.

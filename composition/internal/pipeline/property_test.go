@@ -266,7 +266,7 @@ func (s *script) converge() {
 		s.reconcile(false)
 	}
 	result := s.reconcile(false)
-	s.Expect(result.Blocker()).To(BeNil())
+	s.Expect(result.Blocker()).To(Succeed())
 	s.Expect(s.requests).To(BeZero(), "the requests of a facade that is Ready")
 
 	wanted := s.model.wanted()
@@ -290,6 +290,6 @@ func (s *script) delete() {
 		s.reconcile(true)
 	}
 	s.heal(false)
-	s.Expect(s.reconcile(false).Blocker()).To(BeNil())
+	s.Expect(s.reconcile(false).Blocker()).To(Succeed())
 	s.Expect(s.cluster.Objects()).To(ConsistOf(HaveField("GetKind()", plan.Kind.Kind)))
 }

@@ -60,15 +60,15 @@ func TestWhenAnObjectThatHasLeftItsStageIsPruned(t *testing.T) {
 			writes: []string{"apply b"}, pending: []string{"x"},
 		},
 		"not while a getter may read an object that is about to change": {
-			after:  stages{stage("first", a), stage("second", gate("b", "2")), fetch("got", "ConfigMap", "b"), stage("third", ifTwo("values.got.value"))},
+			after:  stages{stage("first", a), stage("second", gate("b", "2")), fetch("got", "b"), stage("third", ifTwo("values.got.value"))},
 			writes: []string{"apply b"}, pending: []string{"x"},
 		},
 		"not while a later stage reads a getter that waits": {
-			after:   stages{stage("first", a), stage("second", configMap("b", "1")), fetch("got", "ConfigMap", "absent"), stage("third", ifTwo("(values.got | default({})).value"))},
+			after:   stages{stage("first", a), stage("second", configMap("b", "1")), fetch("got", "absent"), stage("third", ifTwo("(values.got | default({})).value"))},
 			pending: []string{"x"},
 		},
 		"although a getter waits that no stage reads": {
-			after:  stages{stage("first", a), stage("second", configMap("b", "1")), fetch("got", "ConfigMap", "absent")},
+			after:  stages{stage("first", a), stage("second", configMap("b", "1")), fetch("got", "absent")},
 			writes: []string{"delete x"},
 		},
 		"although a later stage reads an object that stays as it is": {

@@ -84,9 +84,9 @@ func TestEachWayThatAStageStops(t *testing.T) {
 		"an object has no name":    {stage: stage("s", "{apiVersion: v1, kind: ConfigMap}"), state: Failed, code: diag.InvalidManifest, reason: v1alpha1.ReasonApplyFailed},
 		"an object comes twice":    {stage: stage("s", configMap("a", "1"), configMap("a", "2")), state: Failed, code: diag.DuplicateObject, reason: v1alpha1.ReasonApplyFailed},
 		"another stage has it":     {stage: stage("s", configMap("base", "2")), state: Failed, code: diag.DuplicateObject, reason: v1alpha1.ReasonApplyFailed},
-		"a value is given twice":   {stage: fetch("configmap", "ConfigMap", "base"), state: Failed, code: diag.DuplicateValue, reason: v1alpha1.ReasonDuplicateValueKey},
+		"a value is given twice":   {stage: fetch("configmap", "base"), state: Failed, code: diag.DuplicateValue, reason: v1alpha1.ReasonDuplicateValueKey},
 		"a kind is unknown":        {stage: stage("s", widget), state: Failed, code: diag.UnknownKind, reason: v1alpha1.ReasonApplyFailed},
-		"a getter's source is due": {stage: fetch("s", "ConfigMap", "absent"), state: Progressing, code: diag.ExpanderWaiting, reason: v1alpha1.ReasonEvaluateWait},
+		"a getter's source is due": {stage: fetch("s", "absent"), state: Progressing, code: diag.ExpanderWaiting, reason: v1alpha1.ReasonEvaluateWait},
 		"a kind's CRD is on its way": {
 			stage:   stage("s", widget, "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}, spec: {group: example.com, names: {kind: Widget}}}"),
 			prepare: func(f *fixture) { f.spec.NamespaceMode = v1alpha1.NamespaceModeExplicit },
@@ -175,7 +175,7 @@ func TestNothingIsAppliedUnlessTheInventoryIsStored(t *testing.T) {
 func TestAStageResultHasItsReadsAndValues(t *testing.T) {
 	f := newFixture(t)
 	f.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: source, namespace: team}, data: {value: here}}")
-	result := f.ready(fetch("got", "ConfigMap", "source"))
+	result := f.ready(fetch("got", "source"))
 	f.Expect(result.Stages[0].Reads).To(ConsistOf(HaveField("Found", ConsistOf(configMapRef("source")))))
 	f.Expect(result.Stages[0].Values).To(Equal(map[string]any{"got": map[string]any{"value": "here"}}))
 }

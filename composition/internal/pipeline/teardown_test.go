@@ -33,7 +33,7 @@ func TestTeardownDeletesInReverseAndWaitsForEachStage(t *testing.T) {
 
 	f.setFinalizers(configMapRef("b"))
 	result = f.teardown(TeardownInput{Begun: []string{"second"}})
-	f.Expect(result.Blocker()).To(BeNil())
+	f.Expect(result.Blocker()).To(Succeed())
 	f.Expect(f.deletes()).To(Equal([]string{"a"}))
 	f.Expect(result.Events).To(HaveExactElements(HaveField("Message", "Deleting objects for stage first"), HaveField("Reason", "Released")))
 	f.Expect(f.input.Inventory.Stages()).To(BeEmpty())
@@ -43,7 +43,7 @@ func TestTeardownDeletesInReverseAndWaitsForEachStage(t *testing.T) {
 func TestTeardownThatOrphansDeletesNothing(t *testing.T) {
 	f := threeStages(t)
 	result := f.teardown(TeardownInput{Orphan: true})
-	f.Expect(result.Blocker()).To(BeNil())
+	f.Expect(result.Blocker()).To(Succeed())
 	f.Expect(result.Events).To(BeEmpty())
 	f.Expect(f.writes).To(And(HaveLen(4), HaveEach(HavePrefix("patch "))))
 }

@@ -191,7 +191,7 @@ func (a *PermissionAnalysis) addScanned(stage *compiler.Stage, problems diag.Lis
 	}
 	switch {
 	case !state.rendered && scanned.sources == nil:
-		warn(diag.NotChecked, source.stage.Place(), "what it renders could not be seen: %s", cmp.Or(state.failure, "no pass got this far"))
+		warn(diag.NotChecked, source.stage.Place(), "what it renders could not be seen: %s", cmp.Or(state.failure, "no run got this far"))
 	case scanned.opaque != "":
 		warn(diag.NotChecked, source.stage.Place(), "%s, so it may render other kinds than it did here: add a facade for each case", scanned.opaque)
 	}

@@ -180,6 +180,7 @@ func TestTheRemedyGoesByThePathThatIsMissing(t *testing.T) {
 		_, problems := renderFiles(t, composition+printing("cel", value)+facade, "")
 		g.Expect(problems).To(HaveLen(1), value)
 		g.Expect(problems[0].Remedy).To(HavePrefix(want), value)
-		g.Expect(problems[0].Remedy == "").To(Equal(want == ""), value)
+		hasRemedy := problems[0].Remedy != ""
+		g.Expect(hasRemedy).To(Equal(want != ""), value)
 	}
 }

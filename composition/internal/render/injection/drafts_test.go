@@ -8,7 +8,7 @@ import (
 	"github.com/segue-project/segue/expanders/helm"
 )
 
-// Each of these stages parses the text of its template, and writes it anew.
+// Each of these stages parses the text of its template, and writes it again.
 func TestDrafts(t *testing.T) {
 	const (
 		head      = "kind: Pod\nmetadata:\n  name: a\n"

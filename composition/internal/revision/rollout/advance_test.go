@@ -129,7 +129,7 @@ func TestAdvance(t *testing.T) {
 		"then the next":                      {"maxInProgress: 1", "c1:ready", "Progressing c [c2] [] 10m0s"},
 		"a soak":                             {"", up + "4m", "Soaking c [] [] 1m0s"},
 		"the rest follows it":                {"maxInProgress: 2", up + "5m", "Progressing rest [r1 r2] [] 10m0s"},
-		"a relapse starts the soak anew":     {"", up + "4m c1:waits, c1:ready, 4m", "Soaking c [] [] 1m0s"},
+		"a relapse starts the soak again":    {"", up + "4m c1:waits, c1:ready, 4m", "Soaking c [] [] 1m0s"},
 		"so does a pause":                    {"", up + "pause, 1h, pause", "Soaking c [] [] 5m0s"},
 		"a restart lets Plans catch up":      {"", up + "1h restart", "Soaking c [] [] 1m0s"},
 		"also before a deadline":             {"", "c1:ready c2:waits, 1h restart", "Progressing c [] [] 1m0s"},

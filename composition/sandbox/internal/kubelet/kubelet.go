@@ -2,7 +2,7 @@
 // provisioner, so that workloads become healthy though nothing runs.
 //
 // It reports only states that a real kubelet could report, says in each that
-// it is a stand-in, and writes only what differs from the cluster.
+// it is simulated, and writes only what differs from the cluster.
 package kubelet
 
 import (
@@ -25,14 +25,14 @@ import (
 )
 
 const (
-	// domain prefixes the names that the stand-in reads and writes.
+	// domain prefixes the names that the simulated kubelet reads and writes.
 	domain   = "sandbox.compositions.google.com"
 	nodeName = "sandbox-stand-in"
-	notice   = "Reported by the Segue sandbox's stand-in kubelet: no container runs."
+	notice   = "Reported by the Segue sandbox's simulated kubelet: no container runs."
 	workers  = 4
 )
 
-// Kubelet is the stand-in for one cluster.
+// Kubelet is the simulated kubelet of one cluster.
 type Kubelet struct {
 	client corev1client.CoreV1Interface
 	// addresses counts the Pod addresses given out.
@@ -56,7 +56,7 @@ func Register(ctx context.Context, client corev1client.CoreV1Interface) (*Kubele
 		},
 	}
 	if _, err := client.Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
-		return nil, fmt.Errorf("creating the stand-in Node: %w", err)
+		return nil, fmt.Errorf("creating the simulated Node: %w", err)
 	}
 	return &Kubelet{client: client}, nil
 }

@@ -79,7 +79,7 @@ func (p *pattern) find(rt *value.Runtime, s string, from int) []int {
 	if from > 0 {
 		_, size := utf8.DecodeLastRuneInString(s[:from])
 		re = p.later
-		from = from - size
+		from -= size
 	}
 	match := re.FindReaderSubmatchIndex(meteredReader{strings.NewReader(s[from:]), rt, p.stepsPerRune})
 	if match == nil {
