@@ -19,9 +19,9 @@ import (
 	"github.com/segue-project/segue/internal/crds"
 )
 
-// BenchmarkPassThatChangesNothing takes a Ready facade of the benchmark's workload
+// BenchmarkReconcileThatChangesNothing takes a Ready facade of the benchmark's workload
 // through its three stages again.
-func BenchmarkPassThatChangesNothing(b *testing.B) {
+func BenchmarkReconcileThatChangesNothing(b *testing.B) {
 	must := func(err error) {
 		b.Helper()
 		if err != nil {
@@ -37,9 +37,10 @@ func BenchmarkPassThatChangesNothing(b *testing.B) {
 	must(crds.Install(ctx, cluster.Config()))
 	mgr, err := newManager(cluster.Config(), Options{})
 	must(err)
-	e, err := newEngine(mgr, shard.Default)
+	parts := &wiring{shard: shard.Default}
+	process, err := parts.newProcess(mgr)
 	must(err)
-	go func() { _ = e.run(ctx) }() // the waits below fail if it does
+	go func() { _ = process.run(ctx) }() // the waits below fail if it does
 
 	await := func(done func() bool) {
 		b.Helper()
@@ -51,20 +52,22 @@ func BenchmarkPassThatChangesNothing(b *testing.B) {
 	for _, text := range []string{string(composition), "{apiVersion: bench.example.com/v1alpha1, kind: App, metadata: {namespace: default, name: web}, spec: {image: nginx}}"} {
 		object.Object = nil
 		must(yaml.Unmarshal([]byte(text), &object.Object))
-		await(func() bool { return e.typed.Create(ctx, object) == nil })
+		await(func() bool { return parts.clients.Typed.Create(ctx, object) == nil })
 	}
 	await(func() bool {
-		counts := e.compositions.Get("", "app").Status.Facades
+		counts := parts.compositions.Get("", "app").Status.Facades
 		return counts != nil && counts.Ready == 1
 	})
 
-	before := e.plans.Get("default", "apps-web")
+	before := parts.plans.Get("default", "apps-web")
+	facades := process.controllers[0]
 	for b.Loop() {
-		if result, err := e.facadeQueue.Reconcile(ctx, kube.RefOf(object)); err != nil || !result.IsZero() {
-			b.Fatalf("the pass ends with %+v, %v", result, err)
+		result, err := facades.Reconcile(ctx, kube.RefOf(object))
+		if err != nil || !result.IsZero() {
+			b.Fatalf("the reconcile ends with %+v, %v", result, err)
 		}
 	}
-	if e.plans.Get("default", "apps-web") != before {
-		b.Error("a pass has written the Plan")
+	if parts.plans.Get("default", "apps-web") != before {
+		b.Error("a reconcile has written the Plan")
 	}
 }

@@ -15,7 +15,7 @@ const (
 	// heapGrowth is how far, in percent, the heap may grow beyond what is live. The caches
 	// are most of that, and are cheap to scan.
 	heapGrowth = 60
-	// The fleet's own share of the heap is the least of this many samples.
+	// The caches' share of the heap is the least of this many samples.
 	heapSamples    = 60
 	sampleInterval = time.Second
 )

@@ -13,7 +13,8 @@ func TestTheSoftLimitIsSetUnlessTheOperatorHasOne(t *testing.T) {
 	cancel()
 
 	t.Setenv("GOMEMLIMIT", "8GiB")
-	if paceCollector(ctx); debug.SetMemoryLimit(-1) != math.MaxInt64 {
+	paceCollector(ctx)
+	if debug.SetMemoryLimit(-1) != math.MaxInt64 {
 		t.Error("the operator's limit was replaced")
 	}
 	t.Setenv("GOMEMLIMIT", "")

@@ -1,5 +1,8 @@
-// Package controller runs Segue against a cluster. Its reconcilers are thin: each
-// reads, calls the packages below it, and writes status once.
+// Package controller runs Segue against a cluster. It only sets up the manager, and wires the
+// reconcilers in the packages below it to their caches and queues.
+//
+// What a shard runs is chosen once, here. No reconcile starts before the caches of Segue's
+// own kinds have synced, or outlasts the shard's lease.
 package controller
 
 import (
@@ -43,15 +46,16 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("setting up the controller: %w", err)
 	}
-	engine, err := newEngine(mgr, options.Shard)
+	parts := &wiring{shard: options.Shard}
+	process, err := parts.newProcess(mgr)
 	if err != nil {
 		return fmt.Errorf("setting up the controller: %w", err)
 	}
 	work := func(ctx context.Context) error {
 		if !options.LeaderElect && options.Shard == shard.Default {
-			return engine.run(ctx)
+			return process.run(ctx)
 		}
-		return engine.leases.Lead(ctx, options.Shard, engine.run)
+		return process.leases.Lead(ctx, options.Shard, process.run)
 	}
 	if err := mgr.Add(manager.RunnableFunc(work)); err != nil {
 		return err
@@ -80,7 +84,8 @@ func newManager(config *rest.Config, options Options) (manager.Manager, error) {
 
 	metricsServer := metrics.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")}
 	if options.MetricsSecure {
-		metricsServer.SecureServing, metricsServer.FilterProvider = true, filters.WithAuthenticationAndAuthorization
+		metricsServer.SecureServing = true
+		metricsServer.FilterProvider = filters.WithAuthenticationAndAuthorization
 	}
 	return manager.New(config, manager.Options{
 		Scheme:                 scheme,

@@ -15,6 +15,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/requeue"
 )
 
 const compositionLabel = "composition"
@@ -36,7 +37,7 @@ var (
 	}, []string{compositionLabel, "phase"})
 
 	timeToReady = registry.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "segue_facade_time_to_ready_seconds", Help: "Time from a facade's creation, edit, move or fault until it is Ready.",
+		Name: "segue_facade_time_to_ready_seconds", Help: "Time from a facade's creation, edit, move or error until it is Ready.",
 		Buckets: []float64{0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600},
 	}, []string{compositionLabel})
 	renderTime = registry.NewHistogramVec(prometheus.HistogramOpts{
@@ -49,7 +50,15 @@ var (
 	repairs = registry.NewCounterVec(prometheus.CounterOpts{
 		Name: "segue_repairs_total", Help: "Children restored after someone edited or deleted them.",
 	}, []string{compositionLabel})
+	requeues = registry.NewCounterVec(prometheus.CounterOpts{
+		Name: "segue_requeues_total", Help: "Reconciles that asked to be repeated without an event, by the cause.",
+	}, []string{"controller", "cause"})
 )
+
+// Requeued counts a reconcile that is to be repeated.
+func Requeued(controller string, cause requeue.Cause) {
+	requeues.WithLabelValues(controller, string(cause)).Inc()
+}
 
 // State is what a facade counts as.
 type State string
@@ -63,8 +72,8 @@ const (
 	Deleting    State = "deleting"
 )
 
-// Fleet is a count of one Composition's facades.
-type Fleet struct {
+// Counts is a count of one Composition's facades.
+type Counts struct {
 	States map[State]int
 	// Updated and Pending count those that are to have the current revision.
 	Updated, Pending int
@@ -79,26 +88,26 @@ func (c Composition) SetReady(ready bool) {
 	compositionReady.WithLabelValues(string(c)).Set(oneIf(ready))
 }
 
-// SetFleet gives the count of the facades, or nil while they are not known.
-func (c Composition) SetFleet(fleet *Fleet) {
-	if fleet == nil {
+// SetCounts gives the count of the facades, or nil while they are not known.
+func (c Composition) SetCounts(counts *Counts) {
+	if counts == nil {
 		c.drop(facades.MetricVec, rolloutFacades.MetricVec, rolloutPhase.MetricVec)
 		return
 	}
 	for _, state := range []State{Ready, Progressing, Failed, Paused, Deleting} {
-		facades.WithLabelValues(string(c), string(state)).Set(float64(fleet.States[state]))
+		facades.WithLabelValues(string(c), string(state)).Set(float64(counts.States[state]))
 	}
-	rolloutFacades.WithLabelValues(string(c), "updated").Set(float64(fleet.Updated))
-	rolloutFacades.WithLabelValues(string(c), "pending").Set(float64(fleet.Pending))
+	rolloutFacades.WithLabelValues(string(c), "updated").Set(float64(counts.Updated))
+	rolloutFacades.WithLabelValues(string(c), "pending").Set(float64(counts.Pending))
 	for _, phase := range []v1alpha1.RolloutPhase{
 		v1alpha1.RolloutProgressing, v1alpha1.RolloutSoaking, v1alpha1.RolloutPaused,
 		v1alpha1.RolloutHalted, v1alpha1.RolloutRolledBack, v1alpha1.RolloutComplete,
 	} {
-		rolloutPhase.WithLabelValues(string(c), string(phase)).Set(oneIf(phase == fleet.Phase))
+		rolloutPhase.WithLabelValues(string(c), string(phase)).Set(oneIf(phase == counts.Phase))
 	}
 }
 
-// BecameReady notes how long a facade took.
+// BecameReady records how long a facade took.
 func (c Composition) BecameReady(took time.Duration) {
 	timeToReady.WithLabelValues(string(c)).Observe(max(took, 0).Seconds())
 }
@@ -113,7 +122,7 @@ func (c Composition) Applied(results []apply.Result) {
 	var made, skipped, failed, repaired float64
 	for _, result := range results {
 		switch {
-		case errors.Is(result.Err, kube.ErrStale): // the pass is repeated
+		case errors.Is(result.Err, kube.ErrStale): // the reconcile is repeated
 		case result.Err != nil:
 			failed++
 		case result.Action == apply.Unchanged:
@@ -133,7 +142,7 @@ func (c Composition) Applied(results []apply.Result) {
 
 // Forget drops all the series.
 func (c Composition) Forget() {
-	c.SetFleet(nil)
+	c.SetCounts(nil)
 	c.drop(compositionReady.MetricVec, timeToReady.MetricVec, applies.MetricVec, repairs.MetricVec)
 }
 

@@ -36,6 +36,19 @@ const (
 	// FieldConflict means that the repair of a child is slowed down, because another
 	// controller keeps undoing it.
 	FieldConflict Cause = "FieldConflict"
+	// WriteNotCached means that a write has succeeded, and that the cache does not show it yet.
+	WriteNotCached Cause = "WriteNotCached"
+	// RevisionPending means that the revision which a facade needs has not been made or
+	// compiled yet.
+	RevisionPending Cause = "RevisionPending"
+	// OtherShard means that another shard has yet to hand the facade over.
+	OtherShard Cause = "OtherShard"
+	// ShardRecheck means that a facade waits for a shard which may have no process.
+	ShardRecheck Cause = "ShardRecheck"
+	// RolloutTimer means that a rollout waits for a soak time or a deadline to end.
+	RolloutTimer Cause = "RolloutTimer"
+	// ForegroundDeletion means that a teardown waits for a workload's Pods to go.
+	ForegroundDeletion Cause = "ForegroundDeletion"
 )
 
 // Requeue asks for another reconcile. The zero value asks for none: the object is
@@ -93,8 +106,16 @@ func (r Requeue) Merge(other Requeue) Requeue {
 	return merged
 }
 
+// AsBackoff returns the requeue for a race that has lasted so long that it was reported.
+// It is retried like a failure from then on.
+func (r Requeue) AsBackoff() Requeue {
+	return Requeue{Cause: r.Cause, Backoff: r.Backoff || r.Soon, After: r.After}
+}
+
 func (r Requeue) urgency() int {
 	switch {
+	case r.Soon && r.Cause == CacheNotSynced:
+		return 4 // no other race can end before the cache has synced
 	case r.Soon:
 		return 3
 	case r.Backoff:

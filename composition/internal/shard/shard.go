@@ -1,9 +1,7 @@
-// Package shard divides the facades among processes, and gives each shard one leader.
+// Package shard names the shards among which the facades are divided.
 //
-// Its invariants:
-//   - A process writes for a shard only while it holds that shard's lease. The
-//     default shard may run without one, since nobody stands in for it.
-//   - A lease is given up only after the work under it has ended.
+// A shard's name is the value of a label on its facades, Plans and children. The default
+// shard has the objects without that label.
 package shard
 
 import (
@@ -70,7 +68,8 @@ func (n Name) String() string {
 	return fmt.Sprintf("the shard %q", string(n))
 }
 
-func (n Name) lease() string {
+// Lease returns the name of the lease that the shard's leader holds.
+func (n Name) Lease() string {
 	if n == Default {
 		return "segue" + leaseSuffix
 	}

@@ -1,0 +1,66 @@
+package composition
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/controller/events"
+	"github.com/segue-project/segue/composition/internal/controller/rollout"
+	"github.com/segue-project/segue/composition/internal/controller/store"
+	"github.com/segue-project/segue/composition/internal/metrics"
+	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/requeue"
+)
+
+// statusWriter writes a Composition's status, events and metrics.
+type statusWriter struct {
+	compositions *store.Compositions
+	revisions    *store.Revisions
+	denials      Denials
+	events       *events.Recorder
+}
+
+// report writes the status if it has changed.
+func (w statusWriter) report(ctx context.Context, s *scope) (requeue.Requeue, error) {
+	previous := s.composition.Status
+	state := stateOfComposition(s, w.denial(s))
+	next := s.composition.DeepCopy()
+	next.Status = statusOf(s, state, s.catalog(w.revisions).Current())
+	var counts *metrics.Counts
+	if s.members != nil {
+		next.Status.Facades, counts = count(s.members, s.served.Catalog.Current())
+	}
+	metrics.Composition(next.Name).SetReady(state.Ready)
+	metrics.Composition(next.Name).SetCounts(counts)
+	if equality.Semantic.DeepEqual(next.Status, previous) {
+		return requeue.Requeue{}, nil
+	}
+
+	if err := w.compositions.UpdateStatus(ctx, s.request.Reader, next); err != nil {
+		return requeue.Requeue{}, err
+	}
+	if state.DiffersFrom(previous.Conditions) {
+		w.events.Record(next, state.Event())
+	}
+	if rolloutMoved(previous, next.Status) {
+		phase := next.Status.Rollout.Phase
+		failed := phase == v1alpha1.RolloutHalted || phase == v1alpha1.RolloutRolledBack
+		w.events.Record(next, pipeline.Event{Warning: failed, Reason: "Rollout" + string(phase), Message: s.rollout.Message})
+	}
+	return requeue.Requeue{}, nil
+}
+
+// denial returns the missing permission of a facade that still exists, or "".
+func (w statusWriter) denial(s *scope) string {
+	if s.served == nil {
+		return ""
+	}
+	facade, message := w.denials.Denial(s.served.Kind.GroupKind())
+	if message == "" || !slices.ContainsFunc(s.members, func(m rollout.Member) bool { return m.Facade.Ref() == facade }) {
+		return ""
+	}
+	return message
+}

@@ -1,0 +1,253 @@
+package facade
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/controller/queue"
+	"github.com/segue-project/segue/composition/internal/controller/store"
+	"github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/requeue"
+)
+
+// deleter tears down the children of a facade that is being deleted, or is gone.
+type deleter struct {
+	facades      facadeClient
+	plans        planStore
+	inventories  inventoryOpener
+	children     childSets
+	policies     deletionPolicies
+	expectations *Expectations
+	status       statusWriter
+	compositions *store.Compositions
+	events       EventRecorder
+}
+
+// reconcile tears down a facade that is being deleted.
+func (d deleter) reconcile(ctx context.Context, s *Scope) (requeue.Requeue, error) {
+	uid := s.Facade.GetUID()
+	if !s.hasFinalizer() && (s.Plan == nil || plan.FacadeUID(s.Plan) != uid) {
+		return requeue.Requeue{}, nil // Segue never made anything for it
+	}
+	stillWaiting := d.foregroundWait(s, uid).requeue(ctx, s.Request.Reader)
+	if !stillWaiting.IsZero() {
+		return stillWaiting, nil
+	}
+	blocked := func(err error) (requeue.Requeue, error) {
+		return d.status.reportFailure(ctx, s, diag.ForRequest(v1alpha1.ReasonDeletionBlocked, err))
+	}
+
+	// The cache may not show yet that an orphaning delete has taken the Plan's owner.
+	if err := d.plans.loadLiveForDeletion(ctx, s); err != nil {
+		return blocked(err)
+	}
+	expected := d.expectations.get(s.Request.Ref)
+	if s.Plan == nil && (!s.hasFinalizer() || expected.childrenDeleted == uid) {
+		return requeue.Requeue{}, d.finish(ctx, s, uid)
+	}
+	orphaned := isOrphaning(s.Facade) || expected.orphaned == uid
+	if orphaned {
+		if err := d.plans.removeOwner(ctx, s); err != nil {
+			return blocked(err)
+		}
+	}
+	config, err := d.policies.current(ctx, s)
+	if err != nil {
+		return blocked(err)
+	}
+	if err := d.inventories.open(ctx, s, config); err != nil {
+		return blocked(err)
+	}
+	return d.teardown(ctx, s, orphaned || !mayDeleteChildren(s.Plan, uid, config))
+}
+
+// mayDeleteChildren says whether it is certain that a facade's children were meant to go
+// with it. config is nil if no Composition serves the kind.
+//
+// A Plan that has lost its owner shows an orphaning delete. A Plan from before a restore
+// cannot tell how the facade was deleted. Without a Plan and a Composition, nothing tells
+// the policy. In all three cases the children stay, because that mistake can be fixed.
+func mayDeleteChildren(stored *v1alpha1.Plan, facade types.UID, config *plan.DeletionConfig) bool {
+	if stored == nil {
+		return config != nil
+	}
+	return plan.OwnedByFacade(stored) && plan.FacadeUID(stored) == facade
+}
+
+// reconcileOrphanedPlan deals with a Plan whose facade is gone. Either someone took the
+// facade's finalizer off, or the Plan was restored from a backup ahead of the facade.
+func (d deleter) reconcileOrphanedPlan(ctx context.Context, s *Scope) (requeue.Requeue, error) {
+	gone, err := d.confirmFacadeIsGone(ctx, s)
+	if err != nil {
+		return requeue.Requeue{}, err
+	} else if !gone {
+		return requeue.WithBackoff(requeue.Unwatched), nil
+	}
+	if err := d.plans.loadLive(ctx, s); err != nil || s.Plan == nil {
+		return requeue.Requeue{}, err
+	}
+	if s.Plan.Inventory == nil || s.Plan.Status.PlanUID != s.Plan.UID {
+		// This is not the Plan that Segue stored. The children keep their labels, by which a
+		// restored facade finds them.
+		if s.Plan.DeletionTimestamp == nil {
+			return requeue.Requeue{}, nil
+		}
+		return requeue.Requeue{}, d.plans.removeFinalizer(ctx, s)
+	}
+
+	config, err := d.policies.current(ctx, s)
+	if err != nil {
+		return requeue.Requeue{}, err
+	}
+	s.inventory = plan.Open(s.Plan)
+	if config != nil {
+		s.inventory.SetDeletionConfig(*config)
+	}
+	orphaned := !plan.OwnedByFacade(s.Plan) || d.expectations.get(s.Request.Ref).orphaned == plan.FacadeUID(s.Plan)
+	return d.teardown(ctx, s, orphaned)
+}
+
+// confirmFacadeIsGone asks the server for the facade or, if its kind is not served, for the kind.
+func (d deleter) confirmFacadeIsGone(ctx context.Context, s *Scope) (bool, error) {
+	if !s.KindExists() {
+		return s.Request.Reader.KindRemoved(ctx, s.Request.Ref.GroupKind())
+	}
+	err := d.facades.confirm(ctx, s)
+	return err == nil, err
+}
+
+// teardown deletes the children, or with orphan only releases them, as far as that goes now.
+func (d deleter) teardown(ctx context.Context, s *Scope, orphan bool) (requeue.Requeue, error) {
+	orphan = orphan || s.inventory.DeletionConfig().DeletionPolicy == v1alpha1.DeletionPolicyOrphan
+	earlier := d.foregroundWait(s, s.inventory.Facade.UID)
+	begun := blockedStage(s.Plan)
+	if earlier != nil {
+		earlier.restore(s.inventory)
+		begun = cmp.Or(begun, earlier.stage)
+	}
+	teardown := pipeline.Teardown(ctx, d.children.of(s), pipeline.TeardownInput{Inventory: s.inventory, Orphan: orphan, Begun: []string{begun}})
+	if err := d.plans.checkShard(s); err != nil {
+		return requeue.Requeue{}, err
+	}
+	if orphan && len(teardown.Abandoned) > 0 && s.Plan != nil {
+		// An abandoned child may still name the Plan as its owner, and would go with it.
+		if err := d.plans.markDeleted(ctx, s, metav1.DeletePropagationOrphan); err != nil {
+			return requeue.Requeue{}, err
+		}
+	}
+	d.announceAbandoned(ctx, s, teardown.Abandoned)
+	if teardown.Blocker() == nil {
+		d.status.announce(ctx, s, teardown.Result)
+		return requeue.Requeue{}, d.finish(ctx, s, s.inventory.Facade.UID)
+	}
+
+	now := time.Now()
+	waiting := newForegroundWait(s, teardown, earlier, now)
+	if waiting != nil {
+		d.expectations.edit(s.Request.Ref, func(e *expectation) { e.foreground = waiting })
+		d.status.announce(ctx, s, teardown.Result)
+		return requeue.After(waiting.until.Sub(now), requeue.ForegroundDeletion), nil
+	}
+
+	// A rebuilt Plan gets its owner, or the next reconcile would take it for orphaned. A
+	// namespace that is being deleted takes no Plan. Then each reconcile rebuilds it.
+	rebuilt := s.Plan == nil
+	if err := d.plans.store(ctx, s, rebuilt && !orphan); err != nil && !rebuilt {
+		d.status.announce(ctx, s, teardown.Result)
+		return requeue.Requeue{}, err
+	}
+	next, err := d.status.report(ctx, s, outcome{result: teardown.Result})
+	if err != nil || next.Soon {
+		return next, err
+	}
+	return next, queue.ErrorFor(teardown.Blocker())
+}
+
+// foregroundWait returns the wait that an earlier teardown of a facade has begun, or nil.
+func (d deleter) foregroundWait(s *Scope, facade types.UID) *foregroundWait {
+	waiting := d.expectations.get(s.Request.Ref).foreground
+	if waiting == nil || waiting.facade != facade {
+		return nil
+	}
+	return waiting
+}
+
+// blockedStage returns the stage at which a Plan shows its teardown to be blocked, or "".
+func blockedStage(stored *v1alpha1.Plan) string {
+	if stored == nil {
+		return ""
+	}
+	ready := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionReady)
+	if ready == nil || ready.Reason != v1alpha1.ReasonDeletionBlocked {
+		return ""
+	}
+	return stored.Status.Stage
+}
+
+// announceAbandoned records its events on the Composition, because the facade's namespace
+// may take no more.
+func (d deleter) announceAbandoned(ctx context.Context, s *Scope, abandoned []string) {
+	composition := d.compositions.Get("", s.inventory.DeletionConfig().Composition)
+	for _, child := range abandoned {
+		message := fmt.Sprintf("The deletion of %s had to leave %s", s.Request.Ref, child)
+		log.FromContext(ctx).Info(message)
+		if composition != nil {
+			d.events.Record(composition, pipeline.Event{Warning: true, Reason: "LeftBehind", Message: message})
+		}
+	}
+}
+
+// finish removes the Plan and then lets the facade go, so that whoever waits for the facade
+// finds nothing left.
+func (d deleter) finish(ctx context.Context, s *Scope, facade types.UID) error {
+	d.expectations.edit(s.Request.Ref, func(e *expectation) { e.childrenDeleted = facade })
+	if s.Plan != nil {
+		if err := d.plans.remove(ctx, s); err != nil {
+			return err
+		}
+	}
+	if s.Facade != nil {
+		if err := d.facades.removeFinalizer(ctx, s); err != nil {
+			return err
+		}
+	}
+	d.expectations.edit(s.Request.Ref, func(e *expectation) { e.finished = facade })
+	return nil
+}
+
+// deletionPolicies finds out how a facade's children are to be deleted.
+type deletionPolicies struct {
+	cache *store.Compositions
+	live  *store.LiveCompositions
+}
+
+// current asks the server, because a policy is often changed just before the deletion that
+// it is meant for. It returns nil if no Composition serves the kind.
+func (p deletionPolicies) current(ctx context.Context, s *Scope) (*plan.DeletionConfig, error) {
+	claimants := crdschema.Claimants(p.cache.List(), s.crdName())
+	if len(claimants) == 0 {
+		return nil, nil
+	}
+	composition, err := p.live.Get(ctx, claimants[0].Name)
+	if err != nil {
+		return nil, fmt.Errorf("reading the Composition's deletion policy: %w", err)
+	} else if composition == nil {
+		return nil, nil
+	}
+	config := plan.DeletionConfigOf(composition.Name, composition.Spec.Operation, s.Request.Ref.Namespace)
+	if config.Account.Name != "" && config.Account.Namespace == "" {
+		return nil, fmt.Errorf("the serviceAccount of the Composition %s needs a namespace", composition.Name)
+	}
+	return &config, nil
+}

@@ -1,0 +1,122 @@
+package facade
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/compat"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/revision"
+)
+
+// inventoryOpener gives a scope its inventory: the Plan's, a new one, or a rebuilt one.
+type inventoryOpener struct {
+	client   kube.Interface
+	facades  facadeClient
+	plans    planStore
+	children childSets
+	events   EventRecorder
+}
+
+// openForStages opens the inventory of a facade that is not being deleted. It says not to
+// proceed if the facade is about to be.
+func (o inventoryOpener) openForStages(ctx context.Context, s *Scope) (proceed bool, err error) {
+	if s.Plan == nil && s.hasFinalizer() {
+		if err := o.plans.loadLive(ctx, s); err != nil {
+			return false, err
+		}
+	}
+	if s.Plan != nil && (s.Plan.DeletionTimestamp != nil || !plan.OwnedByFacade(s.Plan)) {
+		// Deleting the facade does this to its Plan, and then it must not be undone.
+		if err := o.facades.confirm(ctx, s); err != nil {
+			return false, err
+		}
+	}
+	config := plan.DeletionConfigOf(s.Served.Composition, s.Served.Operation, s.Request.Ref.Namespace)
+	if err := o.open(ctx, s, &config); err != nil {
+		return false, err
+	}
+	if s.Plan != nil && s.Plan.DeletionTimestamp != nil {
+		return o.replaceDeletedPlan(ctx, s)
+	}
+	return true, nil
+}
+
+// open opens the inventory. If the facade has its finalizer and no Plan, the server must
+// have confirmed that. If config is nil, the Plan's own deletion config stays.
+func (o inventoryOpener) open(ctx context.Context, s *Scope, config *plan.DeletionConfig) error {
+	inventory, err := plan.InventoryFor(s.Facade, s.Kind, s.Plan, func(reference v1alpha1.FacadeReference, names []string) (*plan.Inventory, error) {
+		return o.rebuild(ctx, s, reference, names)
+	})
+	if err != nil {
+		return err
+	}
+	inventory.Shard = o.plans.shard
+	if config != nil {
+		inventory.SetDeletionConfig(*config)
+	}
+	s.inventory = inventory
+	if err := compat.TakeOver(ctx, o.children.of(s), s.Plan, s.hasFinalizer()); err != nil {
+		s.inventory = nil // half an inventory must not be stored
+		return err
+	}
+	return nil
+}
+
+// rebuild finds the children of a lost Plan by their labels.
+func (o inventoryOpener) rebuild(ctx context.Context, s *Scope, reference v1alpha1.FacadeReference, names []string) (*plan.Inventory, error) {
+	if err := o.facades.confirm(ctx, s); err != nil {
+		return nil, err
+	}
+	inventory, err := apply.Rebuild(ctx, o.client, reference, names, apply.FromBackup(s.Facade))
+	if err != nil {
+		return nil, err
+	}
+	if s.Served != nil {
+		// The children's times of creation tell the order of the stages only to the second.
+		choice := s.Served.Catalog.Choose(revision.StandingOf(s.Facade, nil))
+		if choice.Revision != nil {
+			inventory.DeclareStages(revision.Stages(choice.Revision))
+		}
+	}
+	o.events.Record(s.Facade.Unstructured, pipeline.Event{Warning: true, Reason: "PlanRebuilt", Message: "The Plan was lost, and is rebuilt from the labels of the children"})
+	return inventory, nil
+}
+
+// replaceDeletedPlan lets go of a Plan that someone has deleted, and stores it again. The
+// children stay.
+func (o inventoryOpener) replaceDeletedPlan(ctx context.Context, s *Scope) (proceed bool, err error) {
+	if !slices.Equal(s.Plan.Finalizers, []string{v1alpha1.Finalizer}) {
+		return true, nil // the Plan stays in use until the other finalizers have gone
+	}
+	// A namespace that is being deleted takes no new Plan, and deletes its facades next.
+	namespace, err := o.client.Get(ctx, kube.Namespaces, "", s.Plan.Namespace)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return false, fmt.Errorf("reading the namespace: %w", err)
+	}
+	if namespace != nil && namespace.Deleting() {
+		return s.Request.Ref.Namespace == "", nil
+	}
+	if err := o.children.of(s).RemoveOwnerReferences(ctx); err != nil {
+		return false, err
+	}
+	if err := o.plans.removeFinalizer(ctx, s); err != nil {
+		return false, err
+	}
+	status := s.Plan.Status
+	s.Plan = nil
+	if err := o.plans.store(ctx, s, true); err != nil {
+		return false, err
+	}
+	// The new Plan keeps the outputs and the digests of the children.
+	s.Plan = s.Plan.DeepCopy()
+	s.Plan.Status = status
+	return true, nil
+}

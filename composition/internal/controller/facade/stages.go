@@ -1,0 +1,175 @@
+package facade
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/controller/queue"
+	"github.com/segue-project/segue/composition/internal/controller/registry"
+	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/metrics"
+	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/requeue"
+	"github.com/segue-project/segue/composition/internal/revision"
+	"github.com/segue-project/segue/composition/internal/target/live"
+)
+
+// stageRunner takes a facade through the stages of its revision.
+type stageRunner struct {
+	inventories        inventoryOpener
+	plans              planStore
+	children           childSets
+	approvals          approvals
+	nested             nestedFacades
+	status             statusWriter
+	enqueueComposition func(name string)
+}
+
+// reconcile opens the inventory, chooses the revision, runs it, stores the Plan and reports.
+func (r stageRunner) reconcile(ctx context.Context, s *Scope) (requeue.Requeue, error) {
+	proceed, err := r.inventories.openForStages(ctx, s)
+	if err != nil {
+		return r.status.reportFailure(ctx, s, diag.ForRequest(v1alpha1.ReasonApplyFailed, err))
+	} else if !proceed {
+		return requeue.Requeue{}, nil
+	}
+	standing := revision.StandingOf(s.Facade, s.Plan)
+	choice := s.Served.Catalog.Choose(standing)
+	s.inventory.Revision = standing.Move
+
+	var o outcome
+	compiled := s.Served.Programs[choice.Name()]
+	problem := pipeline.CheckStart(s.Facade, s.Served.Composition, s.Served.Operation, choice)
+	switch {
+	case problem != nil:
+		o = stopped(problem)
+	case compiled == nil:
+		r.enqueueComposition(s.Served.Composition) // which compiles the revision
+		return requeue.Soon(requeue.RevisionPending), nil
+	case compiled.MissingField != "" && s.Served.Generation == 0:
+		// The revision for the new schema has yet to reach this shard.
+		return requeue.Soon(requeue.RevisionPending), nil
+	case compiled.Program == nil:
+		o = stopped(pipeline.UnusableRevision(choice.Name(), compiled.Error, compiled.Retry))
+	default:
+		o = r.run(ctx, s, standing, choice, compiled)
+	}
+	return r.finish(ctx, s, o)
+}
+
+// run runs the stages of a revision.
+func (r stageRunner) run(ctx context.Context, s *Scope, standing revision.Standing, choice revision.Choice, compiled *registry.Compiled) outcome {
+	reader := s.Request.Reader
+	meter := metrics.Composition(s.Served.Composition)
+	input := pipeline.Input{Facade: s.Facade, Inventory: s.inventory, CheckOutput: s.Served.Shape.CheckOutput, Meter: meter}
+	if s.Request.Ref.Namespace != "" {
+		var err error
+		input.Context, err = reader.GetCached(ctx, kube.Contexts, s.Request.Ref.Namespace, pipeline.ContextName)
+		if err != nil {
+			return stopped(diag.ForRequest(v1alpha1.ReasonApplyFailed, err))
+		}
+	}
+	// The stages go on without a child that cannot be relabelled, because they may prune it.
+	notRelabelled := r.relabel(ctx, s)
+	if notRelabelled != nil && notRelabelled.Requeue.Soon {
+		return stopped(notRelabelled)
+	}
+	s.inventory.Revision = standing.MoveTo(choice, wasHealthy(s.Plan, standing))
+
+	children := r.children.of(s)
+	children.OwnerReferences = choice.Revision.Spec.OwnerReferences
+	input.Approval = r.approvals.policy(s, choice, children)
+	if compiled.MissingField != "" {
+		children.Operation.Approval = v1alpha1.ApprovalAlways
+		input.Approval = pipeline.RefuseChanges(choice.Name(), compiled.MissingField, children)
+	}
+	target := &live.Target{Reader: reader, Children: children, Facades: r.nested.readBy(reader), Meter: meter}
+	result := pipeline.Run(ctx, compiled.Program, target, input)
+	result.Recheck = result.Recheck.Merge(target.Requeue())
+	if notRelabelled != nil {
+		result.Problems = append(result.Problems, *notRelabelled)
+	}
+
+	// An output that the schema refuses does not keep the revision from being installed.
+	blocker := result.Blocker()
+	installed := blocker == nil || blocker.Code == diag.OutputInvalid && notRelabelled == nil
+	if installed {
+		reader.Trim()
+	}
+	if choice.Problem != nil && !result.Requeue().Soon {
+		result.Override(staysOnRevision(choice, blocker))
+	}
+	return outcome{result: result, revision: choice.Revision, installedBefore: standing.Installed, ran: true, installed: installed}
+}
+
+// relabel gives the children to this shard, if the facade has just moved to it.
+func (r stageRunner) relabel(ctx context.Context, s *Scope) *diag.Diagnostic {
+	if !s.inventory.Moved {
+		return nil
+	}
+	if err := r.children.of(s).Relabel(ctx); err != nil {
+		return diag.ForRequest(v1alpha1.ReasonApplyFailed, err)
+	}
+	s.inventory.MarkRelabelled()
+	return nil
+}
+
+// finish stores the Plan and reports the outcome. Then it updates the Jobs and the Approvals.
+func (r stageRunner) finish(ctx context.Context, s *Scope, o outcome) (requeue.Requeue, error) {
+	if !o.result.Requeue().Soon {
+		if err := r.plans.record(ctx, s); err != nil {
+			// The status must not tell of a move to a revision that the Plan has not stored.
+			o.result.Override(diag.ForRequest(v1alpha1.ReasonApplyFailed, err))
+			o.ran = false
+			o.installed = false
+		}
+	}
+	next, err := r.status.report(ctx, s, o)
+	if err != nil || next.Soon {
+		return next, err
+	}
+	blocker := o.result.Blocker()
+	if blocker != nil && !o.result.Requeue().Soon {
+		stillHeld, err := r.children.of(s).ReleaseJobFinalizers(ctx)
+		if err != nil {
+			return next, err
+		}
+		if stillHeld {
+			next = next.Merge(requeue.WithBackoff(requeue.Unwatched))
+		}
+	}
+	if err := r.approvals.updatePhases(ctx, s); err != nil {
+		return next, err
+	}
+	return next, queue.ErrorFor(blocker)
+}
+
+// staysOnRevision is the problem of a facade whose annotations ask for a revision that it
+// cannot have. blocker is the problem of the revision that it has run instead, or nil.
+func staysOnRevision(choice revision.Choice, blocker *diag.Diagnostic) *diag.Diagnostic {
+	problem := *cmp.Or(blocker, &diag.Diagnostic{Message: "all its stages are healthy"})
+	problem.Message = fmt.Sprintf("%v; the facade stays on the revision %s: %s", choice.Problem, choice.Name(), problem.Error())
+	problem.Code = diag.RevisionUnavailable
+	problem.Reason = v1alpha1.ReasonRevisionUnavailable
+	problem.Severity = diag.Error
+	problem.Stage = ""
+	return &problem
+}
+
+// wasHealthy says whether a Plan shows nothing wrong with the facade's stages.
+func wasHealthy(stored *v1alpha1.Plan, standing revision.Standing) bool {
+	if stored == nil {
+		return false
+	}
+	ready := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionReady)
+	if ready == nil {
+		return false
+	}
+	return ready.Status == metav1.ConditionTrue || standing.Installed != "" && (stored.Status.Transient || waitsForPerson(ready.Reason))
+}

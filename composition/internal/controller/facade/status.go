@@ -1,0 +1,206 @@
+package facade
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/controller/conditions"
+	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+// outcome is what a reconcile has to report.
+type outcome struct {
+	result pipeline.Result
+	// revision is the one whose stages were run, or nil.
+	revision *v1alpha1.CompositionRevision
+	// installedBefore names the revision that the facade had installed before the run.
+	installedBefore string
+	// ran says that the stages were run, and that the Plan has stored the move to the revision.
+	ran bool
+	// installed says that all the stages were healthy as well.
+	installed bool
+}
+
+// stopped returns the outcome of a reconcile that a problem has kept from running any stage.
+func stopped(problem *diag.Diagnostic) outcome { return outcome{result: pipeline.Stopped(problem)} }
+
+// stateOf sums a result up as the state of the facade.
+func stateOf(result pipeline.Result) conditions.State {
+	blocker := result.Blocker()
+	if blocker != nil {
+		return conditions.For(blocker)
+	}
+	message := "all stages are applied and healthy"
+	if len(result.PendingPrune) > 0 {
+		first := result.PendingPrune[0]
+		message += fmt.Sprintf("; the prune of %s %s is %s", first.Kind, first.Name, first.Status)
+	}
+	return conditions.Ready(v1alpha1.ReasonProcessedAllStages, message)
+}
+
+// waitsForPerson says whether a facade with this reason waits for someone to act, and not
+// for its children.
+func waitsForPerson(reason string) bool {
+	return reason == v1alpha1.ReasonPaused || reason == v1alpha1.ReasonWaitingForApproval ||
+		reason == v1alpha1.ReasonRevisionUnavailable || reason == v1alpha1.ReasonCompositionUnavailable
+}
+
+// planStatus derives the Plan's status. What the reconcile did not reach stays as it was.
+func planStatus(s *Scope, o outcome, state conditions.State, now time.Time) v1alpha1.PlanStatus {
+	var previous, status v1alpha1.PlanStatus
+	if s.Plan != nil {
+		previous = s.Plan.Status
+		status = previous
+		status.Generation = s.Plan.Generation
+		status.PlanUID = s.Plan.UID
+	}
+	if s.Facade != nil {
+		status.InputGeneration = s.Facade.GetGeneration()
+	}
+	status.Conditions = state.Conditions(previous.Conditions, status.Generation)
+	status = withProgress(status, o, now)
+	if s.inventory == nil {
+		return status
+	}
+
+	status.PendingApproval = o.result.Approval
+	if state.Reason != v1alpha1.ReasonPaused {
+		status.PendingPrune = o.result.PendingPrune
+	}
+	if len(o.result.Pruned) > 0 {
+		status.LastPruned = o.result.Pruned
+	}
+	status.Stages = stageStatuses(s.inventory, previous.Stages, o.result.Stages)
+	if o.result.Outputs != nil {
+		status.CompositionUID = s.Served.UID
+		status.CompositionGeneration = o.revision.Rollout.Generation
+		status.Outputs = outputs(previous.Outputs, o.result)
+	}
+	s.inventory.FitStatus(&status)
+	return status
+}
+
+// withProgress updates the fields of a Plan's status that a rollout reads.
+func withProgress(status v1alpha1.PlanStatus, o outcome, now time.Time) v1alpha1.PlanStatus {
+	desiredBefore := status.DesiredRevision
+	if o.ran {
+		status.DesiredRevision = o.revision.Name
+		status.InstalledRevision = o.installedBefore
+	}
+	if o.installed {
+		status.InstalledRevision = o.revision.Name
+	}
+
+	blocker := o.result.Blocker()
+	status.Transient = blocker != nil && blocker.Transient
+	status.Stage = ""
+	if blocker != nil {
+		status.Stage = blocker.Stage
+	}
+	switch {
+	case blocker == nil || waitsForPerson(blocker.Reason):
+		status.UnreadySince = nil
+	case status.UnreadySince == nil, status.DesiredRevision != desiredBefore:
+		status.UnreadySince = new(metav1.NewMicroTime(now.Truncate(time.Microsecond)))
+	}
+	return status
+}
+
+// stageStatuses returns the status of each stage in the inventory that has ever been applied.
+func stageStatuses(inventory *plan.Inventory, previous map[string]v1alpha1.StageStatus, results []pipeline.StageResult) map[string]v1alpha1.StageStatus {
+	applied := map[string]v1alpha1.StageStatus{}
+	for _, stage := range results {
+		if stage.Applied {
+			applied[stage.Name] = stage.Status()
+		}
+	}
+	statuses := map[string]v1alpha1.StageStatus{}
+	for _, name := range inventory.Stages() {
+		if stage, ok := applied[name]; ok {
+			statuses[name] = stage
+		} else if stage, ok := previous[name]; ok {
+			statuses[name] = inventory.StillRecorded(name, stage)
+		}
+	}
+	return statuses
+}
+
+// outputs returns a run's outputs. Those that it left undecided keep their previous values.
+func outputs(previous map[string]apiextensionsv1.JSON, result pipeline.Result) map[string]apiextensionsv1.JSON {
+	values := map[string]apiextensionsv1.JSON{}
+	for _, name := range result.UndecidedOutputs {
+		if last, ok := previous[name]; ok {
+			values[name] = last
+		}
+	}
+	for name, value := range result.Outputs {
+		raw, _ := json.Marshal(value) // decoded JSON always encodes
+		values[name] = apiextensionsv1.JSON{Raw: raw}
+	}
+	return values
+}
+
+// droppedOutputs names the outputs that a Plan had, and has no more.
+func droppedOutputs(previous, next v1alpha1.PlanStatus) []string {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(previous.Outputs)), func(name string) bool { return next.Outputs[name].Raw != nil })
+}
+
+// facadeStatus derives a facade's status from its Plan's. Fields and conditions that are
+// not Segue's stay.
+func facadeStatus(s *Scope, state conditions.State, from v1alpha1.PlanStatus, dropped []string, now time.Time) (map[string]any, error) {
+	current, _ := s.Facade.Object["status"].(map[string]any)
+	status := make(map[string]any, len(current)+len(from.Outputs))
+	maps.Copy(status, current)
+	for _, name := range dropped {
+		delete(status, name)
+	}
+	for name, output := range from.Outputs {
+		var value any
+		if err := utiljson.Unmarshal(output.Raw, &value); err != nil {
+			return nil, fmt.Errorf("reading the output %s: %w", name, err)
+		}
+		status[name] = value
+	}
+	status["observedGeneration"] = s.Facade.GetGeneration()
+	status["conditions"] = state.FacadeConditions(s.Facade, now)
+
+	progress := map[string]any{"stage": from.Stage, "desiredRevision": from.DesiredRevision, "installedRevision": from.InstalledRevision}
+	if s.Plan != nil && s.Plan.Revision != nil && s.Plan.Revision.Sequence > 0 {
+		progress["rollout"] = map[string]any{"sequence": s.Plan.Revision.Sequence, "from": s.Plan.Revision.From}
+	}
+	if from.DesiredRevision == "" {
+		// This is the only record of a facade's revision while its Plan is lost.
+		earlier, _ := current["composition"].(map[string]any)
+		for _, field := range []string{"desiredRevision", "installedRevision", "rollout"} {
+			progress[field] = earlier[field]
+		}
+	}
+	maps.DeleteFunc(progress, func(_ string, value any) bool { return value == "" || value == nil })
+	status["composition"] = progress
+	return status, nil
+}
+
+// unreadySince returns when a facade that has just become Ready stopped being so. previous
+// is the status of its Plan until now.
+func unreadySince(s *Scope, previous v1alpha1.PlanStatus) time.Time {
+	since := s.Request.Enqueued
+	if previous.UnreadySince != nil {
+		since = previous.UnreadySince.Time
+	}
+	// The time of creation is rounded down to the second.
+	created := s.Facade.GetCreationTimestamp().Add(time.Second)
+	if previous.InstalledRevision == "" && created.Before(since) {
+		return created
+	}
+	return since
+}

@@ -1,0 +1,86 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/controller/events"
+	"github.com/segue-project/segue/composition/internal/controller/queue"
+	"github.com/segue-project/segue/composition/internal/controller/sharding"
+	"github.com/segue-project/segue/composition/internal/controller/store"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/shard"
+	"github.com/segue-project/segue/composition/internal/tracker"
+)
+
+// process is all that runs while a process leads its shard.
+type process struct {
+	shard       shard.Name
+	client      kube.Interface
+	leases      *sharding.Leases
+	events      *events.Recorder
+	tracker     *tracker.Tracker
+	caches      []cache
+	controllers []queue.Controller
+}
+
+type cache interface {
+	Run(context.Context)
+	WaitForSync(context.Context) error
+}
+
+// run starts the controllers once the caches have synced. It returns when ctx has ended and
+// no reconcile is under way.
+func (p *process) run(ctx context.Context) error {
+	stopEvents := p.events.Start()
+	defer stopEvents()
+	if err := p.requireCRDs(ctx); err != nil {
+		return err
+	}
+	waits := []func(context.Context) error{p.tracker.Start}
+	for _, cache := range p.caches {
+		go cache.Run(ctx)
+		waits = append(waits, cache.WaitForSync)
+	}
+	for _, waitForSync := range waits {
+		if waitForSync(ctx) != nil {
+			return nil //nolint:nilerr // they fail only when the controller is stopping
+		}
+	}
+	log.FromContext(ctx).Info("Segue is running", "shard", string(p.shard))
+
+	group, ctx := errgroup.WithContext(ctx)
+	for _, controller := range p.controllers {
+		group.Go(func() error { return controller.Run(ctx) })
+	}
+	return group.Wait()
+}
+
+// requireCRDs fails unless Segue's kinds can be listed. It allows a little time for CRDs
+// that were applied a moment ago.
+func (p *process) requireCRDs(ctx context.Context) error {
+	var cause error
+	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 15*time.Second, true, func(poll context.Context) (bool, error) {
+		for _, kind := range []kube.Kind{kube.Compositions, store.FacadeKind, kube.Contexts, plan.Kind, kube.Revisions, kube.Approvals} {
+			if err := p.client.Visit(poll, kind, "", v1alpha1.LabelFacadeCRD, func(*kube.Object) bool { return false }); err != nil {
+				if poll.Err() == nil {
+					cause = fmt.Errorf("cannot list %s: %w", kind.GroupVersionResource().GroupResource(), err)
+				}
+				return false, nil
+			}
+		}
+		return true, nil
+	})
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w; check the kubeconfig, and apply Segue's CRDs from config/crd/bases", cmp.Or(cause, err))
+	}
+	return nil
+}
