@@ -20,9 +20,9 @@ const (
 	sampleInterval = time.Second
 )
 
-// paceCollector keeps a burst of large renders from doubling the process. Go lets the
-// heap grow in proportion to what is live, which suits the caches and not such a burst.
-// So the soft limit follows the caches, with room for the renders on top.
+// paceCollector lowers the process's peak memory. Go lets the heap grow in proportion to
+// what is live, which suits the caches but not a burst of large renders. So it sets a soft
+// limit that follows the caches, with room for the renders on top.
 func paceCollector(ctx context.Context) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(heapGrowth)
@@ -44,8 +44,9 @@ func paceCollector(ctx context.Context) {
 	}
 }
 
-// memoryLimit takes samples of the live heap, the latest last. The limit stays above that
-// one: after a start the caches outgrow the least, and the collector would never rest.
+// memoryLimit returns the soft limit for samples of the live heap, the latest last. The
+// limit stays above the latest sample. Otherwise the collector would run without pause
+// after a start, when the caches have outgrown the smallest sample.
 func memoryLimit(recent []uint64) int64 {
 	latest := int64(recent[len(recent)-1])
 	return max(renderRoom+2*int64(slices.Min(recent)), latest+latest/3)

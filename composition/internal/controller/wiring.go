@@ -121,7 +121,7 @@ func (w *wiring) connect(mgr manager.Manager) error {
 func (w *wiring) openCaches(mgr manager.Manager, selector string) error {
 	scope := tracker.Scope{
 		Children: plan.MemberLabel + "," + w.shard.Selector(),
-		Whole: func(kind kube.Kind) string {
+		Cached: func(kind kube.Kind) string {
 			if kind == kube.Contexts || kind == registration.Kind {
 				return "" // all shards share these
 			}

@@ -106,9 +106,9 @@ func (c *Client) Visit(ctx context.Context, kind Kind, namespace, selector strin
 	return c.visit(ctx, kind, namespace, selector, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json", visit)
 }
 
-// ListWhole returns the full objects that match a label selector. An empty namespace means
-// all.
-func (c *Client) ListWhole(ctx context.Context, kind Kind, namespace, selector string) ([]*Object, error) {
+// ListObjects returns the full objects that match a label selector. An empty namespace
+// means all.
+func (c *Client) ListObjects(ctx context.Context, kind Kind, namespace, selector string) ([]*Object, error) {
 	var objects []*Object
 	err := c.visit(ctx, kind, namespace, selector, "application/json", func(object *Object) bool {
 		objects = append(objects, object)

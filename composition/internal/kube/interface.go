@@ -18,7 +18,7 @@ type Interface interface {
 	Find(ctx context.Context, kind Kind, namespace, name string) (*Object, error)
 	GetWithFields(ctx context.Context, kind Kind, namespace, name string) (*Object, []metav1.ManagedFieldsEntry, error)
 	Visit(ctx context.Context, kind Kind, namespace, selector string, visit func(*Object) bool) error
-	ListWhole(ctx context.Context, kind Kind, namespace, selector string) ([]*Object, error)
+	ListObjects(ctx context.Context, kind Kind, namespace, selector string) ([]*Object, error)
 
 	CheckCreate(ctx context.Context, kind Kind, namespace string, content map[string]any) error
 	CheckUpdate(ctx context.Context, kind Kind, live *Object, content map[string]any) (*Object, error)

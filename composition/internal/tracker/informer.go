@@ -62,7 +62,7 @@ func (t *Tracker) startInformer(kind kube.Kind, key informerKey) *informer {
 	case metadataView:
 		source = t.metadataSource(kind, key.namespace)
 	case fullView:
-		source.Selector = t.scope.Whole(kind)
+		source.Selector = t.scope.Cached(kind)
 	}
 	ctx, stop := context.WithCancel(t.ctx)
 	i := &informer{kinds: t.kinds, key: key, started: time.Now(), stop: stop, subscribers: map[Subscriber]struct{}{}}
@@ -152,10 +152,11 @@ func (i *informer) usable(ctx context.Context) error {
 	switch {
 	case synced && !apierrors.IsForbidden(err) && !apierrors.IsMethodNotSupported(err):
 		return nil
-	case err == nil && time.Since(i.started) < syncTimeout,
-		// A server needs a moment to serve a CRD that it has just established.
-		apierrors.IsNotFound(err) && time.Since(i.started) < 5*syncWait:
+	case err == nil && time.Since(i.started) < syncTimeout:
 		return kube.ErrNotSynced
+	case apierrors.IsNotFound(err) && time.Since(i.started) < 5*syncWait:
+		// A server needs a moment to serve a CRD that it has just established.
+		return kube.ErrStale
 	case err == nil:
 		return fmt.Errorf("cannot watch %s: the API server has not listed them in %s", i.source.Name, syncTimeout)
 	}

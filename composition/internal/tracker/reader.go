@@ -2,7 +2,6 @@ package tracker
 
 import (
 	"context"
-	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,8 +17,6 @@ type Reader struct {
 	subscription *subscription
 	// readSet is guarded by Tracker.mu.
 	readSet ReadSet
-	// awaiting is true once a read has met a cache that had not synced.
-	awaiting atomic.Bool
 }
 
 // Open begins a reconcile. What earlier reconciles read stays tracked until Trim or Leave.
@@ -225,11 +222,7 @@ func (r *Reader) informerFor(ctx context.Context, kind kube.Kind, view view, nam
 // informer returns a running informer, together with an error if it is not usable.
 func (r *Reader) informer(ctx context.Context, kind kube.Kind, view view, namespace string) (*informer, error) {
 	i := r.acquire(kind, view, namespace)
-	err := i.usable(ctx)
-	if err != nil {
-		r.checkSyncing(i)
-	}
-	return i, err
+	return i, i.usable(ctx)
 }
 
 // acquire starts an informer if it is not running, and retains it.

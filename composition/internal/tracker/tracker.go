@@ -47,8 +47,8 @@ const maxUrgentSubscribers = 32
 type Scope struct {
 	// Children is the label selector of the children.
 	Children string
-	// Whole returns the label selector for a kind that is cached in full. It may be empty.
-	Whole func(kube.Kind) string
+	// Cached returns the label selector for a kind that GetCached reads. It may be empty.
+	Cached func(kube.Kind) string
 }
 
 // Tracker shares informers among subscribers. An informer starts on first use, and stops
@@ -88,8 +88,6 @@ type subscription struct {
 	// object, with true if the subscriber made it. An event can arrive before the reply to
 	// its write, so only Close can tell whether to enqueue.
 	changes map[change]bool
-	// prepared is for Prepare alone, and needs no lock.
-	prepared bool
 }
 
 type change struct {

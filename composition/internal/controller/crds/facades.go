@@ -58,7 +58,7 @@ func (w Writer) checkFacades(ctx context.Context, reader *tracker.Reader, kind k
 		breaks = judge(cached)
 	}
 	if len(breaks) == 0 {
-		stored, err := w.Clients.Kube.ListWhole(ctx, kind, "", "")
+		stored, err := w.Clients.Kube.ListObjects(ctx, kind, "", "")
 		if err != nil {
 			return requestFailed(fmt.Errorf("listing the facades that the edit concerns: %w", err))
 		}

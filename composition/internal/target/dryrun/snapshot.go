@@ -150,7 +150,7 @@ func (s *Snapshot) list(ctx context.Context, client kube.Interface, kind kube.Ki
 	}
 	namespace = kind.Ref(namespace, "").Namespace
 	return Once(s, listKey{client.User(), kind.GroupVersionKind, namespace, selector}, func() (map[kube.Ref]*kube.Object, error) {
-		objects, err := client.ListWhole(ctx, kind, namespace, selector)
+		objects, err := client.ListObjects(ctx, kind, namespace, selector)
 		byRef := make(map[kube.Ref]*kube.Object, len(objects))
 		for _, object := range objects {
 			byRef[object.Ref()] = object

@@ -85,7 +85,7 @@ func (c client) Find(ctx context.Context, kind kube.Kind, namespace, name string
 	return send(ctx, c, Request{Verb: List, Ref: ref}, func() (*kube.Object, error) { return c.cluster.Object(ref), nil })
 }
 
-func (c client) ListWhole(ctx context.Context, kind kube.Kind, namespace, selector string) ([]*kube.Object, error) {
+func (c client) ListObjects(ctx context.Context, kind kube.Kind, namespace, selector string) ([]*kube.Object, error) {
 	return send(ctx, c, Request{Verb: List, Ref: RefOf(kind, namespace, ""), Selector: selector}, func() ([]*kube.Object, error) {
 		parsed, err := labels.Parse(selector)
 		if err != nil {
@@ -96,7 +96,7 @@ func (c client) ListWhole(ctx context.Context, kind kube.Kind, namespace, select
 }
 
 func (c client) Visit(ctx context.Context, kind kube.Kind, namespace, selector string, visit func(*kube.Object) bool) error {
-	objects, err := c.ListWhole(ctx, kind, namespace, selector)
+	objects, err := c.ListObjects(ctx, kind, namespace, selector)
 	for _, object := range objects {
 		partial := kube.NewObject(map[string]any{"metadata": object.DeepCopy().Object["metadata"]})
 		partial.SetGroupVersionKind(kind.GroupVersionKind)
