@@ -12,7 +12,6 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/manifest"
 )
 
 // adopting takes the place of the digest between the two applies of an adoption, when the
@@ -22,7 +21,7 @@ const adopting = "adopting"
 // adopt makes an unowned object a child. Its first write succeeds only if the object is
 // unchanged since it was read. So of two facades one wins, and a refusal changes nothing.
 func (c child) adopt(ctx context.Context, live *kube.Object) (*kube.Object, error) {
-	if c.desired.Object.Policy.Mode == manifest.Once {
+	if c.desired.Object.Policy.KeepsLiveValues() {
 		return c.adoptKeepingContent(ctx, live)
 	}
 	content := maps.Clone(c.desired.Content)

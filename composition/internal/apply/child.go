@@ -35,7 +35,7 @@ func (c child) kind() kube.Kind { return c.desired.Object.Kind }
 func (c child) ref() kube.Ref { return c.desired.Object.Ref }
 
 func (c child) decide(live *kube.Object) Decision {
-	return Decide(c.desired, live, c.entry, c.owner, Policy{Adoption: c.set.Operation.Adoption, Now: time.Now()})
+	return Decide(c.desired, live, c.entry, c.owner, Options{Adoption: c.set.Operation.Adoption, Now: time.Now()})
 }
 
 // cached returns the object as the cache has it, or nil.

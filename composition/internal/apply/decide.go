@@ -9,8 +9,8 @@ import (
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
-// Policy is what Decide needs to know besides the object's own annotations.
-type Policy struct {
+// Options is what Decide needs to know besides the object's own annotations.
+type Options struct {
 	Adoption v1alpha1.Adoption
 	// Now tells whether a failed Job has outlived its TTL.
 	Now time.Time
@@ -57,15 +57,15 @@ type Decision struct {
 // Decide says what has to be done for a rendered object. live is nil if no such object is
 // known, and entry is what the inventory has of it. Decide makes no request, and changes
 // none of its arguments.
-func Decide(desired Desired, live *kube.Object, entry plan.Entry, owner Owner, policy Policy) Decision {
+func Decide(desired Desired, live *kube.Object, entry plan.Entry, owner Owner, options Options) Decision {
 	switch {
 	case live == nil:
-		return decideAbsent(desired, entry, policy)
+		return decideAbsent(desired, entry, options)
 	case desired.isShared():
 		return leaveAlone(live)
 	case owner.Owns(live, entry):
 		return decideOwned(desired, live, entry, owner)
-	case policy.Adoption == v1alpha1.AdoptionIfUnowned && owner.mayAdopt(live):
+	case options.Adoption == v1alpha1.AdoptionIfUnowned && owner.mayAdopt(live):
 		return Decision{Step: StepAdopt, Action: Adopted, Change: Adopted}
 	default:
 		return Decision{Step: StepConflict, Change: Unchanged, Conflict: owner.conflict(live)}
@@ -77,8 +77,8 @@ func leaveAlone(current *kube.Object) Decision {
 }
 
 // decideAbsent decides for an object that does not exist.
-func decideAbsent(desired Desired, entry plan.Entry, policy Policy) Decision {
-	expired := expiredJob(desired, entry.Finished, policy.Now)
+func decideAbsent(desired Desired, entry plan.Entry, options Options) Decision {
+	expired := expiredJob(desired, entry.Finished, options.Now)
 	if expired != nil {
 		return leaveAlone(expired)
 	}
@@ -111,10 +111,12 @@ func decideOwned(desired Desired, live *kube.Object, entry plan.Entry, owner Own
 		// It is created again once it has gone, and then from the changed manifest.
 		decision = leaveAlone(live)
 	case manifestChanged, entry.UID != live.GetUID():
+		// The manifest is new, or the object has not been seen since a restore: it is updated.
 	case !drifted:
 		decision = leaveAlone(live)
 	case entry.Fields != "":
-		// Without a baseline for the fields, nothing shows that someone has edited them.
+		// The fields differ from those of the last apply, so someone has edited them. Without
+		// that baseline, the write counts as an update.
 		decision.Action = Repaired
 	}
 	if manifestChanged {

@@ -69,7 +69,7 @@ func TestDecide(t *testing.T) {
 		if test.absent {
 			live = nil
 		}
-		var policy Policy
+		var policy Options
 		if test.adoption {
 			policy.Adoption = v1alpha1.AdoptionIfUnowned
 		}
@@ -104,7 +104,7 @@ func TestDecideOnAJobThatIsGone(t *testing.T) {
 		}
 		status := fmt.Appendf(nil, `{"conditions":[{"type":%q,"status":"True","lastTransitionTime":%q}]}`, test.condition, finishedAt.Format(time.RFC3339))
 		entry := plan.Entry{UID: "uid", Finished: &v1alpha1.FinishedJob{Digest: "same", UID: "uid", Status: &apiextensionsv1.JSON{Raw: status}}}
-		got := Decide(shop.Desired(job, "only"), nil, entry, shop, Policy{Now: finishedAt.Add(test.after)})
+		got := Decide(shop.Desired(job, "only"), nil, entry, shop, Options{Now: finishedAt.Add(test.after)})
 		if got.Step != test.want || got.Action == Recreated || got.Step == StepNone && (got.Current.GetUID() != "uid" || got.Current.Object["status"] == nil) {
 			t.Errorf("%s: got %+v", name, got)
 		}

@@ -36,7 +36,7 @@ func (noRequests) ConfirmInputs(context.Context) error { return nil }
 // AfterAdoption completes the dry run of an adoption. A real one takes kubectl's fields in a
 // write of its own, and so removes those that the manifest lacks.
 func (s Set) AfterAdoption(ctx context.Context, object *manifest.Object, adopted *kube.Object) (*kube.Object, error) {
-	if object.Policy.Mode == manifest.Once {
+	if object.Policy.KeepsLiveValues() {
 		return adopted, nil
 	}
 	live, entries, err := s.Actor().GetWithFields(ctx, object.Kind, object.Namespace, object.Name)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
@@ -86,7 +85,7 @@ func (s Set) ReleaseJobFinalizers(ctx context.Context) (holding bool, _ error) {
 // otherwise nil. recorded is what the inventory has so far.
 func jobOutcome(desired Desired, live *kube.Object, recorded *v1alpha1.FinishedJob) *v1alpha1.FinishedJob {
 	_, hasTTL := desired.Object.TTL()
-	asRendered := desired.Object.Policy.Mode == manifest.Once || desired.wasAppliedTo(live)
+	asRendered := desired.Object.Policy.KeepsLiveValues() || desired.wasAppliedTo(live)
 	if !hasTTL || !asRendered {
 		return nil
 	}
@@ -127,7 +126,7 @@ func expiredJob(desired Desired, recorded *v1alpha1.FinishedJob, now time.Time) 
 	if recorded == nil || recorded.Status == nil || !hasTTL || desired.isShared() {
 		return nil
 	}
-	if recorded.Digest != desired.Object.Fingerprint && desired.Object.Policy.Mode != manifest.Once {
+	if recorded.Digest != desired.Object.Fingerprint && !desired.Object.Policy.KeepsLiveValues() {
 		return nil
 	}
 	final := finalCondition(recorded.Status.Raw)

@@ -43,6 +43,11 @@ type Policy struct {
 	ReadyIf string
 }
 
+// KeepsLiveValues says whether the values of an existing object win over its manifest's. The
+// manifest may then differ between renders, and adopting the object leaves its content alone.
+// Every package asks this, and not the Mode, so a new mode of that sort is added here.
+func (p Policy) KeepsLiveValues() bool { return p.Mode == Once || p.Mode == Shared }
+
 // policyKeys lists the annotations of a Policy, each with the edit distance up to which
 // another name counts as a typo for it. Short names get less, since they are close to
 // other words.

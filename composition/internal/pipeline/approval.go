@@ -104,7 +104,7 @@ func (s *scheduler) previewApplies(ctx context.Context, request render.Request, 
 			continue
 		}
 		change := v1alpha1.Change{ObjectReference: plan.Reference(object.Ref, object.Kind.Version), Action: changeActions[action]}
-		if !render.CreatedOnce(object) { // such an object may differ in every render
+		if !object.Policy.KeepsLiveValues() { // such an object may differ in every render
 			change.Digest = fingerprint(object)
 		}
 		changes = append(changes, change)

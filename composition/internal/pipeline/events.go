@@ -29,7 +29,7 @@ func (r *Result) reportAction(stage string, object *manifest.Object, action appl
 		return
 	}
 	// An object that is applied once may have held a generated value, which is now lost.
-	lostValue := action == apply.Recreated && object.Policy.Mode == manifest.Once
+	lostValue := action == apply.Recreated && object.Policy.KeepsLiveValues()
 	r.Events = append(r.Events, Event{Warning: lostValue, Reason: reason, Message: fmt.Sprintf("%s %s", object.Ref, action)})
 }
 

@@ -109,7 +109,7 @@ func (s *scheduler) remove(ctx context.Context, due []plan.Entry) []diag.Diagnos
 	}
 	for _, stage := range slices.Backward(s.input.Inventory.Stages()) {
 		entries := slices.DeleteFunc(slices.Clone(due), func(entry plan.Entry) bool { return entry.Stage != stage })
-		entries = s.queueContainers(entries)
+		entries = s.removableNow(entries)
 		if len(entries) == 0 {
 			continue
 		}
@@ -132,10 +132,10 @@ func (s *scheduler) remove(ctx context.Context, due []plan.Entry) []diag.Diagnos
 	return nil
 }
 
-// queueContainers holds back the Namespaces and CRDs while anything that was pruned before
-// them is still there, and returns the other entries. Only once that has gone can Segue
-// tell whether they hold an object that must stay.
-func (s *scheduler) queueContainers(entries []plan.Entry) []plan.Entry {
+// removableNow returns the entries that can be removed now. It queues the Namespaces and CRDs
+// while anything that was pruned before them is still there. Only once that has gone can
+// Segue tell whether they hold an object that must stay.
+func (s *scheduler) removableNow(entries []plan.Entry) []plan.Entry {
 	allGone := true
 	for _, earlier := range s.removals {
 		allGone = allGone && earlier.Done()

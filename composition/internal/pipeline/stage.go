@@ -14,7 +14,7 @@ import (
 	"github.com/segue-project/segue/internal/limits"
 )
 
-// runStage takes one stage through its steps: expand, record, apply, check, pass on, prune.
+// runStage takes one stage through its steps: expand, record, apply, check, prune, pass on.
 func (s *scheduler) runStage(ctx context.Context, stage *compiler.Stage) StageResult {
 	request := render.Request{Stage: stage, Scope: scopeOf(stage.Ancestors, s.contributions)}
 	output, problem := s.expand(ctx, request)
@@ -41,8 +41,8 @@ func (s *scheduler) runStage(ctx context.Context, stage *compiler.Stage) StageRe
 	objects, problems := s.check(ctx, stage, output, applied)
 	result.Objects = objects
 
-	// The values are passed on even if the stage is not healthy, because the outputs show
-	// them. The stage's descendants do not run until it is.
+	// The outputs show the stage's values even if it is not healthy, and the prune looks ahead
+	// with them. Its descendants see them only once it has completed.
 	if len(output.Unmapped) == 0 && !slices.Contains(contribution.Live, nil) {
 		s.contributions[stage.Name] = contribution
 	}
@@ -122,7 +122,8 @@ func (s *scheduler) changesAnything(ctx context.Context, stage *compiler.Stage, 
 func (s *scheduler) record(ctx context.Context, stage *compiler.Stage, output *render.Output) *diag.Diagnostic {
 	inventory := s.input.Inventory
 	// An object that is created once may differ in each render, which is no reason to write the Plan.
-	differsEachTime := !stage.Description.Repeatable && slices.ContainsFunc(output.Objects, render.CreatedOnce)
+	keepsLiveValues := func(object *manifest.Object) bool { return object.Policy.KeepsLiveValues() }
+	differsEachTime := !stage.Description.Repeatable && slices.ContainsFunc(output.Objects, keepsLiveValues)
 	if !differsEachTime || !inventory.HasText(stage.Name) || s.changesAnything(ctx, stage, output) {
 		s.texts.add(stage.Name, output)
 	}

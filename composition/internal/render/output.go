@@ -48,12 +48,6 @@ type Unmapped struct {
 	Err *kube.UnknownKindError
 }
 
-// CreatedOnce says whether an object is never updated, so that its manifest may differ
-// between renders.
-func CreatedOnce(object *manifest.Object) bool {
-	return object.Policy.Mode == manifest.Once || object.Policy.Mode == manifest.Shared
-}
-
 // Large renders are parsed one at a time. A parse cannot be interrupted, and may take
 // some hundred times the memory of its text.
 const largeRender = 256 << 10

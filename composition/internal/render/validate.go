@@ -61,7 +61,7 @@ func compareRenders(first, second *Output) error {
 		if object.Ref != other.Ref {
 			return fmt.Errorf("the name of a %s differs between two renders of the same input: %s; derive the name from the facade", object.Ref.Kind, cause)
 		}
-		if !CreatedOnce(object) && !reflect.DeepEqual(object.Content, other.Content) {
+		if !object.Policy.KeepsLiveValues() && !reflect.DeepEqual(object.Content, other.Content) {
 			return fmt.Errorf("%s differs between two renders of the same input: %s; remove the call, or annotate the object with %s: once",
 				object.Ref, cause, v1alpha1.AnnotationApply)
 		}

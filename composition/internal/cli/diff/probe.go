@@ -81,7 +81,7 @@ func (r *run) applyInProbe(stage *stageRun) []apply.Result {
 
 // varies says whether another manifest would make another object of a child.
 func varies(e *effect, other *manifest.Object) bool {
-	neverUpdated := !e.created && (e.object.Policy.Mode == manifest.Once || e.object.Policy.Mode == manifest.Shared)
+	neverUpdated := !e.created && e.object.Policy.KeepsLiveValues()
 	return !neverUpdated && !reflect.DeepEqual(e.object.Content, other.Content)
 }
 

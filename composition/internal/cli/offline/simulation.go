@@ -192,7 +192,7 @@ func (s *simulation) applyObject(ctx context.Context, source stageSource, object
 	observed := s.cluster.observed(object.Ref)
 	switch {
 	case observed == nil:
-	case object.Policy.Mode == manifest.Once || object.Policy.Mode == manifest.Shared:
+	case object.Policy.KeepsLiveValues():
 		// The controller would leave the object as it is.
 		content, _ = withLiveValues(observed.Object, content).(map[string]any)
 		live.Object, _ = overlay(live.Object, observed.Object).(map[string]any)
