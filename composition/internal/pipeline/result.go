@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
@@ -146,7 +147,13 @@ func (r Result) Blocker() *diag.Diagnostic {
 			return diag.Summarize(stage.Problems)
 		}
 	}
-	return diag.Summarize(r.Problems)
+	// An output that the schema refuses comes last, because it alone does not keep a revision
+	// from being installed.
+	others := slices.DeleteFunc(slices.Clone(r.Problems), func(problem diag.Diagnostic) bool { return problem.Code == diag.OutputInvalid })
+	if len(others) == 0 && len(r.Problems) > 0 {
+		return new(r.Problems[0])
+	}
+	return diag.Summarize(others)
 }
 
 // Requeue says when to run again if no watch shows a change.

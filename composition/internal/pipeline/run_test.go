@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -263,4 +264,12 @@ func TestACacheThatSyncsBetweenRecordAndApplyIsARaceAndNoError(t *testing.T) {
 	f.Expect(f.run(only).Requeue().Soon).To(BeTrue())
 	f.Expect(f.writes).To(BeEmpty())
 	f.ready(only)
+}
+
+func TestAnOutputThatWaitsOutranksOneThatTheSchemaRefuses(t *testing.T) {
+	f := newFixture(t)
+	f.spec.Outputs = outputs("awaited", "${values.configmap.a.data.other}")
+	maps.Copy(f.spec.Outputs, outputs("refused", "text"))
+	f.input.CheckOutput = func(string, any) error { return errors.New("it must be a number") }
+	f.Expect(f.run(stage("s", configMap("a", "1"))).Blocker().Code).To(Equal(diag.OutputWaiting))
 }

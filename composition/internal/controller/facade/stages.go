@@ -92,13 +92,18 @@ func (r stageRunner) run(ctx context.Context, s *Scope, standing revision.Standi
 	target := &live.Target{Reader: reader, Children: children, Facades: r.nested.readBy(reader), Meter: meter}
 	result := pipeline.Run(ctx, compiled.Program, target, input)
 	result.Recheck = result.Recheck.Merge(target.Requeue())
-	if notRelabelled != nil {
-		result.Problems = append(result.Problems, *notRelabelled)
-	}
 
 	// An output that the schema refuses does not keep the revision from being installed.
 	blocker := result.Blocker()
-	installed := blocker == nil || blocker.Code == diag.OutputInvalid && notRelabelled == nil
+	if blocker != nil && blocker.Code == diag.OutputInvalid {
+		blocker = nil
+	}
+	if notRelabelled != nil {
+		blocker = cmp.Or(blocker, notRelabelled)
+		result.Override(blocker)
+		result.Recheck = result.Recheck.Merge(notRelabelled.Requeue)
+	}
+	installed := blocker == nil
 	if installed {
 		reader.Trim()
 	}
