@@ -39,7 +39,7 @@ func (k kinds) stayWithFacades(ctx context.Context, s *scope) (requeue.Requeue, 
 // define writes the CRD of a Composition that has a schema, and is valid throughout.
 func (k kinds) define(ctx context.Context, s *scope) (requeue.Requeue, error) {
 	if !crdschema.Defines(s.composition.Spec) || s.problem() != nil {
-		return requeue.Requeue{}, nil
+		return requeue.Requeue{}, nil //nolint:nilerr // The status reports it.
 	}
 	if s.composition.DeletionTimestamp != nil && s.request.Reader.CRD(s.crdName) == nil {
 		return requeue.Requeue{}, nil
@@ -82,7 +82,7 @@ func (k kinds) follow(ctx context.Context, s *scope) (requeue.Requeue, error) {
 	kind, problem := crds.EstablishedKind(s.request.Reader, s.crdName)
 	if problem != nil {
 		k.publisher.withdraw(s)
-		return requeue.Requeue{}, nil
+		return requeue.Requeue{}, nil //nolint:nilerr // The status reports it.
 	}
 	if _, err := resolveSpec(ctx, s); err != nil {
 		return requeue.Requeue{}, err
@@ -116,7 +116,7 @@ func readAPI(ctx context.Context, s *scope) (compiler.API, error) {
 	}
 	kind, notEstablished := crds.EstablishedKind(s.request.Reader, s.crdName)
 	if notEstablished != nil {
-		return api, nil
+		return api, nil //nolint:nilerr // A later step reports it.
 	}
 	if err := readShape(ctx, s, kind); err != nil {
 		return api, s.reportReadError(err)

@@ -63,7 +63,7 @@ func (r revisions) compileSpec(ctx context.Context, s *scope) (requeue.Requeue, 
 // storeCurrent makes the revision of a valid spec the current one.
 func (r revisions) storeCurrent(ctx context.Context, s *scope) (requeue.Requeue, error) {
 	if s.kind == nil || s.problem() != nil || isCurrent(s, s.catalog(r.cache)) && !s.memo.revisionsInvalidated {
-		return requeue.Requeue{}, nil
+		return requeue.Requeue{}, nil //nolint:nilerr // The status reports it.
 	}
 	err := r.makeCurrent(ctx, s)
 	if err == nil || errors.Is(err, kube.ErrStale) {
@@ -93,7 +93,7 @@ func (r revisions) makeCurrent(ctx context.Context, s *scope) error {
 	catalog := revision.NewCatalog(s.composition, s.crdName, listed)
 	s.addProblem(s.memo.candidate.Check(catalog))
 	if s.problem() != nil || isCurrent(s, catalog) {
-		return nil
+		return nil //nolint:nilerr // The status reports it.
 	}
 
 	// A Composition that has gone would leave the revision behind for ever.

@@ -58,7 +58,7 @@ func (c Controller) Reconcile(ctx context.Context, ref kube.Ref) (reconcile.Resu
 // result turns what a reconciler returned into what controller-runtime expects.
 func (q *Queue) result(ctx context.Context, ref kube.Ref, next requeue.Requeue, err error) (reconcile.Result, error) {
 	if ctx.Err() != nil {
-		return reconcile.Result{}, nil // every request fails while the controller stops
+		return reconcile.Result{}, nil //nolint:nilerr // Every request fails while the controller stops.
 	}
 	isRace := requeue.IsRace(err)
 	if isRace {
