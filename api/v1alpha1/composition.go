@@ -71,8 +71,8 @@ type Content struct {
 	// Schema defines the facade kind. Segue makes a CRD from it.
 	// +optional
 	Schema *Schema `json:"schema,omitempty"`
-	// Expanders are the stages, in order. Each is applied, healthy and pruned
-	// before the next begins. Their names are unique.
+	// Expanders are the stages, in order. Each begins when the stages that it
+	// depends on are applied, healthy and pruned. Their names are unique.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic
@@ -144,7 +144,36 @@ type Stage struct {
 	// the stage's output. Whoever writes a facade can then render any object.
 	// +optional
 	TrustInput bool `json:"trustInput,omitempty"`
+	// DependsOn names the earlier stages that this one waits for, reads the values of, and
+	// is deleted before. An empty list names none. Without the field, the stage depends on
+	// every earlier stage.
+	// +optional
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MaxLength=63
+	// +listType=atomic
+	DependsOn *[]string `json:"dependsOn,omitempty"`
+	// Gate says when the stage's health holds back the stages that depend on it. With Always,
+	// the default, it does whenever the stage is unhealthy. With OnChange, it does only until
+	// the stage has been healthy with its present manifests.
+	// +optional
+	Gate StageGate `json:"gate,omitempty"`
+	// Timeout is how long the stage may wait before the facade is Stalled, such as 90s or
+	// 10m. The stage goes on by itself if it becomes healthy later.
+	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	Timeout string `json:"timeout,omitempty"`
 }
+
+// StageGate says when a stage's health holds back the stages that depend on it.
+//
+// +kubebuilder:validation:Enum=Always;OnChange
+type StageGate string
+
+// The gates.
+const (
+	GateAlways   StageGate = "Always"
+	GateOnChange StageGate = "OnChange"
+)
 
 // ConfigRef names an expander's configuration object.
 type ConfigRef struct {

@@ -97,6 +97,8 @@ const (
 	ReasonDuplicateValueKey = "DuplicateValueKey"
 	// ReasonOwnershipConflict means that a rendered object exists and is someone else's.
 	ReasonOwnershipConflict = "OwnershipConflict"
+	// ReasonStageTimedOut means that a stage has waited for longer than its timeout.
+	ReasonStageTimedOut = "StageTimedOut"
 	// ReasonResourceFailed means that a child has failed.
 	ReasonResourceFailed = "ResourceFailed"
 	// ReasonForbidden means that Segue lacks a permission.

@@ -88,7 +88,7 @@ type Inventory struct {
 	// TakenOver says that KCC Compositions first expanded the facade.
 	// +optional
 	TakenOver bool `json:"takenOver,omitempty"`
-	// Stages holds the objects by stage. Deletion goes from the last to the first.
+	// Stages holds the objects by stage. A stage is deleted after those that depend on it.
 	// +optional
 	// +listType=atomic
 	Stages []InventoryStage `json:"stages,omitempty"`
@@ -130,6 +130,15 @@ type InventoryStage struct {
 	// +optional
 	// +listType=atomic
 	Objects []InventoryEntry `json:"objects,omitempty"`
+	// DependsOn names all the earlier stages that its objects may depend on, directly or not.
+	// Without the field, they may depend on every earlier stage.
+	// +optional
+	// +listType=atomic
+	DependsOn *[]string `json:"dependsOn,omitempty"`
+	// HealthyWith is set for a stage with the gate OnChange that has been healthy. It is a
+	// digest of the manifests that it had then, with Secret values redacted.
+	// +optional
+	HealthyWith string `json:"healthyWith,omitempty"`
 }
 
 // InventoryEntry is an object that Segue may have created.
@@ -205,9 +214,14 @@ type PlanStatus struct {
 	// PendingApproval is the changes that wait for an Approval.
 	// +optional
 	PendingApproval *PendingApproval `json:"pendingApproval,omitempty"`
-	// Stage is the stage at which the reconcile or the deletion stopped.
+	// Stage is the first stage that blocks the reconcile or the deletion.
 	// +optional
 	Stage string `json:"stage,omitempty"`
+	// Blockers lists every stage that waits or has failed, in order.
+	// +optional
+	// +kubebuilder:validation:MaxItems=1000
+	// +listType=atomic
+	Blockers []StageBlocker `json:"blockers,omitempty"`
 	// Stages holds what was observed when each stage was last reached, by name.
 	// +optional
 	Stages map[string]StageStatus `json:"stages,omitempty"`
@@ -224,8 +238,36 @@ type PlanStatus struct {
 	Outputs map[string]apiextensionsv1.JSON `json:"outputs,omitempty"`
 }
 
+// StageBlocker is a stage that waits or has failed.
+type StageBlocker struct {
+	// Stage is the name of the stage.
+	Stage string `json:"stage"`
+	// Reason is the reason that the facade would have if this were the only one.
+	Reason string `json:"reason"`
+	// Message says what is awaited or wrong.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// Failed says that the stage has an error, and does not merely wait.
+	// +optional
+	Failed bool `json:"failed,omitempty"`
+	// HoldsBack names the stages that do not move forward because of this one.
+	// +optional
+	// +listType=atomic
+	HoldsBack []string `json:"holdsBack,omitempty"`
+	// Since is when a stage that has a timeout began to wait.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$`
+	// +kubebuilder:validation:XValidation:rule="self.getFullYear() > 0",message="must have the form 2006-01-02T15:04:05.000000Z"
+	Since *metav1.MicroTime `json:"since,omitempty"`
+}
+
 // StageStatus is what was observed of one stage.
 type StageStatus struct {
+	// DependsOn is the stage's dependsOn in the revision that was run, if it has one.
+	// +optional
+	// +listType=atomic
+	DependsOn *[]string `json:"dependsOn,omitempty"`
 	// ResourceCount counts the objects that the stage rendered.
 	// +optional
 	ResourceCount int `json:"resourceCount"`
@@ -255,7 +297,24 @@ type ChildStatus struct {
 	// changes when someone else edits or removes one of them.
 	// +optional
 	Fields string `json:"fields,omitempty"`
+	// Digest identifies the manifest that was last applied. It is left out if that holds a
+	// Secret's value.
+	// +optional
+	Digest string `json:"digest,omitempty"`
+	// Drift is set for a child of a stage that is held back, if someone has deleted or edited
+	// the child and Segue cannot restore it.
+	// +optional
+	Drift Drift `json:"drift,omitempty"`
 }
+
+// Drift says how a child differs from what was last applied.
+type Drift string
+
+// The kinds of drift.
+const (
+	DriftMissing Drift = "Missing"
+	DriftEdited  Drift = "Edited"
+)
 
 // Health says whether a child is healthy.
 type Health string

@@ -35,3 +35,8 @@ func UnknownVariable(name string, variables []string) string {
 	}
 	return fmt.Sprintf("unknown variable %q; the variables are %s", name, strings.Join(variables, ", "))
 }
+
+// Giver is a compiled stage that knows, before it runs, which keys it adds to values.
+type Giver interface {
+	ValueKeys() []string
+}

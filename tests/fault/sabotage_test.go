@@ -26,7 +26,7 @@ var sabotages = map[string]sabotage{
 	// The label alone proves ownership.
 	"ownership": {"apply/owner.go", ownsHead, ownsHead + " if live.Label(plan.MemberLabel) == o.setID { return true };", owned},
 	// A teardown starts with the first stage.
-	"order": {"pipeline/teardown.go", "slices.Backward(stages)", "slices.All(stages)", reversed},
+	"order": {"pipeline/teardown.go", "slices.Backward(input.Inventory.Stages())", "slices.All(input.Inventory.Stages())", reversed},
 	// An object that has moved to a later stage is pruned.
 	"prune": {"pipeline/prune.go", "return claimed[entry.Ref]", "return claimed == nil", stillWanted},
 	// Every child that exists is healthy.

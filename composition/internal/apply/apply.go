@@ -52,18 +52,23 @@ func (s Set) Apply(ctx context.Context, stage string, objects []*manifest.Object
 		}
 	}
 	for i, result := range results {
-		if result.Live == nil {
-			continue
-		}
-		// The digest of Segue's fields is the baseline for drift, so it is taken only from
-		// the reply to a write.
-		fields := s.Inventory.Entry(objects[i].Ref).Fields
-		if result.Action != Unchanged {
-			fields = result.Live.AppliedFields(owner.manager)
-		}
-		s.Inventory.RecordLive(objects[i].Ref, result.Live.GetUID(), fields)
+		s.recordLive(owner, objects[i].Ref, result)
 	}
 	return results
+}
+
+// recordLive tells the inventory what an apply has left.
+func (s Set) recordLive(owner Owner, ref kube.Ref, result Result) {
+	if result.Live == nil {
+		return
+	}
+	// The digest of Segue's fields is the baseline for drift, so it is taken only from
+	// the reply to a write.
+	fields := s.Inventory.Entry(ref).Fields
+	if result.Action != Unchanged {
+		fields = result.Live.AppliedFields(owner.manager)
+	}
+	s.Inventory.RecordLive(ref, result.Live.GetUID(), fields)
 }
 
 // Current returns the live object if applying it would change nothing, and otherwise nil.

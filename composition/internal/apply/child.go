@@ -24,6 +24,8 @@ type child struct {
 	owner   Owner
 	desired Desired
 	entry   plan.Entry
+	// restoring says that the object's stage is held back.
+	restoring bool
 }
 
 func (s Set) child(owner Owner, stage string, object *manifest.Object) child {
@@ -35,6 +37,9 @@ func (c child) kind() kube.Kind { return c.desired.Object.Kind }
 func (c child) ref() kube.Ref { return c.desired.Object.Ref }
 
 func (c child) decide(live *kube.Object) Decision {
+	if c.restoring {
+		return DecideRestore(c.desired, live, c.entry, c.owner)
+	}
 	return Decide(c.desired, live, c.entry, c.owner, Options{Adoption: c.set.Operation.Adoption, Now: time.Now()})
 }
 
@@ -114,6 +119,8 @@ func (c child) execute(ctx context.Context, live *kube.Object, decision Decision
 	case StepAdopt:
 		adopted, err := c.adopt(ctx, live)
 		return Result{Live: adopted, Action: decision.Action, Err: err}
+	case StepRefuse:
+		return Result{Err: decision.Refusal}
 	default:
 		return Result{Err: decision.Conflict}
 	}

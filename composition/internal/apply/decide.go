@@ -33,6 +33,8 @@ const (
 	StepAdopt Step = "Adopt"
 	// StepConflict leaves someone else's object untouched. Decision.Conflict says whose it is.
 	StepConflict Step = "Conflict"
+	// StepRefuse leaves a child of a stage that is held back as it is. Decision.Refusal says why.
+	StepRefuse Step = "Refuse"
 )
 
 // Decision says what one rendered object needs.
@@ -52,6 +54,7 @@ type Decision struct {
 	// the update because of an immutable field.
 	MayReplace bool
 	Conflict   *OwnershipError
+	Refusal    error
 }
 
 // Decide says what has to be done for a rendered object. live is nil if no such object is

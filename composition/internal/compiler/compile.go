@@ -45,9 +45,11 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 	}
 	for i, declared := range spec.Expanders {
 		stage, found := compileStage(ctx, env, scope, definition, i)
+		if stage != nil {
+			found = stage.schedule(spec.Expanders, program, found)
+		}
 		result.addStage(declared.Name, found)
 		if !found.Failed() {
-			stage.Ancestors = program.StageNames()
 			program.Stages = append(program.Stages, stage)
 		}
 	}

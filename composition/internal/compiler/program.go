@@ -10,6 +10,7 @@ package compiler
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/health"
@@ -36,6 +37,11 @@ type Stage struct {
 	Type string
 	// Ancestors names, in order, the stages that this one depends on, directly or not.
 	Ancestors []string
+	// DependsOn is as it is declared. It is nil if the stage depends on every earlier one.
+	DependsOn *[]string
+	Gate      v1alpha1.StageGate
+	// Timeout is zero if the stage may wait for ever.
+	Timeout time.Duration
 	// When is nil if the stage has no condition.
 	When    *expr.Condition
 	Program expanders.Program
@@ -55,6 +61,17 @@ func (p *Program) StageNames() []string {
 		names[i] = stage.Name
 	}
 	return names
+}
+
+// Edges returns the ancestors of each stage that has dependsOn, by its name.
+func (p *Program) Edges() map[string][]string {
+	edges := map[string][]string{}
+	for _, stage := range p.Stages {
+		if stage.DependsOn != nil {
+			edges[stage.Name] = stage.Ancestors
+		}
+	}
+	return edges
 }
 
 // Unconditional returns a copy of the program without the stages' conditions and without

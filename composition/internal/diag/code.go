@@ -41,6 +41,15 @@ const (
 	ChangesRefused    Code = "ChangesRefused"
 )
 
+// The codes of the graph of stages.
+const (
+	InvalidDependsOn Code = "InvalidDependsOn"
+	// MissingDependsOn is a read of the values of a stage that is not an ancestor.
+	MissingDependsOn Code = "MissingDependsOn"
+	InvalidTimeout   Code = "InvalidTimeout"
+	StageTimedOut    Code = "StageTimedOut"
+)
+
 // The codes of an output. The Path names it.
 const (
 	OutputFailed  Code = "OutputFailed"

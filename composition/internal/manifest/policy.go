@@ -161,3 +161,8 @@ func Kept(object *kube.Object) bool {
 	}
 	return helmKeeps(object.Annotation(helmResourcePolicy))
 }
+
+// LivePolicy returns what a live child's annotations say of its mode and its readiness.
+func LivePolicy(live *kube.Object) Policy {
+	return Policy{Mode: Mode(live.Annotation(v1alpha1.AnnotationApply)), ReadyIf: strings.TrimSpace(live.Annotation(v1alpha1.AnnotationReadyIf))}
+}

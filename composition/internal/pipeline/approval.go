@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -143,7 +144,8 @@ func (s *scheduler) approve(ctx context.Context, pending v1alpha1.PendingApprova
 	pending.Digest = inventory.ApprovalDigest(policy.Basis, pending.Changes)
 	approval := policy.Find(pending.Digest)
 	if approval == "" {
-		s.result.Approval = &pending
+		// A Plan shows one pending approval. That of another stage is shown once this one is given.
+		s.result.Approval = cmp.Or(s.result.Approval, &pending)
 		return diag.Wait(diag.NeedsApproval, v1alpha1.ReasonWaitingForApproval,
 			fmt.Sprintf("waiting for an Approval of the Plan %s with the digest %s, to %s", inventory.Name, pending.Digest, changes))
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/requeue"
 )
 
-// prune runs when a stage has become healthy. It removes the inventory's objects that no
+// prune runs when a stage has passed its gate. It removes the inventory's objects that no
 // stage renders any more.
 //
 // This file decides which entries are due. For each of those, package apply decides whether
@@ -116,6 +116,7 @@ func (s *scheduler) remove(ctx context.Context, due []plan.Entry) []diag.Diagnos
 		var problems []diag.Diagnostic
 		for _, removal := range s.target.Remove(ctx, entries, apply.Prune) {
 			s.removals[removal.Ref] = removal
+			s.input.Inventory.RecordDigest(removal.Ref, "") // so that no repair brings it back
 			if removal.Result == apply.Terminating && removal.Unwatched {
 				s.result.Recheck = requeue.WithBackoff(requeue.Unwatched)
 			}

@@ -2,7 +2,7 @@ package pipeline
 
 import (
 	"fmt"
-	"slices"
+	"time"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
@@ -31,6 +31,8 @@ type Result struct {
 	Pruned []v1alpha1.ChildStatus
 	// PendingPrune lists the children that are to go, and are still there.
 	PendingPrune []v1alpha1.ChildStatus
+	// HeldChildren holds the state of the children of the stages that were not applied.
+	HeldChildren map[kube.Ref]HeldChild
 	// Approval holds the changes that wait for one, or is nil.
 	Approval *v1alpha1.PendingApproval
 	Events   []Event
@@ -64,6 +66,13 @@ const (
 type StageResult struct {
 	Name  string
 	State State
+	// Completed says that the stage lets its descendants go on. A Healthy stage does, and so
+	// does one with the gate OnChange that has been healthy with its present manifests.
+	Completed bool
+	// DependsOn is as the Composition declares it.
+	DependsOn *[]string
+	// WaitingSince is set for a stage that has a timeout, and is not healthy.
+	WaitingSince time.Time
 	// BlockedBy names the stages that hold a Blocked stage back.
 	BlockedBy []string
 	// Reads lists what the stage read from the cluster, and Values what it passed on.
@@ -111,49 +120,25 @@ func (r StageResult) Status() v1alpha1.StageStatus {
 	for _, object := range r.Objects {
 		child := v1alpha1.ChildStatus{
 			ObjectReference: plan.Reference(object.Desired.Ref, object.Desired.Kind.Version),
-			Status:          "Applied", Health: v1alpha1.Healthy, UID: object.entry.UID, Fields: object.entry.Fields,
-		}
-		if object.Health.State != health.Ready {
-			child.Status = object.Health.Message
-			child.Health = v1alpha1.Unhealthy
+			UID:             object.entry.UID, Fields: object.entry.Fields, Digest: object.entry.Digest,
 		}
 		if object.Applied {
 			status.AppliedCount++
 		}
-		status.LastApplied = append(status.LastApplied, child)
+		status.LastApplied = append(status.LastApplied, WithHealth(child, object.Health))
 	}
 	return status
 }
 
-// Stopped returns the Result of a reconcile that a problem has kept from taking any stage.
-func Stopped(problem *diag.Diagnostic) Result {
-	return Result{Problems: []diag.Diagnostic{*problem}}
-}
-
-// Override makes a problem that the caller has met the Blocker, whatever the stages say.
-func (r *Result) Override(problem *diag.Diagnostic) {
-	r.override = problem
-	r.Recheck = r.Recheck.Merge(problem.Requeue)
-}
-
-// Blocker sums up what keeps the facade from being Ready: the problems of the first stage
-// that has any, or else the other problems. It returns nil if there are none.
-func (r Result) Blocker() *diag.Diagnostic {
-	if r.override != nil {
-		return r.override
+// WithHealth returns a child's status with a verdict on its health.
+func WithHealth(child v1alpha1.ChildStatus, verdict health.Verdict) v1alpha1.ChildStatus {
+	child.Health = v1alpha1.Healthy
+	child.Status = "Applied"
+	if verdict.State != health.Ready {
+		child.Health = v1alpha1.Unhealthy
+		child.Status = verdict.Message
 	}
-	for _, stage := range r.Stages {
-		if len(stage.Problems) > 0 {
-			return diag.Summarize(stage.Problems)
-		}
-	}
-	// An output that the schema refuses comes last, because it alone does not keep a revision
-	// from being installed.
-	others := slices.DeleteFunc(slices.Clone(r.Problems), func(problem diag.Diagnostic) bool { return problem.Code == diag.OutputInvalid })
-	if len(others) == 0 && len(r.Problems) > 0 {
-		return new(r.Problems[0])
-	}
-	return diag.Summarize(others)
+	return child
 }
 
 // Requeue says when to run again if no watch shows a change.
@@ -191,6 +176,10 @@ func (r *Result) redact(secrets *redact.Secrets) {
 		for i := range stage.Objects {
 			stage.Objects[i].Health.Message = aboutChild(stage.Objects[i].Health.Message)
 		}
+	}
+	for ref, child := range r.HeldChildren {
+		child.Health.Message = aboutChild(child.Health.Message)
+		r.HeldChildren[ref] = child
 	}
 	for _, children := range [][]v1alpha1.ChildStatus{r.Pruned, r.PendingPrune} {
 		for i := range children {

@@ -5,8 +5,9 @@
 // render run the same code against different targets, and read the same Result.
 //
 // Its invariants:
-//   - A stage runs only after all its ancestors are healthy and pruned, and sees only
-//     their values.
+//   - A stage runs only after all its ancestors have passed their gates and are pruned, and
+//     sees only their values.
+//   - A stage that is held back is only ever restored to what was last applied.
 //   - An object is in the stored inventory before it is applied.
 //   - Nothing that some stage renders, or might render, is pruned.
 //   - Waiting and failing are results, not errors. Every stage has a result.
@@ -16,6 +17,7 @@ package pipeline
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/compiler"
@@ -40,6 +42,12 @@ type Input struct {
 	Approval *ApprovalPolicy
 	// CheckOutput, if set, says why the facade's status would refuse an output's value.
 	CheckOutput func(name string, value any) error
+	// WaitingSince holds the last run's StageResult.WaitingSince, by the stage's name, and Now
+	// is the time of this one.
+	WaitingSince map[string]time.Time
+	Now          time.Time
+	// Repairer is nil if the children of stages that are held back are to be left alone.
+	Repairer Repairer
 	// Simulator is nil for a target that really applies.
 	Simulator Simulator
 	// Meter may be nil.
@@ -59,7 +67,7 @@ type scheduler struct {
 	rendered map[kube.Ref]claim
 	// contributions holds what each stage has passed on, by the stage's name.
 	contributions map[string]render.Contribution
-	// completed holds the stages that are healthy and pruned.
+	// completed holds the stages that have passed their gates and are pruned.
 	completed map[string]bool
 	// removals holds each object that the run has tried to prune.
 	removals map[kube.Ref]apply.Removal
@@ -76,6 +84,7 @@ type claim struct {
 func Run(ctx context.Context, program *compiler.Program, target Target, input Input) Result {
 	s := newScheduler(program, target, input)
 	input.Inventory.DeclareStages(program.StageNames())
+	input.Inventory.DeclareEdges(program.Edges())
 	if input.Approval != nil {
 		input.Inventory.ExpireApproved(input.Approval.Basis)
 	}
@@ -84,12 +93,15 @@ func Run(ctx context.Context, program *compiler.Program, target Target, input In
 	for _, stage := range program.Stages {
 		result := StageResult{Name: stage.Name, State: Blocked, BlockedBy: s.blockersOf(stage)}
 		if len(result.BlockedBy) == 0 {
-			result = s.runStage(ctx, stage)
+			result = s.runStage(ctx, stage).withTimeout(stage.Timeout, input.WaitingSince[stage.Name], input.Now)
 		}
-		s.completed[stage.Name] = result.State == Healthy
+		result.DependsOn = stage.DependsOn
+		s.completed[stage.Name] = result.Completed
 		s.result.Stages = append(s.result.Stages, result)
 	}
 
+	s.repairHeldBack(ctx)
+	s.recordDigests()
 	s.evaluateOutputs(ctx)
 	s.result.PendingPrune = s.pendingPrune()
 	s.closeApprovals()
@@ -120,7 +132,7 @@ func newScheduler(program *compiler.Program, target Target, input Input) *schedu
 func (s *scheduler) blockersOf(stage *compiler.Stage) []string {
 	var blockers []string
 	for _, earlier := range s.result.Stages {
-		if earlier.State != Healthy && earlier.State != Blocked && slices.Contains(stage.Ancestors, earlier.Name) {
+		if !earlier.Completed && earlier.State != Blocked && slices.Contains(stage.Ancestors, earlier.Name) {
 			blockers = append(blockers, earlier.Name)
 		}
 	}

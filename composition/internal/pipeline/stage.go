@@ -27,6 +27,7 @@ func (s *scheduler) runStage(ctx context.Context, stage *compiler.Stage) StageRe
 	if problem := s.approveApply(ctx, request, output); problem != nil {
 		return result.with(*problem)
 	}
+	manifests := s.closeGate(ctx, request, output)
 	if problem := s.record(ctx, stage, output); problem != nil {
 		return result.with(*problem)
 	}
@@ -46,15 +47,24 @@ func (s *scheduler) runStage(ctx context.Context, stage *compiler.Stage) StageRe
 	if len(output.Unmapped) == 0 && !slices.Contains(contribution.Live, nil) {
 		s.contributions[stage.Name] = contribution
 	}
-	if len(problems) > 0 {
+	result = result.with(problems...)
+	if !s.passesGate(stage.Name, manifests, problems) {
+		return result
+	}
+	if problems := s.prune(ctx, stage); len(problems) > 0 {
 		return result.with(problems...)
 	}
-	return result.with(s.prune(ctx, stage)...)
+	s.input.Inventory.CompleteStage(stage.Name)
+	result.Completed = true
+	return result
 }
 
 // expand renders a stage, checks the render, and claims its objects. The Output is never nil.
 func (s *scheduler) expand(ctx context.Context, request render.Request) (*render.Output, *diag.Diagnostic) {
 	stage := request.Stage
+	if problem := s.checkReads(request); problem != nil {
+		return &render.Output{}, problem
+	}
 	output, problem := s.renderer.Render(ctx, request)
 	if problem != nil {
 		// The message points into the text, so the Plan shows it. A text with new passwords
@@ -63,10 +73,13 @@ func (s *scheduler) expand(ctx context.Context, request render.Request) (*render
 		if output.HasText() && isAboutText(problem) && !differsEachTime {
 			s.texts.add(stage.Name, output)
 		}
-		return output, problem
+		return output, s.explainFailure(ctx, stage, problem)
 	}
 	s.result.trace(stage.Name, "rendered %d objects and %d values", len(output.Objects)+len(output.Unmapped), len(output.Values))
 
+	if problem := s.checkValues(stage, output); problem != nil {
+		return output, problem
+	}
 	if problem := s.checkClaims(output); problem != nil {
 		return output, problem
 	}

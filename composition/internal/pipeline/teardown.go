@@ -10,6 +10,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/requeue"
 )
@@ -19,7 +20,7 @@ type TeardownInput struct {
 	Inventory *plan.Inventory
 	// Orphan says that the children stay, and only lose Segue's ownership metadata.
 	Orphan bool
-	// Begun names the stages at which an earlier teardown stopped. Their events have been sent.
+	// Begun names the stages that an earlier teardown has taken. Their events have been sent.
 	Begun []string
 }
 
@@ -34,36 +35,55 @@ type TeardownResult struct {
 	AwaitingPods []plan.Entry
 }
 
-// Teardown removes a facade's children, from the last stage to the first. A stage is taken
-// only when the stages that depend on it are gone.
+// Teardown removes a facade's children, walking the graph of stages backwards. A stage is
+// taken when the stages that depend on it are gone, so independent ones go together.
 func Teardown(ctx context.Context, remover Remover, input TeardownInput) TeardownResult {
 	var result TeardownResult
-	stages := input.Inventory.Stages()
-	var remaining []string
 	problems := 0
-	for i, name := range slices.Backward(stages) {
-		if len(remaining) > 0 {
-			result.Stages = append(result.Stages, StageResult{Name: name, State: Blocked, BlockedBy: remaining})
+	for _, name := range slices.Backward(input.Inventory.Stages()) {
+		blockers := dependentsLeft(name, result.Stages, input.Inventory)
+		if len(blockers) > 0 {
+			result.Stages = append(result.Stages, StageResult{Name: name, State: Blocked, BlockedBy: blockers})
 			continue
 		}
-		// An earlier teardown that stopped at this stage or before it has announced this one.
-		announced := slices.ContainsFunc(stages[:i+1], func(stage string) bool { return slices.Contains(input.Begun, stage) })
-		if !input.Orphan && !announced {
+		if !input.Orphan && !slices.Contains(input.Begun, name) {
 			result.Events = append(result.Events, Event{Reason: "Delete", Message: "Deleting objects for stage " + name})
 		}
 		stage := result.deleteStage(ctx, remover, input, name)
 		result.Stages = append(result.Stages, stage)
 		if stage.State == Deleted {
 			input.Inventory.DropStage(name)
-		} else {
-			remaining = append(remaining, name)
-			problems += len(stage.Problems)
 		}
+		problems += len(stage.Problems)
 	}
 	if len(result.AwaitingPods) < problems {
 		result.AwaitingPods = nil
 	}
 	return result
+}
+
+// dependentsLeft names the stages whose deletion another has to wait for. later has the
+// results of the stages that come after it.
+func dependentsLeft(stage string, later []StageResult, inventory *plan.Inventory) []string {
+	// A Namespace or a CRD may hold the objects of any later stage, whatever the edges say.
+	waitsForAll := holdsObjects(inventory, stage)
+	var blockers []string
+	for _, other := range later {
+		if other.State == Deleted || !inventory.DependsOn(other.Name, stage) && !waitsForAll {
+			continue
+		}
+		if other.State == Blocked {
+			blockers = append(blockers, other.BlockedBy...)
+		} else {
+			blockers = append(blockers, other.Name)
+		}
+	}
+	slices.Sort(blockers)
+	return slices.Compact(blockers)
+}
+
+func holdsObjects(inventory *plan.Inventory, stage string) bool {
+	return slices.ContainsFunc(inventory.InStage(stage), func(entry plan.Entry) bool { return manifest.RankOf(entry.Ref).HoldsObjects() })
 }
 
 func (r *TeardownResult) deleteStage(ctx context.Context, remover Remover, input TeardownInput, name string) StageResult {

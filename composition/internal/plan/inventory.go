@@ -35,6 +35,9 @@ type Entry struct {
 	UID types.UID
 	// Fields is the digest of Segue's fields just after its last apply.
 	Fields string
+	// Digest identifies the manifest that was last applied. It is empty if that is not known,
+	// or holds a Secret's value.
+	Digest string
 	// Restored says that name and label are enough to recognise the object.
 	Restored bool
 	// Finished is the outcome of a Job that its TTL may have removed.
@@ -90,20 +93,26 @@ type Inventory struct {
 	texts    map[string]v1alpha1.StageText
 	// declared lists the Composition's stages, or is nil if it is not known.
 	declared []string
+	// edges holds the ancestors of each stage that does not depend on every earlier one.
+	// declaredEdges holds the same for the Composition.
+	edges, declaredEdges map[string][]string
+	healthyWith          map[string]string
 	// changed says that the inventory differs from the stored one in more than UIDs.
 	changed bool
 }
 
 // New returns the inventory of a Plan that has yet to be stored.
 func New(name string, facade v1alpha1.FacadeReference) *Inventory {
-	return &Inventory{Name: name, Facade: facade, entries: map[kube.Ref]*Entry{}, texts: map[string]v1alpha1.StageText{}, changed: true}
+	return &Inventory{
+		Name: name, Facade: facade, changed: true,
+		entries: map[kube.Ref]*Entry{}, texts: map[string]v1alpha1.StageText{}, edges: map[string][]string{}, healthyWith: map[string]string{},
+	}
 }
 
 // Open returns the Inventory of a stored Plan, which must have one. It takes the UIDs and the
 // digests of fields from the status, unless that was written for another Plan.
 func Open(stored *v1alpha1.Plan) *Inventory {
 	inv := New(stored.Name, stored.Inventory.Facade)
-	inv.changed = false
 	inv.UID = stored.UID
 	inv.TakenOver = stored.Inventory.TakenOver
 	inv.Shard = shard.Of(stored)
@@ -115,6 +124,8 @@ func Open(stored *v1alpha1.Plan) *Inventory {
 	maps.Copy(inv.texts, stored.Spec.Stages)
 	for _, stage := range stored.Inventory.Stages {
 		inv.order = append(inv.order, stage.Name)
+		inv.setEdges(stage.Name, stage.DependsOn)
+		inv.SetHealthyWith(stage.Name, stage.HealthyWith)
 		for _, object := range stage.Objects {
 			ref := RefOf(object.ObjectReference)
 			inv.entries[ref] = &Entry{
@@ -123,6 +134,7 @@ func Open(stored *v1alpha1.Plan) *Inventory {
 			}
 		}
 	}
+	inv.changed = false
 	if stored.Status.PlanUID != stored.UID {
 		return inv
 	}
@@ -132,6 +144,7 @@ func Open(stored *v1alpha1.Plan) *Inventory {
 			if entry != nil && entry.Stage == name && child.UID != "" && !entry.Restored {
 				entry.UID = child.UID
 				entry.Fields = child.Fields
+				entry.Digest = child.Digest
 			}
 		}
 	}
@@ -159,6 +172,7 @@ func (inv *Inventory) Bind(facade v1alpha1.FacadeReference, restored bool) {
 		for _, entry := range inv.entries {
 			entry.UID = ""
 			entry.Fields = ""
+			entry.Digest = ""
 			entry.Restored = restored
 		}
 	}
@@ -260,10 +274,13 @@ func (inv *Inventory) Record(stage string, objects []*manifest.Object) {
 		}
 	}
 	for ref, entry := range inv.entries {
-		// The stage's status will stop listing this object, so its UID has to be stored here.
-		if entry.Stage == stage && !rendered[ref] && entry.UID != entry.storedUID {
-			inv.changed = true
+		if entry.Stage != stage || rendered[ref] {
+			continue
 		}
+		// The object is to be pruned, so nothing may restore it.
+		entry.Digest = ""
+		// The stage's status will stop listing it, so its UID has to be stored here.
+		inv.changed = inv.changed || entry.UID != entry.storedUID
 	}
 }
 
@@ -291,6 +308,7 @@ func (inv *Inventory) addStage(stage string) {
 		inv.order = append(inv.order, stage)
 		inv.changed = true
 		inv.reorder()
+		inv.CompleteStage(stage) // it has no objects with older edges
 	}
 }
 
@@ -302,6 +320,15 @@ func (inv *Inventory) RecordLive(ref kube.Ref, uid types.UID, fields string) {
 		entry.UID = uid
 		entry.Fields = fields
 		entry.Restored = false
+	}
+}
+
+// RecordDigest records the digest of the manifest that was last applied to an object. Like a
+// UID, it goes to the status.
+func (inv *Inventory) RecordDigest(ref kube.Ref, digest string) {
+	entry := inv.entries[ref]
+	if entry != nil {
+		entry.Digest = digest
 	}
 }
 
@@ -328,6 +355,8 @@ func (inv *Inventory) DropStage(stage string) {
 	i := slices.Index(inv.order, stage)
 	if i >= 0 && len(inv.InStage(stage)) == 0 {
 		inv.order = slices.Delete(inv.order, i, i+1)
+		delete(inv.edges, stage)
+		delete(inv.healthyWith, stage)
 		inv.changed = true
 	}
 }
@@ -363,6 +392,7 @@ func (inv *Inventory) StillRecorded(stage string, status v1alpha1.StageStatus) v
 		if entry.Stage == stage {
 			child.UID = entry.UID
 			child.Fields = entry.Fields
+			child.Digest = entry.Digest
 			status.LastApplied = append(status.LastApplied, child)
 		}
 	}

@@ -14,7 +14,7 @@ const (
 	// entryBytes and statusBytes are the JSON sizes of an entry and of a child's status, without
 	// the object's names.
 	entryBytes  = 120
-	statusBytes = 220
+	statusBytes = 275
 	// escapedBytes is the most that JSON makes of one byte.
 	escapedBytes = 6
 )
@@ -72,6 +72,12 @@ func (inv *Inventory) FitStatus(status *v1alpha1.PlanStatus) {
 	room := maxBytes - inventory - jsonSize(inv.texts)
 	if status.PendingApproval != nil && jsonSize(status) > room {
 		status.PendingApproval.Manifest = ""
+	}
+	if len(status.Blockers) > 1 && jsonSize(status) > room {
+		for i := range status.Blockers {
+			status.Blockers[i].Message = ""
+			status.Blockers[i].HoldsBack = nil
+		}
 	}
 	for _, shorten := range []func([]v1alpha1.ChildStatus) []v1alpha1.ChildStatus{withoutMessages, firstFew} {
 		if jsonSize(status) <= room {

@@ -97,7 +97,11 @@ func (inv *Inventory) toAPI() *v1alpha1.Inventory {
 		inventory.ServiceAccount = new(inv.deletion.Account)
 	}
 	for _, name := range inv.order {
-		inventory.Stages = append(inventory.Stages, v1alpha1.InventoryStage{Name: name, Objects: objects[name]})
+		stage := v1alpha1.InventoryStage{Name: name, Objects: objects[name], HealthyWith: inv.healthyWith[name]}
+		if ancestors, ok := inv.edges[name]; ok {
+			stage.DependsOn = new(slices.Clone(ancestors))
+		}
+		inventory.Stages = append(inventory.Stages, stage)
 	}
 	return inventory
 }

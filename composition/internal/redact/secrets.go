@@ -31,6 +31,8 @@ type Secrets struct {
 	values map[string]bool
 	// replacer is built from values when it is first needed.
 	replacer *strings.Replacer
+	// searched is what forms returns, once AreIn has needed it.
+	searched []string
 }
 
 // IsSecret says whether a decoded object is a Secret.
@@ -69,6 +71,7 @@ func (s *Secrets) Add(value string) {
 	s.values[value] = true
 	s.values[base64.StdEncoding.EncodeToString([]byte(value))] = true
 	s.replacer = nil
+	s.searched = nil
 }
 
 // Empty says whether no value is known.
@@ -257,4 +260,31 @@ func (s *Secrets) Render(documents []manifest.Document) string {
 		}
 	}
 	return out.String()
+}
+
+// AreIn says whether a decoded JSON value is a Secret, or holds one of the known values.
+func (s *Secrets) AreIn(value any) bool {
+	switch value := value.(type) {
+	case string:
+		return slices.ContainsFunc(s.cachedForms(), func(form string) bool { return strings.Contains(value, form) })
+	case int64:
+		return len(s.values) > 0 && s.AreIn(strconv.FormatInt(value, 10))
+	case []any:
+		return slices.ContainsFunc(value, s.AreIn)
+	case map[string]any:
+		for key, item := range value {
+			if s.AreIn(key) || s.AreIn(item) {
+				return true
+			}
+		}
+		return IsSecret(value)
+	}
+	return false
+}
+
+func (s *Secrets) cachedForms() []string {
+	if s.searched == nil && len(s.values) > 0 {
+		s.searched = append([]string{}, s.forms()...)
+	}
+	return s.searched
 }

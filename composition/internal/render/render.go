@@ -9,10 +9,8 @@ package render
 
 import (
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -93,9 +91,8 @@ func (r *Renderer) render(ctx context.Context, request Request) (*Output, *diag.
 	if problem != nil {
 		return output, problem
 	}
-	if key, other, found := request.Scope.Clash(output.Values); found {
-		err := fmt.Errorf("values.%s is also given by stage %q: rename one of them", key, other)
-		return &Output{Reads: output.Reads}, diag.Terminal(diag.DuplicateValue, v1alpha1.ReasonDuplicateValueKey, err)
+	if problem := request.Scope.CheckValues(output.Values); problem != nil {
+		return &Output{Reads: output.Reads}, problem
 	}
 	if problem := r.resolveMappings(ctx, output); problem != nil {
 		return output, problem

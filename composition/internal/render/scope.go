@@ -1,10 +1,13 @@
 package render
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/redact"
 )
@@ -88,12 +91,13 @@ func (s Scope) openKind(key, stage string) map[string]any {
 // KindKey returns the key of values under which the objects of a kind are.
 func KindKey(kind string) string { return strings.ToLower(kind) }
 
-// Clash returns a key of values that the scope has already, and the stage that gave it.
-func (s Scope) Clash(values map[string]any) (key, stage string, found bool) {
+// CheckValues refuses a key of values that the scope has already.
+func (s Scope) CheckValues(values map[string]any) *diag.Diagnostic {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if stage, taken := s.givenBy[key]; taken {
-			return key, stage, true
+			err := fmt.Errorf("values.%s is also given by stage %q: rename one of them", key, stage)
+			return diag.Terminal(diag.DuplicateValue, v1alpha1.ReasonDuplicateValueKey, err)
 		}
 	}
-	return "", "", false
+	return nil
 }

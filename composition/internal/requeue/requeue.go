@@ -33,6 +33,8 @@ const (
 	Unwatched Cause = "Unwatched"
 	// RenderTimeLimit means that a render ran out of time, as it can on a busy machine.
 	RenderTimeLimit Cause = "RenderTimeLimit"
+	// StageTimeout means that a stage which waits will run into its timeout.
+	StageTimeout Cause = "StageTimeout"
 	// FieldConflict means that the repair of a child is slowed down, because another
 	// controller keeps undoing it.
 	FieldConflict Cause = "FieldConflict"

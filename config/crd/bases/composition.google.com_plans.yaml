@@ -173,11 +173,24 @@ spec:
                 - name
                 type: object
               stages:
-                description: Stages holds the objects by stage. Deletion goes from
-                  the last to the first.
+                description: Stages holds the objects by stage. A stage is deleted
+                  after those that depend on it.
                 items:
                   description: InventoryStage lists the objects of one stage.
                   properties:
+                    dependsOn:
+                      description: |-
+                        DependsOn names all the earlier stages that its objects may depend on, directly or not.
+                        Without the field, they may depend on every earlier stage.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    healthyWith:
+                      description: |-
+                        HealthyWith is set for a stage with the gate OnChange that has been healthy. It is a
+                        digest of the manifests that it had then, with Secret values redacted.
+                      type: string
                     name:
                       description: Name is the name of the stage.
                       type: string
@@ -307,6 +320,49 @@ spec:
           status:
             description: Status is what the last reconcile observed.
             properties:
+              blockers:
+                description: Blockers lists every stage that waits or has failed,
+                  in order.
+                items:
+                  description: StageBlocker is a stage that waits or has failed.
+                  properties:
+                    failed:
+                      description: Failed says that the stage has an error, and does
+                        not merely wait.
+                      type: boolean
+                    holdsBack:
+                      description: HoldsBack names the stages that do not move forward
+                        because of this one.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    message:
+                      description: Message says what is awaited or wrong.
+                      type: string
+                    reason:
+                      description: Reason is the reason that the facade would have
+                        if this were the only one.
+                      type: string
+                    since:
+                      description: Since is when a stage that has a timeout began
+                        to wait.
+                      format: date-time
+                      pattern: ^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must have the form 2006-01-02T15:04:05.000000Z
+                        rule: self.getFullYear() > 0
+                    stage:
+                      description: Stage is the name of the stage.
+                      type: string
+                  required:
+                  - reason
+                  - stage
+                  type: object
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
               compositionGeneration:
                 description: |-
                   CompositionGeneration is the generation at which the revision that it ran
@@ -404,6 +460,16 @@ spec:
                 items:
                   description: ChildStatus is what was observed of one child.
                   properties:
+                    digest:
+                      description: |-
+                        Digest identifies the manifest that was last applied. It is left out if that holds a
+                        Secret's value.
+                      type: string
+                    drift:
+                      description: |-
+                        Drift is set for a child of a stage that is held back, if someone has deleted or edited
+                        the child and Segue cannot restore it.
+                      type: string
                     fields:
                       description: |-
                         Fields is a digest of the names of the fields that Segue applied. It
@@ -509,6 +575,16 @@ spec:
                 items:
                   description: ChildStatus is what was observed of one child.
                   properties:
+                    digest:
+                      description: |-
+                        Digest identifies the manifest that was last applied. It is left out if that holds a
+                        Secret's value.
+                      type: string
+                    drift:
+                      description: |-
+                        Drift is set for a child of a stage that is held back, if someone has deleted or edited
+                        the child and Segue cannot restore it.
+                      type: string
                     fields:
                       description: |-
                         Fields is a digest of the names of the fields that Segue applied. It
@@ -550,8 +626,8 @@ spec:
                   restored from a backup has another, and deletes nothing without its facade.
                 type: string
               stage:
-                description: Stage is the stage at which the reconcile or the deletion
-                  stopped.
+                description: Stage is the first stage that blocks the reconcile or
+                  the deletion.
                 type: string
               stages:
                 additionalProperties:
@@ -560,11 +636,28 @@ spec:
                     appliedCount:
                       description: AppliedCount counts those that are applied.
                       type: integer
+                    dependsOn:
+                      description: DependsOn is the stage's dependsOn in the revision
+                        that was run, if it has one.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
                     lastApplied:
                       description: LastApplied lists them all.
                       items:
                         description: ChildStatus is what was observed of one child.
                         properties:
+                          digest:
+                            description: |-
+                              Digest identifies the manifest that was last applied. It is left out if that holds a
+                              Secret's value.
+                            type: string
+                          drift:
+                            description: |-
+                              Drift is set for a child of a stage that is held back, if someone has deleted or edited
+                              the child and Segue cannot restore it.
+                            type: string
                           fields:
                             description: |-
                               Fields is a digest of the names of the fields that Segue applied. It

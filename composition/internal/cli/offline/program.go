@@ -46,6 +46,14 @@ func (p *stageProgram) Describe() expanders.Description {
 	return expanders.Description{}
 }
 
+// ValueKeys implements inspect.Giver.
+func (p *stageProgram) ValueKeys() []string {
+	if giver, ok := p.Program.(inspect.Giver); ok {
+		return giver.ValueKeys()
+	}
+	return nil
+}
+
 // evaluateStrictly returns the error that the stage would have if it were strict.
 func (p *stageProgram) evaluateStrictly(ctx context.Context, input expanders.Input) error {
 	if p.strict == nil {

@@ -1,7 +1,6 @@
 package facade
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -131,12 +130,12 @@ func (d deleter) confirmFacadeIsGone(ctx context.Context, s *Scope) (bool, error
 func (d deleter) teardown(ctx context.Context, s *Scope, orphan bool) (requeue.Requeue, error) {
 	orphan = orphan || s.inventory.DeletionConfig().DeletionPolicy == v1alpha1.DeletionPolicyOrphan
 	earlier := d.foregroundWait(s, s.inventory.Facade.UID)
-	begun := blockedStage(s.Plan)
+	begun := blockedStages(s.Plan)
 	if earlier != nil {
 		earlier.restore(s.inventory)
-		begun = cmp.Or(begun, earlier.stage)
+		begun = append(begun, earlier.begun...)
 	}
-	teardown := pipeline.Teardown(ctx, d.children.of(s), pipeline.TeardownInput{Inventory: s.inventory, Orphan: orphan, Begun: []string{begun}})
+	teardown := pipeline.Teardown(ctx, d.children.of(s), pipeline.TeardownInput{Inventory: s.inventory, Orphan: orphan, Begun: begun})
 	if err := d.plans.checkShard(s); err != nil {
 		return requeue.Requeue{}, err
 	}
@@ -183,16 +182,21 @@ func (d deleter) foregroundWait(s *Scope, facade types.UID) *foregroundWait {
 	return waiting
 }
 
-// blockedStage returns the stage at which a Plan shows its teardown to be blocked, or "".
-func blockedStage(stored *v1alpha1.Plan) string {
-	if stored == nil {
-		return ""
+// blockedStages returns the stages at which a Plan shows its teardown to be blocked. It
+// returns nil if the Plan shows no teardown.
+func blockedStages(stored *v1alpha1.Plan) []string {
+	if stored == nil || stored.Status.Stage == "" {
+		return nil
 	}
 	ready := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionReady)
 	if ready == nil || ready.Reason != v1alpha1.ReasonDeletionBlocked {
-		return ""
+		return nil
 	}
-	return stored.Status.Stage
+	stages := []string{stored.Status.Stage}
+	for _, blocker := range stored.Status.Blockers {
+		stages = append(stages, blocker.Stage)
+	}
+	return stages
 }
 
 // announceAbandoned records its events on the Composition, because the facade's namespace

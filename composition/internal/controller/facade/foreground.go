@@ -23,7 +23,8 @@ const foregroundWaitTime = 5 * time.Second
 type foregroundWait struct {
 	facade types.UID
 	until  time.Time
-	stage  string
+	// begun names the stages whose deletion has been announced.
+	begun []string
 	// workloads holds the children that are being deleted.
 	workloads []plan.Entry
 	// gone holds the children that have left the inventory, and that the Plan still lists.
@@ -33,15 +34,20 @@ type foregroundWait struct {
 // newForegroundWait returns the wait for a blocked teardown. It returns nil if the teardown
 // has to store its progress instead. earlier is the wait that this one continues, or nil.
 func newForegroundWait(s *Scope, teardown pipeline.TeardownResult, earlier *foregroundWait, now time.Time) *foregroundWait {
-	if len(teardown.AwaitingPods) == 0 || s.Facade == nil || s.Plan == nil || s.Plan.Inventory == nil || blockedStage(s.Plan) != "" {
+	if len(teardown.AwaitingPods) == 0 || s.Facade == nil || s.Plan == nil || s.Plan.Inventory == nil || blockedStages(s.Plan) != nil {
 		return nil
 	}
-	w := &foregroundWait{facade: s.Facade.GetUID(), until: now.Add(foregroundWaitTime), stage: teardown.Blocker().Stage, workloads: teardown.AwaitingPods}
+	w := &foregroundWait{facade: s.Facade.GetUID(), until: now.Add(foregroundWaitTime), workloads: teardown.AwaitingPods}
 	if earlier != nil && earlier.facade == w.facade {
 		w.until = earlier.until
 	}
 	if !w.until.After(now) {
 		return nil
+	}
+	for _, stage := range teardown.Stages {
+		if stage.State != pipeline.Blocked {
+			w.begun = append(w.begun, stage.Name)
+		}
 	}
 	for _, stage := range s.Plan.Inventory.Stages {
 		for _, object := range stage.Objects {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -84,6 +85,9 @@ func (r stageRunner) run(ctx context.Context, s *Scope, standing revision.Standi
 
 	children := r.children.of(s)
 	children.OwnerReferences = choice.Revision.Spec.OwnerReferences
+	input.Repairer = children
+	input.WaitingSince = waitingSince(s.Plan)
+	input.Now = time.Now()
 	input.Approval = r.approvals.policy(s, choice, children)
 	if compiled.MissingField != "" {
 		children.Operation.Approval = v1alpha1.ApprovalAlways
@@ -165,6 +169,20 @@ func staysOnRevision(choice revision.Choice, blocker *diag.Diagnostic) *diag.Dia
 	problem.Severity = diag.Error
 	problem.Stage = ""
 	return &problem
+}
+
+// waitingSince returns since when each stage with a timeout has waited, as a Plan shows it.
+func waitingSince(stored *v1alpha1.Plan) map[string]time.Time {
+	if stored == nil {
+		return nil
+	}
+	since := map[string]time.Time{}
+	for _, blocker := range stored.Status.Blockers {
+		if blocker.Since != nil {
+			since[blocker.Stage] = blocker.Since.Time
+		}
+	}
+	return since
 }
 
 // wasHealthy says whether a Plan shows nothing wrong with the facade's stages.

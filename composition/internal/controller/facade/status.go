@@ -14,6 +14,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/controller/conditions"
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
 )
@@ -69,6 +70,7 @@ func planStatus(s *Scope, o outcome, state conditions.State, now time.Time) v1al
 	}
 	status.Conditions = state.Conditions(previous.Conditions, status.Generation)
 	status = withProgress(status, o, now)
+	status.Blockers = o.result.Blockers()
 	if s.inventory == nil {
 		return status
 	}
@@ -80,7 +82,8 @@ func planStatus(s *Scope, o outcome, state conditions.State, now time.Time) v1al
 	if len(o.result.Pruned) > 0 {
 		status.LastPruned = o.result.Pruned
 	}
-	status.Stages = stageStatuses(s.inventory, previous.Stages, o.result.Stages)
+	status.Stages = stageStatuses(s.inventory, previous.Stages, o.result)
+	addGraph(status.Stages, previous.Stages, o)
 	if o.result.Outputs != nil {
 		status.CompositionUID = s.Served.UID
 		status.CompositionGeneration = o.revision.Rollout.Generation
@@ -117,9 +120,9 @@ func withProgress(status v1alpha1.PlanStatus, o outcome, now time.Time) v1alpha1
 }
 
 // stageStatuses returns the status of each stage in the inventory that has ever been applied.
-func stageStatuses(inventory *plan.Inventory, previous map[string]v1alpha1.StageStatus, results []pipeline.StageResult) map[string]v1alpha1.StageStatus {
+func stageStatuses(inventory *plan.Inventory, previous map[string]v1alpha1.StageStatus, result pipeline.Result) map[string]v1alpha1.StageStatus {
 	applied := map[string]v1alpha1.StageStatus{}
-	for _, stage := range results {
+	for _, stage := range result.Stages {
 		if stage.Applied {
 			applied[stage.Name] = stage.Status()
 		}
@@ -129,10 +132,44 @@ func stageStatuses(inventory *plan.Inventory, previous map[string]v1alpha1.Stage
 		if stage, ok := applied[name]; ok {
 			statuses[name] = stage
 		} else if stage, ok := previous[name]; ok {
-			statuses[name] = inventory.StillRecorded(name, stage)
+			statuses[name] = withHeldChildren(inventory.StillRecorded(name, stage), result.HeldChildren)
 		}
 	}
 	return statuses
+}
+
+// withHeldChildren brings the status of a stage that was not applied up to date with what the
+// run has seen of its children.
+func withHeldChildren(stage v1alpha1.StageStatus, held map[kube.Ref]pipeline.HeldChild) v1alpha1.StageStatus {
+	for i, child := range stage.LastApplied {
+		if seen, ok := held[plan.RefOf(child.ObjectReference)]; ok {
+			stage.LastApplied[i] = pipeline.WithHealth(child, seen.Health)
+			stage.LastApplied[i].Drift = seen.Drift
+		}
+	}
+	return stage
+}
+
+// addGraph gives each stage its dependsOn, also one that has never been applied. If no
+// revision was run, the graph stays as it was.
+func addGraph(statuses, previous map[string]v1alpha1.StageStatus, o outcome) {
+	graph := map[string]*[]string{}
+	if o.revision != nil {
+		for _, stage := range o.result.Stages {
+			graph[stage.Name] = stage.DependsOn
+		}
+	} else {
+		for name, stage := range previous {
+			graph[name] = stage.DependsOn
+		}
+	}
+	for name, dependsOn := range graph {
+		status, ok := statuses[name]
+		if ok || dependsOn != nil {
+			status.DependsOn = dependsOn
+			statuses[name] = status
+		}
+	}
 }
 
 // outputs returns a run's outputs. Those that it left undecided keep their previous values.

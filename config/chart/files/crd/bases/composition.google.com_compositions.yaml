@@ -107,8 +107,8 @@ spec:
                 type: string
               expanders:
                 description: |-
-                  Expanders are the stages, in order. Each is applied, healthy and pruned
-                  before the next begins. Their names are unique.
+                  Expanders are the stages, in order. Each begins when the stages that it
+                  depends on are applied, healthy and pruned. Their names are unique.
                 items:
                   description: Stage is one step of a Composition.
                   properties:
@@ -127,6 +127,26 @@ spec:
                       required:
                       - name
                       type: object
+                    dependsOn:
+                      description: |-
+                        DependsOn names the earlier stages that this one waits for, reads the values of, and
+                        is deleted before. An empty list names none. Without the field, the stage depends on
+                        every earlier stage.
+                      items:
+                        maxLength: 63
+                        type: string
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    gate:
+                      description: |-
+                        Gate says when the stage's health holds back the stages that depend on it. With Always,
+                        the default, it does whenever the stage is unhealthy. With OnChange, it does only until
+                        the stage has been healthy with its present manifests.
+                      enum:
+                      - Always
+                      - OnChange
+                      type: string
                     jinja2:
                       description: Jinja2 is another place for the template of a jinja2
                         stage.
@@ -152,6 +172,12 @@ spec:
                       description: |-
                         Template is the stage's text. For an expander that has a configuration
                         kind other than a template, it is the YAML of that kind's spec.
+                      type: string
+                    timeout:
+                      description: |-
+                        Timeout is how long the stage may wait before the facade is Stalled, such as 90s or
+                        10m. The stage goes on by itself if it becomes healthy later.
+                      maxLength: 32
                       type: string
                     trustInput:
                       description: |-
