@@ -3,13 +3,15 @@
 // A verdict depends on the object alone, never on the clock: nothing polls, so
 // it can only be expected to change when the object does. Messages are one
 // short line, and leave naming the object to the caller.
+//
+// Failed can halt or roll back a rollout at once. So an error that the object's
+// controller retries, or that another object's arrival may clear, is Waiting.
 package health
 
 import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -65,7 +67,8 @@ func (r *Rules) check(ctx context.Context, object *unstructured.Unstructured, tr
 	if object.GetDeletionTimestamp() != nil {
 		return waiting("waiting for its deletion to finish")
 	}
-	if behind(object, statusOf(object)) {
+	kind := findKind(object, traits)
+	if !kind.static && statusOf(object).behind(object) {
 		return unobserved(object)
 	}
 	rule := r.match(object)
@@ -85,29 +88,19 @@ func (r *Rules) check(ctx context.Context, object *unstructured.Unstructured, tr
 	case traits.Own != nil:
 		return traits.Own()
 	}
-	return checkByKind(object, traits)
-}
-
-// behind says whether a status or condition describes an earlier generation.
-func behind(object *unstructured.Unstructured, report map[string]any) bool {
-	switch observed := report["observedGeneration"].(type) {
-	case int64:
-		return observed < object.GetGeneration()
-	case string: // Some controllers write the number as text.
-		number, err := strconv.ParseInt(observed, 10, 64)
-		return err == nil && number < object.GetGeneration()
-	default:
-		return false
-	}
+	return kind.judge(object, traits)
 }
 
 func unobserved(object *unstructured.Unstructured) Verdict {
-	return waiting(fmt.Sprintf("waiting for its controller to observe generation %d", object.GetGeneration()))
+	awaited := fmt.Sprintf("waiting for its controller to observe generation %d", object.GetGeneration())
+	if specOf(object)["suspend"] == true {
+		return waiting(awaited, "spec.suspend is true")
+	}
+	return waiting(awaited)
 }
 
-func statusOf(object *unstructured.Unstructured) map[string]any {
-	status, _ := object.Object["status"].(map[string]any)
-	return status
+func notReady(details ...string) Verdict {
+	return waiting("waiting for it to become ready", message(details))
 }
 
 func waiting(parts ...string) Verdict { return Verdict{State: Waiting, Message: message(parts)} }

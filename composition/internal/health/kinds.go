@@ -1,119 +1,98 @@
 package health
 
 import (
-	"maps"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
+
+	"github.com/segue-project/segue/api/v1alpha1"
 )
 
-// checkByKind uses kstatus, except where kstatus would let the next stage start too early
-// or would read the clock.
-func checkByKind(object *unstructured.Unstructured, traits Traits) Verdict {
-	switch object.GroupVersionKind().GroupKind() {
-	case schema.GroupKind{Group: "batch", Kind: "Job"}:
-		return checkJob(object)
-	case schema.GroupKind{Kind: "Pod"}:
-		return checkPod(object)
-	}
-	if traits.DeclaresConditions && len(statusOf(object)) == 0 {
-		return waiting("waiting for its controller to report a status")
-	}
-	// Many kinds give the generation only here. Zero is a field left unset.
-	ready := findCondition(object, "Ready")
-	if ready["observedGeneration"] != int64(0) && behind(object, ready) {
-		return unobserved(object)
-	}
-	return checkKstatus(object)
+// kindCheck is the built-in check for some kinds.
+type kindCheck struct {
+	// group is an API group. A leading "*" stands for any prefix.
+	group string
+	// kinds is empty for every kind of the group.
+	kinds []string
+	// when, if set, narrows the match by the object's content.
+	when func(*unstructured.Unstructured, Traits) bool
+
+	// static says that no controller reports on the object, so its status means nothing.
+	static bool
+	// check judges an object that is not static.
+	check func(*unstructured.Unstructured) Verdict
 }
 
-// checkJob waits for completion, whereas kstatus accepts a Job as soon as it has started.
-func checkJob(job *unstructured.Unstructured) Verdict {
-	failure := findCondition(job, "Failed")
-	if failure.is("True") {
-		return failed("failed", failure.text("reason"), failure.text("message"))
-	}
-	switch {
-	case findCondition(job, "Complete").is("True"):
-		return Verdict{State: Ready}
-	case findCondition(job, "Suspended").is("True"):
-		return waiting("waiting for it to be resumed")
-	case statusOf(job)["startTime"] == nil:
-		return waiting("waiting for it to start")
-	default:
-		return waiting("waiting for it to complete")
-	}
+// kindChecks holds every built-in check. The first row that matches an object decides,
+// and an object that matches none is judged by the conventions. docs/readiness.md
+// describes each row and names its source.
+var kindChecks = []kindCheck{
+	{group: "", kinds: []string{"Pod"}, check: checkPod},
+	{group: "batch", kinds: []string{"Job"}, check: checkJob},
+	{group: "apps", kinds: []string{"Deployment"}, check: checkDeployment},
+	{group: "apps", kinds: []string{"StatefulSet"}, check: checkStatefulSet},
+	{group: "apps", kinds: []string{"DaemonSet"}, check: checkDaemonSet},
+	{group: "argoproj.io", kinds: []string{"Rollout"}, check: checkArgoRollout},
+
+	{group: gatewayGroup, kinds: []string{"GatewayClass", "Gateway", "ListenerSet"}, check: checkGateway},
+	{group: gatewayGroup, kinds: []string{"HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute", "UDPRoute"}, check: checkRoute},
+
+	{group: "cert-manager.io", kinds: []string{"Certificate"}, check: checkCertificate},
+	{group: "cert-manager.io", kinds: []string{"CertificateRequest"}, check: checkCertificateRequest},
+	{group: "postgresql.cnpg.io", kinds: []string{"Cluster"}, check: checkPostgresCluster},
+	{group: "postgresql.cnpg.io", kinds: []string{"Database", "Publication", "Subscription"}, check: checkPostgresObject},
+
+	{group: "networking.istio.io", static: true},
+	{group: "security.istio.io", static: true},
+	{group: "telemetry.istio.io", static: true},
+	{group: "extensions.istio.io", static: true},
+	{group: "source.toolkit.fluxcd.io", kinds: []string{"HelmRepository"}, when: isStaticHelmRepository, static: true},
+	{group: "*.crossplane.io", kinds: []string{"ProviderConfig", "ClusterProviderConfig"}, when: hasNoConditions, static: true},
+	{group: "*.upbound.io", kinds: []string{"ProviderConfig", "ClusterProviderConfig"}, when: hasNoConditions, static: true},
+
+	{group: "*", when: isCrossplane, check: checkCrossplane},
+	{group: "*services.k8s.aws", check: checkACK},
+	{group: "*.cnrm.cloud.google.com", check: checkConfigConnector},
+	{group: "*.azure.com", check: checkAzure},
 }
 
-// checkPod corrects kstatus in two cases: kstatus calls a failed Pod current, and calls an
-// unschedulable one failed once it is 15 seconds old.
-func checkPod(pod *unstructured.Unstructured) Verdict {
-	status := report(statusOf(pod))
-	phase := status.text("phase")
-	switch {
-	case phase == "Failed":
-		return failed("failed", status.text("reason"), status.text("message"))
-	case phase == "Unknown":
-		return waiting("waiting for its node to report")
-	case phase == "Pending" && findCondition(pod, "PodScheduled").is("False"):
-		return waiting("waiting to be scheduled", findCondition(pod, "PodScheduled").text("reason"))
-	default:
-		return checkKstatus(pod)
-	}
-}
+// noReportRemedy ends the message for an object whose controller has said nothing.
+const noReportRemedy = "; if no report will come, add a readiness rule or the annotation " + v1alpha1.AnnotationReadyIf
 
-func checkKstatus(object *unstructured.Unstructured) Verdict {
-	result, err := kstatus.Compute(withGenerationObserved(object))
-	if err != nil {
-		return failed("its status does not follow the Kubernetes conventions, so it needs a readiness rule", err.Error())
-	}
-	detail := result.Message
-	if detail == "" && len(result.Conditions) > 0 {
-		detail = result.Conditions[0].Reason
-	}
-	switch result.Status {
-	case kstatus.CurrentStatus:
-		return Verdict{State: Ready}
-	case kstatus.FailedStatus:
-		return failed("failed", detail)
-	default:
-		return waiting("waiting for it to become ready", detail)
-	}
-}
-
-// withGenerationObserved hides from kstatus an observedGeneration that is not
-// behind but that it would reject: text, or a number that is ahead because the
-// object was restored from a backup.
-func withGenerationObserved(object *unstructured.Unstructured) *unstructured.Unstructured {
-	observed, found := statusOf(object)["observedGeneration"]
-	if !found || observed == object.GetGeneration() {
-		return object
-	}
-	status := maps.Clone(statusOf(object))
-	status["observedGeneration"] = object.GetGeneration()
-	fields := maps.Clone(object.Object)
-	fields["status"] = status
-	return &unstructured.Unstructured{Object: fields}
-}
-
-// report is a status or one of its conditions. It may be nil.
-type report map[string]any
-
-func findCondition(object *unstructured.Unstructured, conditionType string) report {
-	conditions, _ := statusOf(object)["conditions"].([]any)
-	for _, item := range conditions {
-		condition, _ := item.(map[string]any)
-		if condition["type"] == conditionType {
-			return condition
+func findKind(object *unstructured.Unstructured, traits Traits) kindCheck {
+	gvk := object.GroupVersionKind()
+	for _, row := range kindChecks {
+		suffix, wildcard := strings.CutPrefix(row.group, "*")
+		inGroup := gvk.Group == row.group || wildcard && strings.HasSuffix(gvk.Group, suffix)
+		if inGroup && (len(row.kinds) == 0 || slices.Contains(row.kinds, gvk.Kind)) && (row.when == nil || row.when(object, traits)) {
+			return row
 		}
 	}
-	return nil
+	return kindCheck{check: checkConventions}
 }
 
-func (r report) is(status string) bool { return r.text("status") == status }
+func (k kindCheck) judge(object *unstructured.Unstructured, traits Traits) Verdict {
+	switch {
+	case k.static:
+		return Verdict{State: Ready}
+	case traits.DeclaresConditions && len(statusOf(object)) == 0:
+		return noStatus()
+	default:
+		return k.check(object)
+	}
+}
 
-func (r report) text(field string) string {
-	text, _ := r[field].(string)
-	return text
+func noStatus() Verdict {
+	return waiting("waiting for its controller to report a status" + noReportRemedy)
+}
+
+// isStaticHelmRepository leaves out an OCI repository with conditions, which old releases
+// of Flux write.
+func isStaticHelmRepository(repository *unstructured.Unstructured, traits Traits) bool {
+	return specOf(repository).text("type") == "oci" && hasNoConditions(repository, traits)
+}
+
+func hasNoConditions(object *unstructured.Unstructured, _ Traits) bool {
+	return len(statusOf(object).list("conditions")) == 0
 }
