@@ -289,6 +289,7 @@ func TestWorkloads(t *testing.T) {
 		{"on the way to its partition", set(partitioned, updating+"readyReplicas: 3"), notReady + ": updated: 0/1"},
 		{"at its partition", set(partitioned, updating+"readyReplicas: 3, updatedReplicas: 1"),
 			"Waiting: waiting for someone to lower spec.updateStrategy.rollingUpdate.partition from 2: Updated: 1/3"},
+		{"partition with a terminating Pod", set(partitioned, "currentRevision: a, updateRevision: a, replicas: 3, readyReplicas: 3, updatedReplicas: 2"), "Ready"},
 		{"partition with nothing to update", set(partitioned, "currentRevision: a, updateRevision: a, replicas: 3, readyReplicas: 3, updatedReplicas: 3"), "Ready"},
 
 		{"Deployment paused from the start", paused(""), resume},

@@ -78,7 +78,7 @@ func checkStatefulSet(set *unstructured.Unstructured) Verdict {
 	partition := strategy.child("rollingUpdate").number("partition")
 	ordered := specOf(set).text("podManagementPolicy") != "Parallel"
 	switch {
-	case verdict.State == Ready && partition > 0:
+	case verdict.State == Ready && partition > 0 && status.text("currentRevision") != status.text("updateRevision"):
 		return waiting(fmt.Sprintf("waiting for someone to lower spec.updateStrategy.rollingUpdate.partition from %d", partition),
 			fmt.Sprintf("Updated: %d/%d", updated, wantedReplicas(set)))
 	case verdict.State == Waiting && ordered && status.number("readyReplicas") < status.number("replicas"):
