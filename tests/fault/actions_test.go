@@ -15,8 +15,12 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 )
 
-// foreignText is the content of an object that is not Segue's.
-const foreignText = "foreign"
+const (
+	// foreignText is the content of an object that is not Segue's.
+	foreignText = "foreign"
+	// driftedText is the content of a child that the test has edited.
+	driftedText = "drifted"
+)
 
 // onLatest calls a write with the stored object, or nil, until it does not conflict. Each
 // write names the resource version that it was given, so the test knows exactly which
@@ -139,7 +143,7 @@ func (w *world) annotate(k key, name, value string) error {
 func (w *world) drift(k key) error {
 	return w.editChild(k, func(o *object) {
 		drifted := o.payload()
-		drifted.Text = "drifted"
+		drifted.Text = driftedText
 		o.set(k.resource.content(), drifted)
 	})
 }

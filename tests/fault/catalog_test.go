@@ -157,9 +157,8 @@ func textOf(expanders []any) string {
 	var text strings.Builder
 	for _, item := range expanders {
 		expander, _ := item.(map[string]any) // likewise
-		for _, field := range []string{"name", "template"} {
-			value, _ := expander[field].(string)
-			text.WriteString(value + "\n")
+		for _, field := range []string{"name", "template", "dependsOn", "gate"} {
+			text.Write(encode(expander[field]))
 		}
 	}
 	return text.String()

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/segue-project/segue/api/v1alpha1"
 )
 
@@ -48,7 +46,10 @@ func deletionGap(now state, facade *object) string {
 	if ready := facade.ready(); ready.Reason != v1alpha1.ReasonDeletionBlocked {
 		return fmt.Sprintf("a child holds its deletion, but it says %q", ready.Message)
 	}
-	return ""
+	if now[planOf(facade.key)] == nil {
+		return ""
+	}
+	return teardownGap(now, facade, now[planOf(facade.key)])
 }
 
 // revisionGap checks that the Composition's content is the current revision, that its
@@ -122,42 +123,4 @@ func (w *world) facadeGap(now state, facade *object) string {
 		return fmt.Sprintf("it is to run %q, but its Plan has %+v and its status %+v", due, plan.move(), shown)
 	}
 	return w.stageGap(now, facade, w.script.models[now[key{revisions, due}].stagesText()], refused)
-}
-
-// stageGap checks that every stage is applied up to the first blocked one, and that the
-// status names that one. A facade whose pin is refused must report that instead.
-func (w *world) stageGap(now state, facade *object, model composition, refused bool) string {
-	stages := view{
-		name: facade.key.name, uid: facade.uid(), spec: decode[facadeSpec](facade, "spec"), composition: model, source: now[sourceOf(facade.key)].source(),
-	}.render()
-	ready, at := facade.ready(), decode[string](facade, "status", "composition", "stage")
-	for _, stage := range stages {
-		heldUp := stage.waits
-		for k, wanted := range stage.objects {
-			switch child := now[k]; {
-			case child == nil:
-				return fmt.Sprintf("%s is missing; the facade says %q", k, ready.Message)
-			case child.owner() != facade.uid(), child.deleting():
-				heldUp = true
-			case child.payload() != wanted, child.GetLabels()[memberLabel] == "":
-				return fmt.Sprintf("%s has %+v and the labels %v, want %+v; the facade says %q", k, child.payload(), child.GetLabels(), wanted, ready.Message)
-			case k.resource == gates && w.gateStatus(child) != metav1.ConditionTrue:
-				heldUp = true
-			}
-		}
-		if heldUp && (ready.Status != metav1.ConditionFalse || at != stage.name && !refused) {
-			return fmt.Sprintf("%s is held up, but the facade says %q", stage.name, ready.Message)
-		} else if heldUp {
-			return ""
-		}
-	}
-	for _, child := range now.children(facade.uid()) {
-		if find(stages, child.key) < 0 && !child.deleting() {
-			return fmt.Sprintf("%s is not pruned; the facade says %q", child.key, ready.Message)
-		}
-	}
-	if !facade.isReady() && !refused {
-		return fmt.Sprintf("all is healthy, but it says %q", ready.Message)
-	}
-	return ""
 }

@@ -16,27 +16,51 @@ var edits = []func(*author, composition) composition{
 	(*author).addStage, (*author).removeStage, (*author).renameStage, (*author).addGetter,
 }
 
+// graphEdits are chosen from along with edits, unless the script keeps to chains.
+var graphEdits = []func(*author, composition) composition{
+	(*author).changeEdges, (*author).changeEdges, (*author).changeEdges, (*author).moveAcross, (*author).moveAcross, (*author).switchGate,
+}
+
 func (a *author) newComposition() composition {
 	var c composition
 	for range 3 {
 		c = a.addStage(c)
 	}
 	c[a.IntN(2)].slots[0].gate = true
-	return a.addSlot(a.addSlot(a.addGetter(c)))
+	c = a.addGetter(c)
+	if a.graphs {
+		c = a.addStage(c)
+		for i := range c {
+			c[i].dependsOn = a.edgesTo(c[:i])
+			c[i].onChange = a.IntN(3) == 0
+		}
+	}
+	return a.addSlot(a.addSlot(c))
 }
 
 // edited makes one or two edits that leave some object.
 func (a *author) edited(c composition) composition {
+	choices := edits
+	if a.graphs {
+		choices = slices.Concat(edits, graphEdits)
+	}
 	for count := 1 + a.IntN(2); count > 0; {
-		next := slices.Clone(c)
-		for i := range next {
-			next[i].slots = slices.Clone(next[i].slots)
-		}
-		if next = pick(a, edits)(a, next); len(next.slots()) > 0 {
+		next := pick(a, choices)(a, c.clone())
+		if len(next.slots()) > 0 {
 			c, count = next, count-1
 		}
 	}
 	return c
+}
+
+// clone returns a copy that an edit may change.
+func (c composition) clone() composition {
+	next := slices.Clone(c)
+	for i := range next {
+		next[i].slots = slices.Clone(next[i].slots)
+		next[i].dependsOn = slices.Clone(next[i].dependsOn)
+	}
+	return next
 }
 
 func (c composition) slots() []slot {
@@ -112,6 +136,51 @@ func (a *author) moveSlot(c composition) composition {
 	return c
 }
 
+// moveAcross moves a slot to another branch, if its stage has one beside it.
+func (a *author) moveAcross(c composition) composition {
+	s, from := a.takeSlot(c)
+	to := from
+	for _, i := range a.Perm(len(c)) {
+		other := &c[i]
+		if other != from && !other.getter && !c.dependsOn(other.name, from.name) && !c.dependsOn(from.name, other.name) {
+			to = other
+		}
+	}
+	to.slots = append(to.slots, s)
+	return c
+}
+
+// edgesTo returns a dependsOn that is absent, empty, or some of the earlier stages.
+func (a *author) edgesTo(earlier composition) []string {
+	if !a.graphs || a.IntN(4) == 0 {
+		return nil
+	}
+	names := []string{}
+	for _, i := range a.Perm(len(earlier))[:min(pick(a, []int{0, 1, 1, 2}), len(earlier))] {
+		names = append(names, earlier[i].name)
+	}
+	return names
+}
+
+func (a *author) changeEdges(c composition) composition {
+	i := a.IntN(len(c))
+	c[i].dependsOn = a.edgesTo(c[:i])
+	return c
+}
+
+func (a *author) switchGate(c composition) composition {
+	s := a.pickStage(c)
+	s.onChange = !s.onChange
+	return c
+}
+
+// insert puts a new stage in a random place.
+func (a *author) insert(c composition, added stage) composition {
+	at := a.IntN(len(c) + 1)
+	added.dependsOn = a.edgesTo(c[:at])
+	return slices.Insert(c, at, added)
+}
+
 func (a *author) stageName() string { return fmt.Sprint("stage", a.next()) }
 
 func (a *author) addStage(c composition) composition {
@@ -120,22 +189,33 @@ func (a *author) addStage(c composition) composition {
 	}
 	added := stage{name: a.stageName()}
 	a.fill(c, &added)
-	return slices.Insert(c, a.IntN(len(c)+1), added)
+	return a.insert(c, added)
 }
 
 func (a *author) addGetter(c composition) composition {
 	if len(c) >= maxStages || slices.ContainsFunc(c, func(s stage) bool { return s.getter }) {
 		return c
 	}
-	return slices.Insert(c, a.IntN(len(c)+1), stage{name: a.stageName(), getter: true})
+	return a.insert(c, stage{name: a.stageName(), getter: true})
 }
 
 func (a *author) removeStage(c composition) composition {
 	i := a.IntN(len(c))
+	for j := range c {
+		c[j].dependsOn = slices.DeleteFunc(c[j].dependsOn, func(name string) bool { return name == c[i].name })
+	}
 	return slices.Delete(c, i, i+1)
 }
 
 func (a *author) renameStage(c composition) composition {
-	c[a.IntN(len(c))].name = a.stageName()
+	renamed := &c[a.IntN(len(c))]
+	name := a.stageName()
+	for _, s := range c {
+		at := slices.Index(s.dependsOn, renamed.name)
+		if at >= 0 {
+			s.dependsOn[at] = name
+		}
+	}
+	renamed.name = name
 	return c
 }

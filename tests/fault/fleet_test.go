@@ -69,11 +69,7 @@ func (p *rolloutPolicy) isCanary(facade key) bool {
 // rollOut first heals the fleet, since a facade that was not Ready is excused. Then
 // it lets a new revision run to its end under faults, or leaves it to the next moves.
 func (a *author) rollOut(bad bool) {
-	a.add("clear the way", func(w *world) error {
-		clear(w.closed)
-		return errors.Join(w.removeForeign(), w.letGo())
-	})
-	a.settle()
+	a.clearTheWay()
 	if a.IntN(3) > 0 {
 		a.crash()
 	}
@@ -117,11 +113,15 @@ func (a *author) pin() {
 		text, choose = "a revision that there is not", func(catalog) string { return "missing" }
 	}
 	a.add(fmt.Sprintf("pin %s to %s", facade, text), func(w *world) error {
+		delete(w.settled, facade) // it may move and come back, which its generation would not show
 		return w.annotate(facade, v1alpha1.AnnotationRevision, choose(w.catalogIn(w.history.now(), facade.resource)))
 	})
 	if a.IntN(4) > 0 {
 		a.returns = append(a.returns, func() {
-			a.add("unpin "+facade.String(), func(w *world) error { return w.annotate(facade, v1alpha1.AnnotationRevision, "") })
+			a.add("unpin "+facade.String(), func(w *world) error {
+				delete(w.settled, facade)
+				return w.annotate(facade, v1alpha1.AnnotationRevision, "")
+			})
 		})
 	}
 }

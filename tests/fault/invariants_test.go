@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -146,37 +147,59 @@ func (r *replay) checkChild(before *object) {
 	if deletes {
 		r.checkDelete(k)
 	} else {
-		r.checkApply(k)
+		r.checkApply(k, before)
 	}
 }
 
-func (r *replay) checkApply(k *knowledge) {
+func (r *replay) checkApply(k *knowledge, before *object) {
 	c, written := r.change, r.change.payload()
-	r.tally.add("applies checked")
-	candidates := slices.DeleteFunc(r.candidates(k), func(candidate candidate) bool {
+	all := r.candidates(k)
+	candidates := slices.DeleteFunc(slices.Clone(all), func(candidate candidate) bool {
 		at := find(candidate.stages, c.key)
 		return at < 0 || candidate.stages[at].objects[c.key] != written
 	})
+	obstacle := obstacleToAll(candidates, func(stages []wantedStage) string {
+		return r.obstacle(stages, stages[find(stages, c.key)].ancestors, true)
+	})
+	child := cmp.Or(k.children[c.key], &childRecord{})
+	k.children[c.key] = child
+	// A repair needs neither the present inputs nor healthy ancestors, so it shows nothing of
+	// what the controller has read.
+	if len(all) > 0 && slices.Contains(child.restorable, written) {
+		child.restorable = append(child.restorable, written)
+		if obstacle != "" {
+			r.tally.add("repairs out of turn checked")
+		} else {
+			r.tally.add("repeated applies checked")
+		}
+		return
+	}
+
+	r.tally.add("applies checked")
+	*child = childRecord{restorable: append(child.restorable, written), ran: map[string]bool{}}
 	if len(candidates) == 0 {
-		r.violates(stillWanted, "is applied with %+v, which nothing that the controller can have read asks for", written)
+		r.violates(stillWanted, "is applied with %+v, which is no repair, and which nothing that the controller can have read asks for", written)
 		return
 	}
 	k.learn(candidates)
-	k.ran[c.key] = map[string]bool{}
 	for _, candidate := range candidates {
-		k.ran[c.key][candidate.revision] = true
+		child.ran[candidate.revision] = true
 	}
-	if obstacle := r.obstacleToAll(candidates, func(stages []wantedStage) int { return find(stages, c.key) }); obstacle != "" {
+	if obstacle != "" {
 		r.violates(staged, "is applied in %s, but %s", written.Stage, obstacle)
+	}
+	if before != nil && before.payload().Stage != written.Stage {
+		r.tally.add("children that changed stage and kept their UID")
 	}
 }
 
-// obstacleToAll returns "" if, in some candidate, the controller may have seen the stages
-// before an index healthy. Otherwise it returns the obstacle in the latest candidate.
-func (r *replay) obstacleToAll(candidates []candidate, index func([]wantedStage) int) string {
+// obstacleToAll returns "" if some candidate has no obstacle. Otherwise it returns the
+// obstacle in the latest candidate.
+func obstacleToAll(candidates []candidate, obstacleIn func([]wantedStage) string) string {
 	obstacle := "it cannot have chosen that revision"
 	for _, candidate := range candidates {
-		if obstacle = r.obstacle(candidate.stages[:index(candidate.stages)]); obstacle == "" {
+		obstacle = obstacleIn(candidate.stages)
+		if obstacle == "" {
 			break
 		}
 	}
@@ -197,21 +220,25 @@ func (r *replay) checkDelete(k *knowledge) {
 	if k.planLost {
 		k.mayHaveRun(r.choices(k)) // the Plan is rebuilt in memory
 	}
+	stored := r.now[planOf(k.key)].stages()
 	for _, other := range r.now.children(k.uid) {
-		if r.alwaysBefore(k, c.key, other.key) {
-			r.violates(reversed, "is deleted while %s of a later stage exists", other.key)
+		if r.alwaysBefore(k, c.key, other.key) || stored.dependsOn(stored.stageOf(other.key), stored.stageOf(c.key)) {
+			r.violates(reversed, "is deleted while %s of a stage that depends on it exists", other.key)
 		}
 	}
 }
 
-// alwaysBefore says whether one child's stage comes before another's. Each may be
-// recorded under its stage in any revision since its last apply, so all of
-// those must have the stages, and agree on their order.
+// alwaysBefore says whether the second child's stage depends on the first one's. Each may be
+// recorded under its stage in any revision since its last apply, so all of those must have
+// the stages, and the edge.
 func (r *replay) alwaysBefore(k *knowledge, first, second key) bool {
+	if k.children[first] == nil || k.children[second] == nil {
+		return false
+	}
 	var models []composition
-	for name := range r.models {
-		if k.ran[first][name] || k.ran[second][name] {
-			models = append(models, r.models[name])
+	for name, model := range r.models {
+		if k.children[first].ran[name] || k.children[second].ran[name] {
+			models = append(models, model)
 		}
 	}
 	stagesOf := func(child key) (names []string) {
@@ -226,12 +253,35 @@ func (r *replay) alwaysBefore(k *knowledge, first, second key) bool {
 	}
 	for _, early := range stagesOf(first) {
 		for _, late := range stagesOf(second) {
-			if slices.ContainsFunc(models, func(m composition) bool { return m.index(early) < 0 || m.index(early) >= m.index(late) }) {
+			if slices.ContainsFunc(models, func(m composition) bool { return !m.dependsOn(late, early) }) {
 				return false
 			}
 		}
 	}
 	return len(stagesOf(first)) > 0 && len(stagesOf(second)) > 0
+}
+
+// checkEdges checks that a stage loses an edge in the inventory only when it may have completed
+// without that edge. Until then, its live objects may still need what they depended on.
+func (r *replay) checkEdges(k *knowledge, before *object) {
+	old := before.stages()
+	stages := r.change.stages()
+	for i, late := range stages {
+		for _, early := range stages[:i] {
+			if !old.dependsOn(late.Name, early.Name) || stages.dependsOn(late.Name, early.Name) {
+				continue
+			}
+			r.tally.add("removals of edges checked")
+			completed := slices.ContainsFunc(r.candidates(k), func(c candidate) bool {
+				model := r.models[c.revision]
+				at := model.index(late.Name)
+				return at >= 0 && !model.dependsOn(late.Name, early.Name) && r.obstacle(c.stages, append(model.ancestors(at), at), true) == ""
+			})
+			if !completed {
+				r.violates(reversed, "forgets that %s depends on %s before it has completed without that", late.Name, early.Name)
+			}
+		}
+	}
 }
 
 func (r *replay) checkFacade(before *object) {
@@ -264,7 +314,14 @@ func (r *replay) checkReady(k *knowledge, candidates []candidate, generation int
 	candidates = slices.DeleteFunc(candidates, func(candidate candidate) bool {
 		return k.facade.versions[candidate.facade].GetGeneration() != generation
 	})
-	if obstacle := r.obstacleToAll(candidates, func(stages []wantedStage) int { return len(stages) }); obstacle != "" {
+	obstacle := obstacleToAll(candidates, func(stages []wantedStage) string {
+		every := make([]int, len(stages))
+		for i := range every {
+			every[i] = i
+		}
+		return r.obstacle(stages, every, false)
+	})
+	if obstacle != "" {
 		r.violates(trulyReady, "becomes Ready, but %s", obstacle)
 	}
 }
@@ -281,6 +338,8 @@ func (r *replay) checkPlan(before *object) {
 		return
 	}
 	k.mayHaveRun(r.choices(k))
+	r.checkEdges(k, before)
+	k.learnDigests(r.change.object, r.now)
 	r.checkMove(k, before)
 	r.checkPlanStatus(k, before)
 	k.learnFromPlan(r.change.object)

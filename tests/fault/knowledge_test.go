@@ -50,9 +50,17 @@ type knowledge struct {
 	wasUnready bool
 	// pinned is when its pin last changed.
 	pinned int64
-	// ran holds, for each child, the revisions that a reconcile may have run since its last
-	// apply.
-	ran map[key]map[string]bool
+	// children holds what is known of each child that the controller has applied.
+	children map[key]*childRecord
+}
+
+// childRecord is what the history has shown of one child.
+type childRecord struct {
+	// restorable holds the contents that the controller may take for the last applied: the one
+	// that the Plan's status last recorded, and all that were applied after it.
+	restorable []payload
+	// ran holds the revisions that a reconcile may have run since the last apply that was no repair.
+	ran map[string]bool
 }
 
 type candidate struct {
@@ -85,7 +93,7 @@ func (r *replay) meet(facade *object) {
 	r.facades[facade.uid()] = &knowledge{
 		uid: facade.uid(), key: facade.key, floor: place{facade: len(t.versions)},
 		catalogs: r.catalogs[facade.key.resource], facade: t, source: r.timeline(sourceOf(facade.key)),
-		inherited: r.now[planOf(facade.key)].move(), ran: map[key]map[string]bool{},
+		inherited: r.now[planOf(facade.key)].move(), children: map[key]*childRecord{},
 	}
 }
 
@@ -176,9 +184,23 @@ func on(revision string, candidates []candidate) []candidate {
 
 // mayHaveRun records the revisions under whose stages the Plan may now list the children.
 func (k *knowledge) mayHaveRun(choices []candidate) {
-	for _, ran := range k.ran {
+	for _, child := range k.children {
 		for _, choice := range choices {
-			ran[choice.revision] = true
+			child.ran[choice.revision] = true
+		}
+	}
+}
+
+// learnDigests forgets what was applied to a child before the content that a Plan's status
+// records. It compares digests, and never computes one.
+func (k *knowledge) learnDigests(plan *object, now state) {
+	for _, stage := range plan.planStatus().Stages {
+		for _, shown := range stage.LastApplied {
+			at := keyOf(shown.ObjectReference)
+			child := k.children[at]
+			if child != nil && now[at].owner() == k.uid && shown.Digest == now[at].GetAnnotations()[v1alpha1.AnnotationDigest] {
+				child.restorable = child.restorable[len(child.restorable)-1:]
+			}
 		}
 	}
 }
@@ -207,14 +229,22 @@ func (t *timeline) first(uid string, generation int64) int {
 	return slices.IndexFunc(t.versions, func(o *object) bool { return o != nil && o.uid() == uid && o.GetGeneration() == generation })
 }
 
-// obstacle names what keeps the controller from having seen these stages healthy, or is "".
-func (r *replay) obstacle(stages []wantedStage) string {
-	for _, stage := range stages {
+// obstacle names what keeps the controller from having seen some of the stages healthy, or is
+// "". With allowDips, a stage with the gate OnChange may have been healthy before the process
+// started.
+func (r *replay) obstacle(stages []wantedStage, indexes []int, allowDips bool) string {
+	for _, i := range indexes {
+		stage := stages[i]
 		if stage.waits {
 			return stage.name + " had no source"
 		}
 		for k, wanted := range stage.objects {
-			if t := r.timeline(k); !slices.ContainsFunc(t.versions[t.floor:], func(o *object) bool { return o.serves(wanted) }) {
+			t := r.timeline(k)
+			versions := t.versions[t.floor:]
+			if allowDips && stage.onChange {
+				versions = t.versions
+			}
+			if !slices.ContainsFunc(versions, func(o *object) bool { return o.serves(wanted) }) {
 				return k.String() + " of " + stage.name + " had not been healthy with " + wanted.Text
 			}
 		}

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/segue-project/segue/api/v1alpha1"
 )
 
 // journal tells a seed's story: steps, faults and changes, by the clock.
@@ -74,16 +72,20 @@ func (w *world) describe(c change) string {
 	}
 	if c.key.resource == plans {
 		parts = nil
-		for _, stage := range decode[v1alpha1.Inventory](c.object, "inventory").Stages {
+		for _, stage := range c.stages() {
 			var names []string
 			for _, entry := range stage.Objects {
 				names = append(names, entry.Name)
+			}
+			if stage.DependsOn != nil {
+				stage.Name += "(dependsOn:" + strings.Join(*stage.DependsOn, ",") + ")"
 			}
 			parts = append(parts, fmt.Sprint(stage.Name, names))
 		}
 		parts = append(parts, fmt.Sprintf("deleting=%t gone=%t", c.deleting(), c.gone))
 		status := c.planStatus()
 		parts = append(parts, fmt.Sprintf("%+v; status: desired %q, installed %q, Ready=%t", c.move(), status.DesiredRevision, status.InstalledRevision, c.readyOn(status.DesiredRevision)))
+		parts = append(parts, fmt.Sprint("blockers: ", blockersIn(status)))
 	}
 	if c.key.resource == revisions {
 		parts = append(parts, string(encode(c.Object["rollout"])))

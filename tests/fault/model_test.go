@@ -17,6 +17,10 @@ type stage struct {
 	// getter says that the stage reads the facade's source, and renders nothing.
 	getter bool
 	slots  []slot
+	// dependsOn names earlier stages. If it is nil, the stage depends on all of them.
+	dependsOn []string
+	// onChange gives the stage the gate OnChange.
+	onChange bool
 }
 
 // input is something that an object depends on.
@@ -25,9 +29,9 @@ type input string
 const (
 	noInput     input = ""
 	facadeInput input = "facade"
-	// sourceInput counts only after the getter.
+	// sourceInput counts only in a descendant of the getter.
 	sourceInput input = "source"
-	// stageInput is the live objects of the stage before, which makes a look ahead uncertain.
+	// stageInput is the live objects of the last ancestor, which makes a look ahead uncertain.
 	stageInput input = "stage"
 )
 
@@ -79,6 +83,9 @@ type wantedStage struct {
 	// waits says that the stage cannot be passed, for lack of the source.
 	waits   bool
 	objects map[key]payload
+	// ancestors holds the indexes of the stages that it depends on, directly or not.
+	ancestors []int
+	onChange  bool
 }
 
 func (s slot) key(facade string) key {
@@ -97,7 +104,10 @@ func (s slot) key(facade string) key {
 func (v view) render() []wantedStage {
 	stages := make([]wantedStage, len(v.composition))
 	for i, stage := range v.composition {
-		stages[i] = wantedStage{name: stage.name, waits: stage.getter && v.source.missing(), objects: map[key]payload{}}
+		stages[i] = wantedStage{
+			name: stage.name, waits: stage.getter && v.source.missing(), objects: map[key]payload{},
+			ancestors: v.composition.ancestors(i), onChange: stage.onChange,
+		}
 		for _, slot := range v.composition.slotsOf(i) {
 			if slot.when == facadeInput && !slices.Contains(v.spec.With, slot.name) || slot.when == sourceInput && !v.source.missing() && !v.source.extra {
 				continue
@@ -109,7 +119,7 @@ func (v view) render() []wantedStage {
 			case sourceInput:
 				text += fmt.Sprint(" source ", v.source.value)
 			case stageInput:
-				text += fmt.Sprint(" after ", len(stages[i-1].objects))
+				text += fmt.Sprint(" after ", len(stages[v.composition.lastAncestor(i)].objects))
 			case noInput:
 			}
 			stages[i].objects[slot.key(v.name)] = payload{Owner: v.uid, Stage: stage.name, Text: text}
@@ -123,13 +133,34 @@ func find(stages []wantedStage, k key) int {
 	return slices.IndexFunc(stages, func(s wantedStage) bool { _, ok := s.objects[k]; return ok })
 }
 
-// slotsOf returns a stage's slots, without the inputs that its place does not offer.
+// ancestors returns the indexes of the stages that a stage depends on, directly or not, in order.
+func (c composition) ancestors(index int) []int {
+	var found []int
+	for i, earlier := range c[:index] {
+		if c[index].dependsOn == nil || slices.Contains(c[index].dependsOn, earlier.name) {
+			found = append(append(found, c.ancestors(i)...), i)
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+// lastAncestor returns the index of a stage's last ancestor, or -1.
+func (c composition) lastAncestor(index int) int { return slices.Max(append(c.ancestors(index), -1)) }
+
+// dependsOn says whether c has both stages, and the late one descends from the early one.
+func (c composition) dependsOn(late, early string) bool {
+	return c.index(late) >= 0 && slices.Contains(c.ancestors(c.index(late)), c.index(early))
+}
+
+// slotsOf returns a stage's slots, without the inputs that its ancestors do not offer.
 func (c composition) slotsOf(index int) []slot {
-	fetched := slices.ContainsFunc(c[:index], func(s stage) bool { return s.getter })
+	fetched := slices.ContainsFunc(c.ancestors(index), func(i int) bool { return c[i].getter })
+	last := c.lastAncestor(index)
 	slots := slices.Clone(c[index].slots)
 	for i := range slots {
 		for _, in := range []*input{&slots[i].when, &slots[i].reads} {
-			if *in == sourceInput && !fetched || *in == stageInput && (index == 0 || c[index-1].getter) {
+			if *in == sourceInput && !fetched || *in == stageInput && (last < 0 || c[last].getter) {
 				*in = noInput
 			}
 		}
@@ -151,7 +182,14 @@ func (c composition) String() string {
 		if stage.getter {
 			slots = []string{"getter"}
 		}
-		stages = append(stages, fmt.Sprint(stage.name, slots))
+		text := stage.name
+		if stage.dependsOn != nil {
+			text += "(dependsOn:" + strings.Join(stage.dependsOn, ",") + ")"
+		}
+		if stage.onChange {
+			text += "(OnChange)"
+		}
+		stages = append(stages, fmt.Sprint(text, slots))
 	}
 	return strings.Join(stages, " ")
 }

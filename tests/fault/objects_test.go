@@ -67,6 +67,16 @@ type key struct {
 
 func (k key) String() string { return k.resource.kind + "/" + k.name }
 
+// keyOf returns the key of an object that a Plan names, or the zero key for an unknown kind.
+func keyOf(reference v1alpha1.ObjectReference) key {
+	for _, r := range resources {
+		if r.Group == reference.Group && r.kind == reference.Kind {
+			return key{r, reference.Name}
+		}
+	}
+	return key{}
+}
+
 func sourceOf(facade key) key { return key{configMaps, facade.name + sourceSuffix} }
 
 // object is one version of an object. Those of the history are never changed.
@@ -167,14 +177,44 @@ func (o *object) inventory() (facade string, listed map[key]bool) {
 	listed = map[key]bool{}
 	for _, stage := range inventory.Stages {
 		for _, entry := range stage.Objects {
-			for _, r := range resources {
-				if r.Group == entry.Group && r.kind == entry.Kind {
-					listed[key{r, entry.Name}] = true
-				}
-			}
+			listed[keyOf(entry.ObjectReference)] = true
 		}
 	}
 	return string(inventory.Facade.UID), listed
+}
+
+// inventoryStages is the stages of a Plan's inventory, in order.
+type inventoryStages []v1alpha1.InventoryStage
+
+// stages returns the stages of a Plan's inventory. There are none if there is no Plan.
+func (o *object) stages() inventoryStages {
+	if o == nil {
+		return nil
+	}
+	return decode[inventoryStages](o, "inventory", "stages")
+}
+
+// dependsOn says whether the inventory has both stages, and an edge from the late one to the
+// early one.
+func (s inventoryStages) dependsOn(late, early string) bool {
+	index := func(name string) int {
+		return slices.IndexFunc(s, func(stage v1alpha1.InventoryStage) bool { return stage.Name == name })
+	}
+	if index(early) < 0 || index(early) >= index(late) {
+		return false
+	}
+	edges := s[index(late)].DependsOn
+	return edges == nil || slices.Contains(*edges, early)
+}
+
+// stageOf names the stage that lists an object, or is "".
+func (s inventoryStages) stageOf(k key) string {
+	for _, stage := range s {
+		if slices.ContainsFunc(stage.Objects, func(entry v1alpha1.InventoryEntry) bool { return keyOf(entry.ObjectReference) == k }) {
+			return stage.Name
+		}
+	}
+	return ""
 }
 
 // state is a seed's part of the cluster at one moment.

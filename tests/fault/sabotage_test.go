@@ -31,6 +31,14 @@ var sabotages = map[string]sabotage{
 	"prune": {"pipeline/prune.go", "return claimed[entry.Ref]", "return claimed == nil", stillWanted},
 	// Every child that exists is healthy.
 	"health": {"pipeline/check.go", "switch object.Health.State {", "switch health.Ready {", staged},
+	// A teardown ignores the edges.
+	"edges": {"pipeline/teardown.go", "!inventory.DependsOn(other.Name, stage) && !waitsForAll", "!waitsForAll", reversed},
+	// The inventory takes a stage's new edges before the stage has completed with them.
+	"old-edges": {"plan/graph.go", "inv.setEdges(stage, new(append(slices.Clone(old), both...)))", "_ = both; inv.CompleteStage(stage)", reversed},
+	// A stage that waits holds back every later one.
+	"branches": {"pipeline/run.go", "slices.Contains(stage.Ancestors, earlier.Name)", "!slices.Contains([]string{stage.Name}, earlier.Name)", converged},
+	// A repair applies a new render, whatever was last applied.
+	"repair": {"apply/restore.go", "case !isLastApplied(desired, live, entry):", "case false:", staged},
 	// One facade's admission lets all move.
 	"admission": {"revision/choose.go", "c.admitted[s.FacadeName]", "len(c.admitted) > 0", admitted},
 	// A facade stops counting as on its way once its Plan has a status for the revision.

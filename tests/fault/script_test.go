@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -48,6 +49,8 @@ type author struct {
 	// a child could not be found again: a Plan is rebuilt by label.
 	losesPlans   bool
 	crashTargets []string
+	// graphs lets stages have dependsOn and a gate. Without it, every Composition is a chain.
+	graphs bool
 }
 
 type move struct {
@@ -67,12 +70,15 @@ var moves = []move{
 	{3, (*author).obstruct},
 	{1, (*author).loseOwnershipMetadata},
 	{3, (*author).crash},
-	{1, (*author).settle},
+	{2, (*author).settle},
+	{1, (*author).dip},
+	{1, (*author).rewireWhileSick},
 }
 
 func writeScript(seed uint64) script {
 	a := &author{Rand: rand.New(rand.NewPCG(seed, 0)), compositions: map[resource]composition{}, specs: map[key]facadeSpec{}}
 	a.losesPlans = a.IntN(2) == 0
+	a.graphs = seed%3 != 0
 	a.models, a.facades, a.kinds, a.historyLimit = map[string]composition{}, mixedFacades, facadeKinds, 10
 	a.crashTargets = []string{"child", "child", "Plan", "facade"}
 	if seed%2 == 0 {
@@ -114,6 +120,7 @@ func writeScript(seed uint64) script {
 		a.editFacade(facade)
 	}
 	a.settle()
+	a.dip()
 	a.hold(a.child())
 	a.crash()
 	for _, facade := range a.facades {
@@ -122,6 +129,7 @@ func writeScript(seed uint64) script {
 	for _, kind := range a.kinds {
 		a.deleteComposition(kind)
 	}
+	a.settle()
 	a.add("let go of every child", (*world).letGo)
 	a.settle()
 	return a.script
@@ -230,6 +238,58 @@ func (a *author) turnGate() {
 		return
 	}
 	a.add("close "+k.String(), func(w *world) error { w.closed[k] = true; return nil })
+}
+
+// dip starts from a settled cluster, closes a Gate of one facade, and edits or deletes some of
+// its children. No input changes, so the model knows exactly what must be restored, and which
+// stages must go on.
+func (a *author) dip() {
+	a.clearTheWay()
+	facade := a.facade()
+	slots := a.compositions[facade.resource].slots()
+	gates := slices.DeleteFunc(slices.Clone(slots), func(s slot) bool { return !s.gate })
+	if len(gates) == 0 {
+		return
+	}
+	gate := pick(a, gates).key(facade.name)
+	a.add("close "+gate.String(), func(w *world) error { w.closed[gate] = true; return w.simulateControllers() })
+	if a.IntN(2) == 0 {
+		a.crash()
+	}
+	for range 3 {
+		k := pick(a, slots).key(facade.name)
+		if a.IntN(2) == 0 {
+			a.add("edit "+k.String(), func(w *world) error { return w.drift(k) })
+		} else {
+			a.add("delete "+k.String(), func(w *world) error { return w.delete(k) })
+		}
+	}
+	a.settle()
+	a.add("open every gate", func(w *world) error { clear(w.closed); return nil })
+}
+
+// rewireWhileSick gives a stage new edges together with a Gate that stays unhealthy, so that
+// the stage does not complete with them.
+func (a *author) rewireWhileSick() {
+	facade := a.facade()
+	next := a.compositions[facade.resource].clone()
+	rewired := a.pickStage(next)
+	rewired.dependsOn = a.edgesTo(next[:next.index(rewired.name)])
+	gate := slot{name: fmt.Sprint("g", a.next()), gate: true, version: 1}
+	rewired.slots = append(rewired.slots, gate)
+	k := gate.key(facade.name)
+	a.add("close "+k.String(), func(w *world) error { w.closed[k] = true; return nil })
+	a.compositions[facade.resource] = next
+	a.compose(facade.resource, next)
+}
+
+// clearTheWay removes all that the test has done to hold facades up, and lets them settle.
+func (a *author) clearTheWay() {
+	a.add("clear the way", func(w *world) error {
+		clear(w.closed)
+		return errors.Join(w.removeForeign(), w.letGo())
+	})
+	a.settle()
 }
 
 func (a *author) disturbChild() {

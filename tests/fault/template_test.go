@@ -15,10 +15,17 @@ const getterTemplate = `valuesFrom:
 func (c composition) expanders() []any {
 	expanders := make([]any, len(c))
 	for i, stage := range c {
-		expanders[i] = map[string]any{"name": stage.name, "type": "getter", "template": getterTemplate}
+		expander := map[string]any{"name": stage.name, "type": "getter", "template": getterTemplate}
 		if !stage.getter {
-			expanders[i] = map[string]any{"name": stage.name, "type": "jinja2", "template": c.template(i)}
+			expander = map[string]any{"name": stage.name, "type": "jinja2", "template": c.template(i)}
 		}
+		if stage.dependsOn != nil {
+			expander["dependsOn"] = stage.dependsOn
+		}
+		if stage.onChange {
+			expander["gate"] = "OnChange"
+		}
+		expanders[i] = expander
 	}
 	return expanders
 }
@@ -41,7 +48,7 @@ func (c composition) template(index int) string {
 		case sourceInput:
 			text += " source {{ values.source.value }}"
 		case stageInput:
-			text += fmt.Sprintf(" after {{ stages['%s'] | length }}", c[index-1].name)
+			text += fmt.Sprintf(" after {{ stages['%s'] | length }}", c[c.lastAncestor(index)].name)
 		case noInput:
 		}
 		k := slot.key("{{ facade.metadata.name }}")

@@ -53,6 +53,8 @@ type world struct {
 	closed     map[key]bool
 	// unwatched maps objects that were left without labels to the facade that they concern.
 	unwatched map[key]key
+	// settled is the cluster at the last check of convergence.
+	settled state
 }
 
 // play runs a seed, writes its logs to dir, and returns all that is wrong.
@@ -157,12 +159,14 @@ func (w *world) settle() error {
 	if err := w.nudge(); err != nil {
 		return err
 	}
+	var now state
 	var gaps []string
 	err := poll(w.ctx, 25*time.Millisecond, func() (bool, error) {
 		if err := errors.Join(w.revive(true), w.simulateControllers()); err != nil {
 			return false, err
 		}
-		gaps = w.gaps(w.history.now())
+		now = w.history.now()
+		gaps = w.gaps(now)
 		if _, last := w.history.progress(); len(gaps) == 0 && time.Since(last) < silence {
 			gaps = []string{"the writes do not stop"}
 		}
@@ -172,6 +176,8 @@ func (w *world) settle() error {
 		return violation{converged, fmt.Sprintf("after %s without faults: %s", waitTimeout, strings.Join(gaps, "; "))}
 	}
 	w.tally.add("checks of convergence")
+	w.countBlockers(now)
+	w.settled = now
 	return err
 }
 
