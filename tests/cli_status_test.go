@@ -9,6 +9,16 @@ import (
 	. "github.com/onsi/gomega"
 )
 
+const cacheDeployment = `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: cache}
+spec:
+  replicas: 2
+  selector: {matchLabels: {app: cache}}
+  template:
+    metadata: {labels: {app: cache}}
+    spec: {containers: [{name: c, image: cache}]}`
+
 var _ = Describe("segue status", func() {
 	var s *scenario
 	BeforeEach(func() { s = newScenario() })
@@ -83,6 +93,65 @@ var _ = Describe("segue status", func() {
 			Expect(s.cli(line + " -n $NS").exits(0)).To(And(
 				ContainSubstring("extra"), Not(ContainSubstring(value)), Not(ContainSubstring(strings.TrimRight(base64.StdEncoding.EncodeToString([]byte(value)), "=")))))
 		}
+	})
+
+	It("names a Pod's crash loop and the stage that is held back, to those who may list Pods", sandboxOnly, func() {
+		s.compose(stages(stage("cache", cacheDeployment), stage("front", configMap("front"))))
+		facade := s.readyFacade("web", "{}")
+		// This user would be told of any attempt to list Pods, so there is none while all is healthy.
+		reader := s.userWith("reader", `{apiGroups: [facade.compositions.google.com, composition.google.com, apps], resources: ["*"], verbs: [get, list]}`)
+		Expect(s.cli("status $KIND/web -n $NS --kubeconfig " + reader).exits(0)).To(HaveSuffix("└─ stage front  Healthy\n   └─ ConfigMap front  Healthy\n"))
+
+		for _, pod := range s.pods() {
+			s.child("v1", "Pod", pod.Name).patch("metadata: {annotations: {" + outcomeAnnotation + ": fail}}")
+		}
+		Eventually(facade.ready).Should(say("WaitingForAppliedResources"))
+		watch := s.cli("status $KIND/web -n $NS --watch")
+		watch.shows("and 1 more  CrashLoopBackOff  container c")
+		watch.shows("stage front  NotReached  held back by cache")
+		Expect(s.cli("status $KIND/web -n $NS --kubeconfig " + reader).exits(0)).To(And(
+			ContainSubstring("Deployment cache  Unhealthy"), ContainSubstring("you may not list Pods"), Not(ContainSubstring("CrashLoopBackOff"))))
+
+		// This changes the cause, but neither the Deployment nor the Plan.
+		s.child("v1", "Pod", s.pods()[0].Name).patch("metadata: {annotations: {" + outcomeAnnotation + ": pending}}")
+		watch.shows("ContainerCreating")
+	})
+
+	It("draws a graph with every blocker", func() {
+		after := func(stages, stage string) string { return stage + "  dependsOn: [" + stages + "]\n" }
+		s.compose(stages(
+			after("", stage("slow", job("slow", "pending"))), after("", stage("broken", job("broken", "fail"))),
+			after("slow", stage("migrate", configMap("migrate"))), stage("serve", configMap("serve"))))
+		Eventually(s.facade("web", "{}").ready).Should(say("ResourceFailed"))
+		Expect(s.cli("status $KIND/web -n $NS").exits(0)).To(And(
+			ContainSubstring("stage slow (no dependencies)  Waiting"), ContainSubstring("SchedulingGated"),
+			ContainSubstring("stage broken (no dependencies)  Failed"), ContainSubstring("Error  container main: exited with code 1\n"),
+			ContainSubstring("stage migrate (after slow)  NotReached  held back by slow\n"),
+			ContainSubstring("stage serve (after broken, migrate)  NotReached  held back by slow, broken\n"),
+			ContainSubstring(`Blocked (WaitingForAppliedResources): stage "slow": Job`), ContainSubstring(`Blocked (ResourceFailed): stage "broken": Job`)))
+		Expect(s.cli("status $KIND/web -n $NS -o mermaid").exits(0)).To(MatchRegexp(`n\d+ & n\d+ ==> n\d+\["stage serve`))
+		Expect(s.cli("status -n $NS").exits(0)).To(MatchRegexp(`/web +Failed +slow,broken `))
+	})
+
+	It("names the quota that refuses a workload's Pods", sandboxOnly, func() {
+		quota := s.apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {pods: 0}}}")
+		Eventually(quota.field("status.used.pods")).Should(Equal("0"))
+		s.compose(stages(stage("only", cacheDeployment, job("migration", "succeed"))))
+		s.facade("web", "{}")
+		const refused = `  Unhealthy .*\n.*new Pods  FailedCreate  exceeded quota: none, requested: pods=1`
+		watch := s.cli("status $KIND/web -n $NS --watch")
+		Eventually(watch.Out.Contents).Should(And(MatchRegexp("Deployment cache"+refused), MatchRegexp("Job migration"+refused)))
+	})
+
+	It("lists the facades that a selector matches", func() {
+		s.compose(stages(stage("only", configMap("{{ facade.metadata.name }}"))))
+		s.readyFacade("web", "{}").patch("metadata: {labels: {team: payments}}")
+		s.readyFacade("other", "{}")
+		Expect(s.cli("status $KIND -n $NS -l team=payments").exits(0)).To(And(ContainSubstring("/web "), Not(ContainSubstring("/other "))))
+		Expect(s.cli("status $KIND -n $NS --selector team!=payments --watch").exits(0)).To(And(ContainSubstring("/other "), Not(ContainSubstring("/web "))))
+		Expect(s.cli("status $KIND -n $NS -l team=none").exits(0)).To(ContainSubstring("no facades that match team=none"))
+		Expect(s.cli("status -l =").exits(1)).To(ContainSubstring("is not a label selector"))
+		Expect(s.cli("status $KIND/web -l team").exits(1)).To(ContainSubstring("leave out the name, or the selector"))
 	})
 
 	It("serves a user who may read only the facades", func() {

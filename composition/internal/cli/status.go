@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/cluster"
@@ -23,15 +24,17 @@ type statusCommand struct {
 	connection clusterFlags
 	watch      watchFlags
 	format     string
+	selector   string
 }
 
 func newStatusCommand() *cobra.Command {
 	var s statusCommand
 	cmd := &cobra.Command{
-		Use:   "status [KIND[/NAME]] [--watch] [-o json|mermaid]",
+		Use:   "status [KIND[/NAME]] [-l SELECTOR] [--watch] [-o json|mermaid]",
 		Short: "Show a facade's stages and objects, and what blocks it",
 		Long: `Show a facade's stages, objects and nested facades as a tree, with their health,
-and the one thing that blocks it. Without a name, list facades in a table.
+and everything that blocks it. Below a workload that is not ready, show the cause
+that its Pods have. Without a name, list facades in a table.
 
 KIND is a kind, a plural, a short name or plural.group. Secret values never show.`,
 		Example: `  segue status webapp/shop
@@ -42,8 +45,11 @@ KIND is a kind, a plural, a short name or plural.group. Secret values never show
   # List the facades of every kind and namespace
   segue status -A
 
+  # List those with a label
+  segue status -l team=payments
+
   # Print only what blocks
-  segue status webapp/shop -o json | jq -r .blocker.message`,
+  segue status webapp/shop -o json | jq -r '.blockers[]?.message'`,
 		DisableFlagsInUseLine: true,
 		Args: func(_ *cobra.Command, args []string) error {
 			if !slices.Contains([]string{"", "json", "mermaid"}, s.format) {
@@ -60,10 +66,13 @@ KIND is a kind, a plural, a short name or plural.group. Secret values never show
 			switch {
 			case name != "" && s.connection.allNamespaces:
 				return errors.New("a name cannot be looked up in every namespace: give one with -n, or leave the name out")
+			case name != "" && s.selector != "":
+				return errors.New("--selector chooses the facades of a table: leave out the name, or the selector")
 			case name == "" && s.format == "mermaid":
 				return errors.New("-o mermaid draws one facade: name it as KIND/NAME")
 			}
-			return nil
+			_, err := s.parseSelector()
+			return err
 		},
 		ValidArgsFunction: s.connection.completeFacade,
 		RunE:              s.connection.run(s.run),
@@ -73,8 +82,18 @@ KIND is a kind, a plural, a short name or plural.group. Secret values never show
 	s.connection.addAllNamespacesTo(cmd)
 	s.watch.addTo(cmd, "the facade is Ready or gone; in a table, until all are")
 	cmd.Flags().StringVarP(&s.format, "output", "o", "", "`FORMAT`: json, or mermaid for a flowchart")
+	cmd.Flags().StringVarP(&s.selector, "selector", "l", "", "list only the facades whose labels match this `SELECTOR`, such as team=payments")
+	completeFlag(cmd, "selector", cobra.NoFileCompletions)
 	completeFlag(cmd, "output", cobra.FixedCompletions([]string{"json", "mermaid"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
+}
+
+func (s *statusCommand) parseSelector() (labels.Selector, error) {
+	selector, err := labels.Parse(s.selector)
+	if err != nil {
+		return nil, fmt.Errorf("--selector %q is not a label selector (%w): write one such as team=payments,tier!=test", s.selector, err)
+	}
+	return selector, nil
 }
 
 func (s *statusCommand) run(cmd *cobra.Command, c *cluster.Cluster, args []string) error {
@@ -109,29 +128,37 @@ func (s *statusCommand) run(cmd *cobra.Command, c *cluster.Cluster, args []strin
 		case "mermaid":
 			screen.Draw(facade.Mermaid())
 		default:
-			screen.Draw(facade.Text(style) + approvalHint(cmd, facade.Blocker))
+			screen.Draw(facade.Text(style) + approvalHints(cmd, facade.Blockers))
 		}
 		return facade.State == status.Ready || facade.State == status.Gone, nil
 	})
 }
 
 func (s *statusCommand) list(cmd *cobra.Command, c *cluster.Cluster, kinds cluster.Kinds) error {
+	selector, err := s.parseSelector()
+	if err != nil {
+		return err
+	}
+	none := "There are no facades"
+	if !selector.Empty() {
+		none += " that match " + selector.String()
+	}
 	screen, style := s.screen(cmd), terminal.StyleOf(cmd.OutOrStdout())
 	return s.watch.follow(cmd.Context(), c, func(ctx context.Context, c *cluster.Cluster) (bool, error) {
-		facades, err := status.List(ctx, c, kinds, c.Namespace)
+		facades, err := status.List(ctx, c, kinds, c.Namespace, selector)
 		switch {
 		case err != nil:
 			return false, err
 		case s.format == "json":
 			screen.Draw(indentedJSON(map[string]any{"items": facades}))
 		case len(facades) > 0:
-			screen.Draw(status.Table(facades, c.Namespace == "", time.Now(), style))
+			screen.Draw(status.Table(facades, c.Namespace == "", time.Now(), style, terminal.Width(cmd.OutOrStdout())))
 		case c.Namespace == "":
 			screen.Draw("")
-			fmt.Fprintln(cmd.ErrOrStderr(), "There are no facades.")
+			fmt.Fprintln(cmd.ErrOrStderr(), none+".")
 		default:
 			screen.Draw("")
-			fmt.Fprintf(cmd.ErrOrStderr(), "There are no facades in the namespace %s. Use -A to look in all.\n", c.Namespace)
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s in the namespace %s. Use -A to look in all.\n", none, c.Namespace)
 		}
 		return !slices.ContainsFunc(facades, func(f *status.Facade) bool { return f.State != status.Ready }), nil
 	})
@@ -171,15 +198,20 @@ func noSuchFacade(cmd *cobra.Command, kind cluster.Kind, namespace, name string)
 	return fmt.Errorf("there is no %s: %s status %s -A lists those there are", kind.Ref(namespace, name), cmd.Root().DisplayName(), kind.Resource)
 }
 
-func approvalHint(cmd *cobra.Command, blocker *status.Blocker) string {
-	if blocker == nil || blocker.Reason != v1alpha1.ReasonWaitingForApproval {
-		return ""
+// approvalHints has a line for each facade that waits for an approval.
+func approvalHints(cmd *cobra.Command, blockers []status.Blocker) string {
+	var hints []string
+	for _, blocker := range blockers {
+		if blocker.Reason != v1alpha1.ReasonWaitingForApproval {
+			continue
+		}
+		hint := fmt.Sprintf("To review and approve: %s approve %s/%s", cmd.Root().DisplayName(), strings.ToLower(blocker.Facade.Kind), blocker.Facade.Name)
+		if blocker.Facade.Namespace != "" {
+			hint += " -n " + blocker.Facade.Namespace
+		}
+		hints = append(hints, hint+"\n")
 	}
-	hint := fmt.Sprintf("To review and approve: %s approve %s/%s", cmd.Root().DisplayName(), strings.ToLower(blocker.Facade.Kind), blocker.Facade.Name)
-	if blocker.Facade.Namespace != "" {
-		hint += " -n " + blocker.Facade.Namespace
-	}
-	return hint + "\n"
+	return strings.Join(slices.Compact(hints), "")
 }
 
 func indentedJSON(value any) string {

@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,8 +30,8 @@ import (
 // cancel them.
 const discoveryTimeout = 20 * time.Second
 
-// Cluster is a connection. Its Client knows Segue's types, and takes any other
-// object as unstructured.
+// Cluster is a connection. Its Client knows Segue's types and those of the groups core and
+// apps, and takes any other object as unstructured.
 type Cluster struct {
 	Config *rest.Config
 	Client client.WithWatch
@@ -41,6 +43,8 @@ type Cluster struct {
 	metadata  metadata.Interface
 	// watcher is set only on the copy that Until passes to its callback.
 	watcher *watcher
+	// watchesOptional lets a read go on if the user may not watch what it reads.
+	watchesOptional bool
 }
 
 // New prepares the clients. It makes no request.
@@ -53,7 +57,8 @@ func New(config *rest.Config, namespace string) (*Cluster, error) {
 		return nil, err
 	}
 	scheme := runtime.NewScheme()
-	if err := v1alpha1.AddToScheme(scheme); err != nil {
+	types := runtime.NewSchemeBuilder(v1alpha1.AddToScheme, corev1.AddToScheme, appsv1.AddToScheme)
+	if err := types.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
 	c := &Cluster{Config: config, Namespace: namespace}

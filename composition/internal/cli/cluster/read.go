@@ -17,7 +17,7 @@ import (
 // Object reads an object of any kind. It returns nil if there is none.
 func (c *Cluster) Object(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	ref := kind.Ref(namespace, name)
-	if err := c.ensureWatch(ctx, kind, ref.Namespace, name); err != nil {
+	if err := c.ensureWatch(ctx, kind, ref.Namespace, named(name)); err != nil {
 		return nil, err
 	}
 	object, err := c.Kube.Get(ctx, kind, namespace, name)
@@ -28,10 +28,10 @@ func (c *Cluster) Object(ctx context.Context, kind kube.Kind, namespace, name st
 }
 
 // Objects lists a kind's objects. An empty namespace means all.
-func (c *Cluster) Objects(ctx context.Context, kind kube.Kind, namespace string) ([]*kube.Object, error) {
+func (c *Cluster) Objects(ctx context.Context, kind kube.Kind, namespace string, options ...client.ListOption) ([]*kube.Object, error) {
 	var list unstructured.UnstructuredList
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	if err := c.List(ctx, kind, kind.Ref(namespace, "").Namespace, &list); err != nil {
+	if err := c.List(ctx, kind, kind.Ref(namespace, "").Namespace, &list, options...); err != nil {
 		return nil, err
 	}
 	objects := make([]*kube.Object, len(list.Items))
@@ -48,7 +48,7 @@ func (c *Cluster) Get(ctx context.Context, kind kube.Kind, namespace, name strin
 	if _, err := c.Client.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version); err != nil {
 		return false, err
 	}
-	if err := c.ensureWatch(ctx, kind, namespace, name); err != nil {
+	if err := c.ensureWatch(ctx, kind, namespace, named(name)); err != nil {
 		return false, err
 	}
 	if err := c.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into); kube.IsAbsent(err) {
@@ -61,7 +61,8 @@ func (c *Cluster) Get(ctx context.Context, kind kube.Kind, namespace, name strin
 
 // List reads the objects of a kind into a list.
 func (c *Cluster) List(ctx context.Context, kind kube.Kind, namespace string, into client.ObjectList, options ...client.ListOption) error {
-	if err := c.ensureWatch(ctx, kind, namespace, ""); err != nil {
+	selected := (&client.ListOptions{}).ApplyOptions(options).AsListOptions()
+	if err := c.ensureWatch(ctx, kind, namespace, selectors{labels: selected.LabelSelector, fields: selected.FieldSelector}); err != nil {
 		return err
 	}
 	if err := c.Client.List(ctx, into, append(options, client.InNamespace(namespace))...); err != nil {

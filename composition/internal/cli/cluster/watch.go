@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
@@ -18,13 +19,30 @@ const minCheckInterval = 50 * time.Millisecond
 // watcher signals when an object that has been read may have changed.
 type watcher struct {
 	changed chan struct{}
-	// watching has a key for each open watch.
+	// watching has a key for each open watch, and for each optional one that was refused.
 	watching sync.Map
 }
 
 type watchKey struct {
-	kind            kube.Kind
-	namespace, name string
+	kind      kube.Kind
+	namespace string
+	selectors selectors
+	optional  bool
+}
+
+// selectors choose among the objects of a kind. An empty one chooses all.
+type selectors struct{ labels, fields string }
+
+func named(name string) selectors {
+	return selectors{fields: fields.OneTermEqualSelector("metadata.name", name).String()}
+}
+
+// WatchingIfPermitted returns a Cluster for reading details. Inside Until, it still reads what
+// the user may not watch, but a change to that causes no check.
+func (c *Cluster) WatchingIfPermitted() *Cluster {
+	lenient := *c
+	lenient.watchesOptional = true
+	return &lenient
 }
 
 // Until calls check until it is done or fails. The first call is immediate. Each later one
@@ -59,21 +77,22 @@ func (c *Cluster) Until(ctx context.Context, check func(context.Context, *Cluste
 // ensureWatch opens a watch on the objects, if the Cluster is inside Until. Call it before
 // reading them, so that no change is missed. A watch that ends counts as a change, and the
 // next check opens it again.
-func (c *Cluster) ensureWatch(ctx context.Context, kind kube.Kind, namespace, name string) error {
-	f, key := c.watcher, watchKey{kind, namespace, name}
+func (c *Cluster) ensureWatch(ctx context.Context, kind kube.Kind, namespace string, selected selectors) error {
+	f := c.watcher
 	if f == nil {
 		return nil
 	}
+	key := watchKey{kind, namespace, selected, c.watchesOptional}
 	_, open := f.watching.Load(key)
 	if open {
 		return nil
 	}
-	options := metav1.ListOptions{ResourceVersion: "0"}
-	if name != "" {
-		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
-	}
+	options := metav1.ListOptions{ResourceVersion: "0", LabelSelector: selected.labels, FieldSelector: selected.fields}
 	watch, err := c.metadata.Resource(kind.GroupVersionResource()).Namespace(namespace).Watch(ctx, options)
-	if err != nil {
+	if apierrors.IsForbidden(err) && c.watchesOptional {
+		f.watching.Store(key, true) // so as not to ask again
+		return nil
+	} else if err != nil {
 		return fmt.Errorf("watching %s: %w", kind.Resource, err)
 	}
 	f.watching.Store(key, true)

@@ -37,19 +37,28 @@ func describe(kind cluster.Kind, facade *kube.Object, stored *v1alpha1.Plan) *Fa
 		f.setState(own, v1alpha1.ConditionStalled)
 	}
 
+	var blockers []v1alpha1.StageBlocker
 	if stored != nil && stored.Inventory != nil {
 		f.readPlan(stored, described, facade.Deleting())
+		if described {
+			blockers = stored.Status.Blockers
+		}
 	} else {
 		progress, _, _ := unstructured.NestedStringMap(facade.Object, "status", "composition")
 		f.InstalledRevision, f.DesiredRevision, f.Stage = progress["installedRevision"], progress["desiredRevision"], progress["stage"]
 	}
+	failed := f.State == Failed
 	if facade.Deleting() {
 		f.State = Deleting
 		if f.Reason != v1alpha1.ReasonDeletionBlocked && f.Reason != v1alpha1.ReasonForbidden {
 			f.Reason, f.Message = "", "waiting for its finalizers: "+strings.Join(facade.GetFinalizers(), ", ")
+			failed = false
+			blockers = nil // they are from before the deletion
 		}
 	}
-	f.findBlocker()
+	f.own = f.ownBlockers(blockers, failed)
+	f.markBlockedStages()
+	f.collectBlockers()
 	return f
 }
 
@@ -86,6 +95,8 @@ func (f *Facade) setState(conditions []metav1.Condition, failure string) {
 	}
 }
 
+// readPlan fills in what the Plan says. The stages get the states that they would have if
+// nothing blocked.
 func (f *Facade) readPlan(stored *v1alpha1.Plan, described, deleting bool) {
 	status := stored.Status
 	f.Plan, f.Composition, f.Outputs = stored.Name, stored.Inventory.Composition, status.Outputs
@@ -102,29 +113,56 @@ func (f *Facade) readPlan(stored *v1alpha1.Plan, described, deleting bool) {
 		leaving[plan.RefOf(child.ObjectReference)] = child.Status
 	}
 	declared := strings.FieldsFunc(stored.Annotations[v1alpha1.AnnotationStages], func(r rune) bool { return r == ',' })
-	stages, reached := stored.Inventory.Stages, described
+	stages := stored.Inventory.Stages
 	if !deleting {
 		stages = withDeclared(stages, declared)
 	}
 	for _, recorded := range stages {
 		observed, seen := status.Stages[recorded.Name]
-		stage := Stage{Name: recorded.Name, State: Healthy, Objects: objectsOf(recorded, observed, leaving, deleting)}
+		// A stage with dependsOn has a status before it has ever run.
+		text, rendered := stored.Spec.Stages[recorded.Name]
+		ran := seen && (observed.DependsOn == nil || rendered || len(observed.LastApplied) > 0 || f.State == Ready)
+		stage := Stage{
+			Name: recorded.Name, State: Healthy, DependsOn: observed.DependsOn,
+			Objects: objectsOf(recorded, observed, leaving, deleting), manifest: text.Manifest,
+		}
 		switch {
-		case stage.Name == f.Stage && deleting:
-			stage.State = Deleting
-		case stage.Name == f.Stage:
-			stage.State = f.State
-			reached = false
 		case deleting:
 			stage.State = NotReached
 		case len(declared) > 0 && !slices.Contains(declared, stage.Name):
 			stage.State = Pruning
-		case !reached || !seen:
+		case !described || !ran:
 			stage.State = NotReached
-		case slices.ContainsFunc(stage.Objects, func(o Object) bool { return o.State == Unhealthy }):
+		case slices.ContainsFunc(stage.Objects, func(o Object) bool { return o.State == Unhealthy || o.hasDrift() }):
 			stage.State = Waiting // a paused Plan does not name the stage that waits
 		}
 		f.Stages = append(f.Stages, stage)
+	}
+}
+
+// markBlockedStages sets the states of the stages that block, and of those that they hold back.
+func (f *Facade) markBlockedStages() {
+	for i := range f.Stages {
+		stage := &f.Stages[i]
+		for _, blocker := range f.own {
+			if slices.Contains(blocker.HoldsBack, stage.Name) {
+				stage.HeldBackBy = append(stage.HeldBackBy, blocker.Stage)
+			}
+		}
+		blocker := f.blockerOf(stage.Name)
+		switch {
+		case blocker == nil && len(stage.HeldBackBy) > 0:
+			stage.State = NotReached
+		case blocker == nil:
+		case f.State == Deleting:
+			stage.State = Deleting
+		case blocker.Failed:
+			stage.State = Failed
+		case blocker.Reason == v1alpha1.ReasonPaused:
+			stage.State = Paused
+		default:
+			stage.State = Waiting
+		}
 	}
 }
 
@@ -164,11 +202,16 @@ func objectsOf(recorded v1alpha1.InventoryStage, observed v1alpha1.StageStatus, 
 		}
 	}
 	for _, child := range observed.LastApplied {
-		if child.Health == v1alpha1.Healthy {
-			add(Object{ObjectReference: child.ObjectReference, State: Healthy})
-		} else {
-			add(Object{ObjectReference: child.ObjectReference, State: Unhealthy, Message: child.Status})
+		object := Object{ObjectReference: child.ObjectReference, State: Unhealthy, Message: child.Status}
+		switch {
+		case child.Drift == v1alpha1.DriftMissing:
+			object.State = Missing
+		case child.Drift != "":
+			object.State = Drifted
+		case child.Health == v1alpha1.Healthy:
+			object = Object{ObjectReference: child.ObjectReference, State: Healthy}
 		}
+		add(object)
 	}
 	for _, entry := range recorded.Objects {
 		add(Object{ObjectReference: entry.ObjectReference, State: Unknown})
@@ -176,35 +219,4 @@ func objectsOf(recorded v1alpha1.InventoryStage, observed v1alpha1.StageStatus, 
 	return objects
 }
 
-// findBlocker sets the Blocker. Of several unhealthy objects it takes the one that the
-// condition's message names first. If that is a nested facade, it takes that facade's own
-// blocker.
-func (f *Facade) findBlocker() {
-	if f.State == Ready {
-		return
-	}
-	f.Blocker = &Blocker{Facade: f.ObjectReference, Stage: f.Stage, Reason: f.Reason, Message: f.Message}
-	var blocking *Object
-	earliest := len(f.Message)
-	for _, stage := range f.Stages {
-		for i, object := range stage.Objects {
-			at := strings.Index(f.Message, plan.RefOf(object.ObjectReference).String()+":")
-			if stage.Name == f.Stage && object.State != Healthy && at >= 0 && at < earliest {
-				blocking, earliest = &stage.Objects[i], at
-			}
-		}
-	}
-	switch {
-	case blocking == nil:
-	case blocking.Facade != nil && blocking.Facade.Blocker != nil && waitsForChild(f.Reason):
-		f.Blocker = blocking.Facade.Blocker
-	default:
-		f.Blocker.Object = &blocking.ObjectReference
-	}
-}
-
-// waitsForChild says whether a reason is about the state of a child, as opposed to an
-// error in applying it.
-func waitsForChild(reason string) bool {
-	return reason == v1alpha1.ReasonWaitingForResources || reason == v1alpha1.ReasonResourceFailed || reason == v1alpha1.ReasonDeletionBlocked
-}
+func (o Object) hasDrift() bool { return o.State == Missing || o.State == Drifted }

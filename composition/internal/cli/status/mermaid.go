@@ -17,29 +17,51 @@ const mermaidClasses = `  classDef good fill:#d3f9d8,stroke:#2b8a3e,color:#000
 // mermaidText keeps a name or a message from being read as a diagram, HTML or Markdown.
 var mermaidText = strings.NewReplacer("#", "#35;", `"`, "#34;", "&", "#38;", "<", "#60;", ">", "#62;", "`", "#96;", "%", "#37;")
 
-// Mermaid draws the tree as a flowchart.
+// Mermaid draws the tree as a flowchart. Unless the stages are a chain, a thick arrow leads
+// from each stage to those that depend on it.
 func (f *Facade) Mermaid() string {
-	var text strings.Builder
-	text.WriteString("flowchart LR\n")
-	count := 0
-	var add func(n node, arrow string)
-	add = func(n node, arrow string) {
-		id := fmt.Sprint("n", count)
-		count++
-		var lines []string
-		for _, line := range []string{n.label, string(n.state), n.note} {
-			if line != "" {
-				lines = append(lines, mermaidText.Replace(terminal.Line(line)))
+	var chart flowchart
+	chart.text.WriteString("flowchart LR\n")
+	chart.add(f.node(plan.RefOf(f.ObjectReference).String()), "")
+	for _, b := range f.shownBlockers() {
+		chart.add(node{label: f.heading(b), note: b.Message}, "n0 -.- ")
+	}
+	return chart.text.String() + mermaidClasses
+}
+
+type flowchart struct {
+	text  strings.Builder
+	nodes int
+}
+
+// add draws a node and all below it, and returns the node's ID. arrow is the start of the
+// edge that leads to it.
+func (c *flowchart) add(n node, arrow string) string {
+	id := fmt.Sprint("n", c.nodes)
+	c.nodes++
+	word, class := n.word()
+	var lines []string
+	for _, line := range []string{n.label, word, n.note} {
+		if line != "" {
+			lines = append(lines, mermaidText.Replace(terminal.Line(line)))
+		}
+	}
+	fmt.Fprintf(&c.text, "  %s%s[\"%s\"]:::%s\n", arrow, id, strings.Join(lines, "<br>"), class)
+
+	stageIDs := map[string]string{}
+	for _, child := range n.children {
+		var parents []string
+		for _, name := range child.parents {
+			// A stage is absent if the Plan has no record of it during a deletion.
+			if stageIDs[name] != "" {
+				parents = append(parents, stageIDs[name])
 			}
 		}
-		fmt.Fprintf(&text, "  %s%s[\"%s\"]:::%s\n", arrow, id, strings.Join(lines, "<br>"), n.state.category())
-		for _, child := range n.children {
-			add(child, id+" --> ")
+		edge := id + " --> "
+		if len(parents) > 0 {
+			edge = strings.Join(parents, " & ") + " ==> "
 		}
+		stageIDs[child.stage] = c.add(child, edge)
 	}
-	add(f.node(plan.RefOf(f.ObjectReference).String()), "")
-	if f.Blocker != nil {
-		add(node{label: "Blocked", note: f.Blocker.Message}, "n0 -.- ")
-	}
-	return text.String() + mermaidClasses
+	return id
 }

@@ -5,10 +5,13 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/cluster"
+	"github.com/segue-project/segue/composition/internal/cli/status/pods"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
 )
@@ -28,7 +31,31 @@ func NewReader(kinds cluster.Kinds) *Reader {
 
 // Read returns a facade's whole tree. One that does not exist is Gone.
 func (r *Reader) Read(ctx context.Context, c *cluster.Cluster, kind cluster.Kind, namespace, name string) (*Facade, error) {
-	return r.read(ctx, c, kind, kind.Ref(namespace, name), nil)
+	f, err := r.read(ctx, c, kind, kind.Ref(namespace, name), nil)
+	if err != nil {
+		return nil, err
+	}
+	finder := pods.NewFinder(c)
+	r.findCauses(ctx, finder, f)
+	f.Unread = finder.Unread
+	// The Finder takes an interrupted request for one more thing that it cannot read.
+	return f, context.Cause(ctx)
+}
+
+// findCauses gives the unhealthy workloads in a tree the causes of their Pods.
+func (r *Reader) findCauses(ctx context.Context, finder *pods.Finder, f *Facade) {
+	for _, stage := range f.Stages {
+		for i := range stage.Objects {
+			object := &stage.Objects[i]
+			kind, known := r.kinds.Find(plan.RefOf(object.ObjectReference).GroupKind())
+			switch {
+			case object.Facade != nil:
+				r.findCauses(ctx, finder, object.Facade)
+			case known && !kind.Facade && (object.State == Unhealthy || object.State == Drifted):
+				object.Causes = finder.Causes(ctx, kind.Kind, object.Namespace, object.Name, stage.manifest)
+			}
+		}
+	}
 }
 
 func (r *Reader) read(ctx context.Context, c *cluster.Cluster, kind cluster.Kind, ref kube.Ref, above []kube.Ref) (*Facade, error) {
@@ -53,7 +80,7 @@ func (r *Reader) read(ctx context.Context, c *cluster.Cluster, kind cluster.Kind
 			}
 		}
 	}
-	f.findBlocker()
+	f.collectBlockers()
 	return f, nil
 }
 
@@ -82,15 +109,15 @@ func (r *Reader) nest(ctx context.Context, c *cluster.Cluster, object *Object, a
 	return err
 }
 
-// List describes the facades of some kinds in a namespace, or in all if that is
-// empty. It reads no nested facade. Of several kinds, it leaves out those that the
-// user may not list.
-func List(ctx context.Context, c *cluster.Cluster, kinds cluster.Kinds, namespace string) ([]*Facade, error) {
+// List describes the facades of some kinds that match a selector, in a namespace, or in all
+// if that is empty. It reads no child. Of several kinds, it leaves out those that the user
+// may not list.
+func List(ctx context.Context, c *cluster.Cluster, kinds cluster.Kinds, namespace string, selector labels.Selector) ([]*Facade, error) {
 	facades := []*Facade{}
 	plans := map[string]map[kube.Ref]*v1alpha1.Plan{}
 	refused := 0
 	for _, kind := range kinds {
-		objects, err := c.Objects(ctx, kind.Kind, namespace)
+		objects, err := c.Objects(ctx, kind.Kind, namespace, client.MatchingLabelsSelector{Selector: selector})
 		if apierrors.IsForbidden(err) && refused+1 < len(kinds) {
 			refused++
 			continue

@@ -1,9 +1,9 @@
-// Package status describes a facade for a person: its stages, their objects, the
-// facades among those, and the one thing that blocks it.
+// Package status describes a facade for a person: the graph of its stages, their objects, the
+// facades among those, and everything that blocks it.
 //
-// All its data comes from Plans and from facades' conditions, in which Secret values are
-// redacted. It reads no child that is not a facade. Its JSON is what segue status -o json
-// prints.
+// Its data comes from Plans and from facades' conditions, in which Secret values are
+// redacted. It reads a child that is not a facade only if the child is unhealthy, to ask the
+// package pods why. Its JSON is what segue status -o json prints, so fields may only be added.
 package status
 
 import (
@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/cli/status/pods"
 )
 
 // State is the health of a facade, a stage or an object, in one word.
@@ -26,6 +27,8 @@ const (
 	Gone       State = "Gone"
 	Healthy    State = "Healthy"
 	Unhealthy  State = "Unhealthy"
+	Missing    State = "Missing"
+	Drifted    State = "Drifted"
 	Pruning    State = "Pruning"
 	NotReached State = "NotReached"
 	Unknown    State = "Unknown"
@@ -43,22 +46,38 @@ type Facade struct {
 	Plan              string      `json:"plan,omitempty"`
 	InstalledRevision string      `json:"installedRevision,omitempty"`
 	DesiredRevision   string      `json:"desiredRevision,omitempty"`
-	// Stage is the one at which the last reconcile stopped.
+	// Stage is the first one that blocks.
 	Stage   string                          `json:"stage,omitempty"`
 	Stages  []Stage                         `json:"stages,omitempty"`
 	Outputs map[string]apiextensionsv1.JSON `json:"outputs,omitempty"`
 	// PendingApproval is without its manifest.
 	PendingApproval *v1alpha1.PendingApproval `json:"pendingApproval,omitempty"`
-	Blocker         *Blocker                  `json:"blocker,omitempty"`
+	// Blocker is the innermost cause of Reason.
+	Blocker *Blocker `json:"blocker,omitempty"`
+	// Blockers lists the facade's own blockers, and then those of the facades nested in it.
+	Blockers []Blocker `json:"blockers,omitempty"`
 	// Hidden says why the stages cannot be shown.
 	Hidden string `json:"hidden,omitempty"`
+	// Unread says what could not be read in the search for the causes of Pods. Only the root
+	// has it.
+	Unread []string `json:"unread,omitempty"`
+
+	// own is Blockers without those of nested facades.
+	own []Blocker
 }
 
 // Stage is one stage of a facade.
 type Stage struct {
-	Name    string   `json:"name"`
-	State   State    `json:"state"`
-	Objects []Object `json:"objects,omitempty"`
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	// DependsOn is nil if the stage depends on every earlier one.
+	DependsOn *[]string `json:"dependsOn,omitempty"`
+	// HeldBackBy names the stages that keep this one from moving forward.
+	HeldBackBy []string `json:"heldBackBy,omitempty"`
+	Objects    []Object `json:"objects,omitempty"`
+
+	// manifest is what the stage rendered, with Secret values redacted.
+	manifest string
 }
 
 // Object is a child.
@@ -69,9 +88,11 @@ type Object struct {
 	Message string `json:"message,omitempty"`
 	// Facade is set if the child is one.
 	Facade *Facade `json:"facade,omitempty"`
+	// Causes says why the Pods of an unhealthy workload are not ready.
+	Causes []pods.Cause `json:"causes,omitempty"`
 }
 
-// Blocker is the innermost cause for which a facade is not Ready.
+// Blocker is one cause for which a facade is not Ready.
 type Blocker struct {
 	// Facade is the one that has the cause: the root, or one nested in it.
 	Facade v1alpha1.ObjectReference `json:"facade"`
@@ -80,4 +101,13 @@ type Blocker struct {
 	Object  *v1alpha1.ObjectReference `json:"object,omitempty"`
 	Reason  string                    `json:"reason,omitempty"`
 	Message string                    `json:"message"`
+	// Failed says that someone has to act.
+	Failed bool `json:"failed,omitempty"`
+	// HoldsBack names the stages that do not move forward because of this one.
+	HoldsBack []string `json:"holdsBack,omitempty"`
+	// Since is when a stage that has a timeout began to wait.
+	Since *metav1.MicroTime `json:"since,omitempty"`
+
+	// relayed says that the stage waits only for nested facades, whose blockers say why.
+	relayed bool
 }

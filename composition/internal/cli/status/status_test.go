@@ -84,8 +84,8 @@ App ns/web  Failed  revision r1 -> r2
 ├─ stage one  Failed
 │  ├─ Job a  Unhealthy  running
 │  └─ Job ab  Unhealthy  <failed> "here"
-├─ stage new  NotReached
-├─ stage two  NotReached
+├─ stage new  NotReached  held back by one
+├─ stage two  NotReached  held back by one
 └─ stage old  Pruning
    └─ Role other/r  Pruning  not yet
 Blocked (ResourceFailed): stage "one": Job ns/ab: <failed>

@@ -8,19 +8,24 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/cli/status/pods"
 	"github.com/segue-project/segue/composition/internal/cli/terminal"
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
 // node is one line of the tree, with the lines below it.
 type node struct {
-	label    string
-	state    State
+	label string
+	state State
+	// reason takes the place of the state in the cause of a Pod.
+	reason   string
 	note     string
 	children []node
+	// stage is the name of the stage that the node stands for, if its facade is not a chain.
+	// parents names the stages that it depends on.
+	stage   string
+	parents []string
 }
 
 func (f *Facade) node(label string) node {
@@ -29,21 +34,15 @@ func (f *Facade) node(label string) node {
 	if revision != "" {
 		root.note = "revision " + revision
 	}
-	for _, stage := range f.Stages {
-		branch := node{label: "stage " + stage.Name, state: stage.State}
+	stages := graph(f.Stages)
+	for i, stage := range stages {
+		branch := node{label: "stage " + stage.Name, state: stage.State, note: f.stageNote(stage)}
+		if !stages.isChain() && stage.State != Pruning {
+			branch.stage = stage.Name
+			branch.parents = stages.parents(i)
+		}
 		for _, object := range stage.Objects {
-			leaf := node{label: f.nameOf(object.ObjectReference), state: object.State, note: object.Message}
-			nested := object.Facade
-			if nested != nil {
-				own := leaf
-				// The parent's view wins if it is pruning the nested facade, or finds it unhealthy
-				// although it is Ready.
-				leaf = nested.node(leaf.label)
-				if own.state == Pruning || own.state == Unhealthy && nested.State == Ready {
-					leaf.state, leaf.note = own.state, own.note
-				}
-			}
-			branch.children = append(branch.children, leaf)
+			branch.children = append(branch.children, f.objectNode(object))
 		}
 		pending := f.PendingApproval
 		if pending != nil && pending.Stage == stage.Name {
@@ -56,6 +55,83 @@ func (f *Facade) node(label string) node {
 		root.children = append(root.children, branch)
 	}
 	return root
+}
+
+// stageNote says what holds a stage back, or what is special about how it blocks.
+func (f *Facade) stageNote(stage Stage) string {
+	var notes []string
+	if len(stage.HeldBackBy) > 0 {
+		notes = append(notes, "held back by "+strings.Join(stage.HeldBackBy, ", "))
+	}
+	blocker := f.blockerOf(stage.Name)
+	if blocker != nil && blocker.Since != nil {
+		notes = append(notes, "waiting since "+blocker.Since.UTC().Format(time.RFC3339))
+	}
+	if blocker != nil && f.State != Deleting && len(blocker.HoldsBack) == 0 && len(graph(f.Stages).descendants(stage.Name)) > 0 {
+		notes = append(notes, "holds nothing back: its gate is OnChange, and it has been healthy")
+	}
+	return strings.Join(notes, "; ")
+}
+
+func (f *Facade) objectNode(object Object) node {
+	own := node{label: f.nameOf(object.ObjectReference), state: object.State, note: object.Message}
+	for _, cause := range object.Causes[:min(len(object.Causes), maxCauses)] {
+		own.children = append(own.children, causeNode(cause))
+	}
+	if len(object.Causes) > maxCauses {
+		own.children = append(own.children, node{label: fmt.Sprintf("and %d more, which -o json lists", len(object.Causes)-maxCauses)})
+	}
+	if object.Facade == nil {
+		return own
+	}
+	nested := object.Facade.node(own.label)
+	// The parent's view wins if it knows something that the nested facade's own status lacks.
+	if own.state == Pruning || object.hasDrift() || own.state == Unhealthy && object.Facade.State == Ready {
+		nested.state, nested.note = own.state, own.note
+	}
+	return nested
+}
+
+// maxCauses is how many causes are drawn below one workload.
+const maxCauses = 5
+
+func causeNode(cause pods.Cause) node {
+	n := node{reason: cause.Reason, note: cause.Message}
+	switch len(cause.Pods) {
+	case 0:
+		n.label = "new Pods"
+	case 1:
+		n.label = "Pod " + cause.Pods[0]
+	default:
+		n.label = fmt.Sprintf("Pod %s and %d more", cause.Pods[0], len(cause.Pods)-1)
+	}
+	if cause.Restarts == 1 {
+		n.note += ", 1 restart"
+	} else if cause.Restarts > 1 {
+		n.note += fmt.Sprintf(", %d restarts", cause.Restarts)
+	}
+	return n
+}
+
+// word returns what follows the node's label, and the category that colours it.
+func (n node) word() (string, category) {
+	if n.reason != "" {
+		return terminal.Line(n.reason), bad
+	}
+	return string(n.state), n.state.category()
+}
+
+// shownBlockers leaves out the blockers that only repeat those of nested facades.
+func (f *Facade) shownBlockers() []Blocker {
+	return slices.DeleteFunc(slices.Clone(f.Blockers), func(b Blocker) bool { return b.relayed })
+}
+
+// heading introduces a blocker, and names its facade if that is a nested one.
+func (f *Facade) heading(b Blocker) string {
+	if b.Facade == f.ObjectReference {
+		return "Blocked"
+	}
+	return "Blocked in " + plan.RefOf(b.Facade).String()
 }
 
 // nameOf leaves out the facade's own namespace.
@@ -73,12 +149,15 @@ func (f *Facade) revision() string {
 	return cmp.Or(f.DesiredRevision, f.InstalledRevision)
 }
 
-// Text draws the tree, the outputs and the blocker.
+// Text draws the tree, the outputs and the blockers.
 func (f *Facade) Text(style terminal.Style) string {
 	var text strings.Builder
 	f.node(plan.RefOf(f.ObjectReference).String()).draw(&text, style, "", "")
 	if f.Hidden != "" {
 		fmt.Fprintf(&text, "The stages are not shown: %s.\n", f.Hidden)
+	}
+	if len(f.Unread) > 0 {
+		fmt.Fprintf(&text, "The causes of Pods may be missing: %s.\n", terminal.Line(strings.Join(f.Unread, "; ")))
 	}
 	if len(f.Outputs) > 0 {
 		fmt.Fprintln(&text, style.Bold("Outputs:"))
@@ -86,12 +165,8 @@ func (f *Facade) Text(style terminal.Style) string {
 	for _, name := range slices.Sorted(maps.Keys(f.Outputs)) {
 		fmt.Fprintln(&text, terminal.Harmless(fmt.Sprintf("  %s: %s", name, f.Outputs[name].Raw)))
 	}
-	b := f.Blocker
-	if b != nil {
-		heading := "Blocked"
-		if b.Facade != f.ObjectReference {
-			heading += " in " + plan.RefOf(b.Facade).String()
-		}
+	for _, b := range f.shownBlockers() {
+		heading := f.heading(b)
 		if b.Reason != "" {
 			heading += " (" + b.Reason + ")"
 		}
@@ -101,7 +176,14 @@ func (f *Facade) Text(style terminal.Style) string {
 }
 
 func (n node) draw(text *strings.Builder, style terminal.Style, prefix, indent string) {
-	line := terminal.Line(n.label) + "  " + n.state.paint(style) + "  " + style.Faint(terminal.Line(n.note))
+	label := n.label
+	if len(n.parents) > 0 {
+		label += " (after " + strings.Join(n.parents, ", ") + ")"
+	} else if n.stage != "" {
+		label += " (no dependencies)"
+	}
+	word, colour := n.word()
+	line := terminal.Line(label) + "  " + colour.paint(style, word) + "  " + style.Faint(terminal.Line(n.note))
 	text.WriteString(prefix + strings.TrimRight(line, " ") + "\n")
 	for i, child := range n.children {
 		if i < len(n.children)-1 {
@@ -126,7 +208,7 @@ func (s State) category() category {
 	switch s {
 	case Ready, Healthy:
 		return good
-	case Failed:
+	case Failed, Missing, Drifted:
 		return bad
 	case Waiting, Unhealthy, Paused, Deleting, Pruning:
 		return busy
@@ -135,27 +217,6 @@ func (s State) category() category {
 	}
 }
 
-func (s State) paint(style terminal.Style) string {
-	return map[category]func(string) string{good: style.Green, busy: style.Yellow, bad: style.Red, idle: style.Faint}[s.category()](string(s))
-}
-
-// Table lists facades, one to a line.
-func Table(facades []*Facade, namespaces bool, now time.Time, style terminal.Style) string {
-	rows := [][]string{{"NAMESPACE", "NAME", "STATE", "STAGE", "REVISION", "AGE", "BLOCKED BY"}}
-	for _, f := range facades {
-		var cause string
-		if f.Blocker != nil {
-			cause = terminal.Line(strings.TrimPrefix(f.Blocker.Message, fmt.Sprintf("stage %q: ", f.Stage)))
-		}
-		rows = append(rows, []string{
-			cmp.Or(f.Namespace, "-"), strings.ToLower(f.Kind) + "/" + f.Name, f.State.paint(style), cmp.Or(terminal.Line(f.Stage), "-"),
-			cmp.Or(terminal.Line(f.revision()), "-"), duration.HumanDuration(now.Sub(f.Created.Time)), cause,
-		})
-	}
-	if !namespaces {
-		for i := range rows {
-			rows[i] = rows[i][1:]
-		}
-	}
-	return terminal.Table(rows)
+func (c category) paint(style terminal.Style, text string) string {
+	return map[category]func(string) string{good: style.Green, busy: style.Yellow, bad: style.Red, idle: style.Faint}[c](text)
 }

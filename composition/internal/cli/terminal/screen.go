@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/term"
 )
@@ -53,11 +51,6 @@ func (s *Screen) Draw(frame string) {
 	fmt.Fprint(s.out, erase+frame)
 	s.last = frame
 }
-
-var colourCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
-
-// columns counts the columns of a line, without its colour codes.
-func columns(line string) int { return utf8.RuneCountInString(colourCode.ReplaceAllString(line, "")) }
 
 func rows(frame string, width int) (n int) {
 	for line := range strings.Lines(frame) {

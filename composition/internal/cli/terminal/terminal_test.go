@@ -50,3 +50,13 @@ func TestOthersTextCannotMoveTheCursor(t *testing.T) {
 	g.Expect(Harmless("a\x1b[2K\r\u009b\tb\n")).To(Equal("a\uFFFD[2K\uFFFD\uFFFD\tb\n"))
 	g.Expect(Line("a\n  b\x1b")).To(Equal("a b\uFFFD"))
 }
+
+func TestCut(t *testing.T) {
+	for text, want := range map[string]string{
+		"abcd\nabcde\n":         "abcd\nabc…\n",
+		"a\x1b[31mbcdef\x1b[0m": "a\x1b[31mbc\x1b[0m…",
+		"日本語":                   "日…",
+	} {
+		NewWithT(t).Expect(Cut(text, 4)).To(Equal(want))
+	}
+}
