@@ -153,30 +153,23 @@ func (r *replay) checkChild(before *object) {
 
 func (r *replay) checkApply(k *knowledge, before *object) {
 	c, written := r.change, r.change.payload()
-	all := r.candidates(k)
-	candidates := slices.DeleteFunc(slices.Clone(all), func(candidate candidate) bool {
-		at := find(candidate.stages, c.key)
-		return at < 0 || candidate.stages[at].objects[c.key] != written
-	})
-	obstacle := obstacleToAll(candidates, func(stages []wantedStage) string {
-		return r.obstacle(stages, stages[find(stages, c.key)].ancestors, true)
-	})
+	candidates := r.candidates(k)
 	child := cmp.Or(k.children[c.key], &childRecord{})
 	k.children[c.key] = child
 	// A repair needs neither the present inputs nor healthy ancestors, so it shows nothing of
 	// what the controller has read.
-	if len(all) > 0 && slices.Contains(child.restorable, written) {
+	if len(candidates) > 0 && slices.Contains(child.restorable, written) {
 		child.restorable = append(child.restorable, written)
-		if obstacle != "" {
-			r.tally.add("repairs out of turn checked")
-		} else {
-			r.tally.add("repeated applies checked")
-		}
+		r.tally.add("repairs checked")
 		return
 	}
 
 	r.tally.add("applies checked")
 	*child = childRecord{restorable: append(child.restorable, written), ran: map[string]bool{}}
+	candidates = slices.DeleteFunc(candidates, func(candidate candidate) bool {
+		at := find(candidate.stages, c.key)
+		return at < 0 || candidate.stages[at].objects[c.key] != written
+	})
 	if len(candidates) == 0 {
 		r.violates(stillWanted, "is applied with %+v, which is no repair, and which nothing that the controller can have read asks for", written)
 		return
@@ -185,6 +178,9 @@ func (r *replay) checkApply(k *knowledge, before *object) {
 	for _, candidate := range candidates {
 		child.ran[candidate.revision] = true
 	}
+	obstacle := obstacleToAll(candidates, func(stages []wantedStage) string {
+		return r.obstacle(stages, stages[find(stages, c.key)].ancestors, true)
+	})
 	if obstacle != "" {
 		r.violates(staged, "is applied in %s, but %s", written.Stage, obstacle)
 	}

@@ -241,8 +241,8 @@ func (a *author) turnGate() {
 }
 
 // dip starts from a settled cluster, closes a Gate of one facade, and edits or deletes some of
-// its children. No input changes, so the model knows exactly what must be restored, and which
-// stages must go on.
+// its children. If no input changes, the model knows exactly what must be restored, and which
+// stages must go on. If one does, a repair differs from what a new render gives.
 func (a *author) dip() {
 	a.clearTheWay()
 	facade := a.facade()
@@ -255,6 +255,16 @@ func (a *author) dip() {
 	a.add("close "+gate.String(), func(w *world) error { w.closed[gate] = true; return w.simulateControllers() })
 	if a.IntN(2) == 0 {
 		a.crash()
+	}
+	switch a.IntN(6) {
+	case 0, 1:
+		a.editFacade(facade)
+	case 2:
+		a.editComposition(facade.resource)
+	case 3:
+		if a.losesPlans {
+			a.deletePlan(facade)
+		}
 	}
 	for range 3 {
 		k := pick(a, slots).key(facade.name)
@@ -328,10 +338,14 @@ func (a *author) obstruct() {
 	})
 }
 
+func (a *author) deletePlan(facade key) {
+	a.add("delete the Plan of "+facade.String(), func(w *world) error { return w.delete(planOf(facade)) })
+}
+
 func (a *author) loseOwnershipMetadata() {
 	facade, s := a.child()
 	if a.losesPlans {
-		a.add("delete the Plan of "+facade.String(), func(w *world) error { return w.delete(planOf(facade)) })
+		a.deletePlan(facade)
 		return
 	}
 	s.shared = false
