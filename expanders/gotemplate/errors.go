@@ -55,7 +55,11 @@ func (r *render) explain(err error) error {
 	line, _ := strconv.Atoi(match[2])
 	column, _ := strconv.Atoi(match[3])
 	offset := r.source.Offset(line, column)
-	return &cause.Error{Public: *r.source.ErrorAt(r.source.StartOfName(offset), message), Details: cause.Details{Missing: missing}}
+	details := cause.Details{Missing: missing}
+	if r.guard.Err() == nil {
+		details.Operands = func() []fieldpath.Path { return gotext.Operands(r.source, offset, r.source) }
+	}
+	return &cause.Error{Public: *r.source.ErrorAt(r.source.StartOfName(offset), message), Details: details}
 }
 
 // reword explains an error of text/template at a node. It also returns the missing value, if that is the cause.

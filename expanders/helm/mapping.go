@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
@@ -14,6 +15,7 @@ import (
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/expr"
+	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/fieldpath/specdoc"
 )
 
@@ -125,6 +127,24 @@ func (m *mapping) variables(input expanders.Input, defaults map[string]any) map[
 		values["stages"] = orEmpty(input.Stages)
 	}
 	return values
+}
+
+// inputPaths turns paths in a chart's data into those of cause.Details.Operands. If expressions
+// give the values, any object may be behind a value, so only the part from status on is kept.
+func (m *mapping) inputPaths(inChart []fieldpath.Path) []fieldpath.Path {
+	variables := map[string]string{"fetched": "values", "stages": "stages"}
+	var paths []fieldpath.Path
+	for _, path := range inChart {
+		status := slices.Index(path, fieldpath.Step{Key: "status"})
+		isInput := !m.hasValues && len(path) > 1 && path[0].Key == "Values"
+		switch {
+		case isInput && variables[path[1].Key] != "":
+			paths = append(paths, slices.Concat(fieldpath.Path{{Key: variables[path[1].Key]}}, path[2:]))
+		case !isInput && status >= 0:
+			paths = append(paths, slices.Concat(fieldpath.Path{{Key: cause.ComputedKey}}, path[status:]))
+		}
+	}
+	return paths
 }
 
 // isFacade says whether variables puts the facade under a key.

@@ -18,6 +18,7 @@ import (
 	"github.com/segue-project/segue/expanders/helm/internal/render"
 	"github.com/segue-project/segue/expanders/helm/internal/valueschema"
 	"github.com/segue-project/segue/internal/cause"
+	"github.com/segue-project/segue/internal/fieldpath"
 )
 
 type program struct {
@@ -55,7 +56,12 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 		result.Manifests, err = p.render(ctx, r, input.Cluster)
 	}
 	if _, placed := errors.AsType[*expanders.Error](err); err != nil && !placed {
-		err = &cause.Error{Public: expanders.Error{Message: err.Error()}, Details: render.DetailsOf(err), Err: err}
+		details := render.DetailsOf(err)
+		inChart := details.Operands
+		if inChart != nil {
+			details.Operands = func() []fieldpath.Path { return p.mapping.inputPaths(inChart()) }
+		}
+		err = &cause.Error{Public: expanders.Error{Message: err.Error()}, Details: details, Err: err}
 	}
 	return result, cause.Publish(ctx, err)
 }

@@ -2,6 +2,7 @@
 // read a message to learn what it is about.
 //
 //   - Missing says which value of the input was read and is not there.
+//   - Details.Operands says which values a Go template's failed action may have used.
 //   - Details.Field says which field of the stage's configuration an error is about.
 //   - ChartPosition says which file and line of a chart an error is about.
 //   - Wait says which object and field a getter waits for.
@@ -15,7 +16,8 @@
 //	details := recorder.Of(err)
 //
 // Inside an expander, an error with details is an *Error, and Compile and Evaluate return it through Publish.
-// Details never change a message, and nothing that is applied or pruned depends on them. An expander that is
+// Details never change an expander's message, and nothing that is applied or pruned depends on them.
+// An expander that is
 // called over gRPC has none.
 package cause
 
@@ -36,6 +38,10 @@ type Details struct {
 	Field fieldpath.Path
 	// Chart is the place in a chart's templates that the error is about.
 	Chart *ChartPosition
+	// Operands lists the parts of the input that the failed action of a Go template may have used. text/template
+	// does not say which of them is missing, if any is. A path starts with values, with stages or, if the way to an
+	// object could not be followed, with ComputedKey and status. It is a function because it analyzes the template.
+	Operands func() []fieldpath.Path
 }
 
 // ComputedKey is the key of a step in a Missing path that a template computes, as in values[name].
@@ -51,6 +57,16 @@ type Missing struct {
 	Path fieldpath.Path
 	// Whole is Path followed by the constant steps that the expression goes on to read. For Jinja it equals Path.
 	Whole fieldpath.Path
+	// Lookup is the read that found nothing, where that is known. In Jinja, Path may then be nil.
+	Lookup *Lookup
+}
+
+// Lookup is a read that found nothing. It does not depend on the variables and keys by which a template got there.
+type Lookup struct {
+	// In is the map[string]any or []any that lacks the first step. It is a part of the input, or a copy of one.
+	In any
+	// Steps is the missing step, followed by the constant steps that the expression goes on to read.
+	Steps fieldpath.Path
 }
 
 // Error names the path.

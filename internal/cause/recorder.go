@@ -25,6 +25,14 @@ func Collect(ctx context.Context) (context.Context, *Recorder) {
 	return context.WithValue(ctx, recorderKey{}, r), r
 }
 
+// Join is like Collect, but keeps the Recorder that the context has already, if it has one.
+func Join(ctx context.Context) (context.Context, *Recorder) {
+	if r, ok := ctx.Value(recorderKey{}).(*Recorder); ok {
+		return ctx, r
+	}
+	return Collect(ctx)
+}
+
 // Of returns the details of an error that is or wraps one from Compile or Evaluate, or a pointer to an entry of
 // Description.Mismatches. For any other error it is the same as the function Of.
 func (r *Recorder) Of(err error) Details {

@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
 	"github.com/google/cel-go/interpreter"
 
 	"github.com/segue-project/segue/internal/fieldpath"
@@ -120,12 +122,21 @@ func mentioned(root ast.Expr) []string {
 	return names
 }
 
+// native returns the Go value that CEL has wrapped, if it has.
+func native(value any) any {
+	// cel.bind holds an empty list in a type of its own.
+	if list, ok := value.(traits.Lister); ok && list.Size() == types.IntZero {
+		return []any{}
+	}
+	if val, ok := value.(ref.Val); ok {
+		return val.Value()
+	}
+	return value
+}
+
 // locate finds a map, by identity, below one of the named variables.
 func locate(container any, names []string, vars map[string]any) fieldpath.Path {
-	if val, ok := container.(ref.Val); ok {
-		container = val.Value()
-	}
-	target, _ := container.(map[string]any)
+	target, _ := native(container).(map[string]any)
 	if target == nil {
 		return nil
 	}

@@ -173,7 +173,8 @@ func (p *program) explain(err error, vars map[string]any) error {
 	if miss, ok := errors.AsType[*missError](err); ok {
 		path := p.missingPath(miss, vars)
 		whole := slices.Concat(path, stepsAfter(p.checked.NativeRep().Expr(), miss.node))
-		return &MissingError{Path: path.String(), missing: cause.Missing{Path: path, Whole: whole}}
+		lookup := &cause.Lookup{In: native(miss.container), Steps: whole[len(path)-1:]}
+		return &MissingError{Path: path.String(), missing: cause.Missing{Path: path, Whole: whole, Lookup: lookup}}
 	}
 	if stop, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && stop.Cause == interpreter.CostLimitExceeded {
 		return errOverBudget

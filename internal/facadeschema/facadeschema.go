@@ -98,6 +98,11 @@ type Mismatch struct {
 // Error reads "spec.imgae is not in the schema (did you mean spec.image?)".
 func (m *Mismatch) Error() string { return m.path + " is not in the schema (" + m.hint + ")" }
 
+// In is Error for the schema of a named kind: "status.ipp is not in the schema of Pod (...)".
+func (m *Mismatch) In(kind string) string {
+	return m.path + " is not in the schema of " + kind + " (" + m.hint + ")"
+}
+
 // Follow returns the field at the path. Its error is a *Mismatch.
 func (f Field) Follow(path ...Step) (Field, error) {
 	for i, step := range path {

@@ -38,19 +38,8 @@ type Print struct {
 // Analyze follows each source from its top, with the data as dot. The sources
 // see each other's definitions.
 func Analyze(sources ...*Source) Usage {
-	w := &walker{definitions: map[string][]definition{}, running: map[*parse.Tree]bool{}, fuel: analysisSteps}
-	var usage Usage
-	for _, source := range sources {
-		usage.Random = usage.Random || source.Random()
-		for name, tree := range source.trees {
-			w.definitions[name] = append(w.definitions[name], definition{source, tree})
-		}
-	}
-	for _, source := range sources {
-		if tree := source.trees[source.name]; tree != nil {
-			w.run(definition{source, tree}, value{is: []Print{{Source: source}}})
-		}
-	}
+	w := walk(sources, nil)
+	usage := Usage{Random: slices.ContainsFunc(sources, (*Source).Random)}
 	// Sorting puts each path just before those that it covers.
 	slices.SortFunc(w.reads, slices.Compare)
 	for _, path := range w.reads {
@@ -61,6 +50,22 @@ func Analyze(sources ...*Source) Usage {
 	usage.changed = w.changed
 	usage.Prints = slices.DeleteFunc(w.prints, func(p Print) bool { return usage.MaySet(p.Path) })
 	return usage
+}
+
+// walk runs each source from its top. The trace may be nil.
+func walk(sources []*Source, t *trace) *walker {
+	w := &walker{definitions: map[string][]definition{}, running: map[*parse.Tree]bool{}, fuel: analysisSteps, trace: t}
+	for _, source := range sources {
+		for name, tree := range source.trees {
+			w.definitions[name] = append(w.definitions[name], definition{source, tree})
+		}
+	}
+	for _, source := range sources {
+		if tree := source.trees[source.name]; tree != nil {
+			w.run(definition{source, tree}, value{is: []Print{{Source: source}}})
+		}
+	}
+	return w
 }
 
 // Places returns Prints, and then Reads, which have no Source.

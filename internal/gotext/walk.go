@@ -31,6 +31,8 @@ type walker struct {
 
 	reads, changed [][]string
 	prints         []Print
+	// trace is nil unless the walk is for Operands.
+	trace *trace
 }
 
 func (w *walker) run(d definition, dot value) {
@@ -128,9 +130,14 @@ func (w *walker) pipe(pipe *parse.PipeNode, dot value) value {
 	if pipe == nil {
 		return value{}
 	}
+	if w.trace.startsAt(w.source, pipe) {
+		w.trace.inAction = true
+		defer func() { w.trace.inAction = false }()
+	}
 	var piped []value
 	for _, command := range pipe.Cmds {
 		result := w.command(command, dot, piped)
+		w.trace.use(result)
 		if result.size() > tracked {
 			w.read(result)
 			result = value{}
@@ -161,6 +168,7 @@ func (w *walker) command(command *parse.CommandNode, dot value, piped []value) v
 	for _, arg := range command.Args[1:] {
 		args = append(args, w.operand(arg, dot))
 	}
+	w.trace.use(args...)
 	args = append(args, piped...)
 	if name, ok := command.Args[0].(*parse.IdentifierNode); ok {
 		return w.function(name, command.Args[1:], args)
@@ -211,6 +219,9 @@ func (w *walker) step(v value, key string, pos parse.Pos) value {
 	}
 	next, offset := v.fields[key], w.source.StartOfName(int(pos))
 	next.is = slices.Clone(next.is)
+	if w.trace != nil && key == "status" && len(v.is)+len(v.fields) == 0 {
+		next.is = append(next.is, Print{Path: []string{Any, key}})
+	}
 	for _, place := range v.is {
 		next.is = append(next.is, Print{Path: append(slices.Clip(place.Path), key), Source: w.source, Offset: offset})
 	}
@@ -238,11 +249,17 @@ func (w *walker) function(name *parse.IdentifierNode, nodes []parse.Node, args [
 			if text, ok := nodes[i].(*parse.StringNode); ok {
 				return text.Text
 			}
+			if number, ok := nodes[i].(*parse.NumberNode); ok && number.IsInt && w.trace != nil {
+				return itemStep(number.Int64)
+			}
 		}
 		w.read(args[i])
 		return Any
 	}
 	last := len(args) - 1
+	if w.trace != nil && slices.Contains(itemPickers, name.Ident) {
+		return w.step(args[0], Any, name.Pos)
+	}
 	switch name.Ident {
 	case "index", "get", "hasKey":
 		v := args[0]

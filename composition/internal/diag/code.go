@@ -21,6 +21,10 @@ const (
 	ExpanderUnavailable Code = "ExpanderUnavailable"
 	NoRenderSlot        Code = "NoRenderSlot"
 	LimitExceeded       Code = "LimitExceeded"
+	// StatusFieldAbsent is a wait for a status field, and UnknownStatusField a read of one that the
+	// object's schema excludes. The Cause of both is the error of the expander or the condition.
+	StatusFieldAbsent  Code = "StatusFieldAbsent"
+	UnknownStatusField Code = "UnknownStatusField"
 	// InvalidManifest has a line of the rendered text as its Position, if it has one.
 	InvalidManifest Code = "InvalidManifest"
 	InvalidObject   Code = "InvalidObject"

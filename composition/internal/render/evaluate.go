@@ -11,6 +11,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/requeue"
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/limits"
@@ -31,6 +32,11 @@ type Evaluation struct {
 	Input   expanders.Input
 	// Reads returns what has been read through Input.Reader so far.
 	Reads func() []Read
+	// IsMisspelt says whether an error of the program comes from a status field that the object's
+	// schema excludes, so that no apply would bring it.
+	IsMisspelt func(err error) bool
+
+	scope Scope
 }
 
 // timeLimitRetry is when a render that ran out of time is tried again. A busy machine can
@@ -52,7 +58,7 @@ func (r *Renderer) evaluate(ctx context.Context, request Request, input expander
 	input.Reader = reader
 	input.Cluster = reader
 	ctx, parsedTexts := parsedtext.Collect(ctx)
-	result, err := r.call(ctx, Evaluation{Stage: request.Stage, Purpose: request.Purpose, Input: input, Reads: reader.readsSoFar})
+	result, err := r.call(ctx, Evaluation{Stage: request.Stage, Purpose: request.Purpose, Input: input, Reads: reader.readsSoFar, scope: request.Scope})
 	for _, secret := range result.Secrets {
 		r.Secrets.Add(secret)
 	}
@@ -81,13 +87,20 @@ func (r *Renderer) evaluate(ctx context.Context, request Request, input expander
 	}
 	return &Output{
 		Values: result.Values, Reads: reader.reads, Generated: result.Secrets,
-		evaluated: true, text: result.Manifests, parsedTexts: parsedTexts, fetchedSecrets: reader.secrets,
+		evaluated: true, text: result.Manifests, parsedTexts: parsedTexts, fetched: reader.objects, fetchedSecrets: reader.secrets,
 	}, nil
 }
 
 // evaluationProblem tells apart the errors that may pass from those of the template.
 func evaluationProblem(stage *compiler.Stage, err error) *diag.Diagnostic {
 	problem := diag.Terminal(diag.ExpanderFailed, v1alpha1.ReasonEvaluateFailed, err)
+	inCondition := errors.As(err, new(whenError))
+	if inCondition {
+		problem.Code = diag.WhenFailed
+	}
+	if explained, ok := errors.AsType[*statusError](err); ok {
+		problem = explained.problem()
+	}
 	switch {
 	case errors.Is(err, limits.ErrBusy):
 		return noRenderSlot(err)
@@ -99,8 +112,7 @@ func evaluationProblem(stage *compiler.Stage, err error) *diag.Diagnostic {
 		problem.Code = diag.ExpanderUnavailable
 		problem.Requeue = requeue.ForError(err)
 		problem.Transient = true
-	case errors.As(err, new(whenError)):
-		problem.Code = diag.WhenFailed
+	case inCondition:
 		problem.Path = fieldpath.Path{}.Key("expanders").Index(stage.Index).Key("when")
 	}
 	return problem
@@ -119,7 +131,19 @@ func (r *Renderer) call(ctx context.Context, evaluation Evaluation) (result expa
 	ctx, cancel := context.WithTimeoutCause(ctx, limits.RenderTime, errTimeLimit)
 	defer cancel()
 
+	ctx, _ = cause.Join(ctx)
+	evaluation.IsMisspelt = func(err error) bool {
+		explained := r.explainByStatus(ctx, evaluation, evaluation.Stage.Locate(err))
+		return explained != nil && explained.mismatch != ""
+	}
 	result, err = r.callIfWanted(ctx, evaluation)
+	// To a further render or the look-ahead, a wait would mean the same as the error.
+	if err != nil && evaluation.Purpose == ForApply && ctx.Err() == nil {
+		byStatus := r.explainByStatus(ctx, evaluation, err)
+		if byStatus != nil {
+			err = byStatus
+		}
+	}
 	// A remote expander's own account of a timeout names the address, which says more.
 	explained := evaluation.Stage.Remote && compiler.IsTemporary(err)
 	if err != nil && ctx.Err() != nil && !explained {

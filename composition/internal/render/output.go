@@ -37,6 +37,8 @@ type Output struct {
 	documents []manifest.Document
 	// parsedTexts holds what the template itself parsed as YAML, until Validate has run.
 	parsedTexts parsedtext.Texts
+	// fetched holds the objects that the expander has read.
+	fetched []*kube.Object
 	// fetchedSecrets holds the Secrets that Values may come straight from.
 	fetchedSecrets []map[string]any
 }

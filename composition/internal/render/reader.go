@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -25,6 +26,8 @@ type Cluster interface {
 	Fetch(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error)
 	// Select returns the objects that match, sorted by name.
 	Select(ctx context.Context, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error)
+	// CRDOf returns the CRD of a kind, with its schemas, or nil. The caller must not change it.
+	CRDOf(ctx context.Context, kind kube.Kind) (*apiextensionsv1.CustomResourceDefinition, error)
 	// IsFacade says whether the objects of a kind are facades.
 	IsFacade(kind kube.Kind) bool
 }
@@ -44,6 +47,7 @@ type reader struct {
 	known   *redact.Secrets
 
 	reads   []Read
+	objects []*kube.Object
 	secrets []map[string]any
 	err     error
 }
@@ -68,6 +72,7 @@ func (r *reader) Read(ctx context.Context, query expanders.Query) ([]map[string]
 		}
 	}
 	r.reads = append(r.reads, read)
+	r.objects = append(r.objects, objects...)
 	return contents, nil
 }
 

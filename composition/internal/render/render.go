@@ -4,6 +4,7 @@
 // Its invariants:
 //   - A stage sees only the Scope that it is given.
 //   - Every render is bounded in time and size, and few run at once.
+//   - A render that fails for want of a live object's status field waits, unless a schema excludes the field.
 //   - Each Secret that a render reads, makes or generates is added to Renderer.Secrets.
 package render
 

@@ -3,6 +3,7 @@ package tracker
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
@@ -28,6 +29,9 @@ type CRD struct {
 	Storage string
 	// Refusal is why the API server does not accept the CRD's names, if it does not.
 	Refusal string
+
+	// whole is the CRD with its schemas, once Reader.WholeCRD has read it.
+	whole atomic.Pointer[apiextensionsv1.CustomResourceDefinition]
 }
 
 // decodeCRD decodes a CRD, and keeps of each schema only whether it has status.conditions.

@@ -96,6 +96,8 @@ func (r *run) isFailure(stage *stageRun, problem *diag.Diagnostic) bool {
 	switch {
 	case stage.result.State != pipeline.Failed:
 		return false
+	case problem.Code == diag.UnknownStatusField:
+		return true
 	case problem.Code == diag.ChildFailed:
 		return slices.ContainsFunc(stage.result.Objects, func(object pipeline.ObjectResult) bool {
 			e := r.effects.own[object.Desired.Ref]

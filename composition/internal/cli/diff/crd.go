@@ -137,6 +137,15 @@ func (d *Differ) facadeCRD(ctx context.Context, name string) (*apiextensionsv1.C
 	return crd, err
 }
 
+// CRDOf implements pipeline.Target. It returns the CRD as it would be.
+func (r *run) CRDOf(ctx context.Context, kind kube.Kind) (*apiextensionsv1.CustomResourceDefinition, error) {
+	pending := r.CRDs[kind.GroupKind()]
+	if pending != nil {
+		return pending.Definition, nil
+	}
+	return r.differ.facadeCRD(ctx, kind.Resource+"."+kind.Group)
+}
+
 type liveCRDKey string
 
 // liveCRD returns nil if there is none. The caller must not change it.

@@ -97,6 +97,9 @@ func (r *run) Evaluate(ctx context.Context, evaluation render.Evaluation) (expan
 		stage.lacksValues = true
 	}
 	stage.skipped = (err != nil || result.Wait != "") && (stage.lacksValues || r.isProbe())
+	if stage.skipped && err != nil && !r.isProbe() {
+		stage.skipped = !evaluation.IsMisspelt(err)
+	}
 	if stage.skipped {
 		return expanders.Result{}, nil
 	}

@@ -91,6 +91,8 @@ func (s *simulation) probe(ctx context.Context, source stageSource, program *sta
 		strictErr = program.evaluateStrictly(ctx, input)
 	}
 
+	// The details of the probes' errors must not replace those of strictErr.
+	ctx, _ = cause.Collect(ctx)
 	for _, missing := range candidates[:min(len(candidates), maxProbes)] {
 		if ctx.Err() != nil {
 			break

@@ -63,15 +63,27 @@ func (s *simulation) explainOutput(problem diag.Diagnostic) diag.Diagnostic {
 func (s *simulation) explainStage(stage pipeline.StageResult) diag.Diagnostic {
 	source := s.composition.sourceOfStage(stage.Name)
 	evaluated := cmp.Or(s.evaluations[stage.Name], &evaluation{})
+	problem := *diag.Summarize(stage.Problems)
+	if evaluated.err != nil && problem.Code == diag.UnknownStatusField {
+		problem.Position = source.expanderError(evaluated.err, s.causes.Of(evaluated.err)).Position
+		return problem
+	}
 	if evaluated.err != nil {
-		return s.explainExpanderError(source, evaluated)
+		return s.explainExpanderError(source, evaluated, problem)
 	}
 
-	problem := *diag.Summarize(stage.Problems)
 	renderedLine := problem.Position.Line
 	problem.Position = source.stage.Place()
 	unknown := lastUnknownKind(stage.Problems)
 	switch {
+	case problem.Code == diag.UnknownStatusField:
+		problem.Position = s.composition.specSource().At(problem.Path).Place()
+	case problem.Code == diag.StatusFieldAbsent:
+		// The expander has not failed, so it is the condition that has read the field.
+		problem.Code = diag.MissingValue
+		problem.Severity = diag.Error
+		problem.Position = s.composition.specSource().At(problem.Path).Place()
+		problem.Remedy = s.cluster.options.generalRemedy()
 	case problem.Severity == diag.Waiting:
 		// Without a cluster, the wait would never end.
 		problem.Code = diag.MissingValue
@@ -97,8 +109,9 @@ func (s *simulation) explainStage(stage pipeline.StageResult) diag.Diagnostic {
 	return problem
 }
 
-// explainExpanderError returns the error of a stage whose expander has failed.
-func (s *simulation) explainExpanderError(source stageSource, evaluated *evaluation) diag.Diagnostic {
+// explainExpanderError returns the error of a stage whose expander has failed. reported is
+// what the pipeline has made of the failure.
+func (s *simulation) explainExpanderError(source stageSource, evaluated *evaluation, reported diag.Diagnostic) diag.Diagnostic {
 	details := s.causes.Of(evaluated.err)
 	problem := source.expanderError(evaluated.err, details)
 	switch {
@@ -106,6 +119,10 @@ func (s *simulation) explainExpanderError(source stageSource, evaluated *evaluat
 		problem.Code = diag.MissingValue
 		problem.Message = evaluated.missing.String()
 		problem.Remedy = s.cluster.options.remedyFor(evaluated.missing.object, evaluated.missing.field)
+	case reported.Code == diag.StatusFieldAbsent:
+		problem.Code = diag.MissingValue
+		problem.Message = reported.Message
+		problem.Remedy = s.cluster.options.generalRemedy()
 	case details.Missing == nil:
 	case source.expander == "gotemplate":
 		// A Go template reports only that it cannot go on below a missing value, which its

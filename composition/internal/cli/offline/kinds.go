@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -33,31 +31,6 @@ var clusterScoped = strings.Fields(`APIService CSIDriver CSINode CertificateSign
 	SelfSubjectAccessReview SelfSubjectReview SelfSubjectRulesReview ServiceCIDR StorageClass StorageVersion
 	StorageVersionMigration SubjectAccessReview TokenReview ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding
 	ValidatingWebhookConfiguration VolumeAttachment VolumeAttributesClass`)
-
-// oldestMinor is the oldest Kubernetes whose kinds are accepted. A version that
-// was removed up to then is refused.
-const oldestMinor = 32
-
-// builtInTypes holds the Go type of each built-in kind, or nil where Segue has none.
-var builtInTypes = sync.OnceValue(func() map[schema.GroupVersionKind]reflect.Type {
-	types := map[schema.GroupVersionKind]reflect.Type{
-		kube.CRDs.GroupVersionKind: reflect.TypeFor[apiextensionsv1.CustomResourceDefinition](),
-		{Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService"}: nil,
-	}
-	for gvk, goType := range scheme.Scheme.AllKnownTypes() {
-		value := reflect.New(goType).Interface()
-		if old, ok := value.(interface{ APILifecycleRemoved() (major, minor int) }); ok {
-			_, minor := old.APILifecycleRemoved()
-			if minor <= oldestMinor {
-				continue
-			}
-		}
-		if _, ok := value.(metav1.Object); ok {
-			types[gvk] = goType
-		}
-	}
-	return types
-})
 
 // kinds is the kinds that a cluster would serve once the files are applied.
 type kinds struct {
@@ -111,7 +84,7 @@ func (k *kinds) find(gvk schema.GroupVersionKind) (kube.Kind, error) {
 	}
 	var served []string
 	closed := gvk.Group == v1alpha1.GroupVersion.Group && !slices.Contains(k.registered, gvk.GroupKind()) || scheme.Scheme.IsGroupRegistered(gvk.Group)
-	for known := range builtInTypes() {
+	for known := range kube.BuiltInTypes() {
 		if known.GroupKind() == gvk.GroupKind() {
 			served = append(served, known.Version)
 		}
@@ -175,7 +148,7 @@ func (k *kinds) checkSpelling(gvk schema.GroupVersionKind) error {
 // stableKinds lists the built-in kinds that a cluster serves by default, the core group last.
 // The caller must not change it.
 var stableKinds = sync.OnceValue(func() []schema.GroupVersionKind {
-	all := slices.DeleteFunc(slices.Collect(maps.Keys(builtInTypes())), func(gvk schema.GroupVersionKind) bool {
+	all := slices.DeleteFunc(slices.Collect(maps.Keys(kube.BuiltInTypes())), func(gvk schema.GroupVersionKind) bool {
 		return strings.Contains(gvk.Version, "alpha") || strings.Contains(gvk.Version, "beta")
 	})
 	slices.SortFunc(all, func(a, b schema.GroupVersionKind) int { return strings.Compare(b.String(), a.String()) })

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
 
@@ -44,7 +45,7 @@ func checkMetadata(object *unstructured.Unstructured) (refusals []refusal) {
 	var root fieldpath.Path
 	at := root.Key("metadata")
 	checkKeys(at, object.Object["metadata"])
-	if _, ok := builtInTypes()[object.GroupVersionKind()]; !ok {
+	if _, ok := kube.BuiltInTypes()[object.GroupVersionKind()]; !ok {
 		return refusals
 	}
 	pod, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "template", "metadata")

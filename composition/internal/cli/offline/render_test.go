@@ -74,6 +74,30 @@ func TestAValueThatOnlyAClusterHasIsNeverSilent(t *testing.T) {
 	}
 }
 
+func TestAMisspeltStatusFieldIsReportedAsSuch(t *testing.T) {
+	for name, stages := range map[string]string{
+		"Jinja":       printing("jinja2", "{{ stages.s[0].status.loadBalancer.ingres[0].ip }}"),
+		"Go":          printing("gotemplate", "{{ index .values.service.shop.status.loadBalancer.ingres 0 }}"),
+		"Helm":        printing("helm", "{{ index .Values.fetched.service.shop.status.loadBalancer.ingres 0 }}"),
+		"CEL":         printing("cel", "${stages.s[0].status.loadBalancer.ingres[0].ip}"),
+		"a condition": printing("jinja2", "a") + "    when: size(stages.s[0].status.loadBalancer.ingres) > 0\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, problems := renderFiles(t, composition+stage("s", "jinja2", service)+stages+facade, "")
+			NewWithT(t).Expect(problems).To(ConsistOf(And(
+				HaveField("Message", "status.loadBalancer.ingres is not in the schema of Service (did you mean status.loadBalancer.ingress?)"),
+				HaveField("Severity", diag.Error), HaveField("Position.Line", BeNumerically(">", 0)), HaveField("Remedy", ""))))
+		})
+	}
+}
+
+func TestAConditionThatAwaitsAStatusFieldHasARemedy(t *testing.T) {
+	stages := stage("s", "jinja2", service) + printing("jinja2", "a") + "    when: size(stages.s[0].status.loadBalancer.ingress) > 0\n"
+	_, problems := renderFiles(t, composition+stages+facade, "")
+	NewWithT(t).Expect(problems).To(ConsistOf(And(
+		HaveField("Code", diag.MissingValue), HaveField("Severity", diag.Error), HaveField("Remedy", ContainSubstring("in a file")))))
+}
+
 func TestLaterStagesSee(t *testing.T) {
 	const bucket = "{apiVersion: example.com/v1, kind: Bucket, metadata: {name: b}, spec: {}}"
 	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: s, annotations: {compositions.google.com/apply: once}}, stringData: {a: {{ password(16) | quote }}}}"

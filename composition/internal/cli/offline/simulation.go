@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -132,6 +133,15 @@ func (s *simulation) Fetch(ctx context.Context, kind kube.Kind, namespace, name 
 // Select implements pipeline.Target.
 func (s *simulation) Select(ctx context.Context, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
 	return s.cluster.selectObjects(ctx, kind, namespace, selector)
+}
+
+// CRDOf implements pipeline.Target.
+func (s *simulation) CRDOf(_ context.Context, kind kube.Kind) (*apiextensionsv1.CustomResourceDefinition, error) {
+	definition := s.cluster.kinds.definition(kind.GroupKind())
+	if definition == nil {
+		return nil, nil
+	}
+	return definition.CRD, nil
 }
 
 // IsFacade implements pipeline.Target.

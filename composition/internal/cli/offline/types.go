@@ -7,12 +7,12 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/internal/facadeschema"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
@@ -20,14 +20,12 @@ import (
 // checkType lists the fields of a built-in object that its Go type does not have, or has
 // with another type. Only a server knows which fields are required and which values are allowed.
 func checkType(object *unstructured.Unstructured) []refusal {
-	goType := builtInTypes()[object.GroupVersionKind()]
+	goType := kube.BuiltInTypes()[object.GroupVersionKind()]
 	if goType == nil {
 		return nil
 	}
 	return checkValue(nil, object.Object, goType)
 }
-
-var unmarshaler = reflect.TypeFor[json.Unmarshaler]()
 
 // checkValue walks maps and lists itself, since a decoder stops at the first value
 // of a wrong type, and does not say in which item of a list that is.
@@ -39,7 +37,7 @@ func checkValue(at fieldpath.Path, value any, goType reflect.Type) (refusals []r
 	items, isList := value.([]any)
 	kind := goType.Kind()
 	switch {
-	case reflect.PointerTo(goType).Implements(unmarshaler):
+	case facadeschema.DecodesItself(goType):
 	case isList && kind == reflect.Slice:
 		for i, item := range items {
 			refusals = append(refusals, checkValue(at.Index(i), item, goType.Elem())...)
@@ -51,7 +49,7 @@ func checkValue(at fieldpath.Path, value any, goType reflect.Type) (refusals []r
 		}
 		return refusals
 	case isMap && kind == reflect.Struct:
-		return checkFields(at, fields, fieldsOf(goType))
+		return checkFields(at, fields, facadeschema.JSONFields(goType))
 	}
 	encoded, _ := json.Marshal(value) // decoded JSON always encodes
 	err := kjson.UnmarshalCaseSensitivePreserveInts(encoded, reflect.New(goType).Interface())
@@ -79,21 +77,6 @@ func checkFields(at fieldpath.Path, fields map[string]any, known map[string]refl
 		refusals = append(refusals, refusal{diag.UnknownField, at.Key(key).String(), fmt.Sprintf("unknown field %s (%s)", at.Key(key), hint)})
 	}
 	return refusals
-}
-
-// fieldsOf returns a struct's fields by their names in JSON.
-func fieldsOf(goType reflect.Type) map[string]reflect.Type {
-	fields := map[string]reflect.Type{}
-	for field := range goType.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		switch {
-		case name == "" && field.Anonymous:
-			maps.Copy(fields, fieldsOf(field.Type))
-		case name != "" && name != "-":
-			fields[name] = field.Type
-		}
-	}
-	return fields
 }
 
 func expectation(goType reflect.Type) string {

@@ -7,6 +7,7 @@ package live
 import (
 	"context"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -59,6 +60,11 @@ func (t *Target) Fetch(ctx context.Context, kind kube.Kind, namespace, name stri
 // Select implements pipeline.Target. It reads with the permissions that the facade acts with.
 func (t *Target) Select(ctx context.Context, kind kube.Kind, namespace string, selector labels.Selector) ([]*kube.Object, error) {
 	return t.Reader.SelectAs(ctx, t.Children.Actor(), kind, namespace, selector)
+}
+
+// CRDOf implements pipeline.Target. It reads with Segue's own permissions.
+func (t *Target) CRDOf(ctx context.Context, kind kube.Kind) (*apiextensionsv1.CustomResourceDefinition, error) {
+	return t.Reader.WholeCRD(ctx, kind.Resource+"."+kind.Group)
 }
 
 // Child implements pipeline.Target.

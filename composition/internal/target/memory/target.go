@@ -3,6 +3,7 @@ package memory
 import (
 	"context"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -54,6 +55,11 @@ func (t *Target) Current(ctx context.Context, stage string, object *manifest.Obj
 // Remove implements pipeline.Target.
 func (t *Target) Remove(ctx context.Context, entries []plan.Entry, mode apply.DeleteMode) []apply.Removal {
 	return t.Set.Remove(ctx, entries, mode)
+}
+
+// CRDOf implements pipeline.Target. A cluster in memory has kinds without schemas.
+func (t *Target) CRDOf(context.Context, kube.Kind) (*apiextensionsv1.CustomResourceDefinition, error) {
+	return nil, nil
 }
 
 // IsFacade implements pipeline.Target.

@@ -20,6 +20,7 @@ import (
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/expanders/helm/internal/bundle"
 	"github.com/segue-project/segue/internal/cause"
+	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/gotext"
 )
 
@@ -102,22 +103,25 @@ func (t *Templates) Render(ctx context.Context, c *chart.Chart, values common.Va
 	if limit := guard.Err(); limit != nil {
 		return nil, &templateError{position: position, err: fmt.Errorf("%s%w", prefix, limit)}
 	}
-	return nil, &templateError{position: position, err: errors.New(message)}
+	return nil, &templateError{position: position, err: errors.New(message), operands: t.operandsAt(err.Error())}
 }
 
 // templateError is an error in a chart's template. position is nil if the engine gave none.
 type templateError struct {
 	position *cause.ChartPosition
 	err      error
+	// operands is cause.Details.Operands, with the paths as the chart has them. It may be nil.
+	operands func() []fieldpath.Path
 }
 
 func (e *templateError) Error() string { return e.err.Error() }
 func (e *templateError) Unwrap() error { return e.err }
 
-// DetailsOf returns the position of an error from Prepare or Render. Any other error has no details.
+// DetailsOf returns the position of an error from Prepare or Render, and the operands of the failed action,
+// whose paths start at the chart's data, as in Values.image. Any other error has no details.
 func DetailsOf(err error) cause.Details {
 	if inTemplate, ok := errors.AsType[*templateError](err); ok {
-		return cause.Details{Chart: inTemplate.position}
+		return cause.Details{Chart: inTemplate.position, Operands: inTemplate.operands}
 	}
 	return cause.Details{}
 }

@@ -121,10 +121,10 @@ func Absent(rt *value.Runtime, v, key any, missing *value.Undefined) *value.Unde
 		return missing
 	}
 	rt.AllocateItems(2)
-	return &value.Undefined{What: missing.What, Path: missing.Path, Method: &boundMethod{method, v}}
+	return &value.Undefined{What: missing.What, Path: missing.Path, Lookup: missing.Lookup, Method: &boundMethod{method, v}}
 }
 
-func missingAttribute(rt *value.Runtime, key any) any {
+func missingAttribute(rt *value.Runtime, key any) *value.Undefined {
 	rt.AllocateItems(2)
 	return &value.Undefined{What: "the attribute " + value.Quoted(rt.Str(key))}
 }
@@ -147,11 +147,11 @@ func getter(rt *value.Runtime, path, fallback any) func(any) any {
 	return func(v any) any {
 		for _, step := range steps {
 			rt.Step(1)
-			var ok bool
-			v, ok = Lookup(rt, v, step)
+			found, ok := Lookup(rt, v, step)
 			if !ok {
-				v = missingAttribute(rt, step)
+				found = missingAttribute(rt, step).At(v, step, nil)
 			}
+			v = found
 			if fallback != nil && value.IsUndefined(v) {
 				v = fallback
 			}

@@ -74,7 +74,7 @@ func leaves(rt *value.Runtime, v, divisor any, remainder int64) bool {
 // sameAs is Python's "is". Whether two equal strings, floats or large integers
 // are one object is an accident there, so that question is refused.
 func sameAs(_ *value.Runtime, v any, args bound) any {
-	if v != args[0] {
+	if value.Identity(v) != value.Identity(args[0]) {
 		return false
 	}
 	n, isInt := v.(int64)

@@ -49,6 +49,9 @@ type place struct {
 }
 
 type compiler struct {
+	// further holds, for the owner of each attribute or subscript, the constant steps that are taken from it.
+	further map[syntax.Expr]fieldpath.Path
+
 	place
 	program   *Program
 	freeIndex map[string]int

@@ -49,7 +49,11 @@ func (c *compiler) expression(expr syntax.Expr) expression {
 	case *syntax.Call:
 		return c.call(e, nil)
 	case *syntax.Filter:
-		return c.apply(e.Pos, c.subject(e), c.function(e.Pos, e.Name, builtin.Filter), e.Args)
+		subject, filter := c.subject(e), c.function(e.Pos, e.Name, builtin.Filter)
+		if e.Name == "first" || e.Name == "last" {
+			filter = locatingItem(filter)
+		}
+		return c.apply(e.Pos, subject, filter, e.Args)
 	case *syntax.Test:
 		if e.Name == "filter" || e.Name == "test" {
 			c.probes++
@@ -173,6 +177,7 @@ func pathOf(expr syntax.Expr, steps int) fieldpath.Path {
 }
 
 func (c *compiler) lookup(e, ownerExpr syntax.Expr, key expression) expression {
+	further := c.stepsAfter(e, ownerExpr)
 	owner, missing, pos := c.expression(ownerExpr), undefined(e), ownerExpr.Position()
 	return func(f *frame) any {
 		o, k := owner(f), key(f)
@@ -180,7 +185,7 @@ func (c *compiler) lookup(e, ownerExpr syntax.Expr, key expression) expression {
 		if v, ok := builtin.Lookup(f.rt, o, k); ok {
 			return v
 		}
-		return builtin.Absent(f.rt, o, k, missing)
+		return f.remember(builtin.Absent(f.rt, o, k, missing.At(o, k, further)))
 	}
 }
 

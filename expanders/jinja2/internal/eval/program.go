@@ -15,6 +15,7 @@ import (
 	"github.com/segue-project/segue/expanders/jinja2/internal/syntax"
 	"github.com/segue-project/segue/expanders/jinja2/internal/value"
 	"github.com/segue-project/segue/internal/cause"
+	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/limits"
 )
 
@@ -40,7 +41,7 @@ type Variables func(name string) (any, bool)
 // Compile prepares a template for rendering. An error is an *expanders.Error.
 func Compile(template *syntax.Template) (*Program, error) {
 	p := &Program{template: template, blocks: map[string]*block{}}
-	c := &compiler{program: p, freeIndex: map[string]int{}}
+	c := &compiler{program: p, freeIndex: map[string]int{}, further: map[syntax.Expr]fieldpath.Path{}}
 	p.body = c.body(&template.Body)
 	if c.err != nil {
 		return nil, c.err
@@ -81,6 +82,8 @@ type render struct {
 	// captured is the value of syntax.Captured, which is the first thing that
 	// the filters of its block evaluate.
 	captured any
+	// absent holds the last undefined value that each attribute or subscript has given, by its name.
+	absent map[string]*value.Undefined
 }
 
 func (r *render) resolve(missing *value.Undefined, variables Variables) any {
@@ -106,7 +109,7 @@ func (r *render) explain(recovered any) error {
 	if failure.Cause != nil {
 		return fmt.Errorf("%w: %w", err, failure.Cause)
 	}
-	return &cause.Error{Public: *err, Details: cause.Details{Missing: failure.Missing}}
+	return &cause.Error{Public: *err, Details: cause.Details{Missing: r.missingIn(failure)}}
 }
 
 func (r *render) write(s string) {

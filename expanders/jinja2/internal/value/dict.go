@@ -29,6 +29,8 @@ type Dict struct {
 	source  map[string]any
 	entries []Entry
 	index   map[any]int
+	// input is the map of the input that the Dict was made from, or nil.
+	input map[string]any
 }
 
 // NewDict returns an empty Dict.

@@ -10,6 +10,8 @@ type List struct {
 	// source is an input list, until its items are first needed.
 	source []any
 	items  []any
+	// input is the list of the input that the List was made from, or nil.
+	input []any
 }
 
 // NewList charges for items and makes them a list.

@@ -17,11 +17,16 @@ type Undefined struct {
 	What string
 	// Path is the path of the missing thing, if that is a variable or lies below one.
 	Path fieldpath.Path
+	// Lookup is set if a map or list of the input lacks the missing thing.
+	Lookup *cause.Lookup
 	// Deliberate says that the template asked for nothing, so that even a strict
 	// render may print it.
 	Deliberate bool
 	// Method, if set, is the dict's method that has the name of the absent key. A call reaches it.
 	Method Callable
+
+	// original is the value of which At has made this one a copy, or nil.
+	original *Undefined
 }
 
 // Failure returns the error for a use that needs a value.
@@ -31,10 +36,54 @@ func (u *Undefined) Failure() *Failure {
 
 func (u *Undefined) failureWith(advice string) *Failure {
 	failure := Failf("%s is undefined: %s", u.What, advice)
-	if u.Path != nil {
-		failure.Missing = &cause.Missing{Path: u.Path, Whole: u.Path}
-	}
+	failure.Missing = u.Missing()
 	return failure
+}
+
+// Missing returns what is known of the missing thing's place in the input, or nil.
+func (u *Undefined) Missing() *cause.Missing {
+	if u.Path == nil && u.Lookup == nil {
+		return nil
+	}
+	return &cause.Missing{Path: u.Path, Whole: u.Path, Lookup: u.Lookup}
+}
+
+// At returns a copy of u that records the read which found nothing: that of a key of owner, which
+// further steps were to follow. It returns u itself unless owner is a map or list of the input.
+func (u *Undefined) At(owner, key any, further fieldpath.Path) *Undefined {
+	step, ok := StepOf(key)
+	lookup := &cause.Lookup{}
+	if dict, isDict := owner.(*Dict); isDict && dict.input != nil {
+		lookup.In = dict.input
+	}
+	if list, isList := owner.(*List); isList && list.input != nil {
+		lookup.In = list.input
+	}
+	if !ok || lookup.In == nil {
+		return u
+	}
+	lookup.Steps = append(fieldpath.Path{step}, further...)
+	located := *u
+	located.Lookup = lookup
+	located.original = u
+	return &located
+}
+
+// Identity returns what stands for v in a test of identity. Recording a read does not change that.
+func Identity(v any) any {
+	if u, ok := v.(*Undefined); ok && u.original != nil {
+		return u.original
+	}
+	return v
+}
+
+// StepOf returns the step that a subscript takes, if it is a string or an integer.
+func StepOf(key any) (fieldpath.Step, bool) {
+	if index, ok := key.(int64); ok {
+		return fieldpath.Step{Index: int(index), InList: true}, true
+	}
+	name, ok := AsString(key)
+	return fieldpath.Step{Key: name}, ok
 }
 
 // mayBeEmpty panics unless the value may be treated as an empty list. A method without its
@@ -99,9 +148,9 @@ func FromInput(v any) any {
 	case nil, bool, int64, float64, string:
 		return v
 	case map[string]any:
-		return &Dict{source: x}
+		return &Dict{source: x, input: x}
 	case []any:
-		return &List{source: x}
+		return &List{source: x, input: x}
 	case int:
 		return int64(x)
 	default:
