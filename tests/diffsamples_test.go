@@ -36,6 +36,15 @@ var _ = Describe("segue diff predicts what an apply does to the sample", func() 
 		Expect(s.diffAndApply(diffEdit(composition, "url: http://", "url: https://")).actions()).To(ConsistOf("update ConfigMap shop-endpoint"))
 	})
 
+	It("service", func() {
+		kinds := []string{"apps/v1 StatefulSet", "networking.k8s.io/v1 Ingress"}
+		composition, facade := diffSample("service", "WebService")
+		s.diffAndApply(composition+facade, kinds...)
+		facade = diffEdit(diffEdit(facade, "1.27", "1.28"), "host: orders.example.com", "cacheMegabytes: 128")
+		Expect(s.diffAndApply(facade, kinds...).actions()).To(ConsistOf(
+			"update Deployment orders-cache", "replace Job orders-migrate", "update Deployment orders", "delete Ingress orders"))
+	})
+
 	It("chart", func() {
 		composition, facade := diffSample("chart", "Site")
 		s.diffAndApply(composition + facade)

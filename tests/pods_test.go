@@ -13,7 +13,7 @@ import (
 const outcomeAnnotation = "sandbox.compositions.google.com/outcome"
 
 // realImages are those that a real kubelet can run as they are.
-var realImages = []string{"busybox", "busybox:1.37", "nginx", "nginx:1.27-alpine", "nginx:1.28-alpine", "memcached:1.6-alpine", "valkey/valkey:8-alpine"}
+var realImages = []string{"busybox", "busybox:1.37", "nginx", "nginx:1.27-alpine", "nginx:1.28-alpine", "memcached:1.6-alpine", "postgres:17-alpine", "valkey/valkey:8-alpine"}
 
 // job writes a Job whose Pod has an outcome: succeed, fail, or pending until finishPods.
 // It works with a real kubelet and with the simulated one.

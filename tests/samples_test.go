@@ -10,6 +10,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func readFile(path string) string {
@@ -29,6 +31,17 @@ func runSample(name string) object {
 	return facade
 }
 
+// setOutcome sets the outcome annotation of an app's Pods. The outcome null removes it.
+func setOutcome(namespace, app, outcome string) {
+	GinkgoHelper()
+	var pods corev1.PodList
+	Expect(kube.List(ctx, &pods, client.InNamespace(namespace), client.MatchingLabels{"app": app})).To(Succeed())
+	Expect(pods.Items).NotTo(BeEmpty())
+	for _, pod := range pods.Items {
+		object{"v1", "Pod", namespace, pod.Name}.patch("metadata: {annotations: {" + outcomeAnnotation + ": " + outcome + "}}")
+	}
+}
+
 var _ = Describe("The sample", func() {
 	It("list is that of the specs, here and beside their expanders'", func() {
 		compositions, err := filepath.Glob("../samples/*/composition.yaml")
@@ -37,7 +50,7 @@ var _ = Describe("The sample", func() {
 		for _, path := range compositions {
 			names = append(names, filepath.Base(filepath.Dir(path)))
 		}
-		Expect(names).To(ConsistOf("chart", "grpc", "nested", "rollout", "tenant", "webapp"))
+		Expect(names).To(ConsistOf("chart", "grpc", "nested", "rollout", "service", "tenant", "webapp"))
 	})
 
 	It("webapp migrates again for a new image, and keeps its password", func() {
@@ -67,6 +80,31 @@ var _ = Describe("The sample", func() {
 	It("nested gives the server its cache's address", func() {
 		runSample("nested")
 		Expect(object{"apps/v1", "Deployment", "default", "books"}.value("spec.template.spec.containers[0].env[0].value")).To(Equal("books-cache.default.svc:6379"))
+	})
+
+	It("service scales while its cache is down, and keeps its Ingress while its database is", sandboxOnly, func() {
+		facade := runSample("service")
+		app, ingress := object{"apps/v1", "Deployment", "default", "orders"}, object{"networking.k8s.io/v1", "Ingress", "default", "orders"}
+
+		By("a crash of the cache, which holds nothing back")
+		setOutcome("default", "orders-cache", "fail")
+		Eventually(facade.field("status.composition.stage")).Should(Equal("cache"))
+		facade.patch("spec: {replicas: 10}")
+		Eventually(app.field("status.readyReplicas")).Should(BeEquivalentTo(10))
+		Expect(facade.ready().Status).To(Equal("False"))
+		setOutcome("default", "orders-cache", "null")
+		facade.waitUntilReady()
+
+		By("a crash of the database, which holds back a new host but not a repair")
+		setOutcome("default", "orders-database", "fail")
+		Eventually(facade.field("status.composition.stage")).Should(Equal("database"))
+		facade.patch("spec: {host: shop.example.com}")
+		Eventually(facade.ready).Should(HaveField("Current", true))
+		ingress.delete()
+		Eventually(ingress.field("spec.rules[0].host")).Should(Equal("orders.example.com"))
+		setOutcome("default", "orders-database", "null")
+		facade.waitUntilReady()
+		Expect(ingress.value("spec.rules[0].host")).To(Equal("shop.example.com"))
 	})
 
 	It("in the README works", func() {
