@@ -58,6 +58,7 @@ func (r *run) recordApply(ctx context.Context, stage *stageRun, object *manifest
 	if c != nil {
 		c.Note = cmp.Or(note, c.Note)
 		r.changes = append(r.changes, c)
+		stage.manifestChanges = stage.manifestChanges || result.Action != apply.Repaired && result.Action != apply.Recreated
 		e.changed = true
 		e.statusPending = e.live.Object["status"] != nil || e.created && mayHaveStatus(object.Kind)
 	}

@@ -27,6 +27,7 @@ func (r *run) conclude(ctx context.Context, found *finding) error {
 		return err
 	}
 	found.Unknown = r.markUncertain()
+	r.reportUnhealthy()
 	r.learnFromPlan()
 	slices.SortStableFunc(r.changes, func(a, b *change) int { return cmp.Compare(r.position(a.Stage), r.position(b.Stage)) })
 
@@ -70,9 +71,11 @@ func (r *run) judgeStages() (failure *report.Failure, prunable func(stage string
 				failure = own
 			}
 			prunesWait = prunesWait || !own.Already || r.input.moved
+		case stage.result.Completed:
+			// Its gate is open, so it holds nothing up.
 		case !r.changesAnything():
 			r.wait(stage.Name, problem.Message)
-		default:
+		case r.changesReach(stage):
 			prunesWait = true
 			undecided[stage.Name] = true
 			stage.unknown = problem.Message

@@ -56,7 +56,7 @@ func (r *run) diffNested(ctx context.Context, e *effect, before *kube.Object) er
 	below := e.nested.run
 	if below == nil {
 		if e.nested.Held != "" && e.changed {
-			r.wait(e.stage.Name, ref.String()+" does not move, which holds up the stage's prunes and the later stages")
+			r.wait(e.stage.Name, ref.String()+" does not move, which holds up the stage's prunes and the stages that depend on it")
 		}
 		return nil
 	}

@@ -180,7 +180,7 @@ func (r *run) Health(object *manifest.Object, verdict health.Verdict) health.Ver
 	}
 	e.statusPending = true
 	e.fieldsPending = true
-	r.wait(e.stage.Name, object.String()+" is not healthy now, which holds up the stage's prunes and the later stages: "+verdict.Message)
+	e.stage.unhealthy = append(e.stage.unhealthy, object.String()+" is not healthy now, which holds up the stage's prunes and the stages that depend on it: "+verdict.Message)
 	return ready
 }
 

@@ -38,6 +38,10 @@ type stageRun struct {
 	objects   []*manifest.Object
 	// generated holds the passwords that its renders have made.
 	generated []string
+	// unhealthy has a message for each child that is only taken to be healthy.
+	unhealthy []string
+	// manifestChanges says that one of its objects changes for another reason than a repair.
+	manifestChanges bool
 
 	// skipped says that the stage could not be rendered, and was taken to render nothing.
 	skipped bool
