@@ -134,7 +134,7 @@ var _ = Describe("segue controller", sandboxOnly, func() {
 })
 
 var _ = Describe("The demo", sandboxOnly, func() {
-	It("shows the stages, a prune and the deletion in reverse, and leaves nothing behind", func() {
+	It("ships an edit while the cache is down, prunes, deletes along the graph, and leaves nothing behind", func() {
 		demo, scratch := filepath.Join(GinkgoT().TempDir(), "demo"), GinkgoT().TempDir()
 		output, err := exec.CommandContext(ctx, "go", "build", "-o", demo, "../samples/demo").CombinedOutput()
 		Expect(err).NotTo(HaveOccurred(), "%s", output)
@@ -145,17 +145,20 @@ var _ = Describe("The demo", sandboxOnly, func() {
 		DeferCleanup(func() { session.Interrupt().Wait("1m") })
 
 		Eventually(session, "5m").Should(gexec.Exit(0))
-		order := []string{"config", "migrate", "serve", "locate", "publish"}
-		Expect(session.Out).To(gbytes.Say(`(?s)\$ segue status webapp/shop.*?WebApp default/shop  Ready`))
-		for _, name := range order {
-			Expect(session.Out).To(gbytes.Say("stage " + name + "  Healthy"))
+		for _, next := range []string{
+			`WebService default/orders\s+Ready`, `url: "http://orders.example.com"`,
+			`== The cache crashes`, `\$ segue status webservice/orders\n`, `CrashLoopBackOff`,
+			`== Scaling the app`, `orders: 10 of 10 Pods are ready`, `orders-cache: 0 of 1 Pods are ready`,
+			`== The cache recovers`, `WebService default/orders\s+Ready`,
+			`Deleted Ingress`,
+			`Deleting objects for stage route`, `Deleting objects for stage app`,
+		} {
+			Expect(session.Out).To(gbytes.Say("%s", next))
 		}
-		Expect(session.Out).To(gbytes.Say(`url: "http://\d`))
+		// The two branches go together, in either order.
+		_, branches, _ := strings.Cut(string(session.Out.Contents()), "Deleting objects for stage app")
+		Expect(branches).To(And(ContainSubstring("for stage cache"), MatchRegexp(`(?s)for stage migrate.*for stage database`)))
 		Expect(session.Err).NotTo(gbytes.Say("Ctrl-C"))
-		Expect(session.Out).To(gbytes.Say("Deleted PodDisruptionBudget"))
-		for i := range order {
-			Expect(session.Out).To(gbytes.Say("Deleting objects for stage " + order[len(order)-1-i]))
-		}
 		Expect(os.ReadDir(scratch)).To(BeEmpty())
 		Expect(strings.TrimSpace(string(session.Err.Contents()))).To(HaveSuffix("its files are removed."))
 	})

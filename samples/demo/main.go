@@ -1,5 +1,6 @@
-// Command demo shows the life of a facade in a sandbox: its stages, a prune, and
-// its deletion in reverse. `make demo` runs it from the root of the repository.
+// Command demo shows the life of a facade in a sandbox: its graph of stages, an edit that
+// ships while its cache is down, a prune, and its deletion along the graph. `make demo` runs
+// it from the root of the repository.
 package main
 
 import (
@@ -25,8 +26,8 @@ func run() (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	heading("segue sandbox -f samples/webapp/composition.yaml")
-	cluster, err := startSandbox(ctx, os.Args[1], "samples/webapp/composition.yaml")
+	heading("segue sandbox -f samples/service/composition.yaml")
+	cluster, err := startSandbox(ctx, os.Args[1], "samples/service/composition.yaml")
 	if err != nil {
 		return err
 	}
@@ -34,7 +35,7 @@ func run() (err error) {
 		heading("Stopping the sandbox")
 		err = errors.Join(err, cluster.stop())
 	}()
-	return tour(ctx, os.Args[1], cluster.kubeconfig, "samples/webapp/facade.yaml")
+	return tour(ctx, os.Args[1], cluster.kubeconfig, "samples/service/facade.yaml")
 }
 
 func heading(text string) { fmt.Printf("\n== %s\n", text) }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -21,6 +22,9 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 )
+
+// outcomeAnnotation tells the sandbox's simulated kubelet what becomes of a Pod.
+const outcomeAnnotation = "sandbox.compositions.google.com/outcome"
 
 // guide acts on one facade, and tells what Segue makes of it.
 type guide struct {
@@ -39,7 +43,7 @@ func tour(ctx context.Context, segue, kubeconfig, facadeFile string) error {
 	}
 	config.QPS = -1
 	scheme := runtime.NewScheme()
-	if err := (&runtime.SchemeBuilder{v1alpha1.AddToScheme, corev1.AddToScheme}).AddToScheme(scheme); err != nil {
+	if err := (&runtime.SchemeBuilder{v1alpha1.AddToScheme, corev1.AddToScheme, appsv1.AddToScheme}).AddToScheme(scheme); err != nil {
 		return err
 	}
 	g := &guide{segue: segue, kubeconfig: kubeconfig, facade: &unstructured.Unstructured{}, told: map[string]bool{}}
@@ -55,9 +59,9 @@ func tour(ctx context.Context, segue, kubeconfig, facadeFile string) error {
 		return err
 	}
 
-	heading("Creating the facade in " + facadeFile)
+	heading("Creating the facade in " + facadeFile + ": the database and the cache start together")
 	fmt.Printf("%s\n", text)
-	for _, step := range []func(context.Context) error{g.create, g.edit, g.delete} {
+	for _, step := range []func(context.Context) error{g.create, g.crashCache, g.scale, g.recoverCache, g.edit, g.delete} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -66,7 +70,7 @@ func tour(ctx context.Context, segue, kubeconfig, facadeFile string) error {
 }
 
 func (g *guide) create(ctx context.Context) error {
-	err := until(ctx, "the WebApp kind to be served", func(ctx context.Context) (bool, error) {
+	err := until(ctx, "the WebService kind to be served", func(ctx context.Context) (bool, error) {
 		err := g.client.Create(ctx, g.facade)
 		if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 			return false, nil
@@ -79,10 +83,56 @@ func (g *guide) create(ctx context.Context) error {
 	return g.followUntilReady(ctx)
 }
 
+func (g *guide) crashCache(ctx context.Context) error {
+	heading("The cache crashes, so the facade is not Ready")
+	if err := g.setCacheOutcome(ctx, `"fail"`); err != nil {
+		return err
+	}
+	err := until(ctx, "the facade to report the cache", func(ctx context.Context) (bool, error) {
+		err := g.client.Get(ctx, client.ObjectKeyFromObject(g.facade), g.facade)
+		stage, _, _ := unstructured.NestedString(g.facade.Object, "status", "composition", "stage")
+		return stage == "cache", err
+	})
+	if err != nil {
+		return err
+	}
+	return g.showStatus(ctx)
+}
+
+func (g *guide) scale(ctx context.Context) error {
+	const replicas = 10
+	heading("Scaling the app from 6 to 10: the cache has the gate OnChange, so the edit does not wait for it")
+	if err := g.patch(ctx, g.facade, fmt.Sprintf(`{"spec":{"replicas":%d}}`, replicas)); err != nil {
+		return err
+	}
+	var app, cache appsv1.Deployment
+	err := until(ctx, "the app to scale", func(ctx context.Context) (bool, error) {
+		err := g.client.Get(ctx, client.ObjectKeyFromObject(g.facade), &app)
+		return app.Status.ReadyReplicas == replicas, err
+	})
+	if err != nil {
+		return err
+	}
+	if err := g.client.Get(ctx, client.ObjectKey{Namespace: g.facade.GetNamespace(), Name: g.cacheName()}, &cache); err != nil {
+		return err
+	}
+	for _, deployment := range []appsv1.Deployment{app, cache} {
+		fmt.Printf("   Deployment %s: %d of %d Pods are ready\n", deployment.Name, deployment.Status.ReadyReplicas, *deployment.Spec.Replicas)
+	}
+	return nil
+}
+
+func (g *guide) recoverCache(ctx context.Context) error {
+	heading("The cache recovers")
+	if err := g.setCacheOutcome(ctx, "null"); err != nil {
+		return err
+	}
+	return g.followUntilReady(ctx)
+}
+
 func (g *guide) edit(ctx context.Context) error {
-	heading("Editing it: a new image needs a new migration, and one replica needs no disruption budget")
-	patch := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"image":"nginx:1.28-alpine","replicas":1}}`))
-	if err := g.client.Patch(ctx, g.facade, patch); err != nil {
+	heading("Editing it: a new image needs a new migration, and a service without a host needs no Ingress")
+	if err := g.patch(ctx, g.facade, `{"spec":{"image":"nginx:1.28-alpine","host":null}}`); err != nil {
 		return err
 	}
 	if err := g.followUntilReady(ctx); err != nil {
@@ -95,7 +145,7 @@ func (g *guide) edit(ctx context.Context) error {
 }
 
 func (g *guide) delete(ctx context.Context) error {
-	heading("Deleting it: the stages go in reverse")
+	heading("Deleting it: each stage goes after those that depend on it")
 	stages := 0
 	if plan, err := g.plan(ctx); err == nil {
 		stages = len(plan.Inventory.Stages)
@@ -114,8 +164,32 @@ func (g *guide) delete(ctx context.Context) error {
 	return err
 }
 
+func (g *guide) cacheName() string { return g.facade.GetName() + "-cache" }
+
+// setCacheOutcome gives the outcome annotation of the cache's Pods a JSON value.
+func (g *guide) setCacheOutcome(ctx context.Context, value string) error {
+	var pods corev1.PodList
+	if err := g.client.List(ctx, &pods, client.InNamespace(g.facade.GetNamespace()), client.MatchingLabels{"app": g.cacheName()}); err != nil {
+		return err
+	}
+	for _, pod := range pods.Items {
+		if err := g.patch(ctx, &pod, fmt.Sprintf(`{"metadata":{"annotations":{%q:%s}}}`, outcomeAnnotation, value)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *guide) patch(ctx context.Context, object client.Object, mergePatch string) error {
+	return g.client.Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(mergePatch)))
+}
+
 func (g *guide) followUntilReady(ctx context.Context) error {
-	args := []string{"status", "webapp/" + g.facade.GetName(), "--watch", "--timeout", "2m"}
+	return g.showStatus(ctx, "--watch", "--timeout", "2m")
+}
+
+func (g *guide) showStatus(ctx context.Context, flags ...string) error {
+	args := append([]string{"status", "webservice/" + g.facade.GetName()}, flags...)
 	fmt.Println("$ segue", strings.Join(args, " "))
 	status := exec.CommandContext(ctx, g.segue, append(args, "--kubeconfig", g.kubeconfig)...)
 	status.Stdout, status.Stderr = os.Stdout, os.Stderr
@@ -127,7 +201,7 @@ func (g *guide) followUntilReady(ctx context.Context) error {
 
 func (g *guide) plan(ctx context.Context) (*v1alpha1.Plan, error) {
 	plan := &v1alpha1.Plan{}
-	return plan, g.client.Get(ctx, client.ObjectKey{Namespace: g.facade.GetNamespace(), Name: "webapps-" + g.facade.GetName()}, plan)
+	return plan, g.client.Get(ctx, client.ObjectKey{Namespace: g.facade.GetNamespace(), Name: "webservices-" + g.facade.GetName()}, plan)
 }
 
 // tellEvents prints the facade's events of one reason, and counts them.
