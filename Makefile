@@ -29,7 +29,8 @@ FUZZ_TIME ?= 5m
 # For bench. KRO and KRO_CRDS are the paths of kro's controller and of its CRDs.
 FACADES ?= 200
 RUNS ?= 3
-# Of workload, scale, objects and latency, with commas.
+# Of workload, scale, objects, latency and graph, with commas. graph times eight slow stages,
+# independent and as a chain.
 SCENARIOS ?= workload
 # Of segue, kro, applies and writes. Empty means all.
 ENGINES ?=
@@ -119,7 +120,7 @@ bench: build ## Measure Segue on a sandbox, beside a bare client and, with KRO a
 bench-go: sandbox-binaries ## Run the Go benchmarks, such as each expander's
 	go test -p 1 -run '^$$' -bench . -benchmem $(PACKAGES)
 
-demo: build ## Show a facade's life, from creation to deletion, in a sandbox
+demo: build ## Show a facade's life in a sandbox, with an edit that ships while its cache is down
 	go run ./samples/demo bin/segue
 
 # Installed, not listed in go.mod, so that its dependencies do not move ours.

@@ -85,6 +85,8 @@ func TestVerdicts(t *testing.T) {
 		{engine: segue, facades: 200}:  runs(60, 50, 4, 3),
 		{engine: kro, facades: 200}:    runs(70, 8, 10),
 		{engine: segue, facades: 2000}: runs(240, 48),
+		graphTrial(independent):        runs(60, 3),
+		graphTrial(chain):              runs(60, 17),
 	}
 	alone := maps.Clone(both)
 	delete(alone, trial{engine: kro, facades: 200})
@@ -97,6 +99,8 @@ func TestVerdicts(t *testing.T) {
 		{workloadTable(o, both), "Delete: time", []string{"4.00 s", "9.00 s", "1.5 times as fast as kro: 6.00 s", "met"}},
 		{workloadTable(o, both), "Update: requests a facade", []string{"-", "-", "6 or fewer", "not judged"}},
 		{workloadTable(o, alone), "Delete: time", []string{"4.00 s", "-", "1.5 times as fast as kro", "not judged"}},
+		{graphTable(o, both), "Create: independent", []string{"3.00 s", "2.5 s or less", "NOT MET"}},
+		{graphTable(o, both), "Delete: chain", []string{"17.00 s", "", ""}},
 		{scaleTable(o, both), "Create: ratio", []string{"1.20", "-", "1.3 or less", "met"}},
 		{scaleTable(o, both), "Memory for each further facade", []string{"102 KiB", "-", "100 KiB or less", "NOT MET"}},
 	} {

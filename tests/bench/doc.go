@@ -51,4 +51,9 @@
 // times a new facade in the larger fleet: when that is idle, when a twentieth of an
 // update is done, as a restarted controller is launched, and once that controller
 // watches the facades.
+//
+// Graph creates and deletes one facade of eight stages, first independent and then as a
+// chain. Each stage has one ConfigMap. The benchmark acts as their operator: it marks each
+// as healthy 2 s after it sees it, and removes its finalizer 2 s after its deletion begins.
+// These runs do not wait for the garbage collector.
 package main

@@ -19,6 +19,7 @@ var scenarios = []scenario{
 	{"scale", func(o options) []trial { return fleets(o.engines, o.facades, o.facades*growth) }, scaleTable},
 	{"objects", objectsTrials, objectsTable},
 	{"latency", latencyTrials, latencyTable},
+	{"graph", graphTrials, graphTable},
 }
 
 // proportional is the target for how the time for each facade, or object, grows.

@@ -143,7 +143,8 @@ func (s *session) serve(ctx context.Context) error {
 			return err
 		}
 	}
-	if s.cold {
+	// The garbage collector has no part in the times of slow stages.
+	if s.cold || s.layout != "" {
 		return nil
 	}
 	return s.audit.awaitFacadeWatch(ctx, managerUser)
@@ -153,6 +154,8 @@ func (s *session) serve(ctx context.Context) error {
 func (s *session) define(ctx context.Context, release string) error {
 	file, resource := "bare.yaml", crdResource
 	switch {
+	case s.layout != "":
+		file, resource = "graph.yaml", compositionResource
 	case s.objects > 0:
 		file, resource = "objects.yaml", compositionResource
 	case s.engine == segue:
@@ -163,6 +166,9 @@ func (s *session) define(ctx context.Context, release string) error {
 	text, err := definitions.ReadFile("definitions/" + file)
 	if err != nil {
 		return err
+	}
+	if s.layout == chain {
+		text = bytes.ReplaceAll(text, []byte("    dependsOn: []\n"), nil)
 	}
 	return s.apply(ctx, resource, bytes.ReplaceAll(text, []byte("RELEASE"), []byte(release)))
 }

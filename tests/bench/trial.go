@@ -30,10 +30,14 @@ type trial struct {
 	objects int
 	// latency times single facades beside the fleet's work, and not that work.
 	latency bool
+	// layout, unless empty, puts each of the objects in a slow stage of its own.
+	layout layout
 }
 
 func (t trial) String() string {
 	switch {
+	case t.layout != "":
+		return fmt.Sprintf("%s-%s", t.engine, t.layout)
 	case t.objects > 0:
 		return fmt.Sprintf("%s-%d-objects", t.engine, t.objects)
 	case t.latency:
@@ -90,6 +94,8 @@ func (b *bench) once(ctx context.Context, t trial, number int) (r result, err er
 		err = s.bareCreate(ctx, &r)
 	case t.latency:
 		err = s.latencies(ctx, &r)
+	case t.layout != "":
+		err = s.slowStages(ctx, &r)
 	default:
 		err = s.life(ctx, &r)
 	}
