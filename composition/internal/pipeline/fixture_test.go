@@ -86,6 +86,7 @@ func (f *fixture) restart() {
 		f.target = memory.NewTarget(f.cluster, plan.Open(stored))
 	}
 	f.input.Inventory = f.target.Set.Inventory
+	f.input.Repairer = f.target.Set
 }
 
 func (f *fixture) storedPlan() *v1alpha1.Plan {
@@ -179,6 +180,12 @@ func configMapRef(name string) kube.Ref {
 // stage returns a Jinja stage that renders some documents.
 func stage(name string, documents ...string) v1alpha1.Stage {
 	return v1alpha1.Stage{Name: name, Template: strings.Join(documents, "\n---\n")}
+}
+
+// after returns a stage with its dependsOn.
+func after(stage v1alpha1.Stage, dependsOn ...string) v1alpha1.Stage {
+	stage.DependsOn = new(append([]string{}, dependsOn...))
+	return stage
 }
 
 // fetch returns a getter that gives values.NAME.value from a ConfigMap.

@@ -13,7 +13,7 @@ import (
 	"github.com/segue-project/segue/expanders"
 )
 
-// canary is the value of the model's Secret, which each stage copies into its objects.
+// canary is the value of the model's Secret, which some objects copy.
 const canary = "canary-6f1d0c9b2a"
 
 // model is a random Composition. It says what is wanted without any of Segue's code.
@@ -26,6 +26,9 @@ type model struct {
 type modelStage struct {
 	name    string
 	objects []modelObject
+	// dependsOn is nil for a stage that depends on every earlier one.
+	dependsOn []*modelStage
+	gate      v1alpha1.StageGate
 }
 
 // modelObject is a ConfigMap.
@@ -34,6 +37,8 @@ type modelObject struct {
 	version int
 	// gated says that it is healthy only once the test has opened it.
 	gated bool
+	// secret says that it holds the canary.
+	secret bool
 	// follows, if set, names an object. This one is rendered only while an ancestor has that
 	// one at a version of this parity, and then copies its value.
 	follows string
@@ -51,21 +56,51 @@ func (m *model) newName(prefix string) string {
 	return fmt.Sprintf("%s%d", prefix, m.serial)
 }
 
-// ancestors returns the stages that one depends on.
+// ancestors returns the stages that one depends on, directly or not. Some may come twice.
 func (m *model) ancestors(name string) []*modelStage {
-	return m.stages[:slices.IndexFunc(m.stages, func(stage *modelStage) bool { return stage.name == name })]
+	at := slices.IndexFunc(m.stages, func(stage *modelStage) bool { return stage.name == name })
+	if m.stages[at].dependsOn == nil {
+		return m.stages[:at]
+	}
+	all := slices.Clone(m.stages[at].dependsOn)
+	for _, parent := range m.stages[at].dependsOn {
+		all = append(all, m.ancestors(parent.name)...)
+	}
+	return all
+}
+
+// keepValid drops the edges to stages that are gone, and the reads outside a stage's ancestors.
+func (m *model) keepValid() {
+	for i, stage := range m.stages {
+		stage.dependsOn = slices.DeleteFunc(stage.dependsOn, func(other *modelStage) bool { return !slices.Contains(m.stages[:i], other) })
+		for j, object := range stage.objects {
+			hasIt := func(ancestor *modelStage) bool {
+				return slices.ContainsFunc(ancestor.objects, func(other modelObject) bool { return other.name == object.follows })
+			}
+			if !slices.ContainsFunc(m.ancestors(stage.name), hasIt) {
+				stage.objects[j].follows = ""
+			}
+		}
+	}
 }
 
 // edit makes one random change.
 func (m *model) edit() {
+	defer m.keepValid()
 	if len(m.stages) < 2 {
 		m.stages = append(m.stages, &modelStage{name: m.newName("stage")})
 		return
 	}
 	at := m.random.IntN(len(m.stages))
 	stage, other := m.stages[at], m.stages[m.random.IntN(len(m.stages))]
-	choice := m.random.IntN(13)
+	choice := m.random.IntN(17)
 	switch {
+	case choice == 16:
+		stage.gate = []v1alpha1.StageGate{v1alpha1.GateAlways, v1alpha1.GateOnChange}[m.random.IntN(2)]
+	case choice == 15:
+		stage.dependsOn = nil
+	case choice >= 13:
+		stage.dependsOn = slices.DeleteFunc(append([]*modelStage{}, m.stages[:at]...), func(*modelStage) bool { return m.random.IntN(2) == 0 })
 	case choice == 0 && len(m.stages) < 5:
 		m.stages = slices.Insert(m.stages, at, &modelStage{name: m.newName("stage")})
 	case choice == 1:
@@ -73,7 +108,7 @@ func (m *model) edit() {
 	case choice == 2:
 		stage.name = m.newName("stage")
 	case choice <= 5 || len(stage.objects) == 0:
-		object := modelObject{name: m.newName("object"), version: m.random.IntN(2), gated: m.random.IntN(3) == 0}
+		object := modelObject{name: m.newName("object"), version: m.random.IntN(2), gated: m.random.IntN(3) == 0, secret: m.random.IntN(3) == 0}
 		if len(other.objects) > 0 && m.random.IntN(2) == 0 {
 			object.follows = other.objects[m.random.IntN(len(other.objects))].name
 		}
@@ -110,11 +145,7 @@ func (m *model) wanted() map[string]wantedObject {
 	wanted := map[string]wantedObject{}
 	for _, stage := range m.stages {
 		for _, object := range stage.objects {
-			followed := wanted[object.follows]
-			if !slices.ContainsFunc(m.ancestors(stage.name), func(ancestor *modelStage) bool { return ancestor.name == followed.stage }) {
-				followed.value = ""
-			}
-			if value, rendered := object.value(followed.value); rendered {
+			if value, rendered := object.value(wanted[object.follows].value); rendered {
 				wanted[object.name] = wantedObject{stage: stage.name, value: value, gated: object.gated}
 			}
 		}
@@ -126,7 +157,15 @@ func (m *model) wanted() map[string]wantedObject {
 func (m *model) declared() []v1alpha1.Stage {
 	stages := []v1alpha1.Stage{{Name: "secret", Type: "model", Template: "secret"}}
 	for _, stage := range m.stages {
-		stages = append(stages, v1alpha1.Stage{Name: stage.name, Type: "model", Template: stage.name})
+		declared := v1alpha1.Stage{Name: stage.name, Type: "model", Template: stage.name, Gate: stage.gate}
+		if stage.dependsOn != nil {
+			names := []string{"secret"}
+			for _, other := range stage.dependsOn {
+				names = append(names, other.name)
+			}
+			declared.DependsOn = &names
+		}
+		stages = append(stages, declared)
 	}
 	return stages
 }
@@ -149,11 +188,15 @@ func (s *modelStage) Evaluate(_ context.Context, input expanders.Input) (expande
 	for _, object := range s.objects {
 		followed, _, _ := unstructured.NestedString(input.Values, "configmap", object.follows, "data", "value")
 		value, rendered := object.value(followed)
-		switch {
-		case rendered && object.gated:
-			documents = append(documents, gate(object.name, value)+"\n  copy: "+canary)
-		case rendered:
-			documents = append(documents, configMap(object.name, value)+"\n  copy: "+canary)
+		document := configMap(object.name, value)
+		if object.gated {
+			document = gate(object.name, value)
+		}
+		if object.secret {
+			document += "\n  copy: " + canary
+		}
+		if rendered {
+			documents = append(documents, document)
 		}
 	}
 	return expanders.Result{Manifests: []byte(strings.Join(documents, "\n---\n"))}, nil

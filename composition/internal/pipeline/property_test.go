@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/target/memory"
@@ -23,7 +24,7 @@ import (
 
 var seeds = flag.Int("seeds", 30, "how many random scripts TestInvariants plays")
 
-// TestInvariants edits a random Composition under a live facade, disturbs its children, and
+// TestInvariants edits a random graph of stages under a live facade, disturbs its children, and
 // crashes the reconciles at random requests. Each write is checked at the moment that it is made.
 func TestInvariants(t *testing.T) {
 	for seed := range uint64(*seeds) {
@@ -48,14 +49,21 @@ type script struct {
 	random *rand.Rand
 	model  *model
 	// foreign holds the objects that the test has put in a child's place.
-	foreign  map[types.UID]bool
-	deleting bool
-	requests int
+	foreign map[types.UID]bool
+	// applied holds the stage and the value of the last apply of each child.
+	applied map[string]wantedObject
+	// wasHealthy holds, for each stage, the content with which it was last seen healthy.
+	wasHealthy map[string]string
+	deleting   bool
+	requests   int
 }
 
 func newScript(t *testing.T, seed uint64) *script {
 	random := rand.New(rand.NewPCG(seed, 0))
-	s := &script{fixture: newFixture(t), random: random, model: &model{random: random}, foreign: map[types.UID]bool{}}
+	s := &script{
+		fixture: newFixture(t), random: random, model: &model{random: random}, foreign: map[types.UID]bool{},
+		applied: map[string]wantedObject{}, wasHealthy: map[string]string{},
+	}
 	s.library.expanders["model"] = s.model
 	for range 10 {
 		s.model.edit()
@@ -134,6 +142,7 @@ func (s *script) reconcile(faults bool) Result {
 	s.requests = 0
 	s.cluster.Before = func(request memory.Request) error {
 		s.requests++
+		s.observeHealth()
 		if err := crash.Before(request); err != nil {
 			crashed.Store(true)
 			return err
@@ -148,6 +157,9 @@ func (s *script) reconcile(faults bool) Result {
 	}
 	s.cluster.After = func(request memory.Request, err error) error {
 		s.checkNoOrphans()
+		if err == nil && request.Verb == memory.Apply {
+			s.applied[request.Ref.Name] = appliedBy(request)
+		}
 		return crash.After(request, err)
 	}
 	s.cluster.CachedChild = func(ref kube.Ref, cached *kube.Object) (*kube.Object, error) {
@@ -157,6 +169,7 @@ func (s *script) reconcile(faults bool) Result {
 		return cached, nil
 	}
 
+	s.observeHealth()
 	var result Result
 	if s.deleting {
 		result = s.teardown(TeardownInput{}).Result
@@ -169,7 +182,12 @@ func (s *script) reconcile(faults bool) Result {
 	}
 	// Repairs back off by the clock, which this test does not wait for.
 	s.target = memory.NewTarget(s.cluster, s.input.Inventory)
+	s.input.Repairer = s.target.Set
+	s.observeHealth()
 	s.checkNoLeak(result)
+	if !faults && !s.deleting {
+		s.checkIndependence()
+	}
 	return result
 }
 
@@ -198,18 +216,65 @@ func (s *script) checkWrite(request memory.Request) {
 		s.checkDeletionOrder(request)
 	case request.Verb == memory.Delete && isWanted:
 		fail("it is pruned, although a stage renders it")
+	case request.Verb == memory.Apply && appliedBy(request) == s.applied[request.Ref.Name]:
+		// It is restored to what was last applied, which needs no ancestor.
 	case request.Verb == memory.Apply:
-		value, _, _ := unstructured.NestedString(request.Body, "data", "value")
-		if !isWanted || value != object.value {
+		if !isWanted || appliedBy(request).value != object.value {
 			fail("it is not what the stage renders from healthy ancestors")
 			return
 		}
 		for _, ancestor := range s.model.ancestors(object.stage) {
-			for name, earlier := range wanted {
-				if earlier.stage == ancestor.name && !s.isHealthy(name, earlier) {
-					fail("it is applied before " + name + " is healthy")
-				}
+			content, healthy := s.stageHealth(ancestor.name, wanted)
+			if !healthy && (ancestor.gate != v1alpha1.GateOnChange || s.wasHealthy[ancestor.name] != content) {
+				fail("it is applied before " + ancestor.name + " lets it")
 			}
+		}
+	}
+}
+
+func appliedBy(request memory.Request) wantedObject {
+	value, _, _ := unstructured.NestedString(request.Body, "data", "value")
+	stage, _, _ := unstructured.NestedString(request.Body, "metadata", "labels", v1alpha1.LabelStage)
+	return wantedObject{stage: stage, value: value}
+}
+
+// stageHealth describes what a stage renders, and says whether all of that is live and healthy.
+func (s *script) stageHealth(stage string, wanted map[string]wantedObject) (content string, healthy bool) {
+	healthy = true
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if wanted[name].stage == stage {
+			content += name + "=" + wanted[name].value + " "
+			healthy = healthy && s.isHealthy(name, wanted[name])
+		}
+	}
+	return content, healthy
+}
+
+func (s *script) observeHealth() {
+	if !slices.ContainsFunc(s.model.stages, func(stage *modelStage) bool { return stage.gate == v1alpha1.GateOnChange }) {
+		return
+	}
+	wanted := s.model.wanted()
+	for _, stage := range s.model.stages {
+		if content, healthy := s.stageHealth(stage.name, wanted); healthy && stage.gate == v1alpha1.GateOnChange {
+			s.wasHealthy[stage.name] = content
+		}
+	}
+}
+
+// checkIndependence checks that a stage whose ancestors are healthy has been applied,
+// whatever the state of the other stages.
+func (s *script) checkIndependence() {
+	wanted := s.model.wanted()
+	for name, object := range wanted {
+		heldBack := slices.ContainsFunc(s.model.ancestors(object.stage), func(ancestor *modelStage) bool {
+			_, healthy := s.stageHealth(ancestor.name, wanted)
+			return !healthy
+		})
+		live := s.cluster.Object(configMapRef(name))
+		inTheWay := live != nil && (live.Deleting() || s.foreign[live.GetUID()])
+		if !heldBack && !inTheWay {
+			s.Expect(s.valueOf(name)).To(Equal(object.value), "%s, which nothing holds back", name)
 		}
 	}
 }

@@ -50,10 +50,11 @@ func (s *scheduler) checkReads(request render.Request) *diag.Diagnostic {
 	return nil
 }
 
-// gives says whether a stage has a value at a path below values, or has had an object there.
+// gives says whether a stage has a value at a path below values. For a stage that has passed
+// nothing on, it goes by the objects in the inventory.
 func (s *scheduler) gives(stage string, path []string) bool {
-	if hasValue(s.renderer.Input(scopeOf([]string{stage}, s.contributions)).Values, path) {
-		return true
+	if _, passedOn := s.contributions[stage]; passedOn {
+		return hasValue(s.renderer.Input(scopeOf([]string{stage}, s.contributions)).Values, path)
 	}
 	return slices.ContainsFunc(s.input.Inventory.InStage(stage), func(entry plan.Entry) bool {
 		return render.KindKey(entry.Kind) == path[0] && (len(path) == 1 || entry.Name == path[1])
