@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/health"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/render"
@@ -48,6 +50,25 @@ func (s *scheduler) changesAManifest(ctx context.Context, stage string, output *
 		// While the kind is not watched, as just after a restart, nothing is applied either.
 		return s.canWatch(ctx, object.Kind, object.Ref) && !s.input.Repairer.IsLastApplied(ctx, stage, object)
 	})
+}
+
+// unhealthyValues returns the paths of a stage's objects that are not healthy.
+func unhealthyValues(stage string, objects []ObjectResult) [][]string {
+	var paths [][]string
+	for _, object := range objects {
+		if object.Health.State != health.Ready {
+			paths = append(paths, pathsOf(stage, object.Desired)...)
+		}
+	}
+	return paths
+}
+
+// mayReadUnsettled says whether a stage may read a child that is not healthy, and that its gate
+// has let through. Such a stage may leave an object out only until the child recovers. A getter
+// can read any child from the cluster.
+func (s *scheduler) mayReadUnsettled(stage *compiler.Stage) bool {
+	isUnsettled := func(ancestor string) bool { return len(s.unsettled[ancestor]) > 0 }
+	return mayRead(stage, s.unsettled) || stage.Description.ValuesOnly && slices.ContainsFunc(stage.Ancestors, isUnsettled)
 }
 
 // passesGate says whether the descendants of a stage that has been applied may go on.

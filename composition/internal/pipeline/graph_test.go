@@ -142,6 +142,67 @@ func TestTheGateOnChange(t *testing.T) {
 	}
 }
 
+func TestADipPrunesNothingThatDependsOnTheSickChild(t *testing.T) {
+	cache := stage("cache", gate("cache", "1"))
+	cache.Gate = v1alpha1.GateOnChange
+	volumeIf := func(condition string) v1alpha1.Stage {
+		return stage("app", "{% if "+condition+" %}\n"+configMap("volume", "1")+"\n{% endif %}")
+	}
+	getter := v1alpha1.Stage{Name: "got", Type: "getter", Template: "valuesFrom: [{name: got, resourceRef: {kind: ConfigMap, name: cache}, fieldRef: [{path: .data.opened, as: opened, default: ''}]}]"}
+	for name, stages := range map[string][]v1alpha1.Stage{
+		"in the last stage": {cache, volumeIf("values.configmap.cache.data.opened is defined")},
+		"in an earlier one": {cache, volumeIf("values.configmap.cache.data.opened is defined"), stage("last")},
+		"through a getter":  {cache, getter, volumeIf("values.got.opened")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.run(stages...)
+			f.open("cache")
+			f.ready(stages...)
+			f.fallIll("cache")
+			f.Expect(namesOf(f.run(stages...).PendingPrune)).To(Equal([]string{"volume"}))
+			f.Expect(f.deletes()).To(BeEmpty())
+		})
+	}
+
+	t.Run("but what does not depend on it goes", func(t *testing.T) {
+		f := newFixture(t)
+		f.run(cache)
+		f.open("cache")
+		f.ready(cache, volumeIf("true"))
+		f.fallIll("cache")
+		f.run(cache, volumeIf("false"))
+		f.Expect(f.deletes()).To(Equal([]string{"volume"}))
+	})
+}
+
+func TestAMoveToAStageThatLacksAnEdgePrunesNothing(t *testing.T) {
+	settings, x := configMap("settings", "1"), configMap("x", "1")
+	moved := after(stage("to", "{% if values.configmap is defined and values.configmap.settings is defined %}\n"+x+"\n{% endif %}"))
+	for name, stages := range map[string][]v1alpha1.Stage{
+		"to a stage that has run":    {stage("from", settings), moved},
+		"to one that has yet to run": {stage("from"), stage("other", settings), moved},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.ready(stage("from", x))
+			f.Expect(f.run(stages...).Blocker()).To(HaveField("Code", diag.MissingDependsOn))
+			f.Expect(f.deletes()).To(BeEmpty())
+		})
+	}
+}
+
+func TestAnOldEdgeCountsUntilThePruneIsDone(t *testing.T) {
+	f := newFixture(t)
+	operator := after(stage("operator", configMap("operator", "1")))
+	f.ready(operator, after(stage("app", configMap("resource", "1")), "operator"))
+	f.run(operator, after(stage("app")), after(stage("broken", "{{ nothing.here }}")))
+	f.restart()
+	f.setFinalizers(configMapRef("resource"), "example.com/hold")
+	f.teardown(TeardownInput{})
+	f.Expect(f.deletes()).To(Equal([]string{"resource"}))
+}
+
 func TestACrashAfterAChangeLeavesTheGateClosed(t *testing.T) {
 	composition := func(password, app string) []v1alpha1.Stage {
 		gated := stage("cache", secret("cache", password), gate("cache", "1"))

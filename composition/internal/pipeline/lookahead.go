@@ -9,6 +9,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/health"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/render"
 )
 
@@ -26,6 +27,9 @@ func (s *scheduler) lookAhead(ctx context.Context, stages []*compiler.Stage) (cl
 
 	for _, stage := range stages {
 		request := render.Request{Stage: stage, Scope: scopeOf(stage.Ancestors, contributions), Purpose: render.ForLookAhead}
+		if s.checkReads(request, contributions) != nil {
+			return nil, false
+		}
 		output, problem := s.renderer.Render(ctx, request)
 		readsChanging := mayRead(stage, changing)
 
@@ -54,7 +58,7 @@ func (s *scheduler) lookAhead(ctx context.Context, stages []*compiler.Stage) (cl
 			if live != nil && s.health(ctx, object, live).State == health.Ready {
 				final[i] = live
 			} else {
-				paths = append(paths, []string{"values", render.KindKey(object.Ref.Kind), object.Name}, []string{"stages", stage.Name})
+				paths = append(paths, pathsOf(stage.Name, object)...)
 			}
 		}
 		contributions[stage.Name] = render.Contribution{Stage: stage.Name, Output: output, Live: final}
@@ -63,6 +67,11 @@ func (s *scheduler) lookAhead(ctx context.Context, stages []*compiler.Stage) (cl
 		}
 	}
 	return claimed, true
+}
+
+// pathsOf returns the paths at which a stage's descendants find one of its objects.
+func pathsOf(stage string, object *manifest.Object) [][]string {
+	return [][]string{{"values", render.KindKey(object.Ref.Kind), object.Name}, {"stages", stage}}
 }
 
 // mayRead says whether a stage may read one of the paths that are listed for its ancestors.

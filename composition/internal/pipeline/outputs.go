@@ -34,7 +34,7 @@ func (s *scheduler) evaluateOutputs(ctx context.Context) {
 	defer cancel()
 	input := s.renderer.Input(scopeOf(s.program.StageNames(), s.contributions))
 	variables := expr.StageVars(s.program.Resource, input)
-	allHealthy := s.isLast(nil)
+	allHealthy := s.isLast(nil) && len(s.unsettled) == 0
 
 	room := maxOutputBytes
 	for _, output := range s.program.Outputs {

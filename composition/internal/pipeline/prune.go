@@ -54,10 +54,15 @@ func (s *scheduler) isLast(stage *compiler.Stage) bool { return len(s.incomplete
 //   - this is the last stage, so every stage has had its say; or
 //   - its own stage is healthy, and the look-ahead shows that no stage to come renders it.
 //
+// Nothing is due while a render may depend on the state of a child that is not healthy.
+//
 // So the objects of a stage that the Composition no longer has wait for the last stage.
 // Namespaces and CRDs do too, because they may hold what another stage has yet to prune.
 // An entry that is not due now is considered again after each further stage.
 func (s *scheduler) dueForPrune(ctx context.Context, stage *compiler.Stage, toCome []*compiler.Stage) []plan.Entry {
+	if slices.ContainsFunc(s.program.Stages, s.mayReadUnsettled) {
+		return nil
+	}
 	unrendered := s.input.Inventory.Entries(func(entry plan.Entry) bool {
 		_, rendered := s.rendered[entry.Ref]
 		_, tried := s.removals[entry.Ref]

@@ -10,6 +10,8 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/render"
 )
@@ -27,7 +29,7 @@ func (s *scheduler) unrelated(stage *compiler.Stage) []string {
 
 // checkReads refuses a read of a value that the scope lacks and an unrelated stage has. A
 // template might otherwise print nothing for it, and carry on.
-func (s *scheduler) checkReads(request render.Request) *diag.Diagnostic {
+func (s *scheduler) checkReads(request render.Request, contributions map[string]render.Contribution) *diag.Diagnostic {
 	unrelated := s.unrelated(request.Stage)
 	if len(unrelated) == 0 {
 		return nil
@@ -42,7 +44,7 @@ func (s *scheduler) checkReads(request render.Request) *diag.Diagnostic {
 			continue
 		}
 		for _, other := range unrelated {
-			if s.gives(other, path) {
+			if s.gives(other, path, contributions) {
 				return missingDependsOn("values."+strings.Join(path, "."), other)
 			}
 		}
@@ -52,13 +54,18 @@ func (s *scheduler) checkReads(request render.Request) *diag.Diagnostic {
 
 // gives says whether a stage has a value at a path below values. For a stage that has passed
 // nothing on, it goes by the objects in the inventory.
-func (s *scheduler) gives(stage string, path []string) bool {
-	if _, passedOn := s.contributions[stage]; passedOn {
-		return hasValue(s.renderer.Input(scopeOf([]string{stage}, s.contributions)).Values, path)
+func (s *scheduler) gives(stage string, path []string, contributions map[string]render.Contribution) bool {
+	if contribution, passedOn := contributions[stage]; passedOn {
+		// In a look-ahead, an object that is not there yet has no value so far.
+		return hasValue(s.renderer.Input(scopeOf([]string{stage}, contributions)).Values, path) ||
+			slices.ContainsFunc(contribution.Output.Objects, func(object *manifest.Object) bool { return isAt(object.Ref, path) })
 	}
-	return slices.ContainsFunc(s.input.Inventory.InStage(stage), func(entry plan.Entry) bool {
-		return render.KindKey(entry.Kind) == path[0] && (len(path) == 1 || entry.Name == path[1])
-	})
+	return slices.ContainsFunc(s.input.Inventory.InStage(stage), func(entry plan.Entry) bool { return isAt(entry.Ref, path) })
+}
+
+// isAt says whether an object is found at a path below values.
+func isAt(ref kube.Ref, path []string) bool {
+	return render.KindKey(ref.Kind) == path[0] && (len(path) == 1 || ref.Name == path[1])
 }
 
 func hasValue(values map[string]any, path []string) bool {

@@ -46,9 +46,9 @@ func (s *scheduler) repairHeldBack(ctx context.Context) {
 			continue
 		}
 		// The Plan's text is tried first, since it costs no render.
-		sources := []func() []*manifest.Object{
-			sync.OnceValue(func() []*manifest.Object { return s.renderer.ObjectsOf(ctx, s.input.Inventory.Text(stage)) }),
-			func() []*manifest.Object { return objectsOf(renders()[stage]) },
+		sources := []source{
+			{objects: sync.OnceValue(func() []*manifest.Object { return s.renderer.ObjectsOf(ctx, s.input.Inventory.Text(stage)) })},
+			{objects: func() []*manifest.Object { return objectsOf(renders()[stage]) }, isNew: true},
 		}
 		for _, entry := range s.input.Inventory.InStage(stage) {
 			if entry.UID != "" {
@@ -58,6 +58,13 @@ func (s *scheduler) repairHeldBack(ctx context.Context) {
 	}
 }
 
+// source is a place where the manifest that was last applied may be found.
+type source struct {
+	objects func() []*manifest.Object
+	// isNew is set for a render that the stage's ancestors have not let through.
+	isNew bool
+}
+
 func objectsOf(contribution render.Contribution) []*manifest.Object {
 	if contribution.Output == nil {
 		return nil
@@ -65,7 +72,7 @@ func objectsOf(contribution render.Contribution) []*manifest.Object {
 	return contribution.Output.Objects
 }
 
-func (s *scheduler) repairChild(ctx context.Context, entry plan.Entry, sources []func() []*manifest.Object) {
+func (s *scheduler) repairChild(ctx context.Context, entry plan.Entry, sources []source) {
 	observed, err := s.input.Repairer.Observe(ctx, entry)
 	if err != nil {
 		return // the child keeps its last status, and its stage reports the error in its turn
@@ -97,14 +104,18 @@ func (s *scheduler) repairChild(ctx context.Context, entry plan.Entry, sources [
 }
 
 // restore returns the live object once it is as it was last applied.
-func (s *scheduler) restore(ctx context.Context, entry plan.Entry, observed apply.Observation, sources []func() []*manifest.Object) (*kube.Object, error) {
+func (s *scheduler) restore(ctx context.Context, entry plan.Entry, observed apply.Observation, sources []source) (*kube.Object, error) {
 	if observed.Live == nil && entry.Digest == "" {
 		return nil, apply.ErrNotLastApplied
 	}
+	if observed.Live == nil && !slices.Contains(s.program.StageNames(), entry.Stage) {
+		return nil, errors.New("its stage has left the Composition")
+	}
 	for _, source := range sources {
-		objects := source()
+		objects := source.objects()
 		index := slices.IndexFunc(objects, func(object *manifest.Object) bool { return object.Ref == entry.Ref && !isShared(object) })
-		if index < 0 {
+		// A digest leaves out the ignored fields, but a create sends them.
+		if index < 0 || source.isNew && observed.Live == nil && len(objects[index].Policy.Ignored) > 0 {
 			continue
 		}
 		result := s.input.Repairer.Restore(ctx, objects[index])

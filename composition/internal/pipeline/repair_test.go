@@ -40,6 +40,10 @@ func TestRepairWhileHeldBack(t *testing.T) {
 		"although the stage no longer renders":  {applied: plain, next: "{{ nothing.here }}", disturb: remove, want: "1"},
 		"from a new render if there is no text": {applied: plain, disturb: both(omitText, remove), want: "1"},
 		"not from a render that differs":        {applied: plain, next: configMap("front", "2"), disturb: both(omitText, remove), drift: v1alpha1.DriftMissing},
+		"nor from one whose ignored fields may differ": {
+			applied: configMap("front", "1", "ignore-fields", "data.value"), next: configMap("front", "2", "ignore-fields", "data.value"),
+			disturb: both(omitText, remove), drift: v1alpha1.DriftMissing,
+		},
 		"not from a text that was never applied": {
 			applied: plain, next: configMap("front", "2"), drift: v1alpha1.DriftMissing,
 			disturb: both(func(f *fixture) {
@@ -109,6 +113,14 @@ func TestAJobOrAPodIsNotCreatedAgainOutOfTurn(t *testing.T) {
 		f.Expect(child.Drift).To(Equal(v1alpha1.DriftMissing))
 		f.Expect(child.Health.Message).To(HaveSuffix("created again only in its turn"))
 	}
+}
+
+func TestAChildOfAStageThatHasGoneIsNotCreatedAgain(t *testing.T) {
+	f := newFixture(t)
+	f.ready(stage("old", configMap("x", "1")))
+	f.cluster.Remove(configMapRef("x"))
+	f.run(stage("new", gate("new", "1")))
+	f.Expect(f.cluster.Object(configMapRef("x"))).To(BeNil())
 }
 
 func TestAPrunedChildIsNotRestored(t *testing.T) {

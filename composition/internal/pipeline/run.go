@@ -69,6 +69,9 @@ type scheduler struct {
 	contributions map[string]render.Contribution
 	// completed holds the stages that have passed their gates and are pruned.
 	completed map[string]bool
+	// unsettled holds, for each stage that has passed its gate although it is not healthy, the
+	// paths of the values that will change when it recovers.
+	unsettled map[string][][]string
 	// removals holds each object that the run has tried to prune.
 	removals map[kube.Ref]apply.Removal
 }
@@ -100,6 +103,7 @@ func Run(ctx context.Context, program *compiler.Program, target Target, input In
 		s.result.Stages = append(s.result.Stages, result)
 	}
 
+	s.dropOldEdges()
 	s.repairHeldBack(ctx)
 	s.recordDigests()
 	s.evaluateOutputs(ctx)
@@ -123,7 +127,18 @@ func newScheduler(program *compiler.Program, target Target, input Input) *schedu
 		rendered:      map[kube.Ref]claim{},
 		contributions: map[string]render.Contribution{},
 		completed:     map[string]bool{},
+		unsettled:     map[string][][]string{},
 		removals:      map[kube.Ref]apply.Removal{},
+	}
+}
+
+// dropOldEdges leaves a stage only its declared edges, once all its objects are as it is declared.
+func (s *scheduler) dropOldEdges() {
+	for _, stage := range s.program.Stages {
+		isLeftOver := func(entry plan.Entry) bool { return s.rendered[entry.Ref].stage != stage.Name }
+		if s.completed[stage.Name] && !slices.ContainsFunc(s.input.Inventory.InStage(stage.Name), isLeftOver) {
+			s.input.Inventory.CompleteStage(stage.Name)
+		}
 	}
 }
 

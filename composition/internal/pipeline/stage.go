@@ -51,10 +51,12 @@ func (s *scheduler) runStage(ctx context.Context, stage *compiler.Stage) StageRe
 	if !s.passesGate(stage.Name, manifests, problems) {
 		return result
 	}
+	if len(problems) > 0 {
+		s.unsettled[stage.Name] = unhealthyValues(stage.Name, objects)
+	}
 	if problems := s.prune(ctx, stage); len(problems) > 0 {
 		return result.with(problems...)
 	}
-	s.input.Inventory.CompleteStage(stage.Name)
 	result.Completed = true
 	return result
 }
@@ -62,7 +64,7 @@ func (s *scheduler) runStage(ctx context.Context, stage *compiler.Stage) StageRe
 // expand renders a stage, checks the render, and claims its objects. The Output is never nil.
 func (s *scheduler) expand(ctx context.Context, request render.Request) (*render.Output, *diag.Diagnostic) {
 	stage := request.Stage
-	if problem := s.checkReads(request); problem != nil {
+	if problem := s.checkReads(request, s.contributions); problem != nil {
 		return &render.Output{}, problem
 	}
 	output, problem := s.renderer.Render(ctx, request)
