@@ -287,8 +287,7 @@ func TestWorkloads(t *testing.T) {
 		{"corrected behind a broken Pod", set(rolling, "currentRevision: a, updateRevision: b, replicas: 1, currentReplicas: 1"), notReady + ": Replicas: 1/3" + stuck},
 		{"parallel StatefulSet", set(rolling+", podManagementPolicy: Parallel", updating+"readyReplicas: 2"), notReady + ": Ready: 2/3"},
 		{"on the way to its partition", set(partitioned, updating+"readyReplicas: 3"), notReady + ": updated: 0/1"},
-		{"at its partition", set(partitioned, updating+"readyReplicas: 3, updatedReplicas: 1"),
-			"Waiting: waiting for someone to lower spec.updateStrategy.rollingUpdate.partition from 2: Updated: 1/3"},
+		{"at its partition", set(partitioned, updating+"readyReplicas: 3, updatedReplicas: 1"), "Ready"},
 		{"partition with a terminating Pod", set(partitioned, "currentRevision: a, updateRevision: a, replicas: 3, readyReplicas: 3, updatedReplicas: 2"), "Ready"},
 		{"partition with nothing to update", set(partitioned, "currentRevision: a, updateRevision: a, replicas: 3, readyReplicas: 3, updatedReplicas: 3"), "Ready"},
 

@@ -71,22 +71,13 @@ func checkStatefulSet(set *unstructured.Unstructured) Verdict {
 	}
 	verdict := checkKstatus(set)
 	status := statusOf(set)
-	updated := status.number("updatedReplicas")
-	if updated >= status.number("replicas") {
-		return verdict
-	}
-	partition := strategy.child("rollingUpdate").number("partition")
 	ordered := specOf(set).text("podManagementPolicy") != "Parallel"
-	switch {
-	case verdict.State == Ready && partition > 0 && status.text("currentRevision") != status.text("updateRevision"):
-		return waiting(fmt.Sprintf("waiting for someone to lower spec.updateStrategy.rollingUpdate.partition from %d", partition),
-			fmt.Sprintf("Updated: %d/%d", updated, wantedReplicas(set)))
-	case verdict.State == Waiting && ordered && status.number("readyReplicas") < status.number("replicas"):
+	updating := status.number("updatedReplicas") < status.number("replicas")
+	if verdict.State == Waiting && ordered && updating && status.number("readyReplicas") < status.number("replicas") {
 		// The status does not say whether the unready Pod is broken or only starting.
 		return waiting(verdict.Message, "its update goes on only when every Pod is ready, so delete any Pod of an earlier template that stays broken")
-	default:
-		return verdict
 	}
+	return verdict
 }
 
 // checkOnDeleteStatefulSet counts ready Pods of any template. kstatus counts none.
