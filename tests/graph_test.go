@@ -14,8 +14,8 @@ func withFields(stage string, fields ...string) string {
 }
 
 // gated writes a ConfigMap that is healthy while someone has given it the key healthy.
-func gated(name string, data ...string) string {
-	return annotated(configMap(name, append(data, "kind: gated")...), `compositions.google.com/ready-if: "has(self.data.healthy)"`)
+func gated(name string) string {
+	return annotated(configMap(name, "kind: gated"), `compositions.google.com/ready-if: "has(self.data.healthy)"`)
 }
 
 var _ = Describe("Stages as a graph", func() {

@@ -32,13 +32,13 @@ func runSample(name string) object {
 }
 
 // setOutcome sets the outcome annotation of an app's Pods. The outcome null removes it.
-func setOutcome(namespace, app, outcome string) {
+func setOutcome(app, outcome string) {
 	GinkgoHelper()
 	var pods corev1.PodList
-	Expect(kube.List(ctx, &pods, client.InNamespace(namespace), client.MatchingLabels{"app": app})).To(Succeed())
+	Expect(kube.List(ctx, &pods, client.InNamespace("default"), client.MatchingLabels{"app": app})).To(Succeed())
 	Expect(pods.Items).NotTo(BeEmpty())
 	for _, pod := range pods.Items {
-		object{"v1", "Pod", namespace, pod.Name}.patch("metadata: {annotations: {" + outcomeAnnotation + ": " + outcome + "}}")
+		object{"v1", "Pod", pod.Namespace, pod.Name}.patch("metadata: {annotations: {" + outcomeAnnotation + ": " + outcome + "}}")
 	}
 }
 
@@ -87,22 +87,22 @@ var _ = Describe("The sample", func() {
 		app, ingress := object{"apps/v1", "Deployment", "default", "orders"}, object{"networking.k8s.io/v1", "Ingress", "default", "orders"}
 
 		By("a crash of the cache, which holds nothing back")
-		setOutcome("default", "orders-cache", "fail")
+		setOutcome("orders-cache", "fail")
 		Eventually(facade.field("status.composition.stage")).Should(Equal("cache"))
 		facade.patch("spec: {replicas: 10}")
 		Eventually(app.field("status.readyReplicas")).Should(BeEquivalentTo(10))
 		Expect(facade.ready().Status).To(Equal("False"))
-		setOutcome("default", "orders-cache", "null")
+		setOutcome("orders-cache", "null")
 		facade.waitUntilReady()
 
 		By("a crash of the database, which holds back a new host but not a repair")
-		setOutcome("default", "orders-database", "fail")
+		setOutcome("orders-database", "fail")
 		Eventually(facade.field("status.composition.stage")).Should(Equal("database"))
 		facade.patch("spec: {host: shop.example.com}")
 		Eventually(facade.ready).Should(HaveField("Current", true))
 		ingress.delete()
 		Eventually(ingress.field("spec.rules[0].host")).Should(Equal("orders.example.com"))
-		setOutcome("default", "orders-database", "null")
+		setOutcome("orders-database", "null")
 		facade.waitUntilReady()
 		Expect(ingress.value("spec.rules[0].host")).To(Equal("shop.example.com"))
 	})

@@ -15,10 +15,10 @@ import (
 	"github.com/segue-project/segue/composition/internal/target/memory"
 )
 
-// fallIll makes a gate unhealthy without touching what Segue has applied.
-func (f *fixture) fallIll(name string) {
+// breakCache makes the gate named cache unhealthy without touching what Segue has applied.
+func (f *fixture) breakCache() {
 	f.t.Helper()
-	f.edit(configMapRef(name), func(object *unstructured.Unstructured) { delete(object.Object["data"].(map[string]any), "opened") })
+	f.edit(configMapRef("cache"), func(object *unstructured.Unstructured) { delete(object.Object["data"].(map[string]any), "opened") })
 }
 
 func secret(name, value string) string {
@@ -127,7 +127,7 @@ func TestTheGateOnChange(t *testing.T) {
 			f.Expect(states(f.run(first...))).To(ContainElement("app Blocked cache"), "it has never been healthy")
 			f.open("cache")
 			f.ready(first...)
-			f.fallIll("cache")
+			f.breakCache()
 			if test.disturb != nil {
 				test.disturb(f)
 			}
@@ -159,7 +159,7 @@ func TestADipPrunesNothingThatDependsOnTheSickChild(t *testing.T) {
 			f.run(stages...)
 			f.open("cache")
 			f.ready(stages...)
-			f.fallIll("cache")
+			f.breakCache()
 			f.Expect(namesOf(f.run(stages...).PendingPrune)).To(Equal([]string{"volume"}))
 			f.Expect(f.deletes()).To(BeEmpty())
 		})
@@ -170,7 +170,7 @@ func TestADipPrunesNothingThatDependsOnTheSickChild(t *testing.T) {
 		f.run(cache)
 		f.open("cache")
 		f.ready(cache, volumeIf("true"))
-		f.fallIll("cache")
+		f.breakCache()
 		f.run(cache, volumeIf("false"))
 		f.Expect(f.deletes()).To(Equal([]string{"volume"}))
 	})
@@ -214,7 +214,7 @@ func TestACrashAfterAChangeLeavesTheGateClosed(t *testing.T) {
 		f.run(composition("first-password", "6")...)
 		f.open("cache")
 		f.ready(composition("first-password", "6")...)
-		f.fallIll("cache")
+		f.breakCache()
 
 		f.cluster.Hooks = memory.Crash(request, true)
 		Run(t.Context(), f.compile(composition("another-password", "10")), f.target, f.input)

@@ -69,7 +69,7 @@ func TestRepairWhileHeldBack(t *testing.T) {
 			f.run(cache)
 			f.open("cache")
 			f.ready(cache, stage("front", test.applied))
-			f.fallIll("cache")
+			f.breakCache()
 			test.disturb(f)
 
 			next := stage("front", test.applied)
@@ -105,7 +105,7 @@ func TestAJobOrAPodIsNotCreatedAgainOutOfTurn(t *testing.T) {
 		f.run(stages...)
 		f.open("cache")
 		f.run(stages...)
-		f.fallIll("cache")
+		f.breakCache()
 		f.cluster.Remove(ref)
 
 		child := f.run(stages...).HeldChildren[ref]
@@ -134,7 +134,7 @@ func TestAPrunedChildIsNotRestored(t *testing.T) {
 			f.setFinalizers(configMapRef("x"), "example.com/hold")
 			f.ready(cache, edited)
 
-			f.fallIll("cache")
+			f.breakCache()
 			f.setFinalizers(configMapRef("x"))
 			f.run(cache, edited)
 			f.Expect(f.writes).To(BeEmpty())

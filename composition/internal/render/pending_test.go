@@ -236,7 +236,7 @@ func TestAReadThatDoesNotFailDoesNotWait(t *testing.T) {
 		"jinja2":     "{{ values.got.state.podIP }}{{ values.got.state.misspelt }}",
 		"gotemplate": "{{ .values.got.state.podIP }}",
 	} {
-		NewWithT(t).Expect(evaluateSnippet(t, language, snippet, ForApply)).To(BeNil(), language)
+		NewWithT(t).Expect(evaluateSnippet(t, language, snippet, ForApply)).To(Succeed(), language)
 	}
 }
 

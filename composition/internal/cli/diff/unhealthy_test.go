@@ -62,7 +62,8 @@ func TestWhichChangesWaitForAnUnhealthyStage(t *testing.T) {
 				test.prepare(r)
 			}
 			r.reportUnhealthy()
-			NewWithT(t).Expect(len(r.waits) > 0).To(Equal(test.waits))
+			waits := len(r.waits) > 0
+			NewWithT(t).Expect(waits).To(Equal(test.waits))
 		})
 	}
 }
