@@ -125,9 +125,11 @@ var _ = Describe("On a bad network", sandboxOnly, func() {
 		s.readyFacade("free", "{}")
 	})
 
-	It("a restart renders nothing while the cache of a later stage's kind fills", func() {
+	It("after a restart, a later stage whose cache still fills holds up no earlier one, and loses nothing", func() {
 		s.compose(stages(stage("first", configMap("a")), stage("second", "{apiVersion: v1, kind: LimitRange, metadata: {name: b}}")))
 		facade := s.readyFacade("web", "{}")
+		later := s.child("v1", "LimitRange", "b")
+		uid := later.uid()
 		controller.stop()
 		s.configMap("a").delete()
 		listed := make(chan struct{})
@@ -141,10 +143,11 @@ var _ = Describe("On a bad network", sandboxOnly, func() {
 		}})
 		DeferCleanup(list)
 		Eventually(faulty.Load).Should(BeTrue())
-		Consistently(s.configMap("a").exists).Should(BeFalse())
-		list()
 		Eventually(s.configMap("a").exists).Should(BeTrue())
+		Consistently(facade.ready).Should(HaveField("Status", "True"))
+		list()
 		facade.waitUntilReady()
+		Expect(later.uid()).To(Equal(uid))
 	})
 
 	It("a failure of discovery does not count a child as gone", func() {
