@@ -31,7 +31,7 @@ var _ = Describe("segue rollout", func() {
 			DeferCleanup(func() { facade.deleteAndWait() })
 		}
 
-		varying := regexp.MustCompile(`  \d+[ms]\w* *|become ready: .*`)
+		varying := regexp.MustCompile(`  \d+[ms]\w* *|become ready: .*|Pod storefront-staging-\S+`)
 		steps := regexp.MustCompile("(?m)^\\$ (.*)\n((?:[^$`\n].*\n)*)").FindAllStringSubmatch(readFile("../docs/rollouts.md"), -1)
 		Expect(len(steps)).To(BeNumerically(">", 8))
 		for _, step := range steps {
