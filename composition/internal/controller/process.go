@@ -42,7 +42,7 @@ type cache interface {
 func (p *process) run(ctx context.Context) error {
 	stopEvents := p.events.Start()
 	defer stopEvents()
-	if err := p.requireCRDs(ctx); err != nil {
+	if err := requireCRDs(ctx, p.tryList); err != nil {
 		return err
 	}
 	waits := []func(context.Context) error{p.tracker.Start}
@@ -65,22 +65,25 @@ func (p *process) run(ctx context.Context) error {
 }
 
 // requireCRDs fails unless Segue's kinds can be listed. It allows a little time for CRDs
-// that were applied a moment ago.
-func (p *process) requireCRDs(ctx context.Context) error {
-	var cause error
-	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 15*time.Second, true, func(poll context.Context) (bool, error) {
-		for _, kind := range []kube.Kind{kube.Compositions, store.FacadeKind, kube.Contexts, plan.Kind, kube.Revisions, kube.Approvals} {
-			if err := p.client.Visit(poll, kind, "", v1alpha1.LabelFacadeCRD, func(*kube.Object) bool { return false }); err != nil {
-				if poll.Err() == nil {
-					cause = fmt.Errorf("cannot list %s: %w", kind.GroupVersionResource().GroupResource(), err)
-				}
-				return false, nil
+// that were applied a moment ago. Each kind has that time to itself, so that a slow or
+// unreliable API server does not end a process that is making progress.
+func requireCRDs(ctx context.Context, list func(context.Context, kube.Kind) error) error {
+	for _, kind := range []kube.Kind{kube.Compositions, store.FacadeKind, kube.Contexts, plan.Kind, kube.Revisions, kube.Approvals} {
+		var cause error
+		err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 15*time.Second, true, func(poll context.Context) (bool, error) {
+			err := list(poll, kind)
+			if err != nil && poll.Err() == nil {
+				cause = fmt.Errorf("cannot list %s: %w", kind.GroupVersionResource().GroupResource(), err)
 			}
+			return err == nil, nil
+		})
+		if err != nil && ctx.Err() == nil {
+			return fmt.Errorf("%w; check the kubeconfig, and apply Segue's CRDs from config/crd/bases", cmp.Or(cause, err))
 		}
-		return true, nil
-	})
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("%w; check the kubeconfig, and apply Segue's CRDs from config/crd/bases", cmp.Or(cause, err))
 	}
 	return nil
+}
+
+func (p *process) tryList(ctx context.Context, kind kube.Kind) error {
+	return p.client.Visit(ctx, kind, "", v1alpha1.LabelFacadeCRD, func(*kube.Object) bool { return false })
 }
