@@ -72,20 +72,23 @@ func (d *Differ) readInput(ctx context.Context, input *facadeInput) error {
 		return err
 	}
 	ref := input.facade.Ref()
-	if input.kind, err = kube.FindServed(crdschema.KindsOf(crd), ref.GroupKind().WithVersion("")); err != nil {
+	input.kind, err = kube.FindServed(crdschema.KindsOf(crd), ref.GroupKind().WithVersion(""))
+	if err != nil {
 		return diag.Terminal(diag.UnknownKind, v1alpha1.ReasonMissingFacadeCRD, err)
 	}
 	if edited, ok := d.crds[ref.GroupKind()]; ok {
 		// Whether the facade fits the edited schema has been judged with the edit.
 		input.facade, _ = edited.Admit(input.facade, input.kind.Version)
 	}
-	if input.stored, err = d.planOf(ctx, ref, input.kind.Resource); err != nil {
+	input.stored, err = d.planOf(ctx, ref, input.kind.Resource)
+	if err != nil {
 		return err
 	}
 	if e, ok := d.edits[kube.Contexts.Ref(ref.Namespace, pipeline.ContextName)]; ok {
 		input.context = e.after
 	} else if ref.Namespace != "" {
-		if input.context, err = d.cluster.GetListed(ctx, kube.Contexts, ref.Namespace, pipeline.ContextName, ""); err != nil {
+		input.context, err = d.cluster.GetListed(ctx, kube.Contexts, ref.Namespace, pipeline.ContextName, "")
+		if err != nil {
 			return fmt.Errorf("reading the Context of the namespace %s: %w", ref.Namespace, err)
 		}
 	}
@@ -139,7 +142,8 @@ func (d *Differ) runIfDue(ctx context.Context, input *facadeInput, found *findin
 	}
 
 	input.moved = input.job.touched || choice.Name() != standing.Move.Desired
-	if input.compiled, err = d.compileRevision(ctx, c, choice.Revision, input.kind); err != nil {
+	input.compiled, err = d.compileRevision(ctx, c, choice.Revision, input.kind)
+	if err != nil {
 		return err
 	}
 	r, err := d.runToEnd(ctx, input)

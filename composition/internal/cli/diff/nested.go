@@ -44,7 +44,8 @@ func (r *run) diffNested(ctx context.Context, e *effect, before *kube.Object) er
 		return nil
 	}
 	j.guessed = r.input.job.guessed || e.stage.unknown != ""
-	if e.nested, err = r.differ.diffFacade(ctx, j, r, r.input.secrets); err != nil {
+	e.nested, err = r.differ.diffFacade(ctx, j, r, r.input.secrets)
+	if err != nil {
 		return err
 	}
 	r.nested = append(r.nested, e.nested)
