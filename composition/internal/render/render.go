@@ -82,7 +82,7 @@ func (r *Renderer) Render(ctx context.Context, request Request) (*Output, *diag.
 func (r *Renderer) render(ctx context.Context, request Request) (*Output, *diag.Diagnostic) {
 	var output *Output
 	var problem *diag.Diagnostic
-	inSlot(ctx, request.Stage, func(ctx context.Context) bool {
+	r.inSlot(ctx, request.Stage, rendering, func(ctx context.Context) bool {
 		output, problem = r.evaluate(ctx, request, r.Input(request.Scope))
 		if problem == nil {
 			problem = output.parse(ctx, r.Secrets)

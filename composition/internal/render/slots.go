@@ -78,3 +78,16 @@ func inFastSlot(ctx context.Context, work func(context.Context) bool) bool {
 	}()
 	return work(ctx) || !errors.Is(context.Cause(ctx), errNoSlot)
 }
+
+// task is one of the things that are done for a stage in a slot. Either may be slow alone.
+type task int
+
+const (
+	rendering task = iota
+	checking
+)
+
+// inSlot runs a task of the Renderer's facade.
+func (r *Renderer) inSlot(ctx context.Context, stage *compiler.Stage, _ task, work func(context.Context) (done bool)) {
+	inSlot(ctx, stage, work)
+}

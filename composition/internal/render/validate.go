@@ -100,7 +100,7 @@ func (r *Renderer) checkInjection(ctx context.Context, request Request, first *O
 		}
 	}
 	var err error
-	inSlot(ctx, stage, func(ctx context.Context) bool {
+	r.inSlot(ctx, stage, checking, func(ctx context.Context) bool {
 		err = injection.Check(ctx, r.Input(request.Scope), reads, first.text, first.parsedTexts, probe)
 		return !errors.Is(err, limits.ErrBusy)
 	})
