@@ -229,10 +229,17 @@ func (c *Client) RemoveFinalizer(ctx context.Context, kind Kind, object metav1.O
 	switch {
 	case IsAbsent(err):
 		return nil
-	case apierrors.IsInvalid(err): // one of the patch's test operations failed
+	case isFailedPatchTest(err):
 		return Stale(err)
 	}
 	return err
+}
+
+// isFailedPatchTest says whether a test operation of a JSON patch has failed. Admission also
+// answers 422, but gives a reason, where the server has only its generic words for this.
+func isFailedPatchTest(err error) bool {
+	generic := apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity, "", schema.GroupResource{}, "", "", 0, false)
+	return apierrors.IsInvalid(err) && err.Error() == generic.Error()
 }
 
 // Delete deletes an object, provided that it is unchanged since it was read. It
