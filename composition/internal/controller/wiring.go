@@ -176,7 +176,7 @@ func (w *wiring) process(facades, compositions queue.Reconciler) *process {
 		shard: w.shard, client: w.clients.Kube, leases: w.leases, events: w.events, tracker: w.tracker,
 		caches: []cache{w.compositions, w.plans, w.revisions, w.approvals},
 		controllers: []queue.Controller{
-			{Queue: w.router.facades, Workers: facadeWorkers, Tracker: w.tracker, Reconciler: facades},
+			{Queue: w.router.facades, Workers: facadeWorkers, Fair: true, Tracker: w.tracker, Reconciler: facades},
 			{Queue: w.router.compositions, Workers: compositionWorkers, Tracker: w.tracker, Reconciler: compositions},
 		},
 	}

@@ -2,10 +2,12 @@ package queue
 
 import (
 	"context"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -17,8 +19,10 @@ import (
 
 // Controller gives the objects of a queue to a reconciler.
 type Controller struct {
-	Queue      *Queue
-	Workers    int
+	Queue   *Queue
+	Workers int
+	// Fair divides the workers between the tenants of the objects, which are facades.
+	Fair       bool
 	Tracker    *tracker.Tracker
 	Reconciler Reconciler
 }
@@ -26,12 +30,21 @@ type Controller struct {
 // Run returns when ctx has ended and no reconcile is under way.
 func (c Controller) Run(ctx context.Context) error {
 	logger := log.FromContext(ctx).WithName(c.Queue.name)
+	items, workers := c.Queue.items, c.Workers
+	if c.Fair {
+		var err error
+		items, err = newFairQueue(c.Queue, c.Workers)
+		if err != nil {
+			return err
+		}
+		workers += reservePerWorker * c.Workers
+	}
 	runner, err := controller.NewTypedUnmanaged(c.Queue.name, controller.TypedOptions[kube.Ref]{
 		Reconciler:              c,
-		MaxConcurrentReconciles: c.Workers,
+		MaxConcurrentReconciles: workers,
 		SkipNameValidation:      new(true),
 		NewQueue: func(string, workqueue.TypedRateLimiter[kube.Ref]) workqueue.TypedRateLimitingInterface[kube.Ref] {
-			return c.Queue.items
+			return items
 		},
 		LogConstructor: func(ref *kube.Ref) logr.Logger {
 			if ref == nil {
@@ -51,8 +64,20 @@ func (c Controller) Reconcile(ctx context.Context, ref kube.Ref) (reconcile.Resu
 	reader := c.Tracker.Open(c.Queue.Subscriber(ref))
 	defer reader.Close()
 	request := Request{Ref: ref, Reader: reader, Enqueued: c.Queue.takeEnqueueTime(ref), RacePersists: c.Queue.delays.racePersists(ref)}
+	began := time.Now()
 	next, err := c.Reconciler.Reconcile(ctx, request)
-	return c.Queue.result(ctx, ref, next, err)
+	result, err := c.Queue.result(ctx, ref, next, err)
+	if c.Fair && failedSlowly(time.Since(began), next, err) {
+		result.Priority = new(handler.LowPriority)
+	}
+	return result, err
+}
+
+// failedSlowly says whether a reconcile has held its worker for long, only to be tried again.
+// The next try is likely to do the same, so it yields to new work.
+func failedSlowly(took time.Duration, next requeue.Requeue, err error) bool {
+	failed := err != nil || next.Backoff && !next.Soon || next.Cause == requeue.RenderTimeLimit
+	return failed && took > time.Second
 }
 
 // result turns what a reconciler returned into what controller-runtime expects.

@@ -5,6 +5,7 @@
 //   - No timer runs for an object unless its last reconcile asked for a requeue or failed.
 //   - Only this package turns a Requeue into a delay.
 //   - A race is never returned to controller-runtime as an error. A failed request is.
+//   - No Composition and no namespace holds all the workers of a Fair controller.
 package queue
 
 import (
