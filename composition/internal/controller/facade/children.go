@@ -28,7 +28,7 @@ func (c childSets) of(s *Scope) apply.Set {
 	if s.Served != nil {
 		set.Operation = s.Served.Operation
 	}
-	return set
+	return set.StopAtTimeout(timeoutScope(s.Plan))
 }
 
 // inventoryStore implements apply.InventoryStore.
