@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -29,6 +30,9 @@ var errNoAnswer = errors.New("no answer in time")
 // answers keep coming, and get limits.ErrBusy when they stop. Once calls time out, the gate
 // acts as a circuit breaker: it lets one call at a time through as a probe, and the others get
 // errNoAnswer. Any answer ends that state.
+//
+// A server may hang only on one tenant's input. So a tenant that has no call in flight, and none
+// that has timed out, may make one beyond the limit and past the circuit breaker.
 type gate struct {
 	least, most int
 	timeout     time.Duration
@@ -47,17 +51,25 @@ type gate struct {
 	lastTimeout *ticket
 	hung        bool
 	nextProbe   time.Time
+	// inFlightOf counts the calls in flight by tenant. unanswered holds the tenants whose calls
+	// have timed out since the last answer.
+	inFlightOf map[string]int
+	unanswered map[string]bool
 }
 
 // ticket is one call's place in a gate.
 type ticket struct {
 	gate *gate
-	// caller names the facade. Calls without one count as coming from different callers.
+	// caller names the facade, as RESOURCE/NAMESPACE/NAME. Calls without one count as coming from
+	// different callers.
 	caller string
 	// admitted is closed when the call may go.
 	admitted       chan struct{}
 	arrived, began time.Time
 }
+
+// tenant names the caller's kind and namespace.
+func (t *ticket) tenant() string { return path.Dir(t.caller) }
 
 // ending is how a call ended.
 type ending int
@@ -69,7 +81,7 @@ const (
 )
 
 func newGate(least, most int, timeout time.Duration) *gate {
-	return &gate{least: least, most: most, limit: least, timeout: timeout}
+	return &gate{least: least, most: most, limit: least, timeout: timeout, inFlightOf: map[string]int{}, unanswered: map[string]bool{}}
 }
 
 // enter blocks until a call may start. Unless it returns an error, the caller must call leave
@@ -78,7 +90,7 @@ func (g *gate) enter(ctx context.Context, caller string) (*ticket, error) {
 	t := &ticket{gate: g, caller: caller, admitted: make(chan struct{}), arrived: time.Now()}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.hung && t.arrived.Before(g.nextProbe) {
+	if g.hung && g.unanswered[t.tenant()] && t.arrived.Before(g.nextProbe) {
 		return nil, errNoAnswer
 	}
 	if g.inFlight == 0 {
@@ -123,13 +135,20 @@ func (g *gate) remainingWait(t *ticket) time.Duration {
 }
 
 func (g *gate) admit() {
-	for len(g.queue) > 0 && (g.inFlight == 0 || g.inFlight < g.limit && !g.hung) {
-		t := g.queue[0]
-		g.queue = g.queue[1:]
+	for i := slices.IndexFunc(g.queue, g.admits); i >= 0; i = slices.IndexFunc(g.queue, g.admits) {
+		t := g.queue[i]
+		g.queue = slices.Delete(g.queue, i, i+1)
 		g.inFlight++
+		g.inFlightOf[t.tenant()]++
 		t.began = time.Now()
 		close(t.admitted)
 	}
+}
+
+func (g *gate) admits(t *ticket) bool {
+	hasRoom := g.inFlight == 0 || g.inFlight < g.limit && !g.hung
+	isNewcomer := g.inFlightOf[t.tenant()] == 0 && !g.unanswered[t.tenant()]
+	return hasRoom || isNewcomer && g.inFlight < g.limit+g.least/2
 }
 
 // leave frees the call's slot. If the call timed out, it returns the error to report.
@@ -139,6 +158,10 @@ func (t *ticket) leave(end ending) error {
 	defer g.mu.Unlock()
 	defer g.admit()
 	g.inFlight--
+	g.inFlightOf[t.tenant()]--
+	if g.inFlightOf[t.tenant()] == 0 {
+		delete(g.inFlightOf, t.tenant())
+	}
 	switch {
 	case end == answered:
 		g.recordAnswer(time.Since(t.began))
@@ -154,6 +177,7 @@ func (t *ticket) leave(end ending) error {
 	}
 	g.hung = g.hung || g.lastTimeout != nil && (t.caller == "" || t.caller != g.lastTimeout.caller)
 	g.lastTimeout = t
+	g.unanswered[t.tenant()] = true
 	g.nextProbe = time.Now().Add(probeGap)
 	g.limit = g.least
 	return errNoAnswer
@@ -165,6 +189,7 @@ func (g *gate) recordAnswer(took time.Duration) {
 	g.lastAnswer = time.Now()
 	g.lastTimeout = nil
 	g.hung = false
+	clear(g.unanswered)
 	g.latency = max(took, g.latency-g.latency/8)
 	if took > g.timeout/3 {
 		g.limit = max(g.limit-1, g.least)

@@ -167,3 +167,22 @@ func TestGateDoesNotBlameTheServerForItsOwnQueue(t *testing.T) {
 		calls.Wait()
 	})
 }
+
+func TestGateServesOthersWhileOneTenantsCallsHang(t *testing.T) {
+	// The first calls are in flight after a second, and have timed out after five.
+	for _, after := range []time.Duration{time.Second, limits.RenderTime + time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			g := evaluateGate()
+			var hanging sync.WaitGroup
+			defer hanging.Wait()
+			for i := range 20 {
+				hanging.Go(func() { _, _ = callThrough(t, g, fmt.Sprint("apps/a/", i), never) })
+			}
+			time.Sleep(after)
+			held, err := callThrough(t, g, "apps/b/web", time.Millisecond)
+			if err != nil || held != time.Millisecond {
+				t.Errorf("after %s: the call took %s, and has the error %v", after, held, err)
+			}
+		})
+	}
+}
