@@ -99,7 +99,7 @@ type program struct {
 func (p *program) Describe() expanders.Description { return p.description }
 
 func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expanders.Result, error) {
-	if err := ctx.Err(); err != nil {
+	if err := context.Cause(ctx); err != nil {
 		return expanders.Result{}, err
 	}
 	r := &render{program: p, guard: gotext.NewGuard(ctx)}
@@ -118,7 +118,7 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 	case err == nil:
 		result.Manifests = manifests
 	case ctx.Err() != nil:
-		err = ctx.Err()
+		err = context.Cause(ctx)
 	}
 	return result, cause.Publish(ctx, err)
 }

@@ -59,7 +59,7 @@ func (e *expander) call(ctx context.Context, method, caller string, request, rep
 	case refusal != nil:
 		return e.gateError(refusal)
 	case end == abandoned:
-		return ctx.Err()
+		return context.Cause(ctx)
 	case err != nil:
 		return e.failed(status.Convert(err))
 	}

@@ -123,8 +123,8 @@ func (g *Guard) check() error {
 	if time.Until(g.deadline) < 0 {
 		return g.stop(errTime)
 	}
-	if err := g.ctx.Err(); err != nil {
-		return g.stop(err)
+	if g.ctx.Err() != nil {
+		return g.stop(context.Cause(g.ctx))
 	}
 	return nil
 }

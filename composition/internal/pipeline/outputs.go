@@ -23,6 +23,8 @@ import (
 // maxOutputBytes bounds the outputs together, which both the facade and its Plan store.
 const maxOutputBytes = 128 << 10
 
+var errOutputsTooSlow = fmt.Errorf("the limit of %s for all outputs is exceeded", limits.RenderTime)
+
 // evaluateOutputs gives each output its value. While a stage is not healthy, an output that
 // may read a stage which has passed nothing on is left undecided, so that it does not flicker.
 func (s *scheduler) evaluateOutputs(ctx context.Context) {
@@ -30,7 +32,7 @@ func (s *scheduler) evaluateOutputs(ctx context.Context) {
 	if len(s.program.Outputs) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, limits.RenderTime)
+	ctx, cancel := context.WithTimeoutCause(ctx, limits.RenderTime, errOutputsTooSlow)
 	defer cancel()
 	input := s.renderer.Input(scopeOf(s.program.StageNames(), s.contributions))
 	variables := expr.StageVars(s.program.Resource, input)

@@ -58,6 +58,7 @@ func (r *reader) readsSoFar() []Read { return r.reads }
 func (r *reader) Read(ctx context.Context, query expanders.Query) ([]map[string]any, error) {
 	kind, objects, err := r.read(ctx, query)
 	if err != nil {
+		err = orCause(ctx, err)
 		r.err = fmt.Errorf("reading %s %s: %w", query.Kind, cmp.Or(query.Name, "by the selector "+strconv.Quote(query.Selector)), err)
 		return nil, err
 	}
@@ -107,6 +108,7 @@ func (r *reader) read(ctx context.Context, query expanders.Query) (kube.Kind, []
 // Version implements expanders.Cluster.
 func (r *reader) Version(ctx context.Context) (string, error) {
 	version, err := r.cluster.Version(ctx)
+	err = orCause(ctx, err)
 	r.err = cmp.Or(r.err, err)
 	return version, err
 }
@@ -114,6 +116,15 @@ func (r *reader) Version(ctx context.Context) (string, error) {
 // APIs implements expanders.Cluster.
 func (r *reader) APIs(ctx context.Context) ([]string, error) {
 	apis, err := r.cluster.APIs(ctx)
+	err = orCause(ctx, err)
 	r.err = cmp.Or(r.err, err)
 	return apis, err
+}
+
+// orCause replaces the error of a read that the render's end has cut short by the cause of that end.
+func orCause(ctx context.Context, err error) error {
+	if err != nil && errors.Is(err, ctx.Err()) {
+		return context.Cause(ctx)
+	}
+	return err
 }

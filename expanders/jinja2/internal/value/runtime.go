@@ -79,8 +79,8 @@ func (rt *Runtime) Step(n int) {
 }
 
 func (rt *Runtime) poll() {
-	if err := rt.ctx.Err(); err != nil {
-		panic(&Failure{Message: "the render was stopped", Cause: err})
+	if rt.ctx.Err() != nil {
+		panic(&Failure{Message: "the render was stopped", Cause: context.Cause(rt.ctx)})
 	}
 	if rt.steps > maxSteps {
 		panic(Failf("the render exceeds the limit of %d steps: loop over fewer items", maxSteps))
