@@ -56,4 +56,10 @@
 // chain. Each stage has one ConfigMap. The benchmark acts as their operator: it marks each
 // as healthy 2 s after it sees it, and removes its finalizer 2 s after its deletion begins.
 // These runs do not wait for the garbage collector.
+//
+// Fairness times nine new facades of the workload in an idle cluster. Then it starts two other
+// tenants, each with a Composition and a namespace of its own. One has 32 facades, one of them
+// with 100 ConfigMaps, and a webhook that does not answer within its 10 s. The other has 60
+// facades whose renders run into the time limit. At once it times 15 more facades, a second
+// apart. It does not wait for the garbage collector either.
 package main

@@ -70,7 +70,7 @@ func parse(args []string, usage io.Writer) (options, error) {
 	flags.StringVar(&o.kro, "kro", "", "path of kro's controller")
 	flags.StringVar(&o.kroCRDs, "kro-crds", "", "directory of kro's CRDs")
 	engineNames := flags.String("engines", "", "of segue, kro, applies and writes, with commas; by default all, kro only with -kro")
-	scenarioNames := flags.String("scenarios", "workload", "of workload, scale, objects, latency and graph, with commas")
+	scenarioNames := flags.String("scenarios", "workload", "of workload, scale, objects, latency, graph and fairness, with commas")
 	flags.IntVar(&o.facades, "facades", 200, "facades in the workload; scale and latency use ten times as many")
 	flags.IntVar(&o.objects, "objects", 200, "objects in the smaller facade of the objects scenario")
 	flags.IntVar(&o.runs, "runs", 3, "runs to take the median of")

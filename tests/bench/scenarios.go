@@ -20,6 +20,7 @@ var scenarios = []scenario{
 	{"objects", objectsTrials, objectsTable},
 	{"latency", latencyTrials, latencyTable},
 	{"graph", graphTrials, graphTable},
+	{"fairness", fairnessTrials, fairnessTable},
 }
 
 // proportional is the target for how the time for each facade, or object, grows.

@@ -143,8 +143,8 @@ func (s *session) serve(ctx context.Context) error {
 			return err
 		}
 	}
-	// The garbage collector has no part in the times of slow stages.
-	if s.cold || s.layout != "" {
+	// The garbage collector has no part in the times of slow stages, or of single new facades.
+	if s.cold || s.layout != "" || s.fairness {
 		return nil
 	}
 	return s.audit.awaitFacadeWatch(ctx, managerUser)

@@ -32,12 +32,16 @@ type trial struct {
 	latency bool
 	// layout, unless empty, puts each of the objects in a slow stage of its own.
 	layout layout
+	// fairness times single facades beside other tenants' that hang.
+	fairness bool
 }
 
 func (t trial) String() string {
 	switch {
 	case t.layout != "":
 		return fmt.Sprintf("%s-%s", t.engine, t.layout)
+	case t.fairness:
+		return fmt.Sprintf("%s-fairness", t.engine)
 	case t.objects > 0:
 		return fmt.Sprintf("%s-%d-objects", t.engine, t.objects)
 	case t.latency:
@@ -52,6 +56,8 @@ type result struct {
 	peakBytes                               uint64
 	// The time until one new facade is Ready.
 	idle, duringUpdate, atLaunch, afterLaunch time.Duration
+	// The same for each of several, before and while other tenants' facades hang.
+	idleProbes, loadedProbes []time.Duration
 }
 
 type bench struct {
@@ -96,6 +102,8 @@ func (b *bench) once(ctx context.Context, t trial, number int) (r result, err er
 		err = s.latencies(ctx, &r)
 	case t.layout != "":
 		err = s.slowStages(ctx, &r)
+	case t.fairness:
+		err = s.besideNeighbours(ctx, &r)
 	default:
 		err = s.life(ctx, &r)
 	}
