@@ -3,13 +3,14 @@
 //
 // Its invariants:
 //   - It never changes a write or invents a success: each fault is one that a
-//     network or an overloaded server can cause.
+//     network, an overloaded server or a webhook can cause.
 //   - A write that it has sent on is carried through, even if the client dies.
 //     So once Close returns, no write of any client can still take effect.
 //   - It lends its credentials only to clients that have its token.
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -45,14 +46,16 @@ type Proxy struct {
 
 	// sending is held for reading while a write is with the API server.
 	sending sync.RWMutex
-	closed  bool
+	// closed is closed by Close.
+	closed    chan struct{}
+	closeOnce sync.Once
 }
 
 // Start starts a proxy that acts on the API server as the user of upstream.
 func Start(upstream *rest.Config, rules Rules) (*Proxy, error) {
 	upstream = rest.CopyConfig(upstream)
 	upstream.DisableCompression = true
-	p := &Proxy{rules: rules, token: rand.Text()}
+	p := &Proxy{rules: rules, token: rand.Text(), closed: make(chan struct{})}
 	var err error
 	if p.upstream, _, err = rest.DefaultServerUrlFor(upstream); err != nil {
 		return nil, fmt.Errorf("starting a proxy: %w", err)
@@ -90,7 +93,7 @@ func (p *Proxy) WriteKubeconfig(path string) error {
 // Rules must not call it.
 func (p *Proxy) Close() {
 	p.sending.Lock()
-	p.closed = true
+	p.closeOnce.Do(func() { close(p.closed) })
 	p.sending.Unlock()
 	// No client may connect again between the two calls below.
 	_ = p.server.Listener.Close() // an error says that it is closed already
@@ -100,19 +103,33 @@ func (p *Proxy) Close() {
 
 func (p *Proxy) serve(w http.ResponseWriter, in *http.Request) {
 	if in.Header.Get("Authorization") != "Bearer "+p.token {
-		refuse(w, http.StatusUnauthorized, in.Method)
+		refuse(w, Fault{Status: http.StatusUnauthorized}, in.Method)
 		return
 	}
 	request := describe(in)
+	body, err := io.ReadAll(in.Body)
+	if err != nil {
+		hangUp()
+	}
+	request.Body = string(body)
 	var fault Fault
 	if p.rules.Request != nil {
 		fault = p.rules.Request(request)
 	}
-	if !pause(in.Context(), fault.Delay) || fault.Drop {
+	if fault.Hold != nil {
+		select {
+		case <-fault.Hold:
+		case <-p.closed:
+			hangUp()
+		}
+	} else if !pause(in.Context(), fault.Delay) {
+		hangUp()
+	}
+	if fault.Drop {
 		hangUp()
 	}
 	if fault.Status != 0 && !fault.LoseReply {
-		refuse(w, fault.Status, in.Method)
+		refuse(w, fault, in.Method)
 		return
 	}
 
@@ -130,7 +147,7 @@ func (p *Proxy) serve(w http.ResponseWriter, in *http.Request) {
 	}
 	switch {
 	case fault.LoseReply && fault.Status != 0:
-		refuse(w, fault.Status, in.Method)
+		refuse(w, fault, in.Method)
 		return
 	case fault.LoseReply:
 		hangUp()
@@ -169,6 +186,14 @@ func (p *Proxy) send(in *http.Request, request Request, selectors Selectors) (*h
 	out := in.Clone(in.Context())
 	out.RequestURI, out.Host = "", ""
 	out.URL.Scheme, out.URL.Host = p.upstream.Scheme, p.upstream.Host
+	out.Body, out.ContentLength = http.NoBody, int64(len(request.Body))
+	if request.Body != "" {
+		out.Body = io.NopCloser(strings.NewReader(request.Body))
+	}
+	if p.rules.Redirect != nil {
+		namespace := cmp.Or(p.rules.Redirect(request), request.Namespace)
+		out.URL.Path = strings.Replace(out.URL.Path, "/namespaces/"+request.Namespace+"/", "/namespaces/"+namespace+"/", 1)
+	}
 	out.Header.Del("Authorization")
 	out.Header.Del("Accept-Encoding")
 	if request.Verb == "watch" || selectors.NamePrefix != "" {
@@ -178,8 +203,10 @@ func (p *Proxy) send(in *http.Request, request Request, selectors Selectors) (*h
 	if request.Writes() {
 		p.sending.RLock()
 		defer p.sending.RUnlock()
-		if p.closed {
+		select {
+		case <-p.closed:
 			return nil, http.ErrServerClosed
+		default:
 		}
 		out = out.WithContext(context.WithoutCancel(in.Context()))
 	}
@@ -200,10 +227,11 @@ func pause(ctx context.Context, delay time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-func refuse(w http.ResponseWriter, code int, method string) {
+func refuse(w http.ResponseWriter, fault Fault, method string) {
 	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(code)
-	refusal := apierrors.NewGenericServerResponse(code, method, schema.GroupResource{}, "", "refused by the proxy", 0, false)
+	w.WriteHeader(fault.Status)
+	refusal := apierrors.NewGenericServerResponse(fault.Status, method, schema.GroupResource{}, "", "refused by the proxy", 0, false)
+	refusal.ErrStatus.Message = cmp.Or(fault.Message, refusal.ErrStatus.Message)
 	_ = json.NewEncoder(w).Encode(statusOf(refusal)) // the client may have gone
 }
 

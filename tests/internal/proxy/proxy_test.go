@@ -1,10 +1,12 @@
 package proxy
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -50,6 +52,7 @@ func TestRequestFaults(t *testing.T) {
 		"a delay":         {Fault{Delay: time.Millisecond}, 1, succeeded},
 		"a drop":          {Fault{Drop: true}, 0, brokenOff},
 		"an error":        {Fault{Status: 500}, 0, apierrors.IsInternalError},
+		"a denial":        {Fault{Status: 422, Message: "no"}, 0, func(err error) bool { return apierrors.IsInvalid(err) && err.Error() == "no" }},
 		"throttling":      {Fault{Status: 429}, 0, apierrors.IsTooManyRequests},
 		"a lost reply":    {Fault{LoseReply: true}, 1, brokenOff},
 		"a false timeout": {Fault{LoseReply: true, Status: 504}, 1, apierrors.IsTimeout},
@@ -58,7 +61,8 @@ func TestRequestFaults(t *testing.T) {
 			var arrived, arrivedBeforeHook atomic.Int32
 			test.fault.After = func() { arrivedBeforeHook.Store(arrived.Load()) }
 			p := start(t, Rules{Request: func(request Request) Fault {
-				if want := (Request{Verb: "delete", Resource: "configmaps", Namespace: "shop", Name: "a"}); request != want {
+				want := Request{Verb: "delete", Resource: "configmaps", Namespace: "shop", Name: "a", Body: request.Body}
+				if request != want || !strings.Contains(request.Body, "DeleteOptions") {
 					t.Errorf("the rule is asked about %#v, want %#v", request, want)
 				}
 				return test.fault
@@ -73,6 +77,26 @@ func TestRequestFaults(t *testing.T) {
 				t.Errorf("%d requests arrive, %d before the hook, want %d", arrived.Load(), arrivedBeforeHook.Load(), test.arrives)
 			}
 		})
+	}
+}
+
+func TestAHeldWriteOutlivesItsClient(t *testing.T) {
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	hold, arrived := make(chan struct{}), make(chan string, 1)
+	p := start(t, Rules{
+		Request: func(Request) Fault {
+			leave()
+			return Fault{Hold: hold}
+		},
+		Redirect: func(Request) string { return "other" },
+	}, func(_ http.ResponseWriter, r *http.Request) { arrived <- r.URL.Path })
+	if err := configMaps(p.Config()).Delete(ctx, "a", metav1.DeleteOptions{}); err == nil || len(arrived) > 0 {
+		t.Fatalf("the write is not held, and ends with %v", err)
+	}
+	close(hold)
+	if path := <-arrived; path != "/api/v1/namespaces/other/configmaps/a" {
+		t.Errorf("the write goes to %s, want the namespace other", path)
 	}
 }
 

@@ -22,6 +22,9 @@ type Rules struct {
 	// Narrow hides objects from a list or a watch, so that several clients can
 	// each have a part of one cluster.
 	Narrow func(Request) Selectors
+	// Redirect returns the namespace to send a request to in place of its own, or "". The body
+	// is not changed, so the client can update what it has read there, but create nothing.
+	Redirect func(Request) string
 }
 
 // Request describes a request in the words of the audit log.
@@ -31,6 +34,8 @@ type Request struct {
 	// Resource is the plural, or the path of a request for discovery.
 	Resource                     string
 	Subresource, Namespace, Name string
+	// Body is what the client has sent.
+	Body string
 }
 
 // Writes says whether the request can change anything.
@@ -44,11 +49,16 @@ func (r Request) String() string {
 type Fault struct {
 	// Delay comes before all else.
 	Delay time.Duration
+	// Hold, in place of a Delay, keeps the request until the channel is closed. A write is then
+	// sent on even if its client has gone, like one that was stuck in the network.
+	Hold <-chan struct{}
 	// Drop breaks the request off, and sends nothing on.
 	Drop bool
 	// Status is the code of an error to answer with. Unless LoseReply is set,
 	// nothing is sent on.
 	Status int
+	// Message is the text of that error, such as a webhook's. It may be empty.
+	Message string
 	// LoseReply sends the request on, and then breaks it off or answers with Status.
 	LoseReply bool
 	// After is called when the server has answered, before the client hears of it.
