@@ -20,6 +20,8 @@ const (
 	foreignText = "foreign"
 	// driftedText is the content of a child that the test has edited.
 	driftedText = "drifted"
+	// nudgeAnnotation is changed to have a facade reconciled.
+	nudgeAnnotation = "example.com/nudge"
 )
 
 // onLatest calls a write with the stored object, or nil, until it does not conflict. Each
@@ -249,8 +251,8 @@ func (w *world) nudge() (err error) {
 	now := w.history.now()
 	for k, facade := range w.unwatched {
 		count, _ := w.history.progress()
-		err = errors.Join(err, w.annotate(facade, "example.com/nudge", fmt.Sprint(count)))
-		if now[k] == nil || now[k].GetLabels() != nil {
+		err = errors.Join(err, w.annotate(facade, nudgeAnnotation, fmt.Sprint(count)))
+		if now[k] == nil || now[k].GetLabels()[memberLabel] != "" {
 			delete(w.unwatched, k)
 		}
 	}

@@ -63,7 +63,7 @@ func (w *world) checkAudit(changes []change) error {
 func (w *world) isBookkeeping(event auditv1.Event, k key) bool {
 	ref := event.ObjectRef
 	switch {
-	case ref.Resource == "events":
+	case ref.Resource == "events", ref.Resource == leases.Resource && ref.Namespace == w.namespace:
 		return true
 	case ref.Namespace != w.namespace && !strings.HasPrefix(ref.Name, w.namespace+"-"):
 		return false

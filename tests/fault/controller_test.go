@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -21,14 +22,25 @@ type controllerProcess struct {
 	proxy   *proxy.Proxy
 	command *exec.Cmd
 	logPath string
-	exited  chan struct{}
-	killed  atomic.Bool
+	// started is closed when command has a process, and exited when that has ended.
+	started, exited chan struct{}
+	killed          atomic.Bool
 	// downFor is how many more steps run after the kill before the next process starts.
 	downFor atomic.Int32
+	// leaseWrites holds the bodies of its writes to leases, which name it.
+	leaseWrites sync.Map
+	// freeze, once it is set, decides on all its requests.
+	freeze atomic.Pointer[freeze]
 }
 
-// startController returns when a new process works.
-func (w *world) startController() error {
+// start says that a process of a shard has started, and reads nothing from before a revision.
+type start struct {
+	shard    string
+	revision int64
+}
+
+// startController returns when a new process of a shard works.
+func (w *world) startController(shard string) error {
 	// All that the last process wrote is before this revision, and the next reads no further back.
 	list, err := w.client(configMaps).List(w.ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
@@ -36,31 +48,29 @@ func (w *world) startController() error {
 	}
 	marker := newObject(key{resource: configMaps})
 	marker.SetResourceVersion(list.GetResourceVersion())
-	w.starts = append(w.starts, marker.revision())
-	w.journal.printf("controller %d starts at revision %d", len(w.starts), marker.revision())
+	w.starts = append(w.starts, start{shard, marker.revision()})
+	w.journal.printf("controller %d starts at revision %d, for the shard %q", len(w.starts), marker.revision(), shard)
 
-	l := &controllerProcess{logPath: filepath.Join(w.dir, fmt.Sprintf("controller-%d.log", len(w.starts))), exited: make(chan struct{})}
+	l := &controllerProcess{
+		logPath: filepath.Join(w.dir, fmt.Sprintf("controller-%d.log", len(w.starts))), started: make(chan struct{}), exited: make(chan struct{}),
+	}
 	log, err := os.Create(l.logPath)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	started := make(chan struct{})
-	kill := func(downFor int) {
-		<-started
-		l.downFor.Store(int32(downFor))
-		l.kill()
-	}
 	l.proxy, err = proxy.Start(w.controllerConfig, proxy.Rules{
-		Request: func(request proxy.Request) proxy.Fault { return w.faults.request(request, kill) },
-		Event:   w.faults.event,
-		Narrow:  w.narrow,
+		Request:  func(request proxy.Request) proxy.Fault { return w.intercept(l, request) },
+		Event:    w.faults.event,
+		Narrow:   w.narrow,
+		Redirect: w.redirectLeases,
 	})
 	if err != nil {
 		return err
 	}
 	kubeconfig := filepath.Join(w.dir, "kubeconfig")
-	l.command = exec.CommandContext(w.ctx, w.binary, "controller", "--kubeconfig", kubeconfig, "--metrics-bind-address=0", "--health-probe-bind-address=0")
+	l.command = exec.CommandContext(w.ctx, w.binary, "controller", "--kubeconfig", kubeconfig, "--metrics-bind-address=0", "--health-probe-bind-address=0",
+		"--shard="+shard, fmt.Sprint("--leader-elect=", w.script.elects))
 	l.command.Stdout, l.command.Stderr = log, log
 	if err = l.proxy.WriteKubeconfig(kubeconfig); err == nil {
 		err = l.command.Start()
@@ -69,13 +79,41 @@ func (w *world) startController() error {
 		l.proxy.Close()
 		return err
 	}
-	close(started)
+	close(l.started)
 	go func() {
 		defer close(l.exited)
 		_ = l.command.Wait() // any end but a kill is a failure
 	}()
-	w.process = l
-	return poll(w.ctx, 10*time.Millisecond, func() (bool, error) { return l.over() || l.logHas("Segue is running"), nil })
+	w.processes[shard] = l
+	w.tally.add("processes")
+	return poll(w.ctx, pollInterval, func() (bool, error) { return l.over() || l.logHas("Segue is running"), nil })
+}
+
+// intercept decides what becomes of a request of a process.
+func (w *world) intercept(l *controllerProcess, request proxy.Request) proxy.Fault {
+	if request.Writes() && targetOf(request) != "child" {
+		w.leaks.search(request.String(), request.Body)
+	}
+	if freeze := l.freeze.Load(); freeze != nil {
+		return freeze.request(request)
+	}
+	if request.Resource == leases.Resource {
+		// These are spared, since a process that cannot renew its lease ends by itself.
+		l.leaseWrites.Store(request.Body, true)
+		return proxy.Fault{}
+	}
+	fault := w.refuse(request)
+	if fault.Status == 0 {
+		fault = w.faults.request(request, func(downFor int) {
+			<-l.started
+			l.downFor.Store(int32(downFor))
+			l.kill()
+		})
+	}
+	if fault.Message != "" && targetOf(request) == "child" {
+		fault.Message += w.quote(request)
+	}
+	return fault
 }
 
 // narrow shows a seed's controller only that seed's objects.
@@ -85,39 +123,64 @@ func (w *world) narrow(request proxy.Request) proxy.Selectors {
 		return proxy.Selectors{Label: w.selector()}
 	case request.Resource == revisions.Resource:
 		return proxy.Selectors{NamePrefix: w.namespace + "-"}
-	case slices.ContainsFunc(resources, func(r resource) bool { return r.Resource == request.Resource }):
+	case resourceOf(request.Resource) != resource{}:
 		return proxy.Selectors{Field: "metadata.namespace=" + w.namespace}
 	}
 	return proxy.Selectors{}
 }
 
-// revive starts the controller again if it was killed: now, or else when it has
+// revive starts each shard's controller again if it was killed: now, or else when it has
 // been down for long enough.
 func (w *world) revive(now bool) error {
-	if w.process != nil && (!w.process.over() || !now && w.process.downFor.Add(-1) >= 0) {
-		return nil
+	for _, shard := range w.script.shards() {
+		l := w.processes[shard]
+		if l != nil && (!l.over() || !now && l.downFor.Add(-1) >= 0) {
+			continue
+		}
+		if err := w.stopShard(shard); err != nil {
+			return err
+		}
+		if err := w.startController(shard); err != nil {
+			return err
+		}
 	}
-	if err := w.stopController(); err != nil {
-		return err
-	}
-	return w.startController()
+	return nil
 }
 
-// stopController also reports what went wrong in the process.
+func (w *world) anyDown() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(w.processes)), (*controllerProcess).over)
+}
+
+// stopController stops the processes of all shards.
 func (w *world) stopController() (err error) {
-	l := w.process
+	for _, shard := range w.script.shards() {
+		err = errors.Join(err, w.stopShard(shard))
+	}
+	return err
+}
+
+// stopShard also reports what went wrong in the process.
+func (w *world) stopShard(shard string) (err error) {
+	l := w.processes[shard]
 	if l == nil {
 		return nil
 	}
-	w.process = nil
+	delete(w.processes, shard)
 	if l.over() && !l.killed.Load() && w.ctx.Err() == nil {
 		err = fmt.Errorf("the controller has ended by itself: see %s", l.logPath)
 	}
+	return errors.Join(err, w.stopProcess(l), w.freeLeases(l))
+}
+
+// stopProcess returns when no write of a process can take effect any more. It checks the log.
+func (w *world) stopProcess(l *controllerProcess) error {
 	l.kill()
 	<-l.exited
 	l.proxy.Close()
+	log, err := os.ReadFile(l.logPath)
+	w.leaks.search(filepath.Base(l.logPath), string(log))
 	for _, sign := range []string{"Observed a panic", "DATA RACE"} {
-		if l.logHas(sign) {
+		if bytes.Contains(log, []byte(sign)) {
 			err = errors.Join(err, fmt.Errorf("%s says %q", l.logPath, sign))
 		}
 	}

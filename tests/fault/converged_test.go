@@ -10,32 +10,45 @@ import (
 // gaps lists where the cluster differs from the final state that the model expects.
 func (w *world) gaps(now state) (gaps []string) {
 	for _, kind := range facadeKinds {
-		switch c := now.composition(kind); {
-		case c != nil && c.deleting() && len(now.of(kind)) == 0:
-			gaps = append(gaps, fmt.Sprintf("%s is deleted and has no facades, but stays", c.key))
-		case c != nil && !c.deleting() && !c.isReady():
-			gaps = append(gaps, fmt.Sprintf("%s is not Ready: %q", c.key, c.ready().Message))
-		}
-		if gap := w.revisionGap(now, kind); gap != "" {
+		if gap := w.compositionGap(now, kind); gap != "" {
 			gaps = append(gaps, gap)
 		}
 	}
 	for _, k := range w.script.facades {
-		var gap string
-		switch facade := now[k]; {
-		case facade == nil && now[planOf(k)] != nil:
-			gap = "it is gone, but its Plan stays"
-		case facade == nil:
-		case facade.deleting():
-			gap = deletionGap(now, facade)
-		case now.composition(k.resource) != nil:
-			gap = w.facadeGap(now, facade)
-		}
-		if gap != "" {
+		if gap := w.gapOf(now, k); gap != "" {
 			gaps = append(gaps, fmt.Sprintf("%s: %s", k, gap))
 		}
 	}
 	return gaps
+}
+
+// compositionGap says how the Composition of a kind and its revisions differ from the final
+// state, or is "".
+func (w *world) compositionGap(now state, kind resource) string {
+	switch c := now.composition(kind); {
+	case c != nil && c.deleting() && len(now.of(kind)) == 0:
+		return fmt.Sprintf("%s is deleted and has no facades, but stays", c.key)
+	case c != nil && !c.deleting() && !c.isReady():
+		return fmt.Sprintf("%s is not Ready: %q", c.key, c.ready().Message)
+	}
+	return w.revisionGap(now, kind)
+}
+
+// gapOf says how a facade, its Plan and its children differ from the final state, or is "".
+func (w *world) gapOf(now state, k key) string {
+	switch facade, plan := now[k], now[planOf(k)]; {
+	case facade == nil && plan != nil:
+		return "it is gone, but its Plan stays"
+	case facade == nil:
+		return ""
+	case plan != nil && plan.shard() != facade.shard():
+		return fmt.Sprintf("it is in the shard %q, but its Plan in %q", facade.shard(), plan.shard())
+	case facade.deleting():
+		return deletionGap(now, facade)
+	case now.composition(k.resource) != nil:
+		return w.facadeGap(now, facade)
+	}
+	return ""
 }
 
 // deletionGap allows a deleted facade to stay only for a child that the test holds.

@@ -35,7 +35,11 @@ func (a *author) newComposition() composition {
 			c[i].onChange = a.IntN(3) == 0
 		}
 	}
-	return a.addSlot(a.addSlot(c))
+	c = a.addSlot(a.addSlot(c))
+	if a.secret {
+		c = a.spreadSecret(c)
+	}
+	return c
 }
 
 // edited makes one or two edits that leave some object.
@@ -196,7 +200,7 @@ func (a *author) addGetter(c composition) composition {
 	if len(c) >= maxStages || slices.ContainsFunc(c, func(s stage) bool { return s.getter }) {
 		return c
 	}
-	return a.insert(c, stage{name: a.stageName(), getter: true})
+	return a.insert(c, stage{name: a.stageName(), getter: true, secret: a.secret})
 }
 
 func (a *author) removeStage(c composition) composition {

@@ -16,6 +16,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -136,10 +137,15 @@ func newRig(t *testing.T) *rig {
 		}
 		args = append(args, option)
 	}
-	build := exec.CommandContext(t.Context(), "go", append(args, "-o", r.binary, "../../composition/cmd/segue")...)
+	build := exec.CommandContext(t.Context(), "go", append(args, "-ldflags=-w", "-o", r.binary, "../../composition/cmd/segue")...)
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building the controller: %v\n%s", err, output)
 	}
+
+	// The servers and the controllers inherit this. They spend less time collecting garbage.
+	t.Setenv("GOGC", "400")
+	defaultGC := debug.SetGCPercent(400)
+	t.Cleanup(func() { debug.SetGCPercent(defaultGC) })
 
 	var err error
 	if r.cluster, err = sandbox.Start(t.Context(), sandbox.Options{Progress: os.Stderr, AuditLog: true}); err != nil {

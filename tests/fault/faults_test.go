@@ -17,6 +17,8 @@ type faults struct {
 	seed    uint64
 	journal *journal
 	tally   *tally
+	// quoting makes some writes to children fail with an error that quotes them.
+	quoting bool
 
 	mu sync.Mutex
 	// disabled turns all faults off.
@@ -54,6 +56,10 @@ func targetOf(request proxy.Request) string {
 		return "Plan"
 	case revisions.Resource:
 		return "revision"
+	case compositions.Resource:
+		return "Composition"
+	case events.Resource:
+		return "event"
 	}
 	return ""
 }
@@ -91,7 +97,7 @@ func upTo(random *rand.Rand, limit time.Duration) time.Duration {
 func (f *faults) request(request proxy.Request, kill func(downFor int)) proxy.Fault {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.disabled || request.Resource == "events" {
+	if f.disabled || request.Resource == events.Resource {
 		return proxy.Fault{}
 	}
 	if c := f.armed; c != nil && request.Writes() && targetOf(request) == c.target {
@@ -119,6 +125,9 @@ func (f *faults) request(request proxy.Request, kill func(downFor int)) proxy.Fa
 	case roll < 8 && request.Writes():
 		f.record("lost replies", request)
 		return proxy.Fault{LoseReply: true, Status: random.IntN(2) * http.StatusGatewayTimeout}
+	case roll < 16 && f.quoting && request.Writes() && targetOf(request) == "child":
+		f.record("passing refusals", request)
+		return proxy.Fault{Status: refusalCodes[random.IntN(len(refusalCodes))], Message: denial("a passing refusal")}
 	case roll >= 92:
 		f.record("delayed requests", request)
 		return proxy.Fault{Delay: upTo(random, 150*time.Millisecond)}

@@ -1,7 +1,6 @@
 package fault
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -94,10 +93,12 @@ func (a *author) rollOut(bad bool) {
 // watchRollout leaves the faults on until all is done, or nothing has happened for
 // longer than a deadline explains.
 func (w *world) watchRollout() error {
-	return poll(w.ctx, 25*time.Millisecond, func() (bool, error) {
-		err := errors.Join(w.revive(true), w.simulateControllers())
-		_, last := w.history.progress()
-		return time.Since(last) > deadline+stepTimeout || len(w.gaps(w.history.now())) == 0, err
+	return poll(w.ctx, pollInterval, func() (bool, error) {
+		if err := w.revive(true); err != nil {
+			return false, err
+		}
+		seen, err := w.observe()
+		return time.Since(seen.last) > deadline+stepTimeout || len(seen.gaps()) == 0, err
 	})
 }
 

@@ -26,6 +26,11 @@ const (
 	returns     invariant = "way back"
 	faithful    invariant = "revisions"
 	kept        invariant = "history"
+	redacted    invariant = "secrets"
+	explained   invariant = "cause"
+	oneShard    invariant = "shard"
+	fenced      invariant = "lease"
+	reported    invariant = "strays"
 )
 
 type violation struct {
@@ -58,6 +63,8 @@ type replay struct {
 	emptied map[resource]bool
 	// rollout is nil unless one is under way.
 	rollout *rolloutRecord
+	// started holds when the latest process of each shard started.
+	started map[string]moment
 
 	change     change
 	violations []error
@@ -67,15 +74,15 @@ func (w *world) checkHistory(changes []change) error {
 	r := &replay{
 		world: w, now: state{}, timelines: map[key]*timeline{}, facades: map[string]*knowledge{},
 		inventories: map[string]map[key]bool{}, catalogs: map[resource]*catalogs{}, models: map[string]composition{},
-		removed: map[string]revision{}, deletedAt: map[string]int64{}, emptied: map[resource]bool{},
+		removed: map[string]revision{}, deletedAt: map[string]int64{}, emptied: map[resource]bool{}, started: map[string]moment{},
 	}
 	for _, kind := range facadeKinds {
 		r.catalogs[kind] = &catalogs{versions: []catalog{{}}}
 	}
 	starts := w.starts
 	for _, r.change = range changes {
-		for ; len(starts) > 0 && starts[0] < r.change.revision(); starts = starts[1:] {
-			r.restart()
+		for ; len(starts) > 0 && starts[0].revision < r.change.revision(); starts = starts[1:] {
+			r.restart(starts[0].shard)
 		}
 		switch c := r.change; {
 		case c.key.resource.holdsChildren():
@@ -146,9 +153,14 @@ func (r *replay) checkChild(before *object) {
 	}
 	if deletes {
 		r.checkDelete(k)
-	} else {
-		r.checkApply(k, before)
+		return
 	}
+	r.checkShard(k)
+	if isRelabelled(before, c.object) {
+		r.tally.add("children that changed shard")
+		return
+	}
+	r.checkApply(k, before)
 }
 
 func (r *replay) checkApply(k *knowledge, before *object) {
@@ -333,6 +345,7 @@ func (r *replay) checkPlan(before *object) {
 		k.planLost = true
 		return
 	}
+	r.followHandover(k, before)
 	k.mayHaveRun(r.choices(k))
 	r.checkEdges(k, before)
 	k.learnDigests(r.change.object, r.now)

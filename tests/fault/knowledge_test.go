@@ -11,7 +11,7 @@ import (
 //   - A new process reads nothing from before its start.
 //   - What it reads for one facade never goes back in time. So once a child's
 //     content or a status shows that it has read a version, earlier ones excuse
-//     nothing any more.
+//     nothing any more, until another shard takes the facade.
 
 // timeline holds the versions of one object, with nil where it does not exist.
 type timeline struct {
@@ -37,6 +37,8 @@ type knowledge struct {
 	facade, source *timeline
 	// floor is what it has shown that it has read.
 	floor place
+	// first is the index of its first version.
+	first int
 
 	// move is what its Plan last recorded, and installed what the Plan's status last said.
 	move      v1alpha1.PlanRevision
@@ -77,22 +79,42 @@ func (r *replay) timeline(k key) *timeline {
 	return r.timelines[k]
 }
 
-// restart records that a new process starts now.
-func (r *replay) restart() {
+// moment holds the index of the latest version in each timeline, when a process started.
+type moment struct {
+	timelines map[*timeline]int
+	catalogs  map[*catalogs]int
+}
+
+// restart records that a new process of a shard starts now. From then on, nothing is read from
+// before the start of the oldest process that runs.
+func (r *replay) restart(shard string) {
+	now := moment{timelines: map[*timeline]int{}, catalogs: map[*catalogs]int{}}
+	r.started[shard] = now
 	for _, t := range r.timelines {
-		t.floor = len(t.versions) - 1
+		now.timelines[t] = len(t.versions) - 1
+		floor := now.timelines[t]
+		for _, start := range r.started {
+			floor = min(floor, start.timelines[t])
+		}
+		t.floor = max(t.floor, floor)
 	}
 	for _, c := range r.catalogs {
-		c.floor = len(c.versions) - 1
+		now.catalogs[c] = len(c.versions) - 1
+		c.floor = now.catalogs[c]
+		for _, start := range r.started {
+			c.floor = min(c.floor, start.catalogs[c])
+		}
 	}
-	clear(r.removed)
+	if len(r.started) == 1 {
+		clear(r.removed)
+	}
 }
 
 func (r *replay) meet(facade *object) {
 	t := r.timeline(facade.key)
 	r.facades[facade.uid()] = &knowledge{
-		uid: facade.uid(), key: facade.key, floor: place{facade: len(t.versions)},
-		catalogs: r.catalogs[facade.key.resource], facade: t, source: r.timeline(sourceOf(facade.key)),
+		uid: facade.uid(), key: facade.key, floor: place{facade: len(t.versions)}, first: len(t.versions),
+		catalogs: r.catalogs[facade.key.resource], facade: t, source: r.timeline(r.script.sourceOf(facade.key)),
 		inherited: r.now[planOf(facade.key)].move(), children: map[key]*childRecord{},
 	}
 }

@@ -90,6 +90,9 @@ func (w *world) describe(c change) string {
 	if c.key.resource == revisions {
 		parts = append(parts, string(encode(c.Object["rollout"])))
 	}
+	if c.shard() != "" {
+		parts = append(parts, "in the shard "+c.shard())
+	}
 	if c.pin() != "" {
 		parts = append(parts, "pinned to "+c.pin())
 	}

@@ -16,6 +16,8 @@ type stage struct {
 	name string
 	// getter says that the stage reads the facade's source, and renders nothing.
 	getter bool
+	// secret says that the getter's source is a Secret.
+	secret bool
 	slots  []slot
 	// dependsOn names earlier stages. If it is nil, the stage depends on all of them.
 	dependsOn []string
@@ -54,9 +56,10 @@ type facadeSpec struct {
 	With []string `json:"with"`
 }
 
-// source is the ConfigMap that a facade's getter reads. The zero value is a missing one.
+// source is the ConfigMap or Secret that a facade's getter reads. The zero value is a missing one.
 type source struct {
-	value int
+	// value is what a child copies. Of a Secret, that is the value both raw and in base64.
+	value string
 	extra bool
 }
 
@@ -86,6 +89,8 @@ type wantedStage struct {
 	// ancestors holds the indexes of the stages that it depends on, directly or not.
 	ancestors []int
 	onChange  bool
+	// holdsSecret says that one of the objects copies a Secret's value.
+	holdsSecret bool
 }
 
 func (s slot) key(facade string) key {
@@ -117,7 +122,8 @@ func (v view) render() []wantedStage {
 			case facadeInput:
 				text += fmt.Sprint(" facade ", v.spec.Value)
 			case sourceInput:
-				text += fmt.Sprint(" source ", v.source.value)
+				text += " source " + v.source.value
+				stages[i].holdsSecret = v.composition.readsSecret()
 			case stageInput:
 				text += fmt.Sprint(" after ", len(stages[v.composition.lastAncestor(i)].objects))
 			case noInput:
@@ -166,6 +172,10 @@ func (c composition) slotsOf(index int) []slot {
 		}
 	}
 	return slots
+}
+
+func (c composition) readsSecret() bool {
+	return slices.ContainsFunc(c, func(s stage) bool { return s.secret })
 }
 
 func (c composition) index(name string) int {

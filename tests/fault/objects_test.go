@@ -34,6 +34,7 @@ type resource struct {
 var (
 	testGroup    = schema.GroupVersion{Group: "fault.example.com", Version: "v1"}
 	configMaps   = resource{schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}, "ConfigMap"}
+	secrets      = resource{schema.GroupVersionResource{Version: "v1", Resource: "secrets"}, "Secret"}
 	gates        = resource{testGroup.WithResource("gates"), "Gate"}
 	apps         = resource{testGroup.WithResource("apps"), "App"}
 	sites        = resource{testGroup.WithResource("sites"), "Site"}
@@ -42,7 +43,7 @@ var (
 	revisions    = resource{v1alpha1.GroupVersion.WithResource("compositionrevisions"), "CompositionRevision"}
 
 	facadeKinds = []resource{apps, sites}
-	resources   = []resource{configMaps, gates, apps, sites, plans, compositions, revisions}
+	resources   = []resource{configMaps, secrets, gates, apps, sites, plans, compositions, revisions}
 	// mixedFacades are those of a script without rollouts. Their names differ across kinds.
 	mixedFacades = []key{{apps, "a"}, {apps, "b"}, {sites, "c"}}
 )
@@ -53,7 +54,7 @@ func (r resource) holdsFacades() bool { return slices.Contains(facadeKinds, r) }
 
 // content names the field that holds an object's payload.
 func (r resource) content() string {
-	if r == configMaps {
+	if r == configMaps || r == secrets {
 		return "data"
 	}
 	return "spec"
@@ -77,7 +78,15 @@ func keyOf(reference v1alpha1.ObjectReference) key {
 	return key{}
 }
 
-func sourceOf(facade key) key { return key{configMaps, facade.name + sourceSuffix} }
+// resourceOf returns the kind with a plural, or the zero one.
+func resourceOf(plural string) resource {
+	for _, r := range resources {
+		if r.Resource == plural {
+			return r
+		}
+	}
+	return resource{}
+}
 
 // object is one version of an object. Those of the history are never changed.
 type object struct {
@@ -139,9 +148,12 @@ func (o *object) source() source {
 	if o == nil {
 		return source{}
 	}
+	if o.key.resource == secrets {
+		data := decode[map[string][]byte](o, "data")
+		return source{value: string(data["value"]) + " " + inBase64(string(data["value"])), extra: string(data["extra"]) == "true"}
+	}
 	data := decode[map[string]string](o, "data")
-	value, _ := strconv.Atoi(data["value"]) // the test wrote it
-	return source{value: value, extra: data["extra"] == "true"}
+	return source{value: data["value"], extra: data["extra"] == "true"}
 }
 
 // ready returns the Ready condition if it is about this generation, else the zero one.

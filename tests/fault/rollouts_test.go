@@ -104,7 +104,11 @@ func (r *replay) mustMove(facade key) bool {
 	if !k.reported || k.move.Desired == r.rollout.name || r.catalogIn(r.now, facade.resource).present(k.move, false) != k.move.Desired {
 		return false
 	}
-	return !slices.ContainsFunc(k.facade.versions[max(k.floor.facade, k.facade.floor):], func(o *object) bool { return o.deleting() || o.pin() != "" })
+	floor := k.floor.facade
+	if r.script.sharded {
+		floor = k.first // what the facade's shard has read says nothing of the one that runs the rollout
+	}
+	return !slices.ContainsFunc(k.facade.versions[max(floor, k.facade.floor):], func(o *object) bool { return o.deleting() || o.pin() != "" })
 }
 
 // checkStep checks a change to the state of the rollout under way.

@@ -24,6 +24,19 @@ type script struct {
 	// rollout is nil if all facades move at once.
 	rollout      *rolloutPolicy
 	historyLimit int
+
+	// secret makes the getters' sources Secrets, and canaryValues holds all that they ever have.
+	secret       bool
+	canaryValues []string
+	// sharded adds a named shard. elects has the default shard take a lease.
+	sharded, elects bool
+}
+
+func (s *script) sourceOf(facade key) key {
+	if s.secret {
+		return key{secrets, facade.name + sourceSuffix}
+	}
+	return key{configMaps, facade.name + sourceSuffix}
 }
 
 type step struct {
@@ -40,6 +53,7 @@ type author struct {
 
 	compositions map[resource]composition
 	specs        map[key]facadeSpec
+	shardOf      map[key]string
 	// returns holds the moves that restore what was deleted, so that a script does not run out
 	// of objects.
 	returns []func()
@@ -76,7 +90,7 @@ var moves = []move{
 }
 
 func writeScript(seed uint64) script {
-	a := &author{Rand: rand.New(rand.NewPCG(seed, 0)), compositions: map[resource]composition{}, specs: map[key]facadeSpec{}}
+	a := &author{Rand: rand.New(rand.NewPCG(seed, 0)), compositions: map[resource]composition{}, specs: map[key]facadeSpec{}, shardOf: map[key]string{}}
 	a.losesPlans = a.IntN(2) == 0
 	a.graphs = seed%3 != 0
 	a.models, a.facades, a.kinds, a.historyLimit = map[string]composition{}, mixedFacades, facadeKinds, 10
@@ -84,8 +98,25 @@ func writeScript(seed uint64) script {
 	if seed%2 == 0 {
 		a.chooseRollout()
 	}
-	for _, kind := range a.kinds {
-		a.editComposition(kind)
+	// Each of these costs time, so only a share of the seeds has it. The first four have them all.
+	a.secret = seed%5 == 1
+	a.sharded = seed%7 == 3
+	a.elects = seed%11 == 4 && !a.sharded
+	var episodes []func(*author)
+	refused := refusedIn(seed, a.secret)
+	if refused != (write{}) {
+		episodes = append(episodes, func(a *author) { a.refuseForGood(refused) })
+	}
+	if a.elects {
+		episodes = append(episodes, (*author).freezeLeader)
+	}
+
+	if refused == compositionFinalizer {
+		// That write is made only for a new Composition.
+		episodes[0] = (*author).crash
+		a.underRefusal(refused, (*author).composeAll)
+	} else {
+		a.composeAll()
 	}
 	a.obstruct()
 	a.crash()
@@ -101,11 +132,21 @@ func writeScript(seed uint64) script {
 		a.rollOut(bad)
 		a.rollOut(!bad)
 	}
+	if a.sharded {
+		choices = slices.Concat(choices, shardMoves)
+	}
+	if a.secret {
+		choices = slices.Concat(choices, secretMoves)
+	}
 	var bag []func(*author)
 	for _, move := range choices {
 		bag = append(bag, slices.Repeat([]func(*author){move.write}, move.weight)...)
 	}
-	for range length {
+	episodesAt := a.IntN(length)
+	for i := range length {
+		if i == episodesAt {
+			a.play(episodes)
+		}
 		pick(a, bag)(a)
 		if len(a.returns) > 0 && a.IntN(2) == 0 {
 			a.returns[0]()
@@ -126,6 +167,9 @@ func writeScript(seed uint64) script {
 	for _, facade := range a.facades {
 		a.deleteFacade(facade)
 	}
+	if a.sharded {
+		a.moveFacade()
+	}
 	for _, kind := range a.kinds {
 		a.deleteComposition(kind)
 	}
@@ -133,6 +177,23 @@ func writeScript(seed uint64) script {
 	a.add("let go of every child", (*world).letGo)
 	a.settle()
 	return a.script
+}
+
+func (a *author) composeAll() {
+	for _, kind := range a.kinds {
+		a.editComposition(kind)
+	}
+}
+
+// play writes the longer parts of a script. Each starts with all that was deleted restored.
+func (a *author) play(episodes []func(*author)) {
+	for _, episode := range episodes {
+		for _, restore := range a.returns {
+			restore()
+		}
+		a.returns = nil
+		episode(a)
+	}
 }
 
 func pick[T any](a *author, from []T) T { return from[a.IntN(len(from))] }
@@ -191,6 +252,12 @@ func (a *author) deleteComposition(kind resource) {
 }
 
 func (a *author) editFacade(facade key) {
+	text, put := a.nextFacade(facade)
+	a.add(text, put)
+}
+
+// nextFacade chooses a facade's next spec, and returns a step that creates or edits it.
+func (a *author) nextFacade(facade key) (text string, put func(*world) error) {
 	spec := facadeSpec{Value: a.specs[facade].Value, With: []string{}}
 	if a.IntN(2) == 0 {
 		spec.Value = a.next()
@@ -201,14 +268,19 @@ func (a *author) editFacade(facade key) {
 		}
 	}
 	a.specs[facade] = spec
-	a.add(fmt.Sprintf("put %s: %+v", facade, spec), func(w *world) error {
+	if _, placed := a.shardOf[facade]; a.sharded && !placed {
+		a.shardOf[facade] = pick(a, a.shards())
+	}
+	shard := a.shardOf[facade]
+	return fmt.Sprintf("put %s: %+v", facade, spec), func(w *world) error {
 		return w.put(facade, func(o *object) {
 			o.set("spec", spec)
 			if w.script.rollout.isCanary(facade) {
 				o.SetLabels(map[string]string{canaryLabel: "true"})
 			}
+			o.setShard(shard)
 		})
-	})
+	}
 }
 
 func (a *author) deleteFacade(facade key) {
@@ -217,13 +289,16 @@ func (a *author) deleteFacade(facade key) {
 }
 
 func (a *author) editSource(facade key, present bool) {
-	k := sourceOf(facade)
+	k := a.sourceOf(facade)
 	if !present {
 		a.returns = append(a.returns, func() { a.editSource(facade, true) })
 		a.add("delete "+k.String(), func(w *world) error { return w.delete(k) })
 		return
 	}
 	data := map[string]string{"value": fmt.Sprint(a.next()), "extra": fmt.Sprint(a.IntN(3) > 0)}
+	if a.secret {
+		data = map[string]string{"value": inBase64(a.newCanaryValue()), "extra": inBase64(data["extra"])}
+	}
 	a.add(fmt.Sprintf("put %s: %v", k, data), func(w *world) error { return w.put(k, func(o *object) { o.set("data", data) }) })
 }
 

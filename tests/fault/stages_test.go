@@ -17,7 +17,7 @@ import (
 // statuses name the stages that block. A facade whose pin is refused must report that instead.
 func (w *world) stageGap(now state, facade *object, model composition, refused bool) string {
 	stages := view{
-		name: facade.key.name, uid: facade.uid(), spec: decode[facadeSpec](facade, "spec"), composition: model, source: now[sourceOf(facade.key)].source(),
+		name: facade.key.name, uid: facade.uid(), spec: decode[facadeSpec](facade, "spec"), composition: model, source: now[w.script.sourceOf(facade.key)].source(),
 	}.render()
 	plan := now[planOf(facade.key)]
 	status := plan.planStatus()
@@ -36,7 +36,8 @@ func (w *world) stageGap(now state, facade *object, model composition, refused b
 				heldBack = true
 			}
 		}
-		if heldBack && !proven {
+		// A Plan keeps no digest of a child with a Secret's value, so such a child may stay missing.
+		if heldBack && (!proven || stage.holdsSecret) {
 			continue
 		}
 		// With unchanged inputs, a repair gives a stage that is held back what an apply would.
@@ -72,7 +73,7 @@ func (w *world) unchangedSinceReady(now state, facade *object) bool {
 	}
 	plan := planOf(facade.key)
 	composition := w.compositionKey(facade.key.resource)
-	source := sourceOf(facade.key)
+	source := w.script.sourceOf(facade.key)
 	return sameSpec(then[composition], now[composition]) &&
 		then[source] != nil && now[source] != nil && then[source].revision() == now[source].revision() &&
 		then[plan] != nil && then[plan].uid() == now[plan].uid() && then[plan].move() == now[plan].move()
@@ -89,7 +90,7 @@ func (w *world) objectsGap(now state, facade *object, stage wantedStage) (sick b
 			return false, fmt.Sprintf("%s is missing", k)
 		case child.owner() != facade.uid(), child.deleting():
 			sick = true
-		case child.payload() != wanted, child.GetLabels()[memberLabel] == "":
+		case child.payload() != wanted, child.GetLabels()[memberLabel] == "", child.shard() != facade.shard():
 			return false, fmt.Sprintf("%s has %+v and the labels %v, want %+v", k, child.payload(), child.GetLabels(), wanted)
 		case k.resource == gates && w.gateStatus(child) != metav1.ConditionTrue:
 			sick = true
@@ -187,7 +188,7 @@ func driftGap(now state, facade, plan *object, applied map[string]bool) string {
 				continue
 			case child == nil:
 				wanted = v1alpha1.DriftMissing
-			case child.owner() != facade.uid(), child.deleting(), child.GetLabels() == nil:
+			case child.owner() != facade.uid(), child.deleting(), child.GetLabels()[memberLabel] == "":
 				continue
 			case child.payload().Text == driftedText:
 				wanted = v1alpha1.DriftEdited

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +26,8 @@ const (
 	stepTimeout = 600 * time.Millisecond
 	// silence is how long nothing may change before the cluster counts as settled.
 	silence = 300 * time.Millisecond
+	// pollInterval is how often a wait looks at the history.
+	pollInterval = 20 * time.Millisecond
 	// lastName is that of the objects which mark the end of the history.
 	lastName = "end"
 )
@@ -43,9 +47,12 @@ type world struct {
 
 	controllerConfig *rest.Config
 	auditFrom        int64
-	process          *controllerProcess
-	// starts holds the revision at which each process of the controller started.
-	starts []int64
+	// processes holds the process of each shard.
+	processes map[string]*controllerProcess
+	starts    []start
+	// refusal and leaks are also used by the proxies.
+	refusal atomic.Pointer[refusal]
+	leaks   *leaks
 
 	// ownWrites holds the revisions that the test made, and ownDeletes the UIDs that it deleted.
 	ownWrites  map[int64]bool
@@ -55,18 +62,35 @@ type world struct {
 	unwatched map[key]key
 	// settled is the cluster at the last check of convergence.
 	settled state
+	// observed is the last observation in this step.
+	observed *observation
+}
+
+// observation is the cluster after some number of changes.
+type observation struct {
+	now   state
+	count int
+	// last is when the last change came.
+	last time.Time
+	gaps func() []string
+}
+
+func (r *rig) newWorld(ctx context.Context, seed uint64, dir string) *world {
+	w := &world{
+		rig: r, ctx: ctx, namespace: fmt.Sprintf("seed-%d-%d", seed, r.plays.Add(1)), dir: dir, script: writeScript(seed),
+		journal: &journal{}, history: &history{current: state{}}, processes: map[string]*controllerProcess{},
+		ownWrites: map[int64]bool{}, ownDeletes: map[string]bool{}, closed: map[key]bool{}, unwatched: map[key]key{},
+	}
+	w.faults = &faults{seed: seed, journal: w.journal, tally: r.tally, quoting: w.script.secret, seen: map[string]int{}}
+	w.leaks = newLeaks(w.script.canaryValues, r.tally)
+	return w
 }
 
 // play runs a seed, writes its logs to dir, and returns all that is wrong.
 func (r *rig) play(ctx context.Context, seed uint64, dir string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	w := &world{
-		rig: r, ctx: ctx, namespace: fmt.Sprintf("seed-%d-%d", seed, r.plays.Add(1)), dir: dir, script: writeScript(seed),
-		journal: &journal{}, history: &history{current: state{}},
-		ownWrites: map[int64]bool{}, ownDeletes: map[string]bool{}, closed: map[key]bool{}, unwatched: map[key]key{},
-	}
-	w.faults = &faults{seed: seed, journal: w.journal, tally: r.tally, seen: map[string]int{}}
+	w := r.newWorld(ctx, seed, dir)
 	if err := w.open(); err != nil {
 		return fmt.Errorf("setting the seed up: %w", err)
 	}
@@ -76,7 +100,7 @@ func (r *rig) play(ctx context.Context, seed uint64, dir string) error {
 		return errors.Join(failure, err)
 	}
 	changes := w.history.ordered()
-	return errors.Join(w.checkHistory(changes), w.checkAudit(changes), failure, w.saveLogs(changes))
+	return errors.Join(w.checkHistory(changes), w.checkAudit(changes), w.leaks.err(), failure, w.saveLogs(changes), w.tidy())
 }
 
 func (w *world) client(r resource) dynamic.ResourceInterface {
@@ -109,12 +133,17 @@ func (w *world) open() error {
 	if _, err := w.dynamic.Resource(namespaces.GroupVersionResource).Create(w.ctx, namespace.Unstructured, metav1.CreateOptions{}); err != nil {
 		return err
 	}
+	return errors.Join(w.createLeases(), w.follow(w.ctx))
+}
+
+// follow records the seed's changes in the history, until ctx ends.
+func (w *world) follow(ctx context.Context) error {
 	for _, r := range resources {
 		prefix := ""
 		if r == compositions || r == revisions {
 			prefix = w.namespace + "-"
 		}
-		if err := w.history.follow(w.ctx, r, w.client(r), prefix); err != nil {
+		if err := w.history.follow(ctx, r, w.client(r), prefix); err != nil {
 			return err
 		}
 	}
@@ -125,11 +154,16 @@ func (w *world) perform() error {
 	if policy := w.script.rollout; policy != nil {
 		w.journal.printf("the rollout is %v, and the history limit %d", *policy, w.script.historyLimit)
 	}
-	for i, step := range w.script.steps {
+	return w.performSteps(w.script.steps)
+}
+
+func (w *world) performSteps(steps []step) error {
+	for i, step := range steps {
 		if err := w.revive(false); err != nil {
 			return err
 		}
 		w.journal.printf("step %d: %s", i+1, step.text)
+		w.observed = nil
 		err := step.run(w)
 		if err == nil {
 			err = w.awaitChanges(step.changes)
@@ -145,39 +179,63 @@ func (w *world) perform() error {
 // seconds, keeps a script alike on a slow machine and a fast one.
 func (w *world) awaitChanges(changes int) error {
 	from, _ := w.history.progress()
-	return poll(w.ctx, 15*time.Millisecond, func() (bool, error) {
-		err := w.simulateControllers()
-		count, last := w.history.progress()
-		return count-from >= changes || time.Since(last) > stepTimeout || w.process.over() || len(w.gaps(w.history.now())) == 0, err
+	return poll(w.ctx, pollInterval, func() (bool, error) {
+		seen, err := w.observe()
+		return seen.count-from >= changes || time.Since(seen.last) > stepTimeout || w.anyDown() || len(seen.gaps()) == 0, err
 	})
+}
+
+// observe lets the simulated controllers act, and returns the cluster as it then is. It does no
+// work unless something has changed.
+func (w *world) observe() (*observation, error) {
+	count, _ := w.history.progress()
+	if w.observed != nil && w.observed.count == count {
+		return w.observed, nil
+	}
+	err := w.simulateControllers()
+	// A change that comes meanwhile is not counted, so that the next call acts on it.
+	seen := &observation{now: w.history.now(), count: count}
+	_, seen.last = w.history.progress()
+	seen.gaps = sync.OnceValue(func() []string { return w.gaps(seen.now) })
+	w.observed = seen
+	return seen, err
 }
 
 // settle turns the faults off until the cluster is as the model says, and silent.
 func (w *world) settle() error {
 	w.faults.setDisabled(true)
 	defer w.faults.setDisabled(false)
+	return w.converge()
+}
+
+// converge waits until the cluster is as the model says, and silent.
+func (w *world) converge() error {
+	w.observed = nil
 	if err := w.nudge(); err != nil {
 		return err
 	}
 	var now state
 	var gaps []string
-	err := poll(w.ctx, 25*time.Millisecond, func() (bool, error) {
-		if err := errors.Join(w.revive(true), w.simulateControllers()); err != nil {
+	err := poll(w.ctx, pollInterval, func() (bool, error) {
+		if err := w.revive(true); err != nil {
 			return false, err
 		}
-		now = w.history.now()
-		gaps = w.gaps(now)
-		if _, last := w.history.progress(); len(gaps) == 0 && time.Since(last) < silence {
+		seen, err := w.observe()
+		now, gaps = seen.now, seen.gaps()
+		switch quiet := time.Since(seen.last); {
+		case len(gaps) == 0 && quiet < silence:
 			gaps = []string{"the writes do not stop"}
+		case len(gaps) > 0 && quiet > stepTimeout && w.script.sharded:
+			err = errors.Join(err, w.nudgeConflicts(now))
 		}
-		return len(gaps) == 0, nil
+		return len(gaps) == 0, err
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return violation{converged, fmt.Sprintf("after %s without faults: %s", waitTimeout, strings.Join(gaps, "; "))}
 	}
 	w.tally.add("checks of convergence")
 	w.countBlockers(now)
-	w.settled = now
+	w.settled, w.observed = now, nil
 	return err
 }
 
@@ -202,6 +260,12 @@ func (w *world) completeHistory() error {
 		}
 	}
 	return nil
+}
+
+// tidy removes the marks that the controllers of later seeds would have to list.
+func (w *world) tidy() error {
+	name := w.namespace + "-" + lastName
+	return errors.Join(w.delete(key{compositions, name}), w.delete(key{revisions, name}))
 }
 
 func poll(ctx context.Context, interval time.Duration, done func() (bool, error)) error {
