@@ -23,8 +23,11 @@ SPEC_PROCESSES ?= 3
 # For e2e-kind and e2e-installed, such as -ginkgo.focus=webapp.
 SPEC_FLAGS ?=
 EXISTING_CLUSTER_FLAGS = -timeout=0 -ginkgo.timeout=$(TEST_TIMEOUT) -ginkgo.no-color -ginkgo.silence-skips $(SPEC_FLAGS)
-SEEDS ?= 200
+SEEDS ?= 500
 FIRST_SEED ?= 1
+# How many seeds run at a time. A seed mostly waits, so more than the cores pay.
+AT_ONCE ?= 12
+SOAK_TIMEOUT ?= 4h
 FUZZ_TIME ?= 5m
 # For bench. KRO and KRO_CRDS are the paths of kro's controller and of its CRDs.
 FACADES ?= 200
@@ -106,7 +109,7 @@ e2e-installed: image sandbox-binaries ## Run the specs against the image's binar
 	go run ./tests/internal/installed bin/segue-image.tar $(EXISTING_CLUSTER_FLAGS)
 
 soak: sandbox-binaries ## Run the fault test on many seeds
-	go test $(TEST_FLAGS) -v -count=1 -timeout 2h ./tests/fault -run TestSeeds -seeds=$(SEEDS) -first-seed=$(FIRST_SEED)
+	go test $(TEST_FLAGS) -v -count=1 -timeout $(SOAK_TIMEOUT) ./tests/fault -run TestSeeds -seeds=$(SEEDS) -first-seed=$(FIRST_SEED) -at-once=$(AT_ONCE)
 
 fuzz: ## Run each fuzz target for FUZZ_TIME
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \
