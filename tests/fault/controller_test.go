@@ -91,6 +91,9 @@ func (w *world) startController(shard string) error {
 
 // intercept decides what becomes of a request of a process.
 func (w *world) intercept(l *controllerProcess, request proxy.Request) proxy.Fault {
+	if w.away.Load() {
+		return proxy.Fault{Drop: true}
+	}
 	if request.Writes() && targetOf(request) != "child" {
 		w.leaks.search(request.String(), request.Body)
 	}

@@ -50,7 +50,9 @@ type world struct {
 	// processes holds the process of each shard.
 	processes map[string]*controllerProcess
 	starts    []start
-	// refusal and leaks are also used by the proxies.
+	// away cuts every process off from the API server. It, refusal and leaks are also used by
+	// the proxies.
+	away    atomic.Bool
 	refusal atomic.Pointer[refusal]
 	leaks   *leaks
 
