@@ -31,10 +31,19 @@ func (s *Secrets) Message(message string, input ...any) string {
 		message = message[:longestError] + "..."
 	}
 	hidden := make([]bool, len(message))
-	forms := s.forms()
-	public := s.publicText(nil, input)
+	markFragments(hidden, message, s.forms(), s.publicText(nil, input))
+	return withoutMarked(message, hidden)
+}
+
+// markFragments marks as hidden the parts of the forms that a message has and no public text
+// does: long ones anywhere, and short ones in quotes.
+func markFragments(hidden []bool, message string, forms, public []string) {
 	markParts(hidden, message, [][]int{{0, len(message)}}, shortestPart, forms, public)
 	markParts(hidden, message, quoted.FindAllStringIndex(message, -1), shortestSearched, forms, public)
+}
+
+// withoutMarked replaces each run of hidden bytes.
+func withoutMarked(message string, hidden []bool) string {
 	var out strings.Builder
 	for at := range len(message) {
 		if !hidden[at] {

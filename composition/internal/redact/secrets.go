@@ -33,6 +33,15 @@ type Secrets struct {
 	replacer *strings.Replacer
 	// searched is what forms returns, once AreIn has needed it.
 	searched []string
+
+	// stored holds the values of the Secrets that were read from the cluster.
+	stored []string
+	// outgoing and quoted are hidden in messages only. The first holds values that a Secret or a
+	// child has had, and the second what messages have quoted from children.
+	outgoing []string
+	quoted   map[string]bool
+	// inMessages holds the forms of values and outgoing, once Hide has needed them.
+	inMessages []string
 }
 
 // IsSecret says whether a decoded object is a Secret.
@@ -45,6 +54,7 @@ func (s *Secrets) Learn(object map[string]any) {
 	if !IsSecret(object) {
 		return
 	}
+	metadata, _ := object["metadata"].(map[string]any)
 	for _, field := range []string{"data", "stringData"} {
 		entries, _ := object[field].(map[string]any)
 		for _, entry := range entries {
@@ -56,6 +66,9 @@ func (s *Secrets) Learn(object map[string]any) {
 				value = string(raw)
 			}
 			s.Add(value)
+			if metadata["uid"] != nil {
+				s.stored = append(s.stored, value)
+			}
 		}
 	}
 }
@@ -72,6 +85,7 @@ func (s *Secrets) Add(value string) {
 	s.values[base64.StdEncoding.EncodeToString([]byte(value))] = true
 	s.replacer = nil
 	s.searched = nil
+	s.inMessages = nil
 }
 
 // Empty says whether no value is known.
@@ -132,9 +146,11 @@ func (s *Secrets) Text(text string) string {
 }
 
 // forms lists the ways in which a text may write the values that are searched for.
-func (s *Secrets) forms() []string {
+func (s *Secrets) forms() []string { return formsOf(slices.Collect(maps.Keys(s.values))) }
+
+func formsOf(values []string) []string {
 	forms := map[string]bool{}
-	for value := range s.values {
+	for _, value := range values {
 		if len(strings.TrimSpace(value)) < shortestSearched {
 			continue
 		}
