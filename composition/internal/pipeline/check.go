@@ -24,6 +24,9 @@ func (s *scheduler) check(ctx context.Context, stage *compiler.Stage, output *re
 	var objects []ObjectResult
 	var problems []diag.Diagnostic
 	for i, result := range applied {
+		s.quotes.learnOutgoing(output.Objects[i], result)
+	}
+	for i, result := range applied {
 		object, problem := s.checkApplied(ctx, stage, output.Objects[i], result)
 		objects = append(objects, object)
 		if problem != nil {
@@ -44,6 +47,7 @@ func (s *scheduler) check(ctx context.Context, stage *compiler.Stage, output *re
 func (s *scheduler) checkApplied(ctx context.Context, stage *compiler.Stage, desired *manifest.Object, applied apply.Result) (ObjectResult, *diag.Diagnostic) {
 	object := ObjectResult{Desired: desired, Before: applied.Before, After: applied.Live, Action: applied.Action}
 	if applied.Err != nil {
+		s.quotes.LearnRefusal(applied.Err, desired, applied.Before)
 		object.Health = health.Verdict{State: health.Failed, Message: applied.Err.Error()}
 		return object, writeProblem(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot apply %s: %w", desired.Ref, applied.Err))
 	}
@@ -82,7 +86,13 @@ func checkUnmapped(object render.Unmapped, siblings []*manifest.Object) (health.
 }
 
 func (s *scheduler) health(ctx context.Context, desired *manifest.Object, live *kube.Object) health.Verdict {
-	traits := health.Traits{DeclaresConditions: desired.Kind.DeclaresConditions, ReadyIf: desired.Policy.ReadyIf, Redact: s.renderer.Secrets.Text}
+	traits := health.Traits{DeclaresConditions: desired.Kind.DeclaresConditions, ReadyIf: desired.Policy.ReadyIf}
+	traits.Redact = func(message string) string {
+		if message != "" {
+			s.quotes.learnStatus(message, desired, live)
+		}
+		return s.renderer.Secrets.Hide(message)
+	}
 	if s.target.IsFacade(desired.Kind) {
 		traits.Own = func() health.Verdict { return s.target.FacadeHealth(ctx, desired.Kind, live) }
 	}

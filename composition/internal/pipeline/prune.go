@@ -126,6 +126,7 @@ func (s *scheduler) remove(ctx context.Context, due []plan.Entry) []diag.Diagnos
 				s.result.Recheck = requeue.WithBackoff(requeue.Unwatched)
 			}
 			if removal.Err != nil {
+				s.quotes.LearnRefusal(removal.Err, nil, removal.Before)
 				problems = append(problems, *writeProblem(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot prune %s: %w", removal.Ref, removal.Err)))
 			} else if removal.Acted {
 				s.result.reportPruned(removal)
@@ -176,7 +177,10 @@ func (s *scheduler) pendingPrune() []v1alpha1.ChildStatus {
 		if removal, tried := s.removals[entry.Ref]; tried {
 			status = describeRemoval(removal)
 		}
-		pending = append(pending, childStatus(entry, status))
+		child := childStatus(entry, status)
+		// The digest goes on showing that the child holds no Secret's value.
+		child.Digest = s.quotes.storedStatus(entry.Ref).Digest
+		pending = append(pending, child)
 	}
 	return pending
 }

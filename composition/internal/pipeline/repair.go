@@ -89,6 +89,7 @@ func (s *scheduler) repairChild(ctx context.Context, entry plan.Entry, sources [
 
 	switch {
 	case err != nil:
+		s.quotes.LearnRefusal(err, nil, observed.Live)
 		what := map[v1alpha1.Drift]string{v1alpha1.DriftMissing: "is missing", v1alpha1.DriftEdited: "has drifted"}[observed.Drift]
 		message := fmt.Sprintf("it %s, and is not restored while its stage is held back: %v", what, err)
 		s.result.HeldChildren[entry.Ref] = HeldChild{Health: health.Verdict{State: health.Failed, Message: message}, Drift: observed.Drift}
@@ -173,7 +174,7 @@ func (s *scheduler) renderStageFromLive(ctx context.Context, stage *compiler.Sta
 // recordDigests gives each applied child the digest that a later repair has to match. It runs
 // last, when the most Secret values are known. A child that holds one gets none, because a
 // guess at the value could be tested against it.
-func (s *scheduler) recordDigests() {
+func (s *scheduler) recordDigests(ctx context.Context) {
 	secrets := s.renderer.Secrets
 	for _, stage := range s.result.Stages {
 		for i, object := range stage.Objects {
@@ -182,7 +183,11 @@ func (s *scheduler) recordDigests() {
 				digest = object.After.Annotation(v1alpha1.AnnotationDigest)
 			}
 			keepsSecret := object.After != nil && object.Desired.Policy.KeepsLiveValues() && secrets.AreIn(object.After.Object)
-			if keepsSecret || isShared(object.Desired) || secrets.AreIn(object.Desired.Content) {
+			// An object that keeps its values may have the digest of a manifest that this run has
+			// not seen, and that held one.
+			isUnknown := object.Applied && object.Desired.Policy.KeepsLiveValues() && !isCreation(object.Action) && !s.quotes.isPlain(object.After) &&
+				(s.input.Repairer == nil || !s.input.Repairer.IsLastApplied(ctx, stage.Name, object.Desired))
+			if keepsSecret || isUnknown || isShared(object.Desired) || secrets.AreIn(object.Desired.Content) {
 				digest = ""
 			}
 			stage.Objects[i].entry.Digest = digest

@@ -16,8 +16,9 @@ import (
 	"github.com/segue-project/segue/composition/internal/requeue"
 )
 
-// Result is what a run did and found. Its messages and outputs are redacted. Its objects
-// and the stages' values are not, and must not be written anywhere.
+// Result is what a run did and found. Run redacts its outputs, and the messages of its problems
+// and children. Whoever writes its events or its trace has to redact those. Its objects and the
+// stages' values must not be written anywhere.
 type Result struct {
 	// Stages has a result for every stage, in the order in which they were taken.
 	Stages []StageResult
@@ -160,16 +161,30 @@ func (r *Result) trace(stage, format string, args ...any) {
 // childMessageLimit keeps a Plan with many unhealthy children small enough to store.
 const childMessageLimit = 512
 
-// redact hides the Secret values in all that may be written about the run. It shortens a
-// message only afterwards, since half a value would not be found.
+// redact hides the Secret values in what a status shows of the run.
 func (r *Result) redact(secrets *redact.Secrets) {
+	r.RedactMessages(secrets)
+	if r.Approval != nil {
+		r.Approval.Manifest = secrets.Text(r.Approval.Manifest)
+	}
+	for name, value := range r.Outputs {
+		r.Outputs[name] = secrets.Value(value)
+	}
+}
+
+// RedactMessages hides the Secret values in the messages of the problems and the children. It
+// shortens a message only afterwards, since half a value would not be found.
+func (r *Result) RedactMessages(secrets *redact.Secrets) {
 	redactProblems := func(problems []diag.Diagnostic) {
 		for i := range problems {
-			problems[i].Message = secrets.Text(problems[i].Message)
+			problems[i].Message = secrets.Hide(problems[i].Message)
 		}
 	}
-	aboutChild := func(message string) string { return diag.Shorten(secrets.Text(message), childMessageLimit) }
+	aboutChild := func(message string) string { return diag.Shorten(secrets.Hide(message), childMessageLimit) }
 
+	if r.override != nil {
+		r.override.Message = secrets.Hide(r.override.Message)
+	}
 	redactProblems(r.Problems)
 	for _, stage := range r.Stages {
 		redactProblems(stage.Problems)
@@ -185,17 +200,5 @@ func (r *Result) redact(secrets *redact.Secrets) {
 		for i := range children {
 			children[i].Status = aboutChild(children[i].Status)
 		}
-	}
-	if r.Approval != nil {
-		r.Approval.Manifest = secrets.Text(r.Approval.Manifest)
-	}
-	for name, value := range r.Outputs {
-		r.Outputs[name] = secrets.Value(value)
-	}
-	for i := range r.Events {
-		r.Events[i].Message = secrets.Text(r.Events[i].Message)
-	}
-	for i := range r.Trace {
-		r.Trace[i] = secrets.Text(r.Trace[i])
 	}
 }

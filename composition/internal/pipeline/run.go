@@ -11,14 +11,16 @@
 //   - An object is in the stored inventory before it is applied.
 //   - Nothing that some stage renders, or might render, is pruned.
 //   - Waiting and failing are results, not errors. Every stage has a result.
-//   - No message of a Result, and no text of the Plan, holds a Secret's value.
+//   - No problem, child or output of a run, and no text of the Plan, holds a Secret's value.
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -52,6 +54,11 @@ type Input struct {
 	Simulator Simulator
 	// Meter may be nil.
 	Meter render.Meter
+	// Secrets, if set, takes the Secret values that the run meets, so that the caller can hide
+	// them too.
+	Secrets *redact.Secrets
+	// Stored is the Plan as an earlier run has left it, or nil.
+	Stored *v1alpha1.Plan
 }
 
 // scheduler is the state of one run.
@@ -61,6 +68,7 @@ type scheduler struct {
 	input    Input
 	renderer *render.Renderer
 	texts    *planTexts
+	quotes   *Quotes
 	result   Result
 
 	// rendered holds each object that a stage has rendered so far.
@@ -91,7 +99,7 @@ func Run(ctx context.Context, program *compiler.Program, target Target, input In
 	if input.Approval != nil {
 		input.Inventory.ExpireApproved(input.Approval.Basis)
 	}
-	s.learnLiveSecrets(ctx)
+	s.quotes.LearnLiveSecrets(ctx, target)
 
 	for _, stage := range program.Stages {
 		result := StageResult{Name: stage.Name, State: Blocked, BlockedBy: s.blockersOf(stage)}
@@ -105,7 +113,7 @@ func Run(ctx context.Context, program *compiler.Program, target Target, input In
 
 	s.dropOldEdges()
 	s.repairHeldBack(ctx)
-	s.recordDigests()
+	s.recordDigests(ctx)
 	s.evaluateOutputs(ctx)
 	s.result.PendingPrune = s.pendingPrune()
 	s.closeApprovals()
@@ -116,7 +124,7 @@ func Run(ctx context.Context, program *compiler.Program, target Target, input In
 }
 
 func newScheduler(program *compiler.Program, target Target, input Input) *scheduler {
-	secrets := &redact.Secrets{}
+	secrets := cmp.Or(input.Secrets, &redact.Secrets{})
 	return &scheduler{
 		program: program, target: target, input: input,
 		renderer: &render.Renderer{
@@ -124,6 +132,7 @@ func newScheduler(program *compiler.Program, target Target, input Input) *schedu
 			Secrets: secrets, Evaluator: input.Simulator, Meter: input.Meter,
 		},
 		texts:         &planTexts{inventory: input.Inventory, secrets: secrets},
+		quotes:        &Quotes{Secrets: secrets, Inventory: input.Inventory, Stored: input.Stored},
 		rendered:      map[kube.Ref]claim{},
 		contributions: map[string]render.Contribution{},
 		completed:     map[string]bool{},
@@ -163,19 +172,6 @@ func scopeOf(stages []string, contributions map[string]render.Contribution) rend
 		}
 	}
 	return render.NewScope(visible)
-}
-
-// learnLiveSecrets records the values of the facade's own Secrets, so that they are hidden
-// also if the run does not reach their stages, or is about to change them.
-func (s *scheduler) learnLiveSecrets(ctx context.Context) {
-	isSecret := func(entry plan.Entry) bool { return entry.GroupKind() == kube.Secrets.GroupKind() }
-	for _, entry := range s.input.Inventory.Entries(isSecret) {
-		// If Secrets cannot be watched, the stage that applies one reports that.
-		live, _ := s.target.Child(ctx, kube.Secrets, entry.Namespace, entry.Name)
-		if live != nil {
-			s.renderer.Secrets.Learn(live.Object)
-		}
-	}
 }
 
 func isShared(object *manifest.Object) bool { return object.Policy.Mode == manifest.Shared }

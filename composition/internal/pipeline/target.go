@@ -16,10 +16,8 @@ import (
 type Target interface {
 	render.Cluster
 	Remover
+	ChildCache
 
-	// Child returns a child of any facade from the cache, or nil. An error means that its
-	// kind cannot be watched.
-	Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error)
 	// StoreInventory stores the Plan, if its inventory has changed.
 	StoreInventory(ctx context.Context) error
 	// Apply applies objects that are in the stored inventory, and returns a result for each.
@@ -28,6 +26,13 @@ type Target interface {
 	Current(ctx context.Context, stage string, object *manifest.Object) *kube.Object
 	// FacadeHealth judges a child that is itself a facade.
 	FacadeHealth(ctx context.Context, kind kube.Kind, live *kube.Object) health.Verdict
+}
+
+// ChildCache is the part of a Target that knows the live children.
+type ChildCache interface {
+	// Child returns a child of any facade from the cache, or nil. An error means that its
+	// kind cannot be watched.
+	Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error)
 }
 
 // Remover is the part of a Target that deletion needs.
