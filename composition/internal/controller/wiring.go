@@ -68,8 +68,9 @@ func (w *wiring) defaultShard(mgr manager.Manager) (*process, error) {
 	facadeObjects := store.New(w.clients, w.tracker, store.FacadeKind, store.Options[*v1alpha1.Facade]{Subscribers: w.router.forFacadeObject})
 	crdWriter := crds.Writer{Clients: w.clients, Compositions: w.compositions, Facades: facadeObjects}
 
+	reconciler := w.facadeReconciler()
 	facades := &facade.Denials{
-		Next:    &sharding.DefaultShard{Facades: w.facadeReconciler(), Handover: w.handover(), Leases: w.leases, Queue: w.router.facades},
+		Next:    reconciler.Serve(&sharding.DefaultShard{Facades: reconciler, Handover: w.handover(), Leases: w.leases, Queue: w.router.facades}),
 		Recount: w.router.recount,
 	}
 	compositions := composition.New(w.compositionDependencies(), composition.Writers{
@@ -94,7 +95,8 @@ func (w *wiring) namedShard(mgr manager.Manager) (*process, error) {
 	if err := w.openCaches(mgr, w.shard.Selector()); err != nil {
 		return nil, err
 	}
-	facades := sharding.NamedShard{Facades: w.facadeReconciler(), Handover: w.handover()}
+	reconciler := w.facadeReconciler()
+	facades := reconciler.Serve(sharding.NamedShard{Facades: reconciler, Handover: w.handover()})
 	return w.process(facades, composition.NewFollower(w.compositionDependencies())), nil
 }
 

@@ -24,10 +24,12 @@ type TeardownInput struct {
 	Begun []string
 }
 
-// TeardownResult is what a teardown did and found.
+// TeardownResult is what a teardown did and found. Its messages are not redacted yet.
 type TeardownResult struct {
 	Result
 
+	// Failures holds the removals that have failed. Their errors may quote the children.
+	Failures []apply.Removal
 	// Abandoned names the children that had to be left, with the reasons.
 	Abandoned []string
 	// AwaitingPods lists the workloads that are being deleted in the foreground. It is empty
@@ -96,6 +98,7 @@ func (r *TeardownResult) deleteStage(ctx context.Context, remover Remover, input
 		switch {
 		case removal.Err != nil:
 			stage = stage.with(deleteProblem(removal))
+			r.Failures = append(r.Failures, removal)
 		case removal.Result == apply.Terminating:
 			stage = stage.with(terminatingProblem(removal))
 			if !removal.Unwatched && slices.Equal(removal.Finalizers, []string{metav1.FinalizerDeleteDependents}) {
@@ -107,7 +110,7 @@ func (r *TeardownResult) deleteStage(ctx context.Context, remover Remover, input
 			r.Events = append(r.Events, releasedEvent(removal))
 		}
 		if !removal.Done() {
-			r.PendingPrune = append(r.PendingPrune, childStatus(removal.Entry, diag.Shorten(describeRemoval(removal), childMessageLimit)))
+			r.PendingPrune = append(r.PendingPrune, childStatus(removal.Entry, describeRemoval(removal)))
 		}
 	}
 	return stage

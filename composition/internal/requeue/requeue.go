@@ -51,6 +51,8 @@ const (
 	RolloutTimer Cause = "RolloutTimer"
 	// ForegroundDeletion means that a teardown waits for a workload's Pods to go.
 	ForegroundDeletion Cause = "ForegroundDeletion"
+	// StatusPaced means that a status has progress to show, and has been written too recently.
+	StatusPaced Cause = "StatusPaced"
 )
 
 // Requeue asks for another reconcile. The zero value asks for none: the object is

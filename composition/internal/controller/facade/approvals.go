@@ -45,12 +45,12 @@ func (a approvals) unused(s *Scope) []*v1alpha1.Approval {
 	})
 }
 
-// updatePhases shows on each Approval of the Plan whether it has been used.
-func (a approvals) updatePhases(ctx context.Context, s *Scope) error {
+// updatePhases shows on each Approval of the Plan whether it has been used. pending holds the
+// changes that wait for one, or is nil.
+func (a approvals) updatePhases(ctx context.Context, s *Scope, pending *v1alpha1.PendingApproval) error {
 	if s.Plan == nil {
 		return nil
 	}
-	pending := s.Plan.Status.PendingApproval
 	for _, approval := range a.unused(s) {
 		phase := v1alpha1.ApprovalNoMatch
 		if s.Plan.Approved != nil && s.Plan.Approved.Last == approval.UID {

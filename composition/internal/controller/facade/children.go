@@ -38,6 +38,7 @@ type inventoryStore struct {
 }
 
 func (i inventoryStore) StoreInventory(ctx context.Context) error {
+	redactJobOutcomes(i.scope)
 	return i.plans.recordInventory(ctx, i.scope)
 }
 

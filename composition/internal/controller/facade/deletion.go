@@ -8,13 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/controller/queue"
 	"github.com/segue-project/segue/composition/internal/controller/store"
 	"github.com/segue-project/segue/composition/internal/crdschema"
-	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/requeue"
@@ -28,9 +25,7 @@ type deleter struct {
 	children     childSets
 	policies     deletionPolicies
 	expectations *Expectations
-	status       statusWriter
 	compositions *store.Compositions
-	events       EventRecorder
 }
 
 // reconcile tears down a facade that is being deleted.
@@ -43,9 +38,7 @@ func (d deleter) reconcile(ctx context.Context, s *Scope) (requeue.Requeue, erro
 	if !stillWaiting.IsZero() {
 		return stillWaiting, nil
 	}
-	blocked := func(err error) (requeue.Requeue, error) {
-		return d.status.reportFailure(ctx, s, diag.ForRequest(v1alpha1.ReasonDeletionBlocked, err))
-	}
+	blocked := func(err error) (requeue.Requeue, error) { return s.stop(v1alpha1.ReasonDeletionBlocked, err) }
 
 	// The cache may not show yet that an orphaning delete has taken the Plan's owner.
 	if err := d.plans.loadLiveForDeletion(ctx, s); err != nil {
@@ -136,6 +129,11 @@ func (d deleter) teardown(ctx context.Context, s *Scope, orphan bool) (requeue.R
 		begun = append(begun, earlier.begun...)
 	}
 	teardown := pipeline.Teardown(ctx, d.children.of(s), pipeline.TeardownInput{Inventory: s.inventory, Orphan: orphan, Begun: begun})
+	learnFromTeardown(ctx, s, teardown.Failures)
+	for _, event := range teardown.Events {
+		s.announce(event)
+	}
+	teardown.Events = nil
 	if err := d.plans.checkShard(s); err != nil {
 		return requeue.Requeue{}, err
 	}
@@ -145,9 +143,8 @@ func (d deleter) teardown(ctx context.Context, s *Scope, orphan bool) (requeue.R
 			return requeue.Requeue{}, err
 		}
 	}
-	d.announceAbandoned(ctx, s, teardown.Abandoned)
+	d.announceAbandoned(s, teardown.Abandoned)
 	if teardown.Blocker() == nil {
-		d.status.announce(ctx, s, teardown.Result)
 		return requeue.Requeue{}, d.finish(ctx, s, s.inventory.Facade.UID)
 	}
 
@@ -155,7 +152,6 @@ func (d deleter) teardown(ctx context.Context, s *Scope, orphan bool) (requeue.R
 	waiting := newForegroundWait(s, teardown, earlier, now)
 	if waiting != nil {
 		d.expectations.edit(s.Request.Ref, func(e *expectation) { e.foreground = waiting })
-		d.status.announce(ctx, s, teardown.Result)
 		return requeue.After(waiting.until.Sub(now), requeue.ForegroundDeletion), nil
 	}
 
@@ -163,14 +159,10 @@ func (d deleter) teardown(ctx context.Context, s *Scope, orphan bool) (requeue.R
 	// namespace that is being deleted takes no Plan. Then each reconcile rebuilds it.
 	rebuilt := s.Plan == nil
 	if err := d.plans.store(ctx, s, rebuilt && !orphan); err != nil && !rebuilt {
-		d.status.announce(ctx, s, teardown.Result)
 		return requeue.Requeue{}, err
 	}
-	next, err := d.status.report(ctx, s, outcome{result: teardown.Result})
-	if err != nil || next.Soon {
-		return next, err
-	}
-	return next, queue.ErrorFor(teardown.Blocker())
+	s.outcome = &outcome{result: teardown.Result}
+	return requeue.Requeue{}, nil
 }
 
 // foregroundWait returns the wait that an earlier teardown of a facade has begun, or nil.
@@ -201,14 +193,15 @@ func blockedStages(stored *v1alpha1.Plan) []string {
 
 // announceAbandoned records its events on the Composition, because the facade's namespace
 // may take no more.
-func (d deleter) announceAbandoned(ctx context.Context, s *Scope, abandoned []string) {
+func (d deleter) announceAbandoned(s *Scope, abandoned []string) {
 	composition := d.compositions.Get("", s.inventory.DeletionConfig().Composition)
 	for _, child := range abandoned {
 		message := fmt.Sprintf("The deletion of %s had to leave %s", s.Request.Ref, child)
-		log.FromContext(ctx).Info(message)
+		event := announcement{Event: pipeline.Event{Warning: true, Reason: "LeftBehind", Message: message}}
 		if composition != nil {
-			d.events.Record(composition, pipeline.Event{Warning: true, Reason: "LeftBehind", Message: message})
+			event.subject = composition
 		}
+		s.events = append(s.events, event)
 	}
 }
 
@@ -220,6 +213,7 @@ func (d deleter) finish(ctx context.Context, s *Scope, facade types.UID) error {
 		if err := d.plans.remove(ctx, s); err != nil {
 			return err
 		}
+		s.Plan = nil
 	}
 	if s.Facade != nil {
 		if err := d.facades.removeFinalizer(ctx, s); err != nil {

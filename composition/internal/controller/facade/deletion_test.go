@@ -13,6 +13,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/requeue"
 )
 
 func planOf(facade types.UID, owners ...metav1.OwnerReference) *v1alpha1.Plan {
@@ -73,5 +74,7 @@ func TestAPlanOfAnotherShardIsNotWritten(t *testing.T) {
 	s.Facade.SetFinalizers([]string{v1alpha1.Finalizer})
 	g.Expect(planStore{}.record(t.Context(), s)).To(MatchError(ErrOtherShard))
 	g.Expect(planStore{}.recordInventory(t.Context(), s)).To(MatchError(ErrOtherShard))
-	g.Expect(statusWriter{}.report(t.Context(), s, outcome{})).Error().To(MatchError(ErrOtherShard))
+	// This exit has no client, so a write would panic.
+	s.outcome = &outcome{}
+	g.Expect(exit{}.report(t.Context(), s, outcome{}, requeue.Requeue{}, nil)).To(BeZero())
 }

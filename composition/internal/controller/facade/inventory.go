@@ -22,7 +22,6 @@ type inventoryOpener struct {
 	facades  facadeClient
 	plans    planStore
 	children childSets
-	events   EventRecorder
 }
 
 // openForStages opens the inventory of a facade that is not being deleted. It says not to
@@ -86,7 +85,7 @@ func (o inventoryOpener) rebuild(ctx context.Context, s *Scope, reference v1alph
 			inventory.DeclareStages(revision.Stages(choice.Revision))
 		}
 	}
-	o.events.Record(s.Facade.Unstructured, pipeline.Event{Warning: true, Reason: "PlanRebuilt", Message: "The Plan was lost, and is rebuilt from the labels of the children"})
+	s.announce(pipeline.Event{Warning: true, Reason: "PlanRebuilt", Message: "The Plan was lost, and is rebuilt from the labels of the children"})
 	return inventory, nil
 }
 

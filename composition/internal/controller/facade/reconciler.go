@@ -7,22 +7,31 @@
 //   - At the end of a deletion the Plan goes first, and then the facade's finalizer.
 //   - A cache miss never justifies a delete or the removal of a finalizer. Those ask the server.
 //   - A Plan of another shard is never written. Package sharding decides who reconciles a facade.
-//   - A status is written only if it has changed, and a race only if it persists.
+//   - Every reconcile leaves through the exit (exit.go). Only that writes a status, an event or a
+//     log line, and it hides the facade's Secret values in them and in the error.
+//   - A reconcile that fails leaves its cause on the facade, or in an event if that is refused.
+//   - A status is written only if it has changed, a race only if it persists, and mere progress
+//     at most once a second.
 package facade
 
 import (
 	"context"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/controller/conditions"
 	"github.com/segue-project/segue/composition/internal/controller/queue"
 	"github.com/segue-project/segue/composition/internal/controller/registry"
 	"github.com/segue-project/segue/composition/internal/controller/store"
+	"github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/requeue"
 	"github.com/segue-project/segue/composition/internal/shard"
 )
@@ -61,7 +70,8 @@ type Reconciler struct {
 	plans        planStore
 	stages       stageRunner
 	deletion     deleter
-	status       statusWriter
+	compositions *store.Compositions
+	exit         exit
 }
 
 // New returns a Reconciler.
@@ -69,28 +79,39 @@ func New(d Dependencies) *Reconciler {
 	facades := facadeClient{client: d.Clients.Kube}
 	plans := planStore{shard: d.Shard, cache: d.Plans, clients: d.Clients, facades: facades, plurals: d.Plurals}
 	children := childSets{client: d.Clients.Kube, plans: plans, compositions: d.LiveCompositions, repairs: &apply.Repairs{}}
-	inventories := inventoryOpener{client: d.Clients.Kube, facades: facades, plans: plans, children: children, events: d.Events}
-	status := statusWriter{client: d.Clients.Kube, plans: plans, compositions: d.Compositions, events: d.Events, recount: d.Recount}
+	inventories := inventoryOpener{client: d.Clients.Kube, facades: facades, plans: plans, children: children}
+	status := statusWriter{client: d.Clients.Kube, plans: plans, pacer: &pacer{}, recount: d.Recount}
 	return &Reconciler{
-		registry: d.Registry, plurals: d.Plurals, expectations: d.Expectations, plans: plans, status: status,
+		registry: d.Registry, plurals: d.Plurals, expectations: d.Expectations, plans: plans, compositions: d.Compositions,
+		exit: exit{shard: d.Shard, client: d.Clients.Kube, status: status, secrets: &secretMemory{}, events: d.Events},
 		stages: stageRunner{
-			inventories: inventories, plans: plans, children: children, status: status,
+			inventories: inventories, plans: plans, children: children,
 			approvals:          approvals{cache: d.Approvals},
 			nested:             nestedFacades{registry: d.Registry, plans: d.Plans, compositions: d.Compositions},
 			enqueueComposition: d.EnqueueComposition,
 		},
 		deletion: deleter{
-			facades: facades, plans: plans, inventories: inventories, children: children, status: status,
+			facades: facades, plans: plans, inventories: inventories, children: children,
 			policies:     deletionPolicies{cache: d.Compositions, live: d.LiveCompositions},
-			expectations: d.Expectations, compositions: d.Compositions, events: d.Events,
+			expectations: d.Expectations, compositions: d.Compositions,
 		},
 	}
 }
 
-// Load reads a facade and its Plan. It returns nil if there is nothing left to reconcile.
-func (r *Reconciler) Load(ctx context.Context, request queue.Request) (*Scope, error) {
+// Serve returns the reconciler for the queue. It gives each request to the shard, and reports
+// what comes of it.
+func (r *Reconciler) Serve(shard Shard) queue.Reconciler {
+	served := r.exit
+	served.next = shard
+	return served
+}
+
+// Load reads a facade and its Plan into a new Scope, and says whether anything is left to
+// reconcile.
+func (r *Reconciler) Load(ctx context.Context, s *Scope) (bool, error) {
+	request := s.Request
 	ref := request.Ref
-	s := &Scope{Request: request, Served: r.registry.Get(ref.GroupKind())}
+	s.Served = r.registry.Get(ref.GroupKind())
 	gvk := ref.GroupKind().WithVersion("")
 	if s.Served != nil {
 		gvk = s.Served.Kind.GroupVersionKind
@@ -101,25 +122,23 @@ func (r *Reconciler) Load(ctx context.Context, request queue.Request) (*Scope, e
 		s.Facade, err = request.Reader.GetCached(ctx, s.Kind, ref.Namespace, ref.Name)
 	}
 	if err != nil && !kube.IsUnknownKind(err) {
-		return nil, err
+		return false, err
 	}
 	s.resource = s.Kind.Resource
 	if s.resource == "" {
 		s.resource = r.plurals.get(ref.GroupKind())
 	}
 	if err := r.plans.load(ctx, s); err != nil {
-		return nil, err
+		return false, err
 	}
 
 	if s.Facade == nil && s.Plan == nil {
 		r.expectations.forget(ref)
+		r.forget(s)
 		request.Reader.Leave()
-		return nil, nil
+		return false, nil
 	}
-	if r.expectations.get(ref).isLeftOver(s) {
-		return nil, nil
-	}
-	return s, nil
+	return !r.expectations.get(ref).isLeftOver(s), nil
 }
 
 // Reconcile acts on what Load has read. It returns ErrOtherShard if the Plan turns out to
@@ -133,16 +152,48 @@ func (r *Reconciler) Reconcile(ctx context.Context, s *Scope) (requeue.Requeue, 
 	case s.Facade.Deleting():
 		return r.deletion.reconcile(ctx, s)
 	default:
-		return requeue.Requeue{}, r.status.reportNoComposition(ctx, s)
+		return requeue.Requeue{}, r.reconcileUnserved(ctx, s)
 	}
 }
 
-// Report shows a state on a facade and in an event. It does not write the Plan.
-func (r *Reconciler) Report(ctx context.Context, s *Scope, state conditions.State) error {
-	return r.status.reportOnFacade(ctx, s, state)
+// reconcileUnserved tells a facade that nothing will act on its spec. A facade whose spec has
+// been acted on is left as it is.
+func (r *Reconciler) reconcileUnserved(ctx context.Context, s *Scope) error {
+	if s.Plan != nil && plan.Describes(s.Plan, s.Facade) {
+		return nil
+	}
+	problem := &diag.Diagnostic{Reason: v1alpha1.ReasonCompositionUnavailable, Message: "no Composition serves this kind: ask the platform team"}
+	if s.Served != nil {
+		problem.Message = fmt.Sprintf("the Composition %s is not valid: its status says why", s.Served.Composition)
+	} else if len(crdschema.Claimants(r.compositions.List(), s.crdName())) > 0 {
+		return nil // the Composition's first reconcile is still to come, and enqueues the facade
+	}
+	if s.Plan == nil && s.hasFinalizer() {
+		// The Plan may be in another shard.
+		if err := r.plans.loadLive(ctx, s); err != nil {
+			return err
+		}
+	}
+	s.outcome = &outcome{result: pipeline.Stopped(problem), facadeOnly: true}
+	return nil
 }
 
-// HandedOver drops the progress that is kept in memory for a facade which has left the shard.
-func (r *Reconciler) HandedOver(ref kube.Ref) {
-	r.expectations.edit(ref, func(e *expectation) { e.foreground = nil })
+// Report shows a state on another shard's facade, and does not write the Plan. It is for the
+// holder of that shard's lease, since the exit writes no status for such a facade.
+func (r *Reconciler) Report(ctx context.Context, s *Scope, state conditions.State) error {
+	state.Message = s.secrets.Hide(state.Message)
+	return r.exit.status.writeFacadeStatus(ctx, s, facadeUpdate{state: state, mustWait: func() bool { return false }})
+}
+
+// HandedOver drops what is kept in memory for a facade which has left the shard.
+func (r *Reconciler) HandedOver(s *Scope) {
+	r.expectations.edit(s.Request.Ref, func(e *expectation) { e.foreground = nil })
+	r.forget(s)
+}
+
+// forget drops what the exit keeps of a facade.
+func (r *Reconciler) forget(s *Scope) {
+	s.left = true
+	r.exit.secrets.forget(s.Request.Ref)
+	r.exit.status.pacer.forget(s.Request.Ref)
 }

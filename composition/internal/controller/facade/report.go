@@ -3,92 +3,108 @@ package facade
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/controller/conditions"
-	"github.com/segue-project/segue/composition/internal/controller/queue"
-	"github.com/segue-project/segue/composition/internal/controller/store"
-	"github.com/segue-project/segue/composition/internal/crdschema"
-	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/pipeline"
-	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/requeue"
 )
 
-// statusWriter writes the statuses and the events of a facade and its Plan.
+// statusWriter writes the statuses of a facade and its Plan for the exit.
 type statusWriter struct {
-	client       *kube.Client
-	plans        planStore
-	compositions *store.Compositions
-	events       EventRecorder
-	recount      func(schema.GroupKind)
+	client  *kube.Client
+	plans   planStore
+	pacer   *pacer
+	recount func(schema.GroupKind)
 }
 
-// report writes what has changed, and returns the outcome's requeue. If that is Soon, the
-// reconcile has met a race and no status is written. The error is that of a write.
-func (w statusWriter) report(ctx context.Context, s *Scope, o outcome) (requeue.Requeue, error) {
-	if err := w.plans.checkShard(s); err != nil {
-		return requeue.Requeue{}, err
+// write writes what has changed. If the Plan's status is refused, the facade shows that. The
+// requeue is for progress that has to wait its turn.
+func (w statusWriter) write(ctx context.Context, s *Scope, o outcome) (requeue.Requeue, error) {
+	var wait time.Duration
+	// Both statuses take the same turn, and only one that has progress to show asks for it.
+	mustWait := sync.OnceValue(func() bool {
+		wait = w.pacer.wait(s.Request.Ref, time.Now())
+		return wait > 0
+	})
+	err := w.writeBoth(ctx, s, o, mustWait)
+	if wait > 0 {
+		return requeue.After(wait, requeue.StatusPaced), err
 	}
-	w.announce(ctx, s, o.result)
-	if err := ctx.Err(); err != nil {
-		return requeue.Requeue{}, err
-	}
-	next := o.result.Requeue()
-	if next.Soon && !s.Request.RacePersists {
-		return next, nil
-	}
-	return next.AsBackoff(), w.writeStatuses(ctx, s, o)
+	return requeue.Requeue{}, err
 }
 
-// reportFailure ends a reconcile in which a request has failed before any stage was taken.
-func (w statusWriter) reportFailure(ctx context.Context, s *Scope, problem *diag.Diagnostic) (requeue.Requeue, error) {
-	next, err := w.report(ctx, s, stopped(problem))
-	return next, cmp.Or(err, queue.ErrorFor(problem))
-}
-
-func (w statusWriter) writeStatuses(ctx context.Context, s *Scope, o outcome) error {
-	state := stateOf(o.result)
-	status := planStatus(s, o, state, time.Now())
-	var dropped []string
-	if s.Plan != nil {
-		dropped = droppedOutputs(s.Plan.Status, status)
+func (w statusWriter) writeBoth(ctx context.Context, s *Scope, o outcome, mustWait func() bool) error {
+	update := facadeUpdate{state: stateOf(o.result), mustWait: mustWait}
+	if o.facadeOnly {
+		return w.writeFacadeStatus(ctx, s, update)
 	}
-	if len(dropped) > 0 {
-		// Only the old Plan knows of an output that the facade has to lose, so it is written last.
-		if err := w.writeFacadeStatus(ctx, s, state, status, dropped); err != nil {
+	status := planStatus(s, o, update.state, time.Now())
+	update.from = status
+	if s.Plan == nil {
+		return w.writeFacadeStatus(ctx, s, update)
+	}
+
+	// The Plan goes first, so that it is Ready when the facade is. But only the old Plan knows
+	// of an output that the facade has to lose.
+	update.dropped = droppedOutputs(s.Plan.Status, status)
+	update.planAnnounces = true
+	if hasAnyField(s.Facade, update.dropped) {
+		if err := w.writeFacadeStatus(ctx, s, update); err != nil {
 			return err
 		}
-		return w.writePlanStatus(ctx, s, state, status)
 	}
-	// The Plan goes first, so that it is Ready when the facade is.
-	if err := w.writePlanStatus(ctx, s, state, status); err != nil {
-		return err
+	planErr := w.writePlanStatus(ctx, s, update.state, status, mustWait)
+	if requeue.IsRace(planErr) && !s.Request.RacePersists {
+		return planErr
+	} else if planErr != nil {
+		failed := o.failedWith(failureReason(s), planErr)
+		failed.result.RedactMessages(s.secrets)
+		update = facadeUpdate{state: stateOf(failed.result), from: s.Plan.Status, mustWait: mustWait}
+		update.from.Outputs = nil // the facade keeps those that it has
 	}
-	return w.writeFacadeStatus(ctx, s, state, status, nil)
+	return cmp.Or(planErr, w.writeFacadeStatus(ctx, s, update))
 }
 
-func (w statusWriter) writePlanStatus(ctx context.Context, s *Scope, state conditions.State, status v1alpha1.PlanStatus) error {
-	if s.Plan == nil || equality.Semantic.DeepEqual(status, s.Plan.Status) {
+// hasAnyField says whether there is a facade whose status has one of these fields.
+func hasAnyField(facade *kube.Object, names []string) bool {
+	if facade == nil {
+		return false
+	}
+	status, _ := facade.Object["status"].(map[string]any)
+	return slices.ContainsFunc(names, func(name string) bool { return status[name] != nil })
+}
+
+func (w statusWriter) writePlanStatus(ctx context.Context, s *Scope, state conditions.State, status v1alpha1.PlanStatus, mustWait func() bool) error {
+	previous := s.Plan.Status
+	if equality.Semantic.DeepEqual(status, previous) {
 		return nil
 	}
-	previous := s.Plan.Status
+	if !isPlanProgress(previous, status) {
+		w.pacer.forget(s.Request.Ref)
+	} else if mustWait() {
+		return nil
+	}
 	if err := w.plans.storeStatus(ctx, s, status); err != nil {
 		return err
 	}
 	moved := previous.InstalledRevision != status.InstalledRevision
 	if moved && previous.InstalledRevision != "" {
 		message := fmt.Sprintf("Moved from the revision %s to %s", previous.InstalledRevision, status.InstalledRevision)
-		w.events.Record(s.eventSubject(), pipeline.Event{Reason: "RevisionInstalled", Message: message})
+		s.announce(pipeline.Event{Reason: "RevisionInstalled", Message: message})
 	}
 	stateChanged := state.DiffersFrom(previous.Conditions) || status.Stage != previous.Stage
 	if state.Ready && (stateChanged || moved || previous.InputGeneration != status.InputGeneration) {
@@ -96,18 +112,36 @@ func (w statusWriter) writePlanStatus(ctx context.Context, s *Scope, state condi
 	}
 	w.recount(s.Request.Ref.GroupKind())
 	if stateChanged {
-		log.FromContext(ctx).Info("The facade's state has changed", "reason", state.Reason, "message", state.Message)
-		w.events.Record(s.eventSubject(), state.Event())
+		s.announceState(state)
 	}
 	return nil
 }
 
-// writeFacadeStatus shows a Plan's status on the facade, as far as the facade's CRD allows.
-func (w statusWriter) writeFacadeStatus(ctx context.Context, s *Scope, state conditions.State, from v1alpha1.PlanStatus, dropped []string) error {
+// facadeUpdate is what a facade's status is to show.
+type facadeUpdate struct {
+	state conditions.State
+	// from is the Plan's status, and dropped names the outputs that it has lost.
+	from    v1alpha1.PlanStatus
+	dropped []string
+	// planAnnounces says that the Plan takes the same state, and that its write has the event.
+	planAnnounces bool
+	// mustWait says whether a write of mere progress has to wait.
+	mustWait func() bool
+}
+
+// writeFacadeStatus shows a state on the facade, as far as the facade's CRD allows. What the
+// status cannot show is in an event.
+func (w statusWriter) writeFacadeStatus(ctx context.Context, s *Scope, update facadeUpdate) error {
+	announce := func() {
+		if !update.planAnnounces && s.Facade != nil {
+			s.announceState(update.state)
+		}
+	}
 	if !keepsStatus(s) {
+		announce()
 		return nil
 	}
-	status, err := facadeStatus(s, state, from, dropped, time.Now())
+	status, err := facadeStatus(s, update.state, update.from, update.dropped, time.Now())
 	if err != nil {
 		return err
 	}
@@ -116,18 +150,50 @@ func (w statusWriter) writeFacadeStatus(ctx context.Context, s *Scope, state con
 	}
 	current, _ := s.Facade.Object["status"].(map[string]any)
 	if len(status) == 0 && len(current) == 0 || kube.Digest(status) == kube.Digest(current) {
+		if len(conditions.OfFacade(s.Facade)) == 0 {
+			announce()
+		}
+		return nil
+	}
+	changing := update.from.Outputs
+	if update.state.Ready {
+		changing = nil
+	}
+	if isFacadeProgress(current, status, changing) && update.mustWait() {
 		return nil
 	}
 
 	updated, err := w.client.SetStatus(ctx, s.Kind, s.Facade, status)
-	if apierrors.IsInvalid(err) {
-		// Asking again would change nothing, and the Plan has the status.
-		w.events.Record(s.eventSubject(), pipeline.Event{Warning: true, Reason: "StatusRefused", Message: "The CRD refuses this status, so read the Plan's: " + err.Error()})
-		return nil
-	} else if err != nil {
-		return staleIfChanged(fmt.Errorf("writing the facade's status: %w", err))
+	if err != nil {
+		err = staleIfChanged(fmt.Errorf("writing the facade's status: %w", err))
 	}
-	return recordFacadeWrite(s, updated)
+	if requeue.IsRace(err) && !s.Request.RacePersists {
+		return err
+	}
+	announce()
+	switch {
+	case violatesSchema(err):
+		// Asking again would change nothing, and the Plan has the status.
+		s.announce(pipeline.Event{Warning: true, Reason: "StatusRefused", Message: "The CRD refuses this status, so read the Plan's: " + err.Error()})
+		return nil
+	case err != nil:
+		s.announce(pipeline.Event{Warning: true, Reason: "StatusRefused", Message: "The status is out of date, so read the Plan's and the events: " + err.Error()})
+		return err
+	case s.uncached:
+		return nil
+	default:
+		return recordFacadeWrite(s, updated)
+	}
+}
+
+// violatesSchema says whether validation has refused a write. Admission can give the same
+// status code, but its causes have no type, and it may change its mind.
+func violatesSchema(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsInvalid(err) || status.ErrStatus.Details == nil || strings.HasPrefix(status.ErrStatus.Message, "admission webhook") {
+		return false
+	}
+	return slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Type != "" })
 }
 
 // keepsStatus says whether there is a facade whose CRD has a status.
@@ -140,55 +206,5 @@ func keepsStatus(s *Scope) bool {
 		return len(conditions.OfFacade(s.Facade)) > 0
 	default:
 		return s.Served.Shape.HasStatus
-	}
-}
-
-// reportNoComposition tells a facade that nothing will act on its spec. A facade whose spec
-// has been acted on is left as it is.
-func (w statusWriter) reportNoComposition(ctx context.Context, s *Scope) error {
-	if s.Plan != nil && plan.Describes(s.Plan, s.Facade) {
-		return nil
-	}
-	message := "no Composition serves this kind: ask the platform team"
-	if s.Served != nil {
-		message = fmt.Sprintf("the Composition %s is not valid: its status says why", s.Served.Composition)
-	} else if len(crdschema.Claimants(w.compositions.List(), s.crdName())) > 0 {
-		return nil // the Composition's first reconcile is still to come, and enqueues the facade
-	}
-	if s.Plan == nil && s.hasFinalizer() {
-		// The Plan may be in another shard.
-		if err := w.plans.loadLive(ctx, s); err != nil {
-			return err
-		}
-	}
-	return w.writeFacadeStatus(ctx, s, conditions.Failed(v1alpha1.ReasonCompositionUnavailable, message), v1alpha1.PlanStatus{}, nil)
-}
-
-// reportOnFacade writes a state to the facade alone.
-func (w statusWriter) reportOnFacade(ctx context.Context, s *Scope, state conditions.State) error {
-	if err := w.writeFacadeStatus(ctx, s, state, v1alpha1.PlanStatus{}, nil); err != nil {
-		return err
-	}
-	// The event is all that a facade gets whose CRD keeps no conditions.
-	w.events.Record(s.eventSubject(), state.Event())
-	return nil
-}
-
-// announce logs and records a result's events. For a facade with the debug annotation, it
-// does the same with every step.
-func (w statusWriter) announce(ctx context.Context, s *Scope, result pipeline.Result) {
-	for _, event := range result.Events {
-		log.FromContext(ctx).Info(event.Message, "reason", event.Reason)
-		w.events.Record(s.eventSubject(), event)
-	}
-	if s.Facade == nil {
-		return
-	}
-	if value, ok := s.Facade.GetAnnotations()[v1alpha1.AnnotationDebug]; !ok || value == "false" {
-		return
-	}
-	for _, step := range append(result.Trace, "the reconcile ends: "+stateOf(result).Message) {
-		log.FromContext(ctx).Info(step, "debug", true)
-		w.events.Record(s.eventSubject(), pipeline.Event{Reason: "Debug", Message: step})
 	}
 }

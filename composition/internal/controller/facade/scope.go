@@ -1,15 +1,22 @@
 package facade
 
 import (
+	"errors"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/controller/conditions"
 	"github.com/segue-project/segue/composition/internal/controller/queue"
 	"github.com/segue-project/segue/composition/internal/controller/registry"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/redact"
+	"github.com/segue-project/segue/composition/internal/requeue"
+	"github.com/segue-project/segue/composition/internal/shard"
 )
 
 // Scope is what one reconcile knows of a facade. Each write puts its reply here.
@@ -27,6 +34,15 @@ type Scope struct {
 	resource string
 	// inventory is the Plan as it is to be stored. It is nil until it has been opened.
 	inventory *plan.Inventory
+	// uncached says that the Facade was read from the server, and has no place in the cache.
+	uncached bool
+	// left says that the facade is gone, or is now another shard's.
+	left bool
+
+	// The steps leave these for the exit. outcome is nil if they have nothing to report.
+	outcome *outcome
+	events  []announcement
+	secrets *redact.Secrets
 }
 
 // RunsStages says whether the facade exists, is not being deleted, and has a Composition
@@ -44,10 +60,72 @@ func (s *Scope) hasFinalizer() bool {
 	return slices.Contains(s.Facade.GetFinalizers(), v1alpha1.Finalizer)
 }
 
+// isHeldBy says whether a shard may write for the facade. The Plan's label decides that, if
+// there is a Plan.
+func (s *Scope) isHeldBy(name shard.Name) bool {
+	if s.Plan != nil {
+		return shard.Of(s.Plan) == name
+	}
+	return s.Facade != nil && shard.Of(s.Facade) == name
+}
+
+// stop ends a reconcile in which a request has failed before any stage was taken.
+func (s *Scope) stop(reason string, err error) (requeue.Requeue, error) {
+	if errors.Is(err, ErrOtherShard) {
+		return requeue.Requeue{}, err
+	}
+	s.outcome = new(stopped(diag.ForRequest(reason, err)))
+	return requeue.Requeue{}, nil
+}
+
+// reasonDebug is the reason of the events that the debug annotation asks for.
+const reasonDebug = "Debug"
+
+// announcement is an event that the exit is to record and to log.
+type announcement struct {
+	pipeline.Event
+
+	// subject is nil if the event is only logged.
+	subject client.Object
+	isState bool
+}
+
+func (a announcement) logLine() string {
+	if a.isState {
+		return "The facade's state has changed"
+	}
+	return a.Message
+}
+
+func (a announcement) logFields() []any {
+	switch {
+	case a.isState:
+		return []any{"reason", a.Reason, "message", a.Message}
+	case a.Reason == reasonDebug:
+		return []any{"debug", true}
+	default:
+		return []any{"reason", a.Reason}
+	}
+}
+
+// announce has the exit record an event about the facade.
+func (s *Scope) announce(event pipeline.Event) {
+	s.events = append(s.events, announcement{Event: event, subject: s.eventSubject()})
+}
+
+// announceState is announce for a state that the facade has entered.
+func (s *Scope) announceState(state conditions.State) {
+	s.events = append(s.events, announcement{Event: state.Event(), subject: s.eventSubject(), isState: true})
+}
+
 // eventSubject returns the object that the reconcile's events are about.
 func (s *Scope) eventSubject() client.Object {
-	if s.Facade != nil {
+	switch {
+	case s.Facade != nil:
 		return s.Facade.Unstructured
+	case s.Plan != nil:
+		return s.Plan
+	default:
+		return nil
 	}
-	return s.Plan
 }

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/controller/queue"
 	"github.com/segue-project/segue/composition/internal/controller/registry"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -28,15 +27,14 @@ type stageRunner struct {
 	children           childSets
 	approvals          approvals
 	nested             nestedFacades
-	status             statusWriter
 	enqueueComposition func(name string)
 }
 
-// reconcile opens the inventory, chooses the revision, runs it, stores the Plan and reports.
+// reconcile opens the inventory, chooses the revision, runs it, and stores the Plan.
 func (r stageRunner) reconcile(ctx context.Context, s *Scope) (requeue.Requeue, error) {
 	proceed, err := r.inventories.openForStages(ctx, s)
 	if err != nil {
-		return r.status.reportFailure(ctx, s, diag.ForRequest(v1alpha1.ReasonApplyFailed, err))
+		return s.stop(v1alpha1.ReasonApplyFailed, err)
 	} else if !proceed {
 		return requeue.Requeue{}, nil
 	}
@@ -68,7 +66,7 @@ func (r stageRunner) reconcile(ctx context.Context, s *Scope) (requeue.Requeue, 
 func (r stageRunner) run(ctx context.Context, s *Scope, standing revision.Standing, choice revision.Choice, compiled *registry.Compiled) outcome {
 	reader := s.Request.Reader
 	meter := metrics.Composition(s.Served.Composition)
-	input := pipeline.Input{Facade: s.Facade, Inventory: s.inventory, CheckOutput: s.Served.Shape.CheckOutput, Meter: meter}
+	input := pipeline.Input{Facade: s.Facade, Inventory: s.inventory, CheckOutput: s.Served.Shape.CheckOutput, Meter: meter, Secrets: s.secrets, Stored: s.Plan}
 	if s.Request.Ref.Namespace != "" {
 		var err error
 		input.Context, err = reader.GetCached(ctx, kube.Contexts, s.Request.Ref.Namespace, pipeline.ContextName)
@@ -129,9 +127,10 @@ func (r stageRunner) relabel(ctx context.Context, s *Scope) *diag.Diagnostic {
 	return nil
 }
 
-// finish stores the Plan and reports the outcome. Then it updates the Jobs and the Approvals.
+// finish stores the Plan, leaves the outcome for the exit, and updates the Jobs and the Approvals.
 func (r stageRunner) finish(ctx context.Context, s *Scope, o outcome) (requeue.Requeue, error) {
 	if !o.result.Requeue().Soon {
+		redactJobOutcomes(s)
 		if err := r.plans.record(ctx, s); err != nil {
 			// The status must not tell of a move to a revision that the Plan has not stored.
 			o.result.Override(diag.ForRequest(v1alpha1.ReasonApplyFailed, err))
@@ -139,24 +138,24 @@ func (r stageRunner) finish(ctx context.Context, s *Scope, o outcome) (requeue.R
 			o.installed = false
 		}
 	}
-	next, err := r.status.report(ctx, s, o)
-	if err != nil || next.Soon {
-		return next, err
+	if err := r.plans.checkShard(s); err != nil {
+		return requeue.Requeue{}, err
 	}
-	blocker := o.result.Blocker()
-	if blocker != nil && !o.result.Requeue().Soon {
+	s.outcome = &o
+	if o.result.Requeue().Soon {
+		return requeue.Requeue{}, nil
+	}
+	var next requeue.Requeue
+	if o.result.Blocker() != nil {
 		stillHeld, err := r.children.of(s).ReleaseJobFinalizers(ctx)
 		if err != nil {
 			return next, err
 		}
 		if stillHeld {
-			next = next.Merge(requeue.WithBackoff(requeue.Unwatched))
+			next = requeue.WithBackoff(requeue.Unwatched)
 		}
 	}
-	if err := r.approvals.updatePhases(ctx, s); err != nil {
-		return next, err
-	}
-	return next, queue.ErrorFor(blocker)
+	return next, r.approvals.updatePhases(ctx, s, o.result.Approval)
 }
 
 // staysOnRevision is the problem of a facade whose annotations ask for a revision that it

@@ -30,6 +30,24 @@ type outcome struct {
 	ran bool
 	// installed says that all the stages were healthy as well.
 	installed bool
+	// aborted says that the reconcile has broken off, so that its inventory tells nothing.
+	aborted bool
+	// facadeOnly says that the Plan's status stays as it is.
+	facadeOnly bool
+}
+
+// failedWith returns the outcome of a reconcile in which one of Segue's own requests has failed
+// as well. A rollout does not blame the revision for that.
+func (o outcome) failedWith(reason string, err error) outcome {
+	problem := diag.ForRequest(reason, err)
+	problem.Transient = true
+	blocker := o.result.Blocker()
+	if blocker != nil {
+		problem.Message += "; " + blocker.Error()
+		problem.Transient = blocker.Severity != diag.Error || blocker.Transient
+	}
+	o.result.Override(problem)
+	return o
 }
 
 // stopped returns the outcome of a reconcile that a problem has kept from running any stage.
@@ -63,6 +81,10 @@ func planStatus(s *Scope, o outcome, state conditions.State, now time.Time) v1al
 		previous = s.Plan.Status
 		status = previous
 		status.Generation = s.Plan.Generation
+	}
+	// The UID vouches for the rest of the status, which may be from a backup.
+	hasInventory := s.inventory != nil && !o.aborted
+	if s.Plan != nil && hasInventory {
 		status.PlanUID = s.Plan.UID
 	}
 	if s.Facade != nil {
@@ -71,7 +93,7 @@ func planStatus(s *Scope, o outcome, state conditions.State, now time.Time) v1al
 	status.Conditions = state.Conditions(previous.Conditions, status.Generation)
 	status = withProgress(status, o, now)
 	status.Blockers = o.result.Blockers()
-	if s.inventory == nil {
+	if !hasInventory {
 		return status
 	}
 

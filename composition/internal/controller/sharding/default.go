@@ -10,6 +10,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/controller/conditions"
 	"github.com/segue-project/segue/composition/internal/controller/facade"
 	"github.com/segue-project/segue/composition/internal/controller/queue"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -30,16 +31,17 @@ type DefaultShard struct {
 	told sync.Map
 }
 
-// Reconcile implements queue.Reconciler.
-func (r *DefaultShard) Reconcile(ctx context.Context, request queue.Request) (requeue.Requeue, error) {
-	s, err := r.Facades.Load(ctx, request)
+// Reconcile implements facade.Shard.
+func (r *DefaultShard) Reconcile(ctx context.Context, s *facade.Scope) (requeue.Requeue, error) {
+	request := s.Request
+	found, err := r.Facades.Load(ctx, s)
 	switch {
 	case errors.Is(err, facade.ErrOtherShard):
 		// The read has put the Plan into the cache, where the next reconcile finds it.
 		return requeue.Soon(requeue.OtherShard), nil
 	case err != nil:
 		return requeue.Requeue{}, err
-	case s == nil:
+	case !found:
 		r.told.Delete(request.Ref)
 		return requeue.Requeue{}, nil
 	}
@@ -63,7 +65,7 @@ func (r *DefaultShard) handOver(ctx context.Context, s *facade.Scope) error {
 	} else if !moved {
 		return kube.ErrStale
 	}
-	r.Facades.HandedOver(s.Request.Ref)
+	r.Facades.HandedOver(s)
 	// The facade has come to this shard, or has gone to one that may be vacant.
 	r.Queue.Subscriber(s.Request.Ref).Enqueue()
 	return nil
@@ -74,7 +76,7 @@ func (r *DefaultShard) actForVacantShard(ctx context.Context, s *facade.Scope, h
 	var act func(context.Context) error
 	switch {
 	case holder != wanted:
-		act = func(ctx context.Context) error { return r.handOver(ctx, s) }
+		act = func(ctx context.Context) error { return r.handOverForVacantShard(ctx, s) }
 	case awaitsShard(s) && !r.wasTold(s):
 		act = func(ctx context.Context) error { return r.reportVacant(ctx, s, holder) }
 	default:
@@ -85,6 +87,15 @@ func (r *DefaultShard) actForVacantShard(ctx context.Context, s *facade.Scope, h
 		return requeue.After(recheckInterval, requeue.ShardRecheck), err
 	}
 	return requeue.Requeue{}, err
+}
+
+// handOverForVacantShard shows a failure on the facade while the lease is still borrowed.
+func (r *DefaultShard) handOverForVacantShard(ctx context.Context, s *facade.Scope) error {
+	err := r.handOver(ctx, s)
+	if err != nil && !requeue.IsRace(err) {
+		return errors.Join(err, r.Facades.Report(ctx, s, conditions.For(diag.ForRequest(v1alpha1.ReasonApplyFailed, err))))
+	}
+	return err
 }
 
 // awaitsShard says whether a facade has work for its shard.

@@ -3,7 +3,7 @@ package sharding
 import (
 	"context"
 
-	"github.com/segue-project/segue/composition/internal/controller/queue"
+	"github.com/segue-project/segue/composition/internal/controller/facade"
 	"github.com/segue-project/segue/composition/internal/requeue"
 )
 
@@ -14,10 +14,11 @@ type NamedShard struct {
 	Handover Handover
 }
 
-// Reconcile implements queue.Reconciler.
-func (r NamedShard) Reconcile(ctx context.Context, request queue.Request) (requeue.Requeue, error) {
-	s, err := r.Facades.Load(ctx, request)
-	if s == nil {
+// Reconcile implements facade.Shard.
+func (r NamedShard) Reconcile(ctx context.Context, s *facade.Scope) (requeue.Requeue, error) {
+	request := s.Request
+	found, err := r.Facades.Load(ctx, s)
+	if !found {
 		return awaitHandover(requeue.Requeue{}, err)
 	}
 	own := r.Handover.Shard
@@ -34,7 +35,7 @@ func (r NamedShard) Reconcile(ctx context.Context, request queue.Request) (reque
 		case err != nil:
 			return requeue.Requeue{}, err
 		case moved:
-			r.Facades.HandedOver(request.Ref)
+			r.Facades.HandedOver(s)
 			return requeue.Requeue{}, nil
 		case s.Facade != nil:
 			return requeue.Soon(requeue.StaleRead), nil

@@ -5,7 +5,8 @@
 //
 // Its invariants:
 //   - A process writes for a shard only while it holds that shard's lease. The default shard
-//     may run without one, because no other process ever acts for it.
+//     may run without one, because no other process ever acts for it. The transport checks
+//     that for each write; see Fence.
 //   - A shard's last write for a facade is the one that changes the Plan's label. So no two
 //     processes write for a facade at a time.
 //   - A lease is given up only after the work under it has ended.
@@ -18,18 +19,16 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/controller/conditions"
 	"github.com/segue-project/segue/composition/internal/controller/facade"
-	"github.com/segue-project/segue/composition/internal/controller/queue"
-	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/requeue"
 	"github.com/segue-project/segue/composition/internal/shard"
 )
 
 // Facades is the reconciler that is wrapped.
 type Facades interface {
-	Load(ctx context.Context, request queue.Request) (*facade.Scope, error)
+	Load(ctx context.Context, s *facade.Scope) (bool, error)
 	Reconcile(ctx context.Context, s *facade.Scope) (requeue.Requeue, error)
 	Report(ctx context.Context, s *facade.Scope, state conditions.State) error
-	HandedOver(ref kube.Ref)
+	HandedOver(s *facade.Scope)
 }
 
 // shardsOf returns the shard that serves a facade, and the one that is to.
