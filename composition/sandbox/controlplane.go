@@ -37,6 +37,7 @@ const (
 	tokenKeyFile    = "tokens.key"
 	auditPolicyFile = "audit-policy.yaml"
 	egressFile      = "egress-selector.yaml"
+	etcdDirectory   = "etcd"
 )
 
 const auditPolicy = `apiVersion: audit.k8s.io/v1
@@ -52,14 +53,18 @@ func (s *Sandbox) start(ctx context.Context) error {
 	if err := s.startEgressProxy(ctx); err != nil {
 		return fmt.Errorf("starting its egress proxy: %w", err)
 	}
-	var etcdURL string
 	if err := onFreePort(func(port int) error {
-		etcdURL = urlFor(port)
-		return s.startEtcd(ctx, etcdURL)
+		s.etcdURL = urlFor(port)
+		return s.startEtcd(ctx, s.etcdURL)
 	}); err != nil {
 		return err
 	}
-	if err := onFreePort(func(port int) error { return s.startAPIServer(ctx, port, etcdURL) }); err != nil {
+	if err := onFreePort(func(port int) error {
+		if err := s.choosePort(port); err != nil {
+			return err
+		}
+		return s.startAPIServer(ctx)
+	}); err != nil {
 		return err
 	}
 	if err := s.startKubelet(ctx); err != nil {
@@ -88,11 +93,11 @@ func (s *Sandbox) writeFiles() (err error) {
 		s.dir.write(auditPolicyFile, []byte(auditPolicy)))
 }
 
-func (s *Sandbox) startEtcd(ctx context.Context, url string) error {
+func (s *Sandbox) startEtcd(ctx context.Context, url string, moreArgs ...string) error {
 	ca, cert, key := s.dir.path(authorityFile), s.dir.path(certFile), s.dir.path(keyFile)
 	peerURL := urlFor(0) // etcd insists on listening for peers, but has none.
-	return s.launch(ctx, binaries.Etcd, []string{
-		"--data-dir=" + s.dir.path("etcd"),
+	return s.launch(ctx, binaries.Etcd, append([]string{
+		"--data-dir=" + s.dir.path(etcdDirectory),
 		"--unsafe-no-fsync",
 		"--logger=zap",
 		"--enable-grpc-gateway=false",
@@ -100,21 +105,25 @@ func (s *Sandbox) startEtcd(ctx context.Context, url string) error {
 		"--client-cert-auth", "--trusted-ca-file=" + ca, "--cert-file=" + cert, "--key-file=" + key,
 		"--listen-peer-urls=" + peerURL, "--initial-advertise-peer-urls=" + peerURL, "--initial-cluster=default=" + peerURL,
 		"--peer-client-cert-auth", "--peer-trusted-ca-file=" + ca, "--peer-cert-file=" + cert, "--peer-key-file=" + key,
-	}, s.answers(url+"/health"))
+	}, moreArgs...), s.answers(url+"/health"))
 }
 
-func (s *Sandbox) startAPIServer(ctx context.Context, port int, etcdURL string) (err error) {
+// choosePort says where the API server is to listen, and where clients find it.
+func (s *Sandbox) choosePort(port int) (err error) {
+	s.port = port
 	s.url = urlFor(port)
-	if s.kubeconfig, s.config, err = s.administrator(adminUser); err != nil {
-		return err
-	}
+	s.kubeconfig, s.config, err = s.administrator(adminUser)
+	return err
+}
+
+func (s *Sandbox) startAPIServer(ctx context.Context) error {
 	ca, cert, key := s.dir.path(authorityFile), s.dir.path(certFile), s.dir.path(keyFile)
 	args := []string{
-		"--bind-address=" + loopback, "--secure-port=" + strconv.Itoa(port),
+		"--bind-address=" + loopback, "--secure-port=" + strconv.Itoa(s.port),
 		// The "kubernetes" Service may not have a loopback endpoint.
 		"--advertise-address=" + loopback, "--endpoint-reconciler-type=none",
 		"--tls-cert-file=" + cert, "--tls-private-key-file=" + key, "--client-ca-file=" + ca,
-		"--etcd-servers=" + etcdURL, "--etcd-cafile=" + ca, "--etcd-certfile=" + cert, "--etcd-keyfile=" + key,
+		"--etcd-servers=" + s.etcdURL, "--etcd-cafile=" + ca, "--etcd-certfile=" + cert, "--etcd-keyfile=" + key,
 		"--authorization-mode=RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + s.dir.path(tokenKeyFile),
@@ -234,21 +243,16 @@ func (s *Sandbox) administrator(user string) (string, *rest.Config, error) {
 // answers returns a probe that wants 200 from one of the sandbox's servers.
 func (s *Sandbox) answers(url string) probe {
 	return func(ctx context.Context) error {
-		id, err := s.authority.issueClient(adminUser, adminGroup)
+		transport, err := s.adminTransport()
 		if err != nil {
 			return err
 		}
-		tlsConfig, err := rest.TLSConfigFor(&rest.Config{
-			TLSClientConfig: rest.TLSClientConfig{CAData: s.authority.pem, CertData: id.cert, KeyData: id.key},
-		})
-		if err != nil {
-			return err
-		}
+		transport.DisableKeepAlives = true
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
 		if err != nil {
 			return err
 		}
-		response, err := (&http.Transport{TLSClientConfig: tlsConfig, DisableKeepAlives: true}).RoundTrip(request)
+		response, err := transport.RoundTrip(request)
 		if err != nil {
 			return err
 		}
@@ -258,6 +262,21 @@ func (s *Sandbox) answers(url string) probe {
 		}
 		return nil
 	}
+}
+
+// adminTransport returns a transport that each of the sandbox's servers lets in.
+func (s *Sandbox) adminTransport() (*http.Transport, error) {
+	id, err := s.authority.issueClient(adminUser, adminGroup)
+	if err != nil {
+		return nil, err
+	}
+	tlsConfig, err := rest.TLSConfigFor(&rest.Config{
+		TLSClientConfig: rest.TLSClientConfig{CAData: s.authority.pem, CertData: id.cert, KeyData: id.key},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &http.Transport{TLSClientConfig: tlsConfig}, nil
 }
 
 func urlFor(port int) string { return "https://" + loopback + ":" + strconv.Itoa(port) }

@@ -55,6 +55,8 @@ type Sandbox struct {
 	// socketDir is nil unless the path of dir is too long for the proxy's sockets.
 	socketDir *directory
 
+	etcdURL    string
+	port       int
 	url        string
 	config     *rest.Config
 	kubeconfig string

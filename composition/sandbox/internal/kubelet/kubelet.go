@@ -39,7 +39,7 @@ type Kubelet struct {
 	addresses atomic.Uint32
 }
 
-// Register creates the Node on which every Pod will seem to run.
+// Register creates the Node on which every Pod will seem to run, unless it exists.
 func Register(ctx context.Context, client corev1client.CoreV1Interface) (*Kubelet, error) {
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: nodeName, Labels: map[string]string{
@@ -55,7 +55,7 @@ func Register(ctx context.Context, client corev1client.CoreV1Interface) (*Kubele
 			}},
 		},
 	}
-	if _, err := client.Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
+	if _, err := client.Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return nil, fmt.Errorf("creating the simulated Node: %w", err)
 	}
 	return &Kubelet{client: client}, nil
