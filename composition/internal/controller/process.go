@@ -13,8 +13,8 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/controller/events"
 	"github.com/segue-project/segue/composition/internal/controller/queue"
-	"github.com/segue-project/segue/composition/internal/controller/sharding"
 	"github.com/segue-project/segue/composition/internal/controller/store"
+	"github.com/segue-project/segue/composition/internal/controller/strays"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/shard"
@@ -24,8 +24,9 @@ import (
 // process is all that runs while a process leads its shard.
 type process struct {
 	shard       shard.Name
-	client      kube.Interface
-	leases      *sharding.Leases
+	client      *kube.Client
+	continuity  *tracker.Continuity
+	strays      *strays.Finder
 	events      *events.Recorder
 	tracker     *tracker.Tracker
 	caches      []cache
@@ -37,14 +38,19 @@ type cache interface {
 	WaitForSync(context.Context) error
 }
 
-// run starts the controllers once the caches have synced. It returns when ctx has ended and
-// no reconcile is under way.
+// run returns when no reconcile is under way any more: after ctx has ended, or with
+// tracker.ErrRewound.
 func (p *process) run(ctx context.Context) error {
 	stopEvents := p.events.Start()
 	defer stopEvents()
-	if err := requireCRDs(ctx, p.tryList); err != nil {
-		return err
-	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return p.continuity.Run(ctx, p.client) })
+	group.Go(func() error { return p.reconcile(ctx) })
+	return group.Wait()
+}
+
+// reconcile starts the controllers once the caches have synced, and runs them until ctx ends.
+func (p *process) reconcile(ctx context.Context) error {
 	waits := []func(context.Context) error{p.tracker.Start}
 	for _, cache := range p.caches {
 		go cache.Run(ctx)
@@ -58,6 +64,10 @@ func (p *process) run(ctx context.Context) error {
 	log.FromContext(ctx).Info("Segue is running", "shard", string(p.shard))
 
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		p.strays.Run(ctx)
+		return nil
+	})
 	for _, controller := range p.controllers {
 		group.Go(func() error { return controller.Run(ctx) })
 	}

@@ -2,12 +2,13 @@
 // reconcilers in the packages below it to their caches and queues.
 //
 // What a shard runs is chosen once, here. No reconcile starts before the caches of Segue's
-// own kinds have synced, or outlasts the shard's lease.
+// own kinds have synced, and no write begins after the shard's lease has run out.
 package controller
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	stdlog "log"
@@ -17,13 +18,17 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
-	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/controller/sharding"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/shard"
+	"github.com/segue-project/segue/composition/internal/tracker"
 )
 
 // Options are the controller's settings. The zero value listens on no port.
@@ -46,16 +51,16 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("setting up the controller: %w", err)
 	}
-	parts := &wiring{shard: options.Shard}
-	process, err := parts.newProcess(mgr)
+	leases, err := sharding.NewLeases(mgr.GetConfig())
 	if err != nil {
 		return fmt.Errorf("setting up the controller: %w", err)
 	}
+	serve := func(ctx context.Context) error { return serveShard(ctx, mgr, leases, options.Shard) }
 	work := func(ctx context.Context) error {
 		if !options.LeaderElect && options.Shard == shard.Default {
-			return process.run(ctx)
+			return serve(ctx)
 		}
-		return process.leases.Lead(ctx, options.Shard, process.run)
+		return leases.Lead(ctx, options.Shard, serve)
 	}
 	if err := mgr.Add(manager.RunnableFunc(work)); err != nil {
 		return err
@@ -70,7 +75,40 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	return mgr.Start(ctx)
 }
 
-// newManager returns what serves the ports and holds the connection. It caches nothing.
+// serveShard runs a process until ctx ends. When the cluster has gone back in time, it puts a new one
+// together, so that nothing in memory outlives the history that it came from.
+func serveShard(ctx context.Context, mgr manager.Manager, leases *sharding.Leases, name shard.Name) error {
+	for first := true; ; first = false {
+		err := runProcess(ctx, mgr, leases, name, first)
+		if !errors.Is(err, tracker.ErrRewound) {
+			return err
+		}
+		log.FromContext(ctx).Info("Dropping all caches, because etcd may have been restored from a snapshot", "cause", err.Error())
+		metrics.CachesReset()
+	}
+}
+
+// runProcess puts a process together and runs it. Only the first checks for Segue's CRDs: a
+// later one waits for an API server that is still starting.
+func runProcess(ctx context.Context, mgr manager.Manager, leases *sharding.Leases, name shard.Name, first bool) error {
+	connection, err := newConnection(mgr.GetConfig(), leases)
+	if err != nil {
+		return fmt.Errorf("setting up the controller: %w", err)
+	}
+	parts := &wiring{shard: name, connection: connection}
+	process, err := parts.newProcess(mgr)
+	if err != nil {
+		return fmt.Errorf("setting up the controller: %w", err)
+	}
+	if first {
+		if err := requireCRDs(ctx, process.tryList); err != nil {
+			return err
+		}
+	}
+	return process.run(ctx)
+}
+
+// newManager returns what serves the ports. It caches nothing.
 func newManager(config *rest.Config, options Options) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(v1alpha1.AddToScheme, apiextensionsv1.AddToScheme, corev1.AddToScheme)
@@ -82,7 +120,7 @@ func newManager(config *rest.Config, options Options) (manager.Manager, error) {
 	config.QPS = -1 // the server's priority and fairness does the throttling
 	config.WarningHandler = rest.NoWarnings{}
 
-	metricsServer := metrics.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")}
+	metricsServer := metricsserver.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")}
 	if options.MetricsSecure {
 		metricsServer.SecureServing = true
 		metricsServer.FilterProvider = filters.WithAuthenticationAndAuthorization

@@ -17,6 +17,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/controller/rollout"
 	"github.com/segue-project/segue/composition/internal/controller/sharding"
 	"github.com/segue-project/segue/composition/internal/controller/store"
+	"github.com/segue-project/segue/composition/internal/controller/strays"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/shard"
@@ -32,9 +33,10 @@ const (
 
 // wiring holds the parts that the reconcilers of every shard are put together from.
 type wiring struct {
+	connection
+
 	shard   shard.Name
 	clients store.Clients
-	leases  *sharding.Leases
 	events  *events.Recorder
 	router  *router
 	tracker *tracker.Tracker
@@ -53,16 +55,16 @@ func (w *wiring) newProcess(mgr manager.Manager) (*process, error) {
 		return nil, err
 	}
 	if w.shard == shard.Default {
-		return w.defaultShard(mgr)
+		return w.defaultShard()
 	}
-	return w.namedShard(mgr)
+	return w.namedShard()
 }
 
 // defaultShard runs the Compositions and their rollouts, besides its own facades. For that
 // it caches the facades and Plans of all shards.
-func (w *wiring) defaultShard(mgr manager.Manager) (*process, error) {
+func (w *wiring) defaultShard() (*process, error) {
 	w.router.recount = w.router.enqueueRecount
-	if err := w.openCaches(mgr, ""); err != nil {
+	if err := w.openCaches(""); err != nil {
 		return nil, err
 	}
 	facadeObjects := store.New(w.clients, w.tracker, store.FacadeKind, store.Options[*v1alpha1.Facade]{Subscribers: w.router.forFacadeObject})
@@ -91,8 +93,8 @@ func (w *wiring) defaultShard(mgr manager.Manager) (*process, error) {
 }
 
 // namedShard caches and writes only its own facades, with their Plans and children.
-func (w *wiring) namedShard(mgr manager.Manager) (*process, error) {
-	if err := w.openCaches(mgr, w.shard.Selector()); err != nil {
+func (w *wiring) namedShard() (*process, error) {
+	if err := w.openCaches(w.shard.Selector()); err != nil {
 		return nil, err
 	}
 	reconciler := w.facadeReconciler()
@@ -101,12 +103,8 @@ func (w *wiring) namedShard(mgr manager.Manager) (*process, error) {
 }
 
 func (w *wiring) connect(mgr manager.Manager) error {
-	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
+	config, httpClient := w.config, w.httpClient
 	var err error
-	w.leases, err = sharding.NewLeases(config)
-	if err != nil {
-		return err
-	}
 	w.clients.Kube, err = kube.NewClient(config, httpClient)
 	if err != nil {
 		return err
@@ -120,7 +118,7 @@ func (w *wiring) connect(mgr manager.Manager) error {
 }
 
 // openCaches makes the caches that every shard has. The selector picks its facades and Plans.
-func (w *wiring) openCaches(mgr manager.Manager, selector string) error {
+func (w *wiring) openCaches(selector string) error {
 	scope := tracker.Scope{
 		Children: plan.MemberLabel + "," + w.shard.Selector(),
 		Cached: func(kind kube.Kind) string {
@@ -131,7 +129,7 @@ func (w *wiring) openCaches(mgr manager.Manager, selector string) error {
 		},
 	}
 	var err error
-	w.tracker, err = tracker.New(mgr.GetConfig(), mgr.GetHTTPClient(), scope, w.router.forObject)
+	w.tracker, err = tracker.New(w.config, w.httpClient, w.continuity, scope, w.router.forObject)
 	if err != nil {
 		return err
 	}
@@ -175,7 +173,8 @@ func (w *wiring) compositionDependencies() composition.Dependencies {
 // process returns the process with what every shard runs.
 func (w *wiring) process(facades, compositions queue.Reconciler) *process {
 	return &process{
-		shard: w.shard, client: w.clients.Kube, leases: w.leases, events: w.events, tracker: w.tracker,
+		shard: w.shard, client: w.clients.Kube, continuity: w.continuity, events: w.events, tracker: w.tracker,
+		strays: &strays.Finder{Tracker: w.tracker, Plans: w.plans, Client: w.clients.Kube, Events: w.events},
 		caches: []cache{w.compositions, w.plans, w.revisions, w.approvals},
 		controllers: []queue.Controller{
 			{Queue: w.router.facades, Workers: facadeWorkers, Fair: true, Tracker: w.tracker, Reconciler: facades},

@@ -27,6 +27,8 @@ type Source struct {
 	Watch func(context.Context, metav1.ListOptions) (apiwatch.Interface, error)
 	// Selector, if set, is a label selector.
 	Selector string
+	// Continuity, if set, checks the cache each time that the API server has been away.
+	Continuity *Continuity
 }
 
 // Event describes a change to an object. The zero value means that it was deleted.
@@ -63,6 +65,8 @@ type Cache[T metav1.Object] struct {
 	watchVersion string
 	synced       bool
 	err          error
+	// reconnected says that the next list is the first since the API server was away.
+	reconnected bool
 }
 
 // NewCache returns a cache of a source's objects. convert turns each into a T, and is nil
@@ -82,6 +86,21 @@ func NewCache[T metav1.Object](source Source, convert func(runtime.Object) (T, e
 
 // Run keeps the cache current until ctx ends.
 func (c *Cache[T]) Run(ctx context.Context) {
+	if c.source.Continuity == nil {
+		c.follow(ctx)
+		return
+	}
+	c.source.Continuity.eachConnection(ctx, c, func(connected context.Context) {
+		c.follow(connected)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.reconnected = true
+	})
+}
+
+// follow lists the collection as it is now, and watches it until ctx ends.
+func (c *Cache[T]) follow(ctx context.Context) {
+	streams := &streamingLists{source: c.source}
 	lister := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.LabelSelector = c.source.Selector
@@ -94,7 +113,11 @@ func (c *Cache[T]) Run(ctx context.Context) {
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
 			options.LabelSelector = c.source.Selector
-			watcher, err := c.source.Watch(ctx, options)
+			open := c.source.Watch
+			if options.SendInitialEvents != nil {
+				open = streams.open
+			}
+			watcher, err := open(ctx, options)
 			if err == nil {
 				c.setError(ctx, nil)
 			}

@@ -22,6 +22,9 @@ const (
 	// forbiddenTTL is how long to wait before a forbidden cluster-wide watch is tried
 	// again.
 	forbiddenTTL = 30 * time.Second
+	// lingerTime is how long children are watched after their last subscriber has left, so that
+	// one whose create was still on its way is seen. An API server gives a request a minute.
+	lingerTime = 5 * time.Minute
 )
 
 // view is the part of a kind that an informer holds.
@@ -43,16 +46,19 @@ type informer struct {
 	*Cache[*entry]
 
 	kinds   *kinds
+	kind    kube.Kind
 	key     informerKey
 	started time.Time
 	stop    context.CancelFunc
-	// subscribers is guarded by Tracker.mu.
+	// subscribers and linger are guarded by Tracker.mu.
 	subscribers map[Subscriber]struct{}
+	// linger, if set, stops the informer unless it has a subscriber by then.
+	linger *time.Timer
 }
 
 // startInformer starts an informer and registers it. The caller holds t.mu.
 func (t *Tracker) startInformer(kind kube.Kind, key informerKey) *informer {
-	source := SourceOf(kube.Collection{
+	source := t.Source(kube.Collection{
 		Client: t.client, Kind: kind, Namespace: key.namespace, Decode: kube.Decode,
 		Keep: func(raw runtime.Object) (runtime.Object, error) { return key.view.entryOf(raw) },
 	})
@@ -65,7 +71,7 @@ func (t *Tracker) startInformer(kind kube.Kind, key informerKey) *informer {
 		source.Selector = t.scope.Cached(kind)
 	}
 	ctx, stop := context.WithCancel(t.ctx)
-	i := &informer{kinds: t.kinds, key: key, started: time.Now(), stop: stop, subscribers: map[Subscriber]struct{}{}}
+	i := &informer{kinds: t.kinds, kind: kind, key: key, started: time.Now(), stop: stop, subscribers: map[Subscriber]struct{}{}}
 	i.Cache = NewCache(source, key.view.entryOf, func(object *entry, event Event) {
 		ref := kind.Ref(object.GetNamespace(), object.GetName())
 		var responsible []Subscriber
@@ -83,6 +89,9 @@ func (t *Tracker) startInformer(kind kube.Kind, key informerKey) *informer {
 		for subscriber := range i.subscribers {
 			subscriber.EnqueueLowPriority()
 		}
+		if len(i.subscribers) == 0 {
+			t.releaseInformer(i)
+		}
 	}
 	t.informers[key] = i
 	go i.Run(ctx)
@@ -98,6 +107,27 @@ func (t *Tracker) stopForbidden(i *informer) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.removeInformer(i)
+	}
+}
+
+// releaseInformer stops an informer that has no subscriber: after lingerTime if it watches
+// children, and otherwise at once. The caller holds t.mu.
+func (t *Tracker) releaseInformer(i *informer) {
+	_, err := i.State()
+	refused := apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err)
+	switch {
+	case i.key.view != childView || refused:
+		t.removeInformer(i)
+	case i.linger != nil:
+		i.linger.Reset(lingerTime)
+	default:
+		i.linger = time.AfterFunc(lingerTime, func() {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			if len(i.subscribers) == 0 {
+				t.removeInformer(i)
+			}
+		})
 	}
 }
 

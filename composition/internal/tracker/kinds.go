@@ -51,7 +51,7 @@ func newKinds(t *Tracker) *kinds {
 		tracker: t, custom: map[schema.GroupKind]*CRD{}, groups: map[string]*group{},
 		suspended: map[Subscriber]schema.GroupKind{}, normalizers: map[schema.GroupKind]func(*kube.Object) *kube.Object{},
 	}
-	k.crds = NewCache(SourceOf(kube.Collection{Client: t.client, Kind: kube.CRDs, Decode: decodeCRD}), toCRD, k.crdChanged)
+	k.crds = NewCache(t.Source(kube.Collection{Client: t.client, Kind: kube.CRDs, Decode: decodeCRD}), toCRD, k.crdChanged)
 	k.services = NewCache(t.metadataSource(apiServices, ""), metadataView.entryOf, func(service *entry, _ Event) {
 		_, name, _ := strings.Cut(service.GetName(), ".")
 		k.mu.Lock()

@@ -85,8 +85,17 @@ func (s store[T]) Replace(items []any, version string) error {
 
 	var changed, gone []T
 	s.mu.Lock()
-	// A list that is older than the watch means that the cluster was restored from a
-	// snapshot. Then no cached object is kept, however new it looks.
+	if s.reconnected {
+		if err := s.checkList(listed, version); err != nil {
+			s.mu.Unlock()
+			s.source.Continuity.stop(err)
+			return err
+		}
+		s.reconnected = false
+	}
+	// A list that is older than the watch means that the kind's storage was restored from a
+	// snapshot, as an aggregated API's can be while the API server stays up. Then no cached
+	// object is kept, however new it looks.
 	rewound := newer(s.watchVersion, version)
 	for key, cached := range s.objects.all() {
 		if !rewound && newer(cached.GetResourceVersion(), version) {

@@ -8,6 +8,8 @@
 //   - An object is tracked before it is read, so no change is missed.
 //   - A cache holds a subscriber's own writes at once, and never replaces an object with
 //     an older version unless the cluster was restored from a snapshot.
+//   - After the API server has been away, no request is sent until it has confirmed what the
+//     caches hold. See Continuity.
 //   - A subscriber is not enqueued for the events of its own writes, unless it had read
 //     the earlier version as an input.
 //   - A cache may be behind the cluster, so a miss does not prove that an object is absent.
@@ -19,6 +21,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -52,7 +55,7 @@ type Scope struct {
 }
 
 // Tracker shares informers among subscribers. An informer starts on first use, and stops
-// when no subscriber uses it.
+// when no subscriber uses it, or for children a while later.
 type Tracker struct {
 	client   *kube.Client
 	metadata metadata.Interface
@@ -62,6 +65,9 @@ type Tracker struct {
 	responsible func(*kube.Object) []Subscriber
 	kinds       *kinds
 	catalog     catalog
+	continuity  *Continuity
+	// changes counts the calls of Notify.
+	changes atomic.Uint64
 	// ctx ends when the Tracker stops. Start sets it, before any Reader is opened.
 	ctx context.Context
 
@@ -97,9 +103,9 @@ type change struct {
 
 // New returns a Tracker. When a fully cached object changes, it enqueues the subscribers
 // that responsible returns, as well as those that have read the object.
-func New(config *rest.Config, httpClient *http.Client, scope Scope, responsible func(*kube.Object) []Subscriber) (*Tracker, error) {
+func New(config *rest.Config, httpClient *http.Client, continuity *Continuity, scope Scope, responsible func(*kube.Object) []Subscriber) (*Tracker, error) {
 	t := &Tracker{
-		scope: scope, responsible: responsible,
+		continuity: continuity, scope: scope, responsible: responsible,
 		informers:   map[informerKey]*informer{},
 		subscribers: map[Subscriber]*subscription{},
 		tracked:     map[kube.Ref]map[Subscriber]struct{}{},
@@ -125,16 +131,23 @@ func (t *Tracker) Start(ctx context.Context) error {
 	return t.kinds.start(ctx)
 }
 
-// SourceOf returns the source of a collection.
-func SourceOf(collection kube.Collection) Source {
+// Source returns the source of a collection, for a cache that is checked with the Tracker's own.
+func (t *Tracker) Source(collection kube.Collection) Source {
+	source := sourceOf(collection)
+	source.Continuity = t.continuity
+	return source
+}
+
+func sourceOf(collection kube.Collection) Source {
 	return Source{Name: collection.Kind.GroupVersionResource().GroupResource().String(), List: collection.List, Watch: collection.Watch}
 }
 
 func (t *Tracker) metadataSource(kind kube.Kind, namespace string) Source {
 	client := t.metadata.Resource(kind.GroupVersionResource()).Namespace(namespace)
 	return Source{
-		Name:  kind.GroupVersionResource().GroupResource().String(),
-		Watch: client.Watch,
+		Name:       kind.GroupVersionResource().GroupResource().String(),
+		Watch:      client.Watch,
+		Continuity: t.continuity,
 		List: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			return client.List(ctx, options)
 		},
@@ -143,6 +156,7 @@ func (t *Tracker) metadataSource(kind kube.Kind, namespace string) Source {
 
 // Notify enqueues the subscribers that track a changed object, and the others given.
 func (t *Tracker) Notify(ref kube.Ref, event Event, others ...Subscriber) {
+	t.changes.Add(1)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.enqueueAll(t.tracked[ref], ref, event)
@@ -197,7 +211,7 @@ func (t *Tracker) untrackUnused(subscriber Subscriber, since int) {
 		delete(sub.informers, informer)
 		delete(informer.subscribers, subscriber)
 		if len(informer.subscribers) == 0 {
-			t.removeInformer(informer)
+			t.releaseInformer(informer)
 		}
 	}
 }

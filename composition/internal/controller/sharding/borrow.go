@@ -59,7 +59,9 @@ func (l *Leases) borrow(ctx context.Context, name shard.Name, do func(context.Co
 		return false, err
 	}
 	defer v.working.Done()
-	ctx, cancel := context.WithDeadline(ctx, taken.Add(renewDeadline))
+	borrowed := &term{}
+	borrowed.renew(taken)
+	ctx, cancel := context.WithDeadline(withBorrowedTerm(ctx, borrowed), taken.Add(renewDeadline))
 	defer cancel()
 	return true, do(ctx)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/leaderelection"
@@ -23,7 +24,13 @@ var errLost = errors.New("another process may be working in this one's place")
 func (l *Leases) Lead(ctx context.Context, name shard.Name, work func(context.Context) error) error {
 	ctx, stopWork := context.WithCancelCause(ctx)
 	defer stopWork(nil)
-	lock := &promptLock{LeaseLock: l.lock(name), lost: func() { stopWork(errLost) }}
+	own := &term{}
+	l.own.Store(own)
+	lost := func() {
+		own.revoke()
+		stopWork(errLost)
+	}
+	lock := &promptLock{LeaseLock: l.lock(name), term: own, lost: lost}
 	elected := make(chan struct{})
 	// The elector's own release would come before the work has stopped.
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
@@ -50,6 +57,7 @@ func (l *Leases) Lead(ctx context.Context, name shard.Name, work func(context.Co
 	}
 	resign()
 	<-over
+	own.revoke()
 	if lock.tried {
 		l.release(ctx, name)
 	}
@@ -61,12 +69,16 @@ func (l *Leases) Lead(ctx context.Context, name shard.Name, work func(context.Co
 type promptLock struct {
 	*resourcelock.LeaseLock
 
-	// lost is called when another process turns out to hold what this one held.
+	// term is renewed by each write that succeeds.
+	term *term
+	// lost is called when another process turns out to have had what this one held.
 	lost func()
 	// tried says that a write to take the lease has been sent.
 	tried bool
 	// held says that such a write has succeeded.
 	held bool
+	// deposed says that the lease has since been another's. The elector would take it back.
+	deposed bool
 	// silentSince is the last renewal of a holder that has since missed some.
 	silentSince time.Time
 }
@@ -76,16 +88,27 @@ func (p *promptLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecor
 	for {
 		record, raw, err := p.LeaseLock.Get(ctx)
 		switch {
+		case p.held && p.interrupted(record, err):
+			p.deposed = true
+			p.lost()
+			return nil, nil, errLost
 		case err != nil, record.HolderIdentity == "", record.HolderIdentity == p.Identity():
 			return record, raw, err
-		case p.held:
-			p.lost()
-			return record, raw, nil
 		case record.RenewTime.Time.Equal(p.silentSince), !p.watch(ctx, record.RenewTime.Time):
 			p.silentSince = record.RenewTime.Time
 			return record, raw, nil
 		}
 	}
+}
+
+// interrupted takes the result of reading the lease, and says whether another process may have
+// worked since this one took it. Such a process may have released the lease again. To take it
+// back would let the reconciles that began before go on with what they read then.
+func (p *promptLock) interrupted(record *resourcelock.LeaderElectionRecord, err error) bool {
+	if apierrors.IsNotFound(err) {
+		return p.term.over()
+	}
+	return err == nil && record.HolderIdentity != p.Identity()
 }
 
 // watch says whether the lease has changed since a renewal. It returns when the lease
@@ -120,12 +143,19 @@ func (p *promptLock) Update(ctx context.Context, record resourcelock.LeaderElect
 }
 
 func (p *promptLock) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	if p.deposed {
+		return errLost
+	}
 	if !p.held {
 		// The elector read its clock before Get waited.
 		record.AcquireTime, record.RenewTime = metav1.Now(), metav1.Now()
 	}
-	err := send(ctx, record)
 	p.tried = true
-	p.held = p.held || err == nil
-	return err
+	sent := time.Now()
+	if err := send(ctx, record); err != nil {
+		return err
+	}
+	p.held = true
+	p.term.renew(sent)
+	return nil
 }

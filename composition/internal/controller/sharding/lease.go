@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,8 +19,9 @@ import (
 	"github.com/segue-project/segue/composition/internal/shard"
 )
 
-// The times are those of Kubernetes' own controllers. A holder stops work when it has
-// not renewed for renewDeadline, and others wait for leaseDuration.
+// The times are those of Kubernetes' own controllers. A holder stops writing when it has
+// not renewed for renewDeadline, and others wait for leaseDuration. The difference is for the
+// writes that are on their way.
 const (
 	leaseDuration = 15 * time.Second
 	renewDeadline = 10 * time.Second
@@ -30,6 +32,8 @@ const (
 type Leases struct {
 	client   coordinationv1.LeasesGetter
 	identity string
+	// own is the term of the lease that Lead takes. It is nil in a process that needs none.
+	own atomic.Pointer[term]
 	// vacancies maps a shard's name to its *vacancy.
 	vacancies sync.Map
 }

@@ -63,7 +63,7 @@ func New[T client.Object](clients Clients, changes *tracker.Tracker, kind kube.K
 		}
 		return object, nil
 	}
-	source := tracker.SourceOf(kube.Collection{Client: clients.Kube, Kind: kind, Decode: decode})
+	source := changes.Source(kube.Collection{Client: clients.Kube, Kind: kind, Decode: decode})
 	source.Selector = options.Selector
 	cache := tracker.NewCache(source, nil, func(object T, event tracker.Event) {
 		changes.Notify(kind.Ref(object.GetNamespace(), object.GetName()), event, options.Subscribers(object)...)
