@@ -61,18 +61,19 @@ func (p *program) manifests(ctx context.Context, enabled *chart.Chart, files map
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
+	// NOTES.txt is left out of the output. It is still rendered, because charts validate
+	// their values there.
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(name string) bool { return strings.HasSuffix(name, "NOTES.txt") })
+	// The injection check needs the original text of every file, because the code below drops some
+	// documents, rewrites others and stops at an error. The separator tells a file that is just one
+	// value from a value that the chart has given to fromYaml.
+	for _, name := range names {
+		parsedtext.Record(ctx, "---\n"+objects.Stream(files[name]))
+	}
+	for _, name := range names {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		// NOTES.txt is left out of the output. It is still rendered, because charts validate
-		// their values there.
-		if strings.HasSuffix(name, "NOTES.txt") {
-			continue
-		}
-		// The injection check needs the original text, because the code below drops some
-		// documents and rewrites others.
-		parsedtext.Record(ctx, objects.Stream(files[name]))
 		documents, err := objects.Split(name, files[name])
 		if err != nil {
 			return nil, err

@@ -63,18 +63,16 @@ func (r *Renderer) evaluate(ctx context.Context, request Request, input expander
 		r.Secrets.Add(secret)
 	}
 
-	output := &Output{Reads: reader.reads}
+	output := &Output{Reads: reader.reads, failed: true}
 	switch {
 	case reader.err != nil && !errors.Is(err, limits.ErrBusy):
 		return output, diag.ForRequest(v1alpha1.ReasonEvaluateFailed, reader.err)
 	case err != nil:
 		problem := evaluationProblem(request.Stage, err)
 		problem.Message = r.Redact(problem.Message, input)
-		if errors.As(err, new(*yamltext.SyntaxError)) {
-			// The texts that the template parsed can show that the input is the cause.
-			output.evaluated = true
-			output.parsedTexts = parsedTexts
-		}
+		// The texts that the template parsed can show that the input is the cause.
+		output.parsedTexts = parsedTexts
+		output.evaluated = errors.As(err, new(*yamltext.SyntaxError))
 		return output, problem
 	case result.Wait != "":
 		problem := diag.Wait(diag.ExpanderWaiting, v1alpha1.ReasonEvaluateWait, result.Wait)

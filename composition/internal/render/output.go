@@ -31,7 +31,9 @@ type Output struct {
 
 	// evaluated says that the expander ran to its end, so a problem lies in the text.
 	evaluated bool
-	text      []byte
+	// failed says that the expander returned no text, which is not the same as an empty one.
+	failed bool
+	text   []byte
 	// tooLarge says that the text is past a limit, and must not be parsed again.
 	tooLarge  bool
 	documents []manifest.Document

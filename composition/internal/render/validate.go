@@ -87,21 +87,23 @@ func (r *Renderer) checkInjection(ctx context.Context, request Request, first *O
 
 	// interruption is a failure of a probe that says nothing about its input.
 	var interruption *diag.Diagnostic
-	probe := func(ctx context.Context, input expanders.Input) ([]byte, error) {
+	probe := func(ctx context.Context, input expanders.Input) (injection.Rendered, error) {
 		output, problem := r.evaluate(ctx, request.forValidation(), input)
+		rendered := injection.Rendered{Output: output.text, Parsed: output.parsedTexts, Failed: problem != nil}
 		switch {
 		case problem == nil:
-			return output.text, nil
+			return rendered, nil
 		case problem.Severity == diag.Error && !problem.Requeue.IsZero() && ctx.Err() == nil:
 			interruption = problem
-			return nil, errors.New(problem.Message)
+			return rendered, errors.New(problem.Message)
 		default:
-			return nil, ctx.Err() // an input that the stage refuses renders nothing
+			return rendered, context.Cause(ctx) // an input that the stage refuses has no output
 		}
 	}
+	original := injection.Rendered{Output: first.text, Parsed: first.parsedTexts, Failed: first.failed}
 	var err error
 	r.inSlot(ctx, stage, checking, func(ctx context.Context) bool {
-		err = injection.Check(ctx, r.Input(request.Scope), reads, first.text, first.parsedTexts, probe)
+		err = injection.Check(ctx, r.Input(request.Scope), reads, original, probe)
 		return !errors.Is(err, limits.ErrBusy)
 	})
 

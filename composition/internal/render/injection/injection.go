@@ -1,35 +1,40 @@
 // Package injection checks that no string of a stage's input adds a document, key or
 // list item to the stage's output.
 //
-// The check only needs further renders from the expander, so it works for every
-// language. A string is tainted if it has characters that mean something in YAML.
-// The check masks those characters, renders again, and compares the structure (the
-// "shape") of the two outputs. If the shapes differ, it bisects to find the cause.
+// The check only needs further renders from the expander, called probes, so it works for every
+// language. It first masks the input's tokens, which are the characters that mean something in
+// YAML. If the stage then renders the same tree, no token was read as syntax.
 //
-// A template may depend on such characters on purpose, as when it splits or compares
-// a string. So a string is refused only if its characters appear unchanged in the
-// output, or in a draft (text that the expander parsed on the way to the output), and
-// determine the shape of that text.
+// A different tree proves nothing, since a template may split or compare a string. So the check
+// refuses only on evidence: a rendered text in which a token provably comes from the input, and
+// is read as syntax. A template that prints safely gives no such text for any input. Tokens are
+// never recognised by the words around them, which the template could have as well.
 package injection
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/limits"
 	"github.com/segue-project/segue/internal/parsedtext"
 )
 
-// Render renders a stage for another input. It returns no text and no error for
-// an input that the stage refuses.
-type Render func(context.Context, expanders.Input) ([]byte, error)
+// Rendered is the text that one render wrote.
+type Rendered struct {
+	Output []byte
+	// Failed says that the stage refused its input, so there is no output.
+	Failed bool
+	// Parsed holds the texts that the expander parsed on the way to the output.
+	Parsed parsedtext.Texts
+}
+
+// Render renders a stage for another input. It returns no error for an input that the stage
+// refuses.
+type Render func(context.Context, expanders.Input) (Rendered, error)
 
 // Refusal is the error for an input string that changes the structure of the output.
 type Refusal struct {
@@ -44,190 +49,187 @@ func (r *Refusal) Error() string {
 
 var errTooSlow = fmt.Errorf("checking that the input stays text ran past the limit of %s a render: print the input through tojson or quote", limits.RenderTime)
 
-// Check returns a *Refusal if a string of the input changes the structure of output, which
+// Check returns a *Refusal if a string of the input changes the structure of original, which
 // was rendered from that input. Of the input's values and stages, only the paths in reads
 // are checked.
-func Check(ctx context.Context, input expanders.Input, reads [][]string, output []byte, drafts parsedtext.Texts, render Render) error {
-	tainted := findTainted(input, reads)
-	if len(tainted) == 0 {
+func Check(ctx context.Context, input expanders.Input, reads [][]string, original Rendered, render Render) error {
+	texts := slices.AppendSeq([]string{string(original.Output)}, maps.Keys(original.Parsed))
+	source := source{input: input, reads: reads, endings: keyEndingsOf(texts)}
+	suspects := source.suspects()
+	if len(suspects) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*limits.RenderTime, errTooSlow)
 	defer cancel()
-	c := &check{input: input, reads: reads, output: output, drafts: drafts, render: render, masks: map[string]string{}}
-	c.shape = sync.OnceValue(func() shape { return shapeOf(output, exactly) })
-	for i, words := range splitters {
-		c.words[i] = sync.OnceValue(func() map[string]bool {
-			return words.vocabulary(append(slices.Collect(maps.Keys(drafts)), string(output))...)
-		})
+	c := check{source: source, render: render, original: newProbe(original, nil)}
+	err := c.all(ctx, suspects)
+
+	// A string that the template parses on purpose no longer parses once it is altered. So the
+	// strings inside it are checked in a second pass.
+	c.source.parsed = parsedStrings(suspects, original.Parsed)
+	if err == nil && len(c.source.parsed) > 0 {
+		err = c.all(ctx, c.source.suspects())
 	}
-	err := c.maskOrBisect(ctx, tainted)
-	if err == nil && c.inexact {
-		// An inexact match can hide an injection, so also look for the fully masked strings in the
-		// output. The others have been through checkString.
-		err = c.checkVerbatim(ctx, slices.DeleteFunc(tainted, func(s taintedString) bool { return c.masks[s.value] != s.masked(everything) }))
-	}
-	if err != nil && ctx.Err() != nil {
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return err
 }
 
 type check struct {
-	input  expanders.Input
-	reads  [][]string
-	output []byte
-	drafts parsedtext.Texts
-	render Render
-	// masks holds the replacements that are known to leave the shape as it is.
-	masks map[string]string
-	// shape returns the shape of output. words returns the words of output and drafts, for
-	// each splitter.
-	shape func() shape
-	words [len(splitters)]func() map[string]bool
-	// inexact says that a masked render was accepted after comparing only the words that it
-	// shares with output.
-	inexact bool
+	source   source
+	render   Render
+	original probe
 }
 
-// maskOrBisect accepts the strings if masking them all keeps the shape. Otherwise it
-// bisects down to single strings, and checks each.
-func (c *check) maskOrBisect(ctx context.Context, tainted []taintedString) error {
-	if masked, err := c.tryMask(ctx, tainted, everything); masked || err != nil {
+// all checks all the suspects of the input. Ordinary input takes one probe.
+func (c check) all(ctx context.Context, suspects []suspect) error {
+	if harmless, err := c.maskingKeepsTree(ctx, suspects); harmless || err != nil {
 		return err
 	}
-	if len(tainted) == 1 {
-		return c.checkString(ctx, tainted[0])
-	}
-	if err := c.maskOrBisect(ctx, tainted[:len(tainted)/2]); err != nil {
-		return err
-	}
-	return c.maskOrBisect(ctx, tainted[len(tainted)/2:])
-}
-
-// tryMask renders with these strings masked as well, and says whether the shape stayed the
-// same. If so, it keeps the masks for later renders.
-func (c *check) tryMask(ctx context.Context, tainted []taintedString, which class) (bool, error) {
-	if ctx.Err() != nil {
-		return false, ctx.Err()
-	}
-	masks := maps.Clone(c.masks)
-	for _, s := range tainted {
-		masks[s.value] = s.masked(which)
-	}
-	probe, err := c.render(ctx, substitute(c.input, c.reads, masks))
-	if err != nil || !c.sameShape(probe) {
-		return false, err
-	}
-	c.masks = masks
-	return true, nil
-}
-
-func (c *check) sameShape(probe []byte) bool {
-	if bytes.Equal(probe, c.output) || shapeOf(probe, exactly) == c.shape() {
-		return true
-	}
-	if skeleton(string(probe)) == skeleton(string(c.output)) {
-		return false
-	}
-	for i, words := range splitters {
-		shared := words.shared(c.words[i](), words.vocabulary(string(probe)))
-		if shapeOf(probe, shared) == shapeOf(c.output, shared) {
-			c.inexact = true
-			return true
-		}
-	}
-	return false
-}
-
-// shapedBy says whether the output or a draft changes its shape when maskIn masks the
-// tainted strings directly in its text. Masking changes no letter, so the scalars can be
-// compared too.
-func (c *check) shapedBy(ctx context.Context, tainted []taintedString, maskIn func(result, text []byte, s taintedString)) bool {
-	masked := func(text []byte, isDraft bool) []byte {
-		result := slices.Clone(text)
-		for _, s := range tainted {
-			// Skip a draft that is just this string: the template has parsed it on purpose.
-			if ctx.Err() == nil && (!isDraft || strings.TrimSpace(s.text) != string(bytes.TrimSpace(text))) {
-				maskIn(result, text, s)
-			}
-		}
-		return result
-	}
-	maskedOutput := masked(c.output, false)
-	if !bytes.Equal(maskedOutput, c.output) && shapeOf(maskedOutput, exactly) != c.shape() {
-		return true
-	}
-	for draft := range c.drafts {
-		text := []byte(draft)
-		result := masked(text, true)
-		if !bytes.Equal(result, text) {
-			// A template goes on after a draft that is not YAML, and may have read its start.
-			before := shapeOf(text, exactly)
-			if before == notYAML || before != shapeOf(result, exactly) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// checkVerbatim refuses a string that appears unchanged in the output or a draft, and
-// determines its shape.
-func (c *check) checkVerbatim(ctx context.Context, tainted []taintedString) error {
-	if len(tainted) == 0 || ctx.Err() != nil {
-		return ctx.Err()
-	}
-	half := len(tainted) / 2
+	var err error
+	c.source.run, err = c.checkActions(ctx, withActions(suspects))
 	switch {
-	case !c.shapedBy(ctx, tainted, maskWhole):
-		return ctx.Err()
-	case half == 0:
-		return &Refusal{Field: tainted[0].field.String()}
+	case err != nil:
+		return err
+	case len(c.source.run) > 0:
+		return c.bisect(ctx, c.source.suspects())
 	default:
-		return cmp.Or(c.checkVerbatim(ctx, tainted[:half]), c.checkVerbatim(ctx, tainted[half:]))
+		return c.search(ctx, suspects)
 	}
 }
 
-// maskWhole masks each occurrence of a whole string in text, writing to result. It leaves
-// trailing line breaks alone, since in a block scalar they also end the line.
-func maskWhole(result, text []byte, s taintedString) {
-	body := strings.TrimRightFunc(s.text, isBreak)
-	maskVerbatim(result, text, s.text, mask(body, everything)+s.text[len(body):])
+func (c check) maskingKeepsTree(ctx context.Context, suspects []suspect) (bool, error) {
+	if len(suspects) == 0 {
+		return true, nil
+	}
+	masked, err := c.probe(ctx, suspects, maskWith(filler))
+	return err == nil && c.original.tree.same(masked.tree, alike), err
 }
 
-// checkString decides about one string whose masking changes the shape. It accepts the
-// string if the template has only split or compared it, and refuses it if its characters
-// reach the output as structure.
-func (c *check) checkString(ctx context.Context, s taintedString) error {
-	onlySeparators, err := c.tryMask(ctx, []taintedString{s}, notSeparators)
+func (c check) bisect(ctx context.Context, suspects []suspect) error {
+	if harmless, err := c.maskingKeepsTree(ctx, suspects); harmless || err != nil {
+		return err
+	}
+	return c.search(ctx, suspects)
+}
+
+// search looks for evidence against suspects whose masking changes the tree. Unless a marked
+// probe clears them all, it halves them, down to one that is judged alone.
+func (c check) search(ctx context.Context, suspects []suspect) error {
+	marked, err := c.probe(ctx, suspects, mark)
 	if err != nil {
 		return err
 	}
-	which, traceable := separators, true
-	if !onlySeparators {
-		which = everything
-		traceable, err = c.traceable(ctx, s)
-		if err != nil {
-			return err
+	found := marked.readsAsSyntax(ctx, markedTokens(suspects))
+	if !found && marked.follows(c.original) {
+		return nil
+	}
+	// If the original is not YAML, several tokens may each be enough to break it. Masking only
+	// some of them then changes nothing.
+	broken := c.original.tree == nil
+	oneString := suspects[0].text == suspects[len(suspects)-1].text
+	if broken && oneString && found {
+		return &Refusal{Field: suspects[0].field.String()}
+	}
+	if len(suspects) == 1 {
+		if found {
+			found, err = c.confirm(ctx, suspects[0])
+		} else {
+			found, err = c.findUnmarked(ctx, suspects[0])
 		}
+		if found {
+			return &Refusal{Field: suspects[0].field.String()}
+		}
+		return err
 	}
-	if !traceable || c.shapedBy(ctx, []taintedString{s}, func(result, text []byte, s taintedString) { maskInContext(result, text, s.text, which) }) {
-		return &Refusal{Field: s.field.String()}
+	half := middle(suspects)
+	if err := c.bisect(ctx, suspects[:half]); err != nil {
+		return err
 	}
-	return ctx.Err()
+	if broken && !oneString {
+		c.source.input = c.source.substitute(alterStrings(suspects[:half], maskWith(filler)))
+	}
+	return c.bisect(ctx, suspects[half:])
 }
 
-// traceable says whether the string's effect can be found by searching the output for its
-// characters. It cannot if the template decodes the string's escapes or runs it through
-// tpl, which makes new characters. That is ruled out if masking the backslashes and "{{"
-// keeps the shape, or if masking everything except "{{" does.
-func (c *check) traceable(ctx context.Context, s taintedString) (bool, error) {
-	if mask(s.text, backslashes|openers) == s.text {
-		return true, nil
+// middle returns where to halve the suspects. It keeps those of one string together while
+// there are several strings.
+func middle(suspects []suspect) int {
+	var starts []int
+	for i := 1; i < len(suspects); i++ {
+		if suspects[i].text != suspects[i-1].text {
+			starts = append(starts, i)
+		}
 	}
-	if same, err := c.tryMask(ctx, []taintedString{s}, backslashes|openers); same || err != nil {
-		return same, err
+	if len(starts) == 0 {
+		return len(suspects) / 2
 	}
-	return c.tryMask(ctx, []taintedString{s}, everything&^openers)
+	return starts[len(starts)/2]
+}
+
+// confirm rules out a template that splits at a token and writes its own between the parts,
+// where those need no quotes, as toYaml does with ": ". A hole makes it quote them.
+func (c check) confirm(ctx context.Context, s suspect) (bool, error) {
+	holed, err := c.probe(ctx, []suspect{s}, markWithHole)
+	quoted := strings.Contains(strings.Join(holed.texts, "\n"), `"`+rightMark)
+	return err == nil && (!quoted || holed.readsAsSyntax(ctx, markedTokens([]suspect{s}))), err
+}
+
+// findUnmarked looks for the evidence that marks around a token cannot give. They move the place
+// where a string is cut, they fail a test for exact text, and they disarm a token that is syntax
+// only at the start of a word.
+func (c check) findUnmarked(ctx context.Context, s suspect) (bool, error) {
+	shifted, err := c.probe(ctx, []suspect{s}, markFromFirst)
+	if err != nil || shifted.readsAsSyntax(ctx, markedTokens([]suspect{s})) {
+		return err == nil, err
+	}
+	suffixed, err := c.probe(ctx, []suspect{s}, addSuffix)
+	if err != nil || suffixed.readsAsSyntax(ctx, suffixedString(s)) {
+		return err == nil, err
+	}
+	// The marks have settled a line break, which is syntax wherever it stands, or is indented.
+	if strings.ContainsFunc(s.token, isBreak) {
+		return false, nil
+	}
+	holed, err := c.probe(ctx, []suspect{s}, maskWith(hole))
+	return err == nil && holed.hasSyntaxInHoles(ctx, s.token, c.original), err
+}
+
+// probe renders the stage with each suspect's string altered.
+func (c check) probe(ctx context.Context, suspects []suspect, alter alteration) (probe, error) {
+	if ctx.Err() != nil {
+		return probe{}, context.Cause(ctx)
+	}
+	altered := alterStrings(suspects, alter)
+	whole := map[string]bool{}
+	for _, text := range altered {
+		whole[strings.TrimSpace(text)] = true
+	}
+	rendered, err := c.render(ctx, c.source.substitute(altered))
+	return newProbe(rendered, whole), err
+}
+
+// probe is a render, ready to be searched.
+type probe struct {
+	// tree is that of the output.
+	tree tree
+	// texts holds the output and the texts that the expander parsed.
+	texts []string
+}
+
+// newProbe leaves out a parsed text that is just one of the whole strings: the template has
+// asked for its structure.
+func newProbe(rendered Rendered, whole map[string]bool) probe {
+	p := probe{texts: []string{lowerMarks.Replace(string(rendered.Output))}}
+	if !rendered.Failed {
+		p.tree, _ = parse(p.texts[0]) // Text that does not parse has no tree.
+	}
+	for text := range rendered.Parsed {
+		if !whole[strings.TrimSpace(text)] {
+			p.texts = append(p.texts, lowerMarks.Replace(text))
+		}
+	}
+	slices.Sort(p.texts)
+	return p
 }
