@@ -19,7 +19,8 @@ const (
 	LabelStage = "compositions.google.com/applier-stage"
 	// AnnotationOwner names the facade that a child belongs to.
 	AnnotationOwner = "compositions.google.com/owner"
-	// AnnotationDigest holds a digest of the manifest last applied to a child.
+	// AnnotationDigest holds a digest of the manifest last applied to a child and, after a dot,
+	// checksums of the paths of its fields.
 	AnnotationDigest = "compositions.google.com/digest"
 	// AnnotationTakenOver marks the children of a facade that KCC Compositions
 	// first expanded, so that a lost Plan is rebuilt with that fact.

@@ -26,11 +26,11 @@ func (c child) adopt(ctx context.Context, live *kube.Object) (*kube.Object, erro
 	}
 	content := maps.Clone(c.desired.Content)
 	cloneField(cloneField(content, "metadata"), "annotations")[v1alpha1.AnnotationDigest] = adopting
-	content, err := c.leaveIgnored(ctx, live, content)
+	content, err := c.contentFor(ctx, live, content)
 	if err != nil {
 		return nil, err
 	}
-	claimed, err := c.send(ctx, onlyIfUnchanged(content, live))
+	claimed, err := c.write(ctx, live, onlyIfUnchanged(content, live))
 	if err != nil {
 		return nil, err
 	}

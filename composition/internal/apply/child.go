@@ -26,6 +26,9 @@ type child struct {
 	entry   plan.Entry
 	// restoring says that the object's stage is held back.
 	restoring bool
+	// claimPending says that a dry run has claimed fields. The server has not seen that, and so
+	// cannot show what an apply would remove.
+	claimPending bool
 }
 
 func (s Set) child(owner Owner, stage string, object *manifest.Object) child {
@@ -139,7 +142,7 @@ func (c child) create(ctx context.Context, action Action) Result {
 			return Result{Err: err}
 		}
 	}
-	live, err := c.send(ctx, createOnly(c.desired.Content))
+	live, err := c.sendCreate(ctx)
 	if err != nil {
 		return Result{Err: err}
 	}
@@ -184,28 +187,53 @@ func (c child) applyManifest(ctx context.Context, live *kube.Object) (*kube.Obje
 			return nil, err
 		}
 	}
+	if c.owner.mustClaim(live) {
+		live, err = c.claimFields(ctx, live)
+		if err != nil {
+			return nil, err
+		}
+		c.claimPending = c.set.dryRun
+	}
 	if live.Annotation(v1alpha1.AnnotationDigest) == adopting {
 		live, err = c.takeFields(ctx, live)
 		if err != nil {
 			return nil, err
 		}
 	}
-	content, err := c.leaveIgnored(ctx, live, c.desired.Content)
+	content, err := c.contentFor(ctx, live, c.desired.Content)
 	if err != nil {
 		return nil, err
 	}
-	return c.send(ctx, withMetadata(content, "uid", string(live.GetUID())))
+	written, err := c.write(ctx, live, withMetadata(content, "uid", string(live.GetUID())))
+	if err != nil {
+		return nil, err
+	}
+	return c.finishWrite(ctx, written)
+}
+
+// contentFor returns a manifest whose apply leaves alone what others are to set.
+func (c child) contentFor(ctx context.Context, live *kube.Object, content map[string]any) (map[string]any, error) {
+	content, err := c.leaveIgnored(ctx, live, content)
+	if err != nil {
+		return nil, err
+	}
+	return leavePlaceholders(content, live, c.owner.manager), nil
 }
 
 // send makes one server-side apply, and tells the cache of its outcome.
 func (c child) send(ctx context.Context, content map[string]any) (*kube.Object, error) {
 	live, err := c.set.Actor().Apply(ctx, c.kind(), c.ref().Namespace, c.ref().Name, c.owner.manager, content)
+	c.recordWrite(live, err)
+	return live, err
+}
+
+// recordWrite tells the cache of the outcome of a write.
+func (c child) recordWrite(live *kube.Object, err error) {
 	if err == nil {
 		c.set.Cache.RecordChildWrite(c.kind(), live)
 	} else if !kube.Refused(err) {
 		c.set.Cache.InvalidateChild(c.kind(), c.ref()) // the write may have happened
 	}
-	return live, err
 }
 
 // patch changes the metadata of an object, provided that it is unchanged since it was read.
@@ -236,16 +264,6 @@ func (c child) readFields(ctx context.Context, live *kube.Object) ([]metav1.Mana
 		return nil, kube.ErrStale
 	}
 	return entries, nil
-}
-
-// createOnly names a resource version that no object has, so that an apply can only create.
-func createOnly(content map[string]any) map[string]any {
-	return withMetadata(content, "resourceVersion", "1")
-}
-
-// alreadyExists says whether an apply that could only create has met an object.
-func alreadyExists(err error) bool {
-	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 }
 
 // sameContent compares two copies of an object, but for their status and resource version.

@@ -27,7 +27,7 @@ func (d Desired) isShared() bool { return d.Object.Policy.Mode == manifest.Share
 
 // wasAppliedTo says whether this very manifest was the last that Segue applied to an object.
 func (d Desired) wasAppliedTo(live *kube.Object) bool {
-	return live.Annotation(v1alpha1.AnnotationDigest) == d.Digest
+	return DigestOf(live) == d.Digest
 }
 
 // Desired adds the ownership metadata to a copy of a rendered object.
@@ -63,7 +63,7 @@ func (o Owner) Desired(object *manifest.Object, stage string) Desired {
 		digested, _ = ignored.Without(digested)
 	}
 	digest := digestPrefix(object.Ref) + kube.Digest(digested)
-	annotations[v1alpha1.AnnotationDigest] = digest
+	annotations[v1alpha1.AnnotationDigest] = digest + "." + encodeRecord(withoutPaths(object.Content, object.Policy.Ignored))
 	if o.shard != shard.Default {
 		labels[v1alpha1.LabelShard] = string(o.shard)
 	}

@@ -3,6 +3,7 @@ package apply
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,6 +52,14 @@ func (s Set) Owner() Owner {
 	return owner
 }
 
+// updater is the field manager of a write of the content that is no apply. Its entry of
+// managedFields lasts only until claimFields has run.
+func (o Owner) updater() string { return o.manager + "-update" }
+
+func (o Owner) hasUpdated(live *kube.Object) bool {
+	return slices.ContainsFunc(live.Managers, func(manager kube.Manager) bool { return manager.Name == o.updater() })
+}
+
 // Owns says whether a live object is the facade's. Labels and annotations alone are no proof,
 // since controllers copy them from one object to another.
 func (o Owner) Owns(live *kube.Object, entry plan.Entry) bool {
@@ -64,7 +73,7 @@ func (o Owner) Owns(live *kube.Object, entry plan.Entry) bool {
 		return labelled && entry.UID == live.GetUID()
 	case entry.UID == live.GetUID():
 		return true
-	case live.AppliedFields(o.manager) != "":
+	case live.AppliedFields(o.manager) != "", o.hasUpdated(live):
 		return labelled || named && label == ""
 	default:
 		return labelled && entry.Restored

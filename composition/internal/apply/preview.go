@@ -38,7 +38,7 @@ func (s Set) Preview(ctx context.Context, stage string, object *manifest.Object)
 // wouldReplace asks the server in a dry run whether an update changes an immutable field. It
 // does not look at what a Namespace or a CRD holds.
 func (c child) wouldReplace(ctx context.Context, live *kube.Object) (bool, error) {
-	content, err := c.leaveIgnored(ctx, live, c.desired.Content)
+	content, err := c.contentFor(ctx, live, c.desired.Content)
 	if err != nil {
 		return false, err
 	}
@@ -48,6 +48,11 @@ func (c child) wouldReplace(ctx context.Context, live *kube.Object) (bool, error
 	}
 	if !immutable(err) {
 		return false, nil // Apply reports any other refusal
+	}
+	inPlace := c.newSearch(live, content)
+	_, found := inPlace.obstacles(ctx, err, nil)
+	if found || inPlace.failure != nil {
+		return false, inPlace.failure
 	}
 	removal := DecideRemoval(live, c.entry, c.owner, RemovalPolicy{Mode: Prune, Replacing: true}, Contents{})
 	return reasonNotToReplace(c.desired, live, removal) == "", nil

@@ -22,10 +22,15 @@ var immutableWordings = []string{
 // quoted matches the names and values in a message, which may hold any word.
 var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
+// contentRefused says whether validation or admission has refused a write.
+func contentRefused(err error) bool {
+	refused := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err)
+	return refused && !kube.IsPermissionDenied(err) && !invalidField(err, "metadata.uid")
+}
+
 // immutable says whether an update was refused for changing an immutable field.
 func immutable(err error) bool {
-	refused := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err)
-	if !refused || kube.IsPermissionDenied(err) || invalidField(err, "metadata.uid") {
+	if !contentRefused(err) {
 		return false
 	}
 	message := strings.ToLower(quoted.ReplaceAllString(err.Error(), ""))
@@ -67,7 +72,7 @@ func (c child) replace(ctx context.Context, live *kube.Object, refusal error) Re
 	if terminating != nil {
 		return Result{Live: terminating, Action: Replaced}
 	}
-	created, err := c.send(ctx, createOnly(c.desired.Content))
+	created, err := c.sendCreate(ctx)
 	if alreadyExists(err) {
 		return Result{Err: kube.Stale(err)}
 	}

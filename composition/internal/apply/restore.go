@@ -39,7 +39,7 @@ func DriftOf(live *kube.Object, entry plan.Entry, owner Owner) v1alpha1.Drift {
 // isLastApplied says whether a manifest is proved to be the one that was last applied. The
 // live object's own digest is the proof if it has one, and otherwise the Plan's.
 func isLastApplied(desired Desired, live *kube.Object, entry plan.Entry) bool {
-	if live != nil && live.Annotation(v1alpha1.AnnotationDigest) != "" {
+	if live != nil && DigestOf(live) != "" {
 		return desired.wasAppliedTo(live)
 	}
 	return entry.Digest != "" && entry.Digest == desired.Digest

@@ -21,6 +21,9 @@ func isShared(live *kube.Object) bool {
 // createShared creates a shared object. It is no child, so the cache of children is not told.
 func (c child) createShared(ctx context.Context) Result {
 	live, err := c.set.Actor().Apply(ctx, c.kind(), c.ref().Namespace, c.ref().Name, sharedManager, createOnly(c.desired.Content))
+	if refusesResourceVersion(err) {
+		live, err = c.set.Actor().Post(ctx, c.kind(), c.ref().Namespace, sharedManager, c.desired.Content)
+	}
 	return Result{Live: live, Action: Created, Err: err}
 }
 

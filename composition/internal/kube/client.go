@@ -38,7 +38,7 @@ type Client struct {
 	rest rest.Interface
 	// user is who the requests about objects impersonate, if anyone.
 	user string
-	// dryRun says that Apply, PatchMetadata and Delete store nothing.
+	// dryRun says that Apply, Post, Update, PatchMetadata and Delete store nothing.
 	dryRun bool
 }
 
@@ -58,8 +58,8 @@ func (c *Client) As(namespace, account string) Interface {
 	return &Client{rest: c.rest, user: serviceaccount.MakeUsername(namespace, account), dryRun: c.dryRun}
 }
 
-// DryRun returns a client whose Apply, PatchMetadata and Delete return their result but
-// store nothing. Of these, only Apply makes a request.
+// DryRun returns a client whose Apply, Post, Update, PatchMetadata and Delete return their
+// result but store nothing. The last two make no request.
 func (c *Client) DryRun() Interface { return &Client{rest: c.rest, user: c.user, dryRun: true} }
 
 // User returns the user that the client impersonates. It is empty for Segue itself.
@@ -147,12 +147,30 @@ func (c *Client) visit(ctx context.Context, kind Kind, namespace, selector, acce
 
 // Apply applies an object on the server, taking its fields from other managers.
 func (c *Client) Apply(ctx context.Context, kind Kind, namespace, name, manager string, content map[string]any) (*Object, error) {
-	body, err := json.Marshal(content)
+	return c.write(ctx, c.forKind(c.rest.Patch(types.ApplyPatchType), kind, namespace).Name(name).Param("force", "true"), manager, content)
+}
+
+// Post creates an object by a plain request, which fails if its name is taken.
+func (c *Client) Post(ctx context.Context, kind Kind, namespace, manager string, content map[string]any) (*Object, error) {
+	return c.write(ctx, c.forKind(c.rest.Post(), kind, namespace).SetHeader("Content-Type", "application/json"), manager, content)
+}
+
+// Update gives an object other content, labels and annotations. It fails with a conflict if the
+// object has changed since it was read. Like Apply, it needs only the permission to patch.
+func (c *Client) Update(ctx context.Context, kind Kind, live *Object, manager string, content map[string]any) (*Object, error) {
+	operations := append(replaceContent(live, content),
+		operation{Op: "replace", Path: "/metadata/uid", Value: live.GetUID()},
+		operation{Op: "replace", Path: "/metadata/resourceVersion", Value: live.GetResourceVersion()})
+	return c.write(ctx, c.forKind(c.rest.Patch(types.JSONPatchType), kind, live.GetNamespace()).Name(live.GetName()), manager, operations)
+}
+
+// write sends a value as JSON, in a field manager's name.
+func (c *Client) write(ctx context.Context, request *rest.Request, manager string, value any) (*Object, error) {
+	body, err := json.Marshal(value)
 	if err != nil {
 		return nil, err
 	}
-	request := c.forKind(c.rest.Patch(types.ApplyPatchType), kind, namespace).Name(name).
-		Param("fieldManager", manager).Param("force", "true").Param("fieldValidation", metav1.FieldValidationStrict)
+	request.Param("fieldManager", manager).Param("fieldValidation", metav1.FieldValidationStrict)
 	if c.dryRun {
 		request.Param("dryRun", metav1.DryRunAll)
 	}
@@ -328,11 +346,23 @@ func send(ctx context.Context, request *rest.Request, reply any) error {
 	return DecodeInto(body, reply)
 }
 
+// noAnswerError is a context.DeadlineExceeded that names the limit.
+type noAnswerError struct{}
+
+func (noAnswerError) Error() string {
+	return fmt.Sprintf("the API server has not answered within the limit of %s a request", requestTimeout)
+}
+
+func (noAnswerError) Unwrap() error { return context.DeadlineExceeded }
+
 func sendForBody(ctx context.Context, request *rest.Request) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, requestTimeout, noAnswerError{})
 	defer cancel()
 	result := request.Do(ctx)
 	if err := result.Error(); err != nil {
+		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			return nil, context.Cause(ctx)
+		}
 		return nil, err
 	}
 	return result.Raw()

@@ -24,6 +24,8 @@ type Interface interface {
 	CheckUpdate(ctx context.Context, kind Kind, live *Object, content map[string]any) (*Object, error)
 
 	Apply(ctx context.Context, kind Kind, namespace, name, manager string, content map[string]any) (*Object, error)
+	Post(ctx context.Context, kind Kind, namespace, manager string, content map[string]any) (*Object, error)
+	Update(ctx context.Context, kind Kind, live *Object, manager string, content map[string]any) (*Object, error)
 	PatchMetadata(ctx context.Context, kind Kind, object *Object, metadata map[string]any) (*Object, error)
 	RemoveFinalizer(ctx context.Context, kind Kind, object metav1.Object, finalizer string) error
 	Delete(ctx context.Context, kind Kind, object metav1.Object, propagation metav1.DeletionPropagation) (*Object, error)

@@ -14,6 +14,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"time"
+	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -63,6 +64,20 @@ type Manager struct {
 	// Fields is a digest of the names of the manager's fields and of Time. It
 	// holds nothing of their values.
 	Fields string
+	// Subresource is "scale" or empty.
+	Subresource string
+
+	// set is the entry's fieldsV1 as JSON. Objects from one template share one copy of it.
+	set unique.Handle[string]
+}
+
+// FieldSet returns the manager's fieldsV1, decoded.
+func (m Manager) FieldSet() map[string]any {
+	if m.set == (unique.Handle[string]{}) {
+		return nil
+	}
+	fields, _ := decodeContent([]byte(m.set.Value())) // an entry may have no fields
+	return fields
 }
 
 // NewObject wraps decoded JSON, which the caller must not use afterwards. It replaces
@@ -81,8 +96,11 @@ func NewObject(content map[string]any) *Object {
 		stamp, _ := entry["time"].(string)
 		manager := Manager{Name: name, Applied: entry["operation"] == string(metav1.ManagedFieldsOperationApply)}
 		manager.Time, _ = time.Parse(time.RFC3339, stamp) // the time is optional
+		manager.Subresource, _ = entry["subresource"].(string)
+		set, _ := json.Marshal(entry["fieldsV1"]) // decoded JSON always encodes
+		manager.set = unique.Make(string(set))
 		if manager.Applied {
-			manager.Fields = Digest([]any{entry["fieldsV1"], stamp})
+			manager.Fields = Digest([]any{json.RawMessage(set), stamp})
 		}
 		object.Managers = append(object.Managers, manager)
 	}

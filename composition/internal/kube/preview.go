@@ -13,6 +13,16 @@ import (
 // CheckUpdate returns what the server would store if an object had other content, labels
 // and annotations. It is a dry run, and needs only the permission to patch.
 func (c *Client) CheckUpdate(ctx context.Context, kind Kind, live *Object, content map[string]any) (*Object, error) {
+	body, err := json.Marshal(replaceContent(live, content))
+	if err != nil {
+		return nil, err
+	}
+	return sendForObject(ctx, c.forKind(c.rest.Patch(types.JSONPatchType), kind, live.GetNamespace()).Name(live.GetName()).
+		Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).Body(body))
+}
+
+// replaceContent returns the JSON patch that gives an object other content, labels and annotations.
+func replaceContent(live *Object, content map[string]any) []operation {
 	var operations []operation
 	set := func(prefix string, from, to map[string]any, keys []string) {
 		for _, key := range keys {
@@ -31,12 +41,29 @@ func (c *Client) CheckUpdate(ctx context.Context, kind Kind, live *Object, conte
 	from, _ := live.Object["metadata"].(map[string]any)
 	to, _ := content["metadata"].(map[string]any)
 	set("/metadata/", from, to, []string{"labels", "annotations"})
-	body, err := json.Marshal(operations)
-	if err != nil {
-		return nil, err
+	return operations
+}
+
+// ManagedFields returns the entries that Managers summarises, without their times and versions.
+func (o *Object) ManagedFields() []metav1.ManagedFieldsEntry {
+	var entries []metav1.ManagedFieldsEntry
+	for _, manager := range o.Managers {
+		entry := metav1.ManagedFieldsEntry{Manager: manager.Name, Operation: metav1.ManagedFieldsOperationUpdate, Subresource: manager.Subresource}
+		if manager.Applied {
+			entry.Operation = metav1.ManagedFieldsOperationApply
+		}
+		set, _ := json.Marshal(manager.FieldSet()) // decoded JSON always encodes
+		entry.FieldsV1 = metav1.NewFieldsV1(string(set))
+		entries = append(entries, entry)
 	}
-	return sendForObject(ctx, c.forKind(c.rest.Patch(types.JSONPatchType), kind, live.GetNamespace()).Name(live.GetName()).
-		Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).Body(body))
+	return entries
+}
+
+// WithManagedFields returns a copy of the object that has other managers, without a request.
+func (o *Object) WithManagedFields(entries []metav1.ManagedFieldsEntry) *Object {
+	object := o.DeepCopy()
+	object.SetManagedFields(entries)
+	return NewObject(object.Object)
 }
 
 // patched returns the object with a merge patch applied to its metadata, without a

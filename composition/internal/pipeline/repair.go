@@ -78,7 +78,7 @@ func (s *scheduler) repairChild(ctx context.Context, entry plan.Entry, sources [
 		return // the child keeps its last status, and its stage reports the error in its turn
 	}
 	live := observed.Live
-	if live != nil && !slices.Contains([]string{"", entry.Digest}, live.Annotation(v1alpha1.AnnotationDigest)) {
+	if live != nil && !slices.Contains([]string{"", entry.Digest}, apply.DigestOf(live)) {
 		// An apply has come after the status that the digest is from.
 		entry.Digest = ""
 		s.input.Inventory.RecordDigest(entry.Ref, "")
@@ -180,7 +180,7 @@ func (s *scheduler) recordDigests(ctx context.Context) {
 		for i, object := range stage.Objects {
 			digest := object.entry.Digest
 			if object.Applied {
-				digest = object.After.Annotation(v1alpha1.AnnotationDigest)
+				digest = apply.DigestOf(object.After)
 			}
 			keepsSecret := object.After != nil && object.Desired.Policy.KeepsLiveValues() && secrets.AreIn(object.After.Object)
 			// An object that keeps its values may have the digest of a manifest that this run has

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -130,6 +131,39 @@ func (c client) CheckUpdate(ctx context.Context, _ kube.Kind, live *kube.Object,
 			return nil, err
 		}
 		return c.cluster.update(current, next, kube.UserAgent, true)
+	})
+}
+
+func (c client) Post(ctx context.Context, kind kube.Kind, namespace, manager string, content map[string]any) (*kube.Object, error) {
+	next, err := normalize(content)
+	if err != nil {
+		return nil, err
+	}
+	request := Request{Verb: Create, Ref: RefOf(kind, namespace, next.GetName()), DryRun: c.dryRun, Body: content}
+	return send(ctx, c, request, func() (*kube.Object, error) {
+		if c.cluster.Object(request.Ref) != nil {
+			return nil, apierrors.NewAlreadyExists(kind.GroupVersionResource().GroupResource(), next.GetName())
+		}
+		return c.cluster.update(record{}, next, manager, c.dryRun)
+	})
+}
+
+func (c client) Update(ctx context.Context, _ kube.Kind, live *kube.Object, manager string, content map[string]any) (*kube.Object, error) {
+	next, err := normalize(content)
+	if err != nil {
+		return nil, err
+	}
+	request := Request{Verb: Update, Ref: live.Ref(), DryRun: c.dryRun, Body: content, UID: live.GetUID(), ResourceVersion: live.GetResourceVersion()}
+	return send(ctx, c, request, func() (*kube.Object, error) {
+		current, err := c.cluster.existing(request)
+		if err != nil {
+			return nil, err
+		}
+		labels, annotations := next.GetLabels(), next.GetAnnotations()
+		next.Object["metadata"] = current.whole().Object["metadata"]
+		next.SetLabels(labels)
+		next.SetAnnotations(annotations)
+		return c.cluster.update(current, next, manager, c.dryRun)
 	})
 }
 

@@ -35,7 +35,7 @@ type Hooks struct {
 // Verb is what a request does.
 type Verb string
 
-// The verbs. Create and Update store a Plan or, in a dry run, check an object.
+// The verbs. Create and Update are the writes of a whole object that are no apply.
 const (
 	Discover Verb = "discover"
 	Get      Verb = "get"
