@@ -88,10 +88,24 @@ type Inventory struct {
 	// TakenOver says that KCC Compositions first expanded the facade.
 	// +optional
 	TakenOver bool `json:"takenOver,omitempty"`
+	// UnfinishedSearch is set while a Plan that was rebuilt may lack some children.
+	// +optional
+	UnfinishedSearch *UnfinishedSearch `json:"unfinishedSearch,omitempty"`
 	// Stages holds the objects by stage. A stage is deleted after those that depend on it.
 	// +optional
 	// +listType=atomic
 	Stages []InventoryStage `json:"stages,omitempty"`
+}
+
+// UnfinishedSearch is what remains of the search for the children of a lost Plan.
+type UnfinishedSearch struct {
+	// Groups names the API groups whose discovery or lists have failed. The core group is "".
+	// +listType=atomic
+	Groups []string `json:"groups"`
+	// Restored says that the facade was restored from a backup, so its children may have
+	// lost their field managers.
+	// +optional
+	Restored bool `json:"restored,omitempty"`
 }
 
 // FacadeReference identifies a facade.
@@ -148,17 +162,29 @@ type InventoryEntry struct {
 	// UID is the UID that the object had when the inventory was last written.
 	// +optional
 	UID types.UID `json:"uid,omitempty"`
+	// Fields is the digest that the status has of the fields that Segue applied. It is
+	// stored here if the Plan may have no room to list the object in its status.
+	// +optional
+	Fields string `json:"fields,omitempty"`
 	// Restored says that the facade was restored from a backup and the object
 	// has not been seen since, so its name and label are enough to recognise it.
 	// +optional
 	Restored bool `json:"restored,omitempty"`
-	// Finished is set for a Job with a TTL that has completed or failed. It is not
-	// run again after the TTL has removed it.
+	// Stripped says that the object lacked some of Segue's labels or annotations just after
+	// Segue's last write, as when a mutating webhook removes them. It is watched by name.
+	// +optional
+	Stripped bool `json:"stripped,omitempty"`
+	// Keep says that the object is released and never deleted, because the annotation that
+	// asks for that was stripped from it, or from a child that it holds.
+	// +optional
+	Keep bool `json:"keep,omitempty"`
+	// Finished is set for a Job that has completed, and for one with a TTL that has failed.
+	// It is not run again after its TTL has removed it, or a restore has skipped it.
 	// +optional
 	Finished *FinishedJob `json:"finished,omitempty"`
 }
 
-// FinishedJob records a Job that its TTL may remove.
+// FinishedJob records a Job that its TTL may remove, or a restore may skip.
 type FinishedJob struct {
 	// Digest identifies the Job's manifest, with Secret values redacted.
 	Digest string `json:"digest"`
@@ -168,6 +194,9 @@ type FinishedJob struct {
 	// Status is the Job's last status, for later stages to read.
 	// +optional
 	Status *apiextensionsv1.JSON `json:"status,omitempty"`
+	// NoTTL says that the Job has no TTL, and so is run again if someone deletes it.
+	// +optional
+	NoTTL bool `json:"noTTL,omitempty"`
 }
 
 // PlanStatus is what the last reconcile of a facade observed.
@@ -274,7 +303,7 @@ type StageStatus struct {
 	// AppliedCount counts those that are applied.
 	// +optional
 	AppliedCount int `json:"appliedCount"`
-	// LastApplied lists them all.
+	// LastApplied lists them all, or the first few if the Plan has no room for more.
 	// +optional
 	// +listType=atomic
 	LastApplied []ChildStatus `json:"lastApplied,omitempty"`

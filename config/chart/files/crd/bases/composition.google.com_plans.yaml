@@ -201,15 +201,24 @@ spec:
                         description: InventoryEntry is an object that Segue may have
                           created.
                         properties:
+                          fields:
+                            description: |-
+                              Fields is the digest that the status has of the fields that Segue applied. It is
+                              stored here if the Plan may have no room to list the object in its status.
+                            type: string
                           finished:
                             description: |-
-                              Finished is set for a Job with a TTL that has completed or failed. It is not
-                              run again after the TTL has removed it.
+                              Finished is set for a Job that has completed, and for one with a TTL that has failed.
+                              It is not run again after its TTL has removed it, or a restore has skipped it.
                             properties:
                               digest:
                                 description: Digest identifies the Job's manifest,
                                   with Secret values redacted.
                                 type: string
+                              noTTL:
+                                description: NoTTL says that the Job has no TTL, and
+                                  so is run again if someone deletes it.
+                                type: boolean
                               status:
                                 description: Status is the Job's last status, for
                                   later stages to read.
@@ -224,6 +233,11 @@ spec:
                             description: Group is the API group, empty for the core
                               group.
                             type: string
+                          keep:
+                            description: |-
+                              Keep says that the object is released and never deleted, because the annotation that
+                              asks for that was stripped from it, or from a child that it holds.
+                            type: boolean
                           kind:
                             description: Kind is the kind.
                             type: string
@@ -237,6 +251,11 @@ spec:
                             description: |-
                               Restored says that the facade was restored from a backup and the object
                               has not been seen since, so its name and label are enough to recognise it.
+                            type: boolean
+                          stripped:
+                            description: |-
+                              Stripped says that the object lacked some of Segue's labels or annotations just after
+                              Segue's last write, as when a mutating webhook removes them. It is watched by name.
                             type: boolean
                           uid:
                             description: UID is the UID that the object had when the
@@ -259,6 +278,25 @@ spec:
                 description: TakenOver says that KCC Compositions first expanded the
                   facade.
                 type: boolean
+              unfinishedSearch:
+                description: UnfinishedSearch is set while a Plan that was rebuilt
+                  may lack some children.
+                properties:
+                  groups:
+                    description: Groups names the API groups whose discovery or lists
+                      have failed. The core group is "".
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  restored:
+                    description: |-
+                      Restored says that the facade was restored from a backup, so its children may have
+                      lost their field managers.
+                    type: boolean
+                required:
+                - groups
+                type: object
             required:
             - facade
             type: object
@@ -644,7 +682,8 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     lastApplied:
-                      description: LastApplied lists them all.
+                      description: LastApplied lists them all, or the first few if
+                        the Plan has no room for more.
                       items:
                         description: ChildStatus is what was observed of one child.
                         properties:
