@@ -45,7 +45,7 @@ ARCH ?= $(shell go env GOARCH)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 RELEASE_BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false \
-	-ldflags '-s -w -X github.com/segue-project/segue/composition/internal/cli.version=$(VERSION)'
+	-ldflags '-s -w -X github.com/segue-project/segue/composition/internal/version.linked=$(VERSION)'
 
 # Turns each package name that go build -v prints into a dot, and passes the rest on.
 DOTS := { while IFS= read -r line; do case "$$line" in *[\ :]*) echo "$$line";; *) printf .;; esac; done; echo; }

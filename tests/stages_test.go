@@ -23,7 +23,7 @@ var _ = Describe("A facade's stages", func() {
 		Expect(plan.value("inventory.stages[1].objects[0].name")).To(Equal("b"))
 		Expect(plan.get().GetAnnotations()).To(SatisfyAll(
 			HaveKeyWithValue("compositions.google.com/expander-stages", "first,second"),
-			HaveKeyWithValue("applyset.kubernetes.io/tooling", "compositions/"),
+			HaveKeyWithValue("applyset.kubernetes.io/tooling", HavePrefix("compositions/v")),
 			HaveKeyWithValue("applyset.kubernetes.io/contains-group-kinds", "ConfigMap")))
 		Expect(plan.value("metadata.ownerReferences[0].uid")).To(BeEquivalentTo(facade.uid()))
 		for _, held := range []object{facade, plan} {

@@ -1,16 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
-)
 
-// version is set by the linker for a release that is built outside its repository.
-var version string
+	"github.com/segue-project/segue/composition/internal/version"
+)
 
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
@@ -25,9 +22,5 @@ func newVersionCommand() *cobra.Command {
 }
 
 func versionText() string {
-	var built string
-	if info, ok := debug.ReadBuildInfo(); ok {
-		built = info.Main.Version
-	}
-	return fmt.Sprintf("%s %s %s/%s", cmp.Or(version, built, "(devel)"), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("%s %s %s/%s", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

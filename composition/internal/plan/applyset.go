@@ -12,6 +12,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/version"
 )
 
 // A Plan is the parent of an ApplySet whose members are the facade's children. applylib
@@ -21,7 +22,8 @@ import (
 // MemberLabel is on every child. Its value is the ID of its Plan's ApplySet.
 const MemberLabel = applyset.ApplysetPartOfLabel
 
-// The names under which Segue and KCC Compositions manage an ApplySet.
+// The names under which Segue and KCC Compositions manage an ApplySet. A Plan also has the version
+// that last wrote it. Nothing compares that, so a new version is no reason to write a Plan.
 const (
 	tooling    = "compositions"
 	kccTooling = "Plan"
@@ -82,7 +84,7 @@ func newApplySet(namespace, name, tool string) *applyset.ApplySet {
 		Namespace: namespace, Name: name,
 		RESTMapping: &meta.RESTMapping{GroupVersionKind: Kind.GroupVersionKind, Resource: Kind.GroupVersionResource(), Scope: meta.RESTScopeNamespace},
 	}
-	return applyset.NewApplySet(parent, applyset.ApplySetTooling{Name: tool}, anyKind{})
+	return applyset.NewApplySet(parent, applyset.ApplySetTooling{Name: tool, Version: version.Semantic()}, anyKind{})
 }
 
 // anyKind is a RESTMapper that accepts every kind without asking a server. A Plan stays a
