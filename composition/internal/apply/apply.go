@@ -59,7 +59,7 @@ func (s Set) Apply(ctx context.Context, stage string, objects []*manifest.Object
 
 // recordLive tells the inventory what an apply has left.
 func (s Set) recordLive(owner Owner, ref kube.Ref, result Result) {
-	if result.Live == nil {
+	if result.Live == nil || isSkippedJob(result.Live, s.Inventory.Entry(ref)) {
 		return
 	}
 	// The digest of Segue's fields is the baseline for drift, so it is taken only from

@@ -46,7 +46,7 @@ type Decision struct {
 	// changed manifest is a change: a repair, a metadata patch and a conflict are none.
 	Change Action
 	// Current is what later stages read of an object that needs no request. For a finished
-	// Job that its TTL has removed, it is made from the inventory's record.
+	// Job that is gone, it is made from the inventory's record.
 	Current *kube.Object
 	// Metadata is the merge patch of StepPatchMetadata.
 	Metadata map[string]any
@@ -81,15 +81,15 @@ func leaveAlone(current *kube.Object) Decision {
 
 // decideAbsent decides for an object that does not exist.
 func decideAbsent(desired Desired, entry plan.Entry, options Options) Decision {
-	expired := expiredJob(desired, entry.Finished, options.Now)
+	expired := expiredJob(desired, entry, options.Now)
 	if expired != nil {
 		return leaveAlone(expired)
 	}
 	decision := Decision{Step: StepCreate, Action: Created, Change: Created}
 	if entry.UID != "" {
 		decision.Change = Recreated
-		// Running a finished Job again is no repair, and neither is creating a shared object.
-		if entry.Finished == nil && !desired.isShared() {
+		// Running an expired Job again is no repair, and neither is creating a shared object.
+		if !entry.JobMayExpire() && !desired.isShared() {
 			decision.Action = Recreated
 		}
 	}

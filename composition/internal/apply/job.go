@@ -19,6 +19,8 @@ import (
 
 // A Job with a TTL can finish and vanish between two reconciles, and would then be run
 // again. So it has Segue's finalizer until its outcome is in the stored Plan.
+//
+// Backup tools do not restore a Job that has completed, so the Plan records every completion.
 
 // clockSkew is how far this machine's clock may be from the control plane's.
 const clockSkew = time.Minute
@@ -52,7 +54,7 @@ func (c child) recordJobOutcome(ctx context.Context, result Result) Result {
 		}
 	}
 	if result.Err == nil && result.Live.Deleting() {
-		result.Live = cmp.Or(expiredJob(c.desired, outcome, time.Now()), result.Live)
+		result.Live = cmp.Or(expiredJob(c.desired, plan.Entry{Finished: outcome}, time.Now()), result.Live)
 	}
 	return result
 }
@@ -81,22 +83,23 @@ func (s Set) ReleaseJobFinalizers(ctx context.Context) (holding bool, _ error) {
 	return holding, nil
 }
 
-// jobOutcome returns the record of a Job with a TTL that has finished as it is rendered, and
-// otherwise nil. recorded is what the inventory has so far.
+// jobOutcome returns the record of a Job that has finished as it is rendered, and otherwise nil.
+// A failed Job without a TTL gets none. recorded is what the inventory has so far.
 func jobOutcome(desired Desired, live *kube.Object, recorded *v1alpha1.FinishedJob) *v1alpha1.FinishedJob {
 	_, hasTTL := desired.Object.TTL()
 	asRendered := desired.Object.Policy.KeepsLiveValues() || desired.wasAppliedTo(live)
-	if !hasTTL || !asRendered {
+	if !asRendered {
 		return nil
 	}
 	if recorded != nil && recorded.UID == live.GetUID() && recorded.Digest == desired.Object.Fingerprint {
 		return recorded
 	}
 	status := jobStatus(live)
-	if finalCondition(status) == nil {
+	final := finalCondition(status)
+	if final == nil || final.Type == batchv1.JobFailed && !hasTTL {
 		return nil
 	}
-	return &v1alpha1.FinishedJob{Digest: desired.Object.Fingerprint, UID: live.GetUID(), Status: &apiextensionsv1.JSON{Raw: status}}
+	return &v1alpha1.FinishedJob{Digest: desired.Object.Fingerprint, UID: live.GetUID(), Status: &apiextensionsv1.JSON{Raw: status}, NoTTL: !hasTTL}
 }
 
 func jobStatus(live *kube.Object) []byte {
@@ -118,12 +121,18 @@ func finalCondition(status []byte) *batchv1.JobCondition {
 	return nil
 }
 
-// expiredJob returns what later stages see of a finished Job that its TTL has removed. It
-// returns nil if the Job has to be run: it has no recorded outcome, its manifest has changed,
-// or it failed and someone has deleted it before its TTL to try again.
-func expiredJob(desired Desired, recorded *v1alpha1.FinishedJob, now time.Time) *kube.Object {
+// expiredJob returns what later stages see of a finished Job that its TTL has removed, or that a
+// restore has skipped. It returns nil if the Job has to be run: it has no recorded outcome, its
+// manifest has changed, or someone has deleted it to run it again. That is the case if it has no
+// TTL, or if it failed and went before its TTL.
+func expiredJob(desired Desired, entry plan.Entry, now time.Time) *kube.Object {
+	recorded := entry.Finished
+	if recorded == nil || recorded.Status == nil || desired.isShared() {
+		return nil
+	}
 	ttl, hasTTL := desired.Object.TTL()
-	if recorded == nil || recorded.Status == nil || !hasTTL || desired.isShared() {
+	mayHaveExpired := hasTTL && entry.JobMayExpire()
+	if !mayHaveExpired && !entry.Restored {
 		return nil
 	}
 	if recorded.Digest != desired.Object.Fingerprint && !desired.Object.Policy.KeepsLiveValues() {
@@ -144,3 +153,9 @@ func expiredJob(desired Desired, recorded *v1alpha1.FinishedJob, now time.Time) 
 
 // isExpiredJob says whether an object comes from expiredJob, and not from a server.
 func isExpiredJob(job *kube.Object) bool { return job.GetResourceVersion() == "" }
+
+// isSkippedJob says whether an object stands for a Job that a restore has skipped. Its entry has
+// to stay marked as restored, since only that tells it from a Job that someone has deleted.
+func isSkippedJob(job *kube.Object, entry plan.Entry) bool {
+	return entry.Restored && entry.Finished != nil && isExpiredJob(job)
+}

@@ -23,7 +23,7 @@ var ErrRunsOnce = errors.New("a Job or a Pod is created again only in its turn")
 // manifest. live is nil if no such object is known.
 func DriftOf(live *kube.Object, entry plan.Entry, owner Owner) v1alpha1.Drift {
 	switch {
-	case live == nil && entry.Finished != nil:
+	case live == nil && entry.JobMayExpire():
 		return "" // its TTL has removed it
 	case live == nil || !owner.Owns(live, entry):
 		return v1alpha1.DriftMissing

@@ -27,7 +27,7 @@ type Object struct {
 	// everything else is shared with the Document.
 	Content map[string]any
 	// Fingerprint is a digest of Content without Secret values, which a Plan may
-	// store. Only a Job with a TTL needs one.
+	// store. Only a Job needs one.
 	Fingerprint string
 }
 

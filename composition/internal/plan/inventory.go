@@ -40,12 +40,15 @@ type Entry struct {
 	Digest string
 	// Restored says that name and label are enough to recognise the object.
 	Restored bool
-	// Finished is the outcome of a Job that its TTL may have removed.
+	// Finished is the outcome of a Job that its TTL may have removed, or a restore skipped.
 	Finished *v1alpha1.FinishedJob
 
 	// storedUID is the UID that the stored inventory has.
 	storedUID types.UID
 }
+
+// JobMayExpire says whether the object is a finished Job that its TTL removes.
+func (e Entry) JobMayExpire() bool { return e.Finished != nil && !e.Finished.NoTTL }
 
 // DeletionConfig is what deleting a facade needs to know of its Composition. The Plan stores
 // it, so that the deletion works without the Composition.

@@ -100,7 +100,7 @@ func (r *Renderer) render(ctx context.Context, request Request) (*Output, *diag.
 	}
 	fingerprint := output.Fingerprinter(request.Scope)
 	for _, object := range output.Objects {
-		if _, expires := object.TTL(); expires {
+		if object.GroupKind() == kube.Jobs.GroupKind() {
 			object.Fingerprint = fingerprint(object)
 		}
 	}
