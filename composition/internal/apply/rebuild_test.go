@@ -71,6 +71,45 @@ func TestRebuildFailsIfAListDoes(t *testing.T) {
 	expectError(t, err, "listing secrets: outage")
 }
 
+func TestAGroupThatFailsIsSearchedLater(t *testing.T) {
+	web := kube.Ref{Group: "apps", Kind: "Deployment", Namespace: "team", Name: "web"}
+	for name, test := range map[string]struct{ restored, rendered bool }{
+		"a child":                          {},
+		"a restored one":                   {restored: true},
+		"one that was rendered in between": {restored: true, rendered: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.given(configMap("a: one"), deployment)
+			if test.restored {
+				f.swapForCopy(web)
+			}
+			f.intercept = func(request memory.Request) error {
+				if request.Ref.Group == "apps" {
+					return errors.New("outage")
+				}
+				return nil
+			}
+			inventory, err := apply.Rebuild(t.Context(), f.cluster, f.set.Inventory.Facade, []string{"webapps-shop"}, test.restored)
+			f.must(err)
+			expect(t, "entries", len(inventory.InStage(stage)), 1)
+			if test.rendered {
+				inventory.Add(plan.Entry{Ref: web, Version: "v1", Stage: stage})
+			}
+
+			inventory = plan.Open(inventory.ToPlan(nil, true))
+			expectError(t, apply.ResumeSearch(t.Context(), f.cluster, inventory), "outage")
+			expect(t, "unsearched", inventory.UnsearchedGroups(), "the API group apps")
+			expect(t, "changed by a search that fails", inventory.Changed(), false)
+
+			f.intercept = nil
+			f.must(apply.ResumeSearch(t.Context(), f.cluster, inventory))
+			expect(t, "UID", inventory.Entry(web).UID, f.cluster.Object(web).GetUID())
+			expect(t, "unsearched in the end", inventory.UnsearchedGroups(), "")
+		})
+	}
+}
+
 func TestFromBackup(t *testing.T) {
 	for manager, want := range map[string]bool{kube.UserAgent: false, "velero": true} {
 		f := newFixture(t)

@@ -31,20 +31,28 @@ func (c *Client) DiscoverAll(ctx context.Context) (kinds []Kind, failed map[stri
 		return nil, nil, err
 	}
 	failed = map[string]error{}
-	seen := map[schema.GroupKind]bool{}
 	for _, group := range groups {
-		resources, err := c.discover(ctx, group.Name)
+		ofGroup, err := c.DiscoverGroup(ctx, group.Name)
 		if err != nil {
 			failed[group.Name] = err
 		}
-		for _, resource := range resources {
-			if gk := resource.kind.GroupKind(); !seen[gk] && slices.Contains(resource.verbs, "list") && slices.Contains(resource.verbs, "delete") {
-				seen[gk] = true
-				kinds = append(kinds, resource.kind)
-			}
-		}
+		kinds = append(kinds, ofGroup...)
 	}
 	return kinds, failed, nil
+}
+
+// DiscoverGroup is DiscoverAll for one group. A group that does not exist has no kinds.
+func (c *Client) DiscoverGroup(ctx context.Context, group string) ([]Kind, error) {
+	resources, err := c.discover(ctx, group)
+	var kinds []Kind
+	seen := map[string]bool{}
+	for _, resource := range resources {
+		if !seen[resource.kind.Kind] && slices.Contains(resource.verbs, "list") && slices.Contains(resource.verbs, "delete") {
+			seen[resource.kind.Kind] = true
+			kinds = append(kinds, resource.kind)
+		}
+	}
+	return kinds, err
 }
 
 // Groups returns the API groups and their versions, the core group first.

@@ -14,6 +14,7 @@ type Interface interface {
 	User() string
 
 	DiscoverAll(ctx context.Context) (kinds []Kind, failed map[string]error, err error)
+	DiscoverGroup(ctx context.Context, group string) ([]Kind, error)
 	Get(ctx context.Context, kind Kind, namespace, name string) (*Object, error)
 	Find(ctx context.Context, kind Kind, namespace, name string) (*Object, error)
 	GetWithFields(ctx context.Context, kind Kind, namespace, name string) (*Object, []metav1.ManagedFieldsEntry, error)

@@ -61,7 +61,25 @@ func Teardown(ctx context.Context, remover Remover, input TeardownInput) Teardow
 	if len(result.AwaitingPods) < problems {
 		result.AwaitingPods = nil
 	}
+	result.reportUnsearched(input)
 	return result
+}
+
+// reportUnsearched keeps a teardown from ending while a rebuilt Plan may lack some children. One
+// that leaves the children anyway ends, and says which it could not release.
+func (r *TeardownResult) reportUnsearched(input TeardownInput) {
+	groups := input.Inventory.UnsearchedGroups()
+	if groups == "" {
+		return
+	}
+	if !input.Orphan {
+		problem := diag.Wait(diag.RequestFailed, v1alpha1.ReasonDeletionBlocked, fmt.Sprintf(
+			"the Plan was lost, and %s cannot be searched for children: repair the APIService or the conversion webhook (the controller's log has the error)", groups))
+		problem.Requeue = requeue.WithBackoff(requeue.RequestFailed)
+		r.Problems = append(r.Problems, *problem)
+	} else if r.Blocker() == nil {
+		r.Abandoned = append(r.Abandoned, fmt.Sprintf("any children in %s, with Segue's labels: the Plan was lost, and the search there has failed", groups))
+	}
 }
 
 // dependentsLeft names the stages whose deletion another has to wait for. later has the

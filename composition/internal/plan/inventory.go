@@ -91,6 +91,7 @@ type Inventory struct {
 
 	deletion DeletionConfig
 	approved v1alpha1.PlanApproval
+	search   v1alpha1.UnfinishedSearch
 	order    []string
 	entries  map[kube.Ref]*Entry
 	texts    map[string]v1alpha1.StageText
@@ -124,6 +125,7 @@ func Open(stored *v1alpha1.Plan) *Inventory {
 	inv.deletion.Account = ptr.Deref(stored.Inventory.ServiceAccount, v1alpha1.ServiceAccountRef{})
 	inv.Revision = ptr.Deref(stored.Revision, v1alpha1.PlanRevision{})
 	inv.approved = ptr.Deref(stored.Approved, v1alpha1.PlanApproval{})
+	inv.search = ptr.Deref(stored.Inventory.UnfinishedSearch, v1alpha1.UnfinishedSearch{})
 	maps.Copy(inv.texts, stored.Spec.Stages)
 	for _, stage := range stored.Inventory.Stages {
 		inv.order = append(inv.order, stage.Name)
@@ -178,6 +180,7 @@ func (inv *Inventory) Bind(facade v1alpha1.FacadeReference, restored bool) {
 			entry.Digest = ""
 			entry.Restored = restored
 		}
+		inv.search.Restored = restored
 	}
 	inv.changed = inv.changed || facade != inv.Facade
 	inv.Facade = facade

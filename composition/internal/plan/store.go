@@ -96,6 +96,9 @@ func (inv *Inventory) toAPI() *v1alpha1.Inventory {
 	if inv.deletion.Account.Name != "" {
 		inventory.ServiceAccount = new(inv.deletion.Account)
 	}
+	if len(inv.search.Groups) > 0 {
+		inventory.UnfinishedSearch = inv.search.DeepCopy()
+	}
 	for _, name := range inv.order {
 		stage := v1alpha1.InventoryStage{Name: name, Objects: objects[name], HealthyWith: inv.healthyWith[name]}
 		if ancestors, ok := inv.edges[name]; ok {

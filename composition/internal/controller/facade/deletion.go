@@ -103,6 +103,7 @@ func (d deleter) reconcileOrphanedPlan(ctx context.Context, s *Scope) (requeue.R
 		return requeue.Requeue{}, err
 	}
 	s.inventory = plan.Open(s.Plan)
+	d.inventories.resumeSearch(ctx, s)
 	if config != nil {
 		s.inventory.SetDeletionConfig(*config)
 	}

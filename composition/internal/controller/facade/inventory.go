@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
@@ -62,6 +63,9 @@ func (o inventoryOpener) open(ctx context.Context, s *Scope, config *plan.Deleti
 		inventory.SetDeletionConfig(*config)
 	}
 	s.inventory = inventory
+	if s.Plan != nil {
+		o.resumeSearch(ctx, s)
+	}
 	if err := compat.TakeOver(ctx, o.children.of(s), s.Plan, s.hasFinalizer()); err != nil {
 		s.inventory = nil // half an inventory must not be stored
 		return err
@@ -85,8 +89,21 @@ func (o inventoryOpener) rebuild(ctx context.Context, s *Scope, reference v1alph
 			inventory.DeclareStages(revision.Stages(choice.Revision))
 		}
 	}
-	s.announce(pipeline.Event{Warning: true, Reason: "PlanRebuilt", Message: "The Plan was lost, and is rebuilt from the labels of the children"})
+	message := "The Plan was lost, and is rebuilt from the labels of the children"
+	unsearched := inventory.UnsearchedGroups()
+	if unsearched != "" {
+		message += fmt.Sprintf(". The search of %s has failed, and is repeated until it succeeds", unsearched)
+	}
+	s.announce(pipeline.Event{Warning: true, Reason: "PlanRebuilt", Message: message})
 	return inventory, nil
+}
+
+// resumeSearch looks for children in the groups that could not be searched when the Plan was
+// rebuilt. A failure stops nothing, since the inventory goes on naming the group.
+func (o inventoryOpener) resumeSearch(ctx context.Context, s *Scope) {
+	if err := apply.ResumeSearch(ctx, o.client, s.inventory); err != nil {
+		log.FromContext(ctx).Info("Cannot finish the search for the children of a lost Plan; retrying", "cause", err.Error())
+	}
 }
 
 // replaceDeletedPlan lets go of a Plan that someone has deleted, and stores it again. The

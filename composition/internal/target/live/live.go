@@ -37,9 +37,14 @@ type Meter interface {
 	Applied(results []apply.Result)
 }
 
-// Requeue says when to run again because of a read that failed, and that the run could
-// only show as a child's health.
-func (t *Target) Requeue() requeue.Requeue { return t.recheck }
+// Requeue says when to run again because of a read that failed and has not stopped the run:
+// one that it could only show as a child's health, or the search for a lost Plan's children.
+func (t *Target) Requeue() requeue.Requeue {
+	if t.Children.Inventory.UnsearchedGroups() != "" {
+		return t.recheck.Merge(requeue.WithBackoff(requeue.RequestFailed))
+	}
+	return t.recheck
+}
 
 // Version implements pipeline.Target.
 func (t *Target) Version(ctx context.Context) (string, error) { return t.Reader.Version(ctx) }
