@@ -18,8 +18,9 @@ import (
 	"github.com/segue-project/segue/composition/internal/render"
 )
 
-// Repairer restores the children of stages that are held back. apply.Set documents its methods.
+// Repairer looks after the children of stages that do not complete. apply.Set documents its methods.
 type Repairer interface {
+	ForgetAbsent(ctx context.Context, entries []plan.Entry)
 	Observe(ctx context.Context, entry plan.Entry) (apply.Observation, error)
 	IsLastApplied(ctx context.Context, stage string, object *manifest.Object) bool
 	Restore(ctx context.Context, object *manifest.Object) apply.Result

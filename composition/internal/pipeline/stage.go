@@ -135,6 +135,9 @@ func (s *scheduler) changesAnything(ctx context.Context, stage *compiler.Stage, 
 // record stores a stage's objects in the inventory before any of them is applied, so that
 // no crash can leave an object that the Plan does not know.
 func (s *scheduler) record(ctx context.Context, stage *compiler.Stage, output *render.Output) *diag.Diagnostic {
+	if problem := s.makeRoom(ctx, stage, output); problem != nil {
+		return problem
+	}
 	inventory := s.input.Inventory
 	// An object that is created once may differ in each render, which is no reason to write the Plan.
 	keepsLiveValues := func(object *manifest.Object) bool { return object.Policy.KeepsLiveValues() }

@@ -8,6 +8,8 @@
 //   - A new UID alone is no reason to store it. It goes to the status, which is
 //     written anyway, and to the inventory with the next change. Neither copy
 //     needs to survive a restore, which changes every UID.
+//   - The Plan fits into etcd. Texts and the status give way to the inventory, which
+//     then takes each UID and digest of fields. A stage that would outgrow it is refused.
 package plan
 
 import (
@@ -43,8 +45,9 @@ type Entry struct {
 	// Finished is the outcome of a Job that its TTL may have removed, or a restore skipped.
 	Finished *v1alpha1.FinishedJob
 
-	// storedUID is the UID that the stored inventory has.
-	storedUID types.UID
+	// storedUID and storedFields are what the stored inventory has.
+	storedUID    types.UID
+	storedFields string
 }
 
 // JobMayExpire says whether the object is a finished Job that its TTL removes.
@@ -101,6 +104,10 @@ type Inventory struct {
 	// declaredEdges holds the same for the Composition.
 	edges, declaredEdges map[string][]string
 	healthyWith          map[string]string
+	// storesFields says that the inventory is stored with the digests of fields.
+	storesFields bool
+	// outputBytes is the size of the outputs in the stored status.
+	outputBytes int
 	// changed says that the inventory differs from the stored one in more than UIDs.
 	changed bool
 }
@@ -136,8 +143,14 @@ func Open(stored *v1alpha1.Plan) *Inventory {
 			inv.entries[ref] = &Entry{
 				Ref: ref, Version: object.Version, Stage: stage.Name,
 				UID: object.UID, Restored: object.Restored, Finished: object.Finished, storedUID: object.UID,
+				Fields: object.Fields, storedFields: object.Fields,
 			}
+			// They stay, since the status of a stage that is held back remains short.
+			inv.storesFields = inv.storesFields || object.Fields != ""
 		}
+	}
+	for name, output := range stored.Status.Outputs {
+		inv.outputBytes += len(name) + len(output.Raw)
 	}
 	inv.changed = false
 	if stored.Status.PlanUID != stored.UID {
@@ -285,6 +298,7 @@ func (inv *Inventory) Record(stage string, objects []*manifest.Object) {
 		}
 		// The object is to be pruned, so nothing may restore it.
 		entry.Digest = ""
+		entry.Fields = ""
 		// The stage's status will stop listing it, so its UID has to be stored here.
 		inv.changed = inv.changed || entry.UID != entry.storedUID
 	}

@@ -24,7 +24,7 @@ func (inv *Inventory) ToPlan(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan 
 	if stored == nil {
 		stored = &v1alpha1.Plan{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace(RefOf(inv.Facade.ObjectReference)), Name: inv.Name}}
 	}
-	inv.fitTexts()
+	inv.fit()
 	attached := slices.Contains(stored.Finalizers, v1alpha1.Finalizer) && OwnedByFacade(stored)
 	sameStages := inv.declared == nil || stored.Annotations[v1alpha1.AnnotationStages] == strings.Join(inv.declared, ",")
 	sameRevision := inv.Revision == ptr.Deref(stored.Revision, v1alpha1.PlanRevision{})
@@ -65,6 +65,9 @@ func (inv *Inventory) MarkStored(uid types.UID) {
 	inv.UID = uid
 	for _, entry := range inv.entries {
 		entry.storedUID = entry.UID
+		if inv.storesFields {
+			entry.storedFields = entry.Fields
+		}
 	}
 }
 
@@ -88,9 +91,13 @@ func (inv *Inventory) attach(next *v1alpha1.Plan) {
 func (inv *Inventory) toAPI() *v1alpha1.Inventory {
 	objects := map[string][]v1alpha1.InventoryEntry{}
 	for _, entry := range inv.Entries(func(Entry) bool { return true }) {
-		objects[entry.Stage] = append(objects[entry.Stage], v1alpha1.InventoryEntry{
+		object := v1alpha1.InventoryEntry{
 			ObjectReference: Reference(entry.Ref, entry.Version), UID: entry.UID, Restored: entry.Restored, Finished: entry.Finished,
-		})
+		}
+		if inv.storesFields {
+			object.Fields = entry.Fields
+		}
+		objects[entry.Stage] = append(objects[entry.Stage], object)
 	}
 	inventory := &v1alpha1.Inventory{Facade: inv.Facade, Composition: inv.deletion.Composition, DeletionPolicy: inv.deletion.DeletionPolicy, TakenOver: inv.TakenOver}
 	if inv.deletion.Account.Name != "" {

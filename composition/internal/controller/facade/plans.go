@@ -17,6 +17,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/shard"
+	"github.com/segue-project/segue/internal/limits"
 )
 
 // ErrOtherShard says that the server shows a facade's Plan in another shard.
@@ -119,6 +120,8 @@ func (p planStore) store(ctx context.Context, s *Scope, setOwner bool) error {
 	}
 	if s.Plan == nil && apierrors.IsAlreadyExists(err) {
 		return p.storeUnderNextName(ctx, s, setOwner)
+	} else if err != nil && s.inventory.ExceedsLimit() {
+		return fmt.Errorf("%w, so render fewer objects, or change fewer at a time: %w", limits.ErrInventory, err)
 	} else if err != nil {
 		return err
 	}
@@ -131,6 +134,9 @@ func (p planStore) store(ctx context.Context, s *Scope, setOwner bool) error {
 // update returns the Plan as it is afterwards. If the scope has a status that the server
 // has yet to get, as after the Plan was replaced, that status is kept.
 func (p planStore) update(ctx context.Context, s *Scope, next *v1alpha1.Plan) (*v1alpha1.Plan, error) {
+	if err := p.makeRoom(ctx, s, next); err != nil {
+		return nil, err
+	}
 	status := s.Plan.Status
 	// One empty entry has the server stop tracking who manages which field. Only Segue
 	// writes Plans, and the tracking is much of what a write costs.
@@ -143,6 +149,20 @@ func (p planStore) update(ctx context.Context, s *Scope, next *v1alpha1.Plan) (*
 		next.Status = status
 	}
 	return next, nil
+}
+
+// makeRoom shortens the stored status if the next Plan would be too large together with it.
+func (p planStore) makeRoom(ctx context.Context, s *Scope, next *v1alpha1.Plan) error {
+	if plan.HasRoomForStatus(next, s.Plan.Status) {
+		return nil
+	}
+	status := s.Plan.Status.DeepCopy()
+	s.inventory.FitStatus(status)
+	if err := p.storeStatus(ctx, s, *status); err != nil {
+		return err
+	}
+	next.ResourceVersion = s.Plan.ResourceVersion
+	return nil
 }
 
 // storeUnderNextName is for a Plan whose name is taken. Unless the Plan of that name is the

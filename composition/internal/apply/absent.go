@@ -1,0 +1,44 @@
+package apply
+
+import (
+	"context"
+
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/plan"
+)
+
+// ForgetAbsent takes out of the inventory those of some entries for which the server shows no
+// object of the facade's. It records the UIDs of the others, and writes nothing. An entry that
+// cannot be checked stays as it is, and its prune reports the error.
+func (s Set) ForgetAbsent(ctx context.Context, entries []plan.Entry) {
+	children := make([]*kube.Object, len(entries))
+	errs := make([]error, len(entries))
+	span{end: len(entries)}.inParallel(func(i int) { children[i], errs[i] = s.findChild(ctx, entries[i]) })
+	for i, entry := range entries {
+		switch {
+		case errs[i] != nil:
+		case children[i] == nil:
+			s.Inventory.Forget(entry.Ref)
+		case entry.UID != children[i].GetUID():
+			s.Inventory.RecordLive(entry.Ref, children[i].GetUID(), "")
+		}
+	}
+}
+
+// findChild returns the facade's object of an entry. It returns nil only on the server's word.
+func (s Set) findChild(ctx context.Context, entry plan.Entry) (*kube.Object, error) {
+	kind, removed, err := s.kindOf(ctx, entry)
+	if err != nil || removed {
+		return nil, err
+	}
+	owner := s.Owner()
+	live, _ := s.Cache.Child(ctx, kind, entry.Namespace, entry.Name) // without a watch the server is asked
+	if live != nil && owner.Owns(live, entry) {
+		return live, nil
+	}
+	live, err = s.read(ctx, kind, entry.Ref)
+	if live == nil || !owner.Owns(live, entry) {
+		return nil, err
+	}
+	return live, nil
+}
