@@ -54,7 +54,7 @@ func (s Set) Apply(ctx context.Context, stage string, objects []*manifest.Object
 	for i, result := range results {
 		s.recordLive(owner, objects[i].Ref, result)
 	}
-	return results
+	return s.recordStripped(ctx, stage, objects, results)
 }
 
 // recordLive tells the inventory what an apply has left.

@@ -32,7 +32,9 @@ type child struct {
 }
 
 func (s Set) child(owner Owner, stage string, object *manifest.Object) child {
-	return child{set: s, owner: owner, desired: owner.Desired(object, stage), entry: s.Inventory.Entry(object.Ref)}
+	c := child{set: s, owner: owner, desired: owner.Desired(object, stage), entry: s.Inventory.Entry(object.Ref)}
+	c.desired.recorded = s.recordedDigest(c.entry)
+	return c
 }
 
 func (c child) kind() kube.Kind { return c.desired.Object.Kind }

@@ -106,7 +106,12 @@ func (r remover) isOtherPlansChild(object *kube.Object) bool {
 	label := object.Label(plan.MemberLabel)
 	applied := slices.ContainsFunc(object.Managers, func(manager kube.Manager) bool { return manager.Applied })
 	restored := len(object.GetOwnerReferences()) == 0 && object.Annotation(v1alpha1.AnnotationOwner) != ""
-	return label != "" && label != r.owner.setID && (applied || restored)
+	if label == "" {
+		// A webhook may strip the label from a child, which then still names its facade.
+		facade := object.Annotation(v1alpha1.AnnotationOwner)
+		return applied && facade != "" && facade != r.owner.name
+	}
+	return label != r.owner.setID && (applied || restored)
 }
 
 // findProtectedInPlans searches the inventories for children in a Namespace, of the kinds that

@@ -103,10 +103,11 @@ func decideAbsent(desired Desired, entry plan.Entry, options Options) Decision {
 // have defaulted or normalised.
 func decideOwned(desired Desired, live *kube.Object, entry plan.Entry, owner Owner) Decision {
 	if desired.Object.Policy.Mode == manifest.Once {
-		return decideAppliedOnce(desired, live, owner)
+		return decideAppliedOnce(desired, live, entry, owner)
 	}
 	manifestChanged := !desired.wasAppliedTo(live)
-	drifted := live.AppliedFields(owner.manager) != entry.Fields || live.Label(plan.MemberLabel) != owner.setID || !owner.shard.Matches(live)
+	labelled := live.Label(plan.MemberLabel) == owner.setID && owner.shard.Matches(live)
+	drifted := live.AppliedFields(owner.manager) != entry.Fields || !labelled && !entry.IsStripped(live)
 
 	decision := Decision{Step: StepUpdate, Action: Updated, Change: Unchanged, MayReplace: desired.Object.Policy.Mode == manifest.Replace}
 	switch {
@@ -130,8 +131,12 @@ func decideOwned(desired Desired, live *kube.Object, entry plan.Entry, owner Own
 
 // decideAppliedOnce decides for a child whose content is never updated. Its ownership
 // metadata must stay true all the same, and a wish to keep it must reach it.
-func decideAppliedOnce(desired Desired, live *kube.Object, owner Owner) Decision {
+func decideAppliedOnce(desired Desired, live *kube.Object, entry plan.Entry, owner Owner) Decision {
 	missing := owner.missingMetadata(desired, live)
+	if entry.IsStripped(live) {
+		delete(missing, "labels")
+		delete(missing, "annotations")
+	}
 	if live.Deleting() || len(missing) == 0 {
 		return leaveAlone(live)
 	}

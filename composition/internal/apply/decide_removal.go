@@ -94,7 +94,7 @@ func DecideRemoval(live *kube.Object, entry plan.Entry, owner Owner, policy Remo
 		return RemovalDecision{Step: RemovalRelease, Reason: "it holds the facade itself"}
 	case live.Deleting():
 		return RemovalDecision{Step: RemovalWait}
-	case manifest.Kept(live):
+	case manifest.Kept(live), entry.Keep:
 		return RemovalDecision{Step: RemovalRelease, Reason: asksToBeKept}
 	case manifest.RankOf(live.Ref()).HoldsObjects() && !contents.Listed:
 		return RemovalDecision{Step: RemovalListContents}

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -21,13 +22,16 @@ type Desired struct {
 	// object has neither that metadata nor a digest.
 	Content map[string]any
 	Digest  string
+
+	// recorded is the digest last applied to a child from which the server strips its annotations.
+	recorded string
 }
 
 func (d Desired) isShared() bool { return d.Object.Policy.Mode == manifest.Shared }
 
 // wasAppliedTo says whether this very manifest was the last that Segue applied to an object.
 func (d Desired) wasAppliedTo(live *kube.Object) bool {
-	return DigestOf(live) == d.Digest
+	return cmp.Or(DigestOf(live), d.recorded) == d.Digest
 }
 
 // Desired adds the ownership metadata to a copy of a rendered object.

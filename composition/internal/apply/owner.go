@@ -76,7 +76,7 @@ func (o Owner) Owns(live *kube.Object, entry plan.Entry) bool {
 	case live.AppliedFields(o.manager) != "", o.hasUpdated(live):
 		return labelled || named && label == ""
 	default:
-		return labelled && entry.Restored
+		return entry.Restored && (labelled || entry.Stripped && named && label == "")
 	}
 }
 

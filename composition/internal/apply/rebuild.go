@@ -10,9 +10,11 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
@@ -39,7 +41,7 @@ func Rebuild(ctx context.Context, client kube.Interface, facade v1alpha1.FacadeR
 		return nil, fmt.Errorf("looking for the children of a lost Plan: %w", search.failed[""])
 	}
 	inventory := plan.New(cmp.Or(search.planName, names[0]), facade)
-	search.recordIn(inventory)
+	search.recordIn(ctx, inventory)
 	return inventory, ctx.Err()
 }
 
@@ -61,7 +63,7 @@ func ResumeSearch(ctx context.Context, client kube.Interface, inventory *plan.In
 		}
 		search.list(ctx, kinds)
 	}
-	search.recordIn(inventory)
+	search.recordIn(ctx, inventory)
 	return errors.Join(slices.Collect(maps.Values(search.failed))...)
 }
 
@@ -77,6 +79,8 @@ type childSearch struct {
 	restored   bool
 
 	children []*kube.Object
+	// kinds holds the kinds that have been listed.
+	kinds map[schema.GroupKind]kube.Kind
 	// planName is the name that the children show the Plan to have had.
 	planName string
 	// failed holds an error for each group that could not be searched in full.
@@ -84,7 +88,10 @@ type childSearch struct {
 }
 
 func newChildSearch(client kube.Interface, facade v1alpha1.FacadeReference, names []string, restored bool) *childSearch {
-	search := &childSearch{client: client, namespaces: slices.Compact([]string{"", facade.Namespace}), restored: restored, failed: map[string]error{}}
+	search := &childSearch{
+		client: client, namespaces: slices.Compact([]string{"", facade.Namespace}), restored: restored,
+		kinds: map[schema.GroupKind]kube.Kind{}, failed: map[string]error{},
+	}
 	for _, name := range names {
 		search.owners = append(search.owners, ownerOf(facade, name))
 	}
@@ -98,6 +105,7 @@ func (s *childSearch) list(ctx context.Context, kinds []kube.Kind) {
 		if errors.Is(s.failed[kind.Group], context.DeadlineExceeded) {
 			continue // the group's other kinds would take as long
 		}
+		s.kinds[kind.GroupKind()] = kind
 		err := s.listKind(ctx, kind)
 		if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) && !apierrors.IsMethodNotSupported(err) {
 			s.failed[kind.Group] = fmt.Errorf("listing %s: %w", kind.Resource, err)
@@ -126,7 +134,7 @@ func (s *childSearch) visit(object *kube.Object) bool {
 }
 
 // recordIn gives an inventory the children that it lacks, and the groups that remain.
-func (s *childSearch) recordIn(inventory *plan.Inventory) {
+func (s *childSearch) recordIn(ctx context.Context, inventory *plan.Inventory) {
 	var unknown []*kube.Object
 	for _, child := range s.children {
 		entry := inventory.Entry(child.Ref())
@@ -139,12 +147,22 @@ func (s *childSearch) recordIn(inventory *plan.Inventory) {
 		}
 	}
 	inventory.AddFound(unknown)
-	// Only KCC Compositions applied children that do not name their facade.
-	inventory.TakenOver = inventory.TakenOver || slices.ContainsFunc(unknown, func(child *kube.Object) bool {
-		return child.Annotation(v1alpha1.AnnotationTakenOver) != "" ||
-			child.Annotation(v1alpha1.AnnotationOwner) == "" && child.Annotation(v1alpha1.AnnotationDigest) == ""
-	})
+	for _, child := range unknown {
+		kind := s.kinds[child.Ref().GroupKind()]
+		if !namesFacade(child) {
+			child = withAppliedAnnotations(ctx, s.client, kind, child, s.owners[0].manager)
+			if manifest.Kept(child) {
+				keepWithHolders(inventory, kind, child.Ref())
+			}
+		}
+		// Only KCC Compositions applied children that do not name their facade.
+		inventory.TakenOver = inventory.TakenOver || !namesFacade(child) || child.Annotation(v1alpha1.AnnotationTakenOver) != ""
+	}
 	inventory.SetUnfinishedSearch(v1alpha1.UnfinishedSearch{Groups: slices.Sorted(maps.Keys(s.failed)), Restored: s.restored})
+}
+
+func namesFacade(child *kube.Object) bool {
+	return child.Annotation(v1alpha1.AnnotationOwner) != "" || child.Annotation(v1alpha1.AnnotationDigest) != ""
 }
 
 // FromBackup says whether a facade that has Segue's finalizer did not get it from Segue. One

@@ -28,6 +28,8 @@ const (
 type Repairs struct {
 	// now is time.Now if it is nil.
 	now func() time.Time
+	// digests stands in for the annotation of the children that the server strips it from.
+	digests strippedDigests
 
 	mu      sync.Mutex
 	streaks map[kube.Ref]*streak

@@ -180,7 +180,8 @@ func (s *scheduler) recordDigests(ctx context.Context) {
 	for _, stage := range s.result.Stages {
 		for i, object := range stage.Objects {
 			digest := object.entry.Digest
-			if object.Applied {
+			// The entry of a stripped child has the digest that its annotation may lack.
+			if object.Applied && !object.entry.Stripped {
 				digest = apply.DigestOf(object.After)
 			}
 			keepsSecret := object.After != nil && object.Desired.Policy.KeepsLiveValues() && secrets.AreIn(object.After.Object)

@@ -42,6 +42,9 @@ type Entry struct {
 	Digest string
 	// Restored says that name and label are enough to recognise the object.
 	Restored bool
+	// Stripped says that the server does not keep all of Segue's labels and annotations on the
+	// object. Keep stands in for the annotation on-delete, if that is among them.
+	Stripped, Keep bool
 	// Finished is the outcome of a Job that its TTL may have removed, or a restore skipped.
 	Finished *v1alpha1.FinishedJob
 
@@ -143,7 +146,7 @@ func Open(stored *v1alpha1.Plan) *Inventory {
 			inv.entries[ref] = &Entry{
 				Ref: ref, Version: object.Version, Stage: stage.Name,
 				UID: object.UID, Restored: object.Restored, Finished: object.Finished, storedUID: object.UID,
-				Fields: object.Fields, storedFields: object.Fields,
+				Fields: object.Fields, storedFields: object.Fields, Stripped: object.Stripped, Keep: object.Keep,
 			}
 			// They stay, since the status of a stage that is held back remains short.
 			inv.storesFields = inv.storesFields || object.Fields != ""
@@ -205,9 +208,9 @@ func (inv *Inventory) MarkRelabelled() {
 	inv.changed = true
 }
 
-// Watches says whether the cache of the Plan's shard follows an object.
+// Watches says whether the caches of the Plan's shard follow an object, by its label or its name.
 func (inv *Inventory) Watches(live *kube.Object) bool {
-	return live.Label(MemberLabel) != "" && inv.Shard.Matches(live)
+	return live.Label(MemberLabel) != "" && inv.Shard.Matches(live) || inv.Entry(live.Ref()).Stripped
 }
 
 // Changed says whether the inventory has to be stored.

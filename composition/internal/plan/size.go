@@ -59,6 +59,9 @@ func (inv *Inventory) sizes() (inventory, status int) {
 		if entry.Finished != nil {
 			inventory += jsonSize(entry.Finished)
 		}
+		if entry.Stripped {
+			inventory += len(`"stripped":true,"keep":true,`)
+		}
 		status += names + statusBytes
 		namespaces[entry.Namespace] = true
 	}

@@ -93,6 +93,7 @@ func (inv *Inventory) toAPI() *v1alpha1.Inventory {
 	for _, entry := range inv.Entries(func(Entry) bool { return true }) {
 		object := v1alpha1.InventoryEntry{
 			ObjectReference: Reference(entry.Ref, entry.Version), UID: entry.UID, Restored: entry.Restored, Finished: entry.Finished,
+			Stripped: entry.Stripped, Keep: entry.Keep,
 		}
 		if inv.storesFields {
 			object.Fields = entry.Fields

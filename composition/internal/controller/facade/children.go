@@ -8,6 +8,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/controller/store"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/target/live"
 )
 
 // childSets gives package apply what it needs to write a facade's children.
@@ -21,10 +22,11 @@ type childSets struct {
 // of returns the children of a scope whose inventory is open.
 func (c childSets) of(s *Scope) apply.Set {
 	set := apply.Set{
-		Client: c.client, Cache: s.Request.Reader, Inventory: s.inventory, Repairs: c.repairs,
+		Client: c.client, Inventory: s.inventory, Repairs: c.repairs,
 		Store:  inventoryStore{plans: c.plans, scope: s},
 		Inputs: inputConfirmer{compositions: c.compositions, scope: s},
 	}
+	set.Cache = live.ChildCache{Reader: s.Request.Reader, Inventory: s.inventory, Actor: set.Actor}
 	if s.Served != nil {
 		set.Operation = s.Served.Operation
 	}

@@ -74,7 +74,7 @@ func (t *Target) CRDOf(ctx context.Context, kind kube.Kind) (*apiextensionsv1.Cu
 
 // Child implements pipeline.Target.
 func (t *Target) Child(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
-	return t.Reader.Child(ctx, kind, namespace, name)
+	return t.Children.Cache.Child(ctx, kind, namespace, name)
 }
 
 // StoreInventory implements pipeline.Target.
