@@ -46,7 +46,7 @@ func Rebuild(ctx context.Context, client kube.Interface, facade v1alpha1.FacadeR
 }
 
 // ResumeSearch searches the groups that Rebuild could not, and adds the children that it finds to
-// the inventory. It returns why some groups still cannot be searched, or nil.
+// the inventory. It returns the error of the first group that still cannot be searched, or nil.
 func ResumeSearch(ctx context.Context, client kube.Interface, inventory *plan.Inventory) error {
 	unfinished := inventory.UnfinishedSearch()
 	if len(unfinished.Groups) == 0 {
@@ -64,7 +64,10 @@ func ResumeSearch(ctx context.Context, client kube.Interface, inventory *plan.In
 		search.list(ctx, kinds)
 	}
 	search.recordIn(ctx, inventory)
-	return errors.Join(slices.Collect(maps.Values(search.failed))...)
+	if len(search.failed) == 0 {
+		return nil
+	}
+	return search.failed[inventory.UnfinishedSearch().Groups[0]]
 }
 
 // childSearch finds the children of a lost Plan by their labels.

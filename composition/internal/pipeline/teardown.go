@@ -74,7 +74,7 @@ func (r *TeardownResult) reportUnsearched(input TeardownInput) {
 	}
 	if !input.Orphan {
 		problem := diag.Wait(diag.RequestFailed, v1alpha1.ReasonDeletionBlocked, fmt.Sprintf(
-			"the Plan was lost, and %s cannot be searched for children: repair the APIService or the conversion webhook (the controller's log has the error)", groups))
+			"the Plan was lost, and %s cannot be searched for children: repair the APIService or the conversion webhook that the event SearchUnfinished tells of", groups))
 		problem.Requeue = requeue.WithBackoff(requeue.RequestFailed)
 		r.Problems = append(r.Problems, *problem)
 	} else if r.Blocker() == nil {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
@@ -102,7 +101,8 @@ func (o inventoryOpener) rebuild(ctx context.Context, s *Scope, reference v1alph
 // rebuilt. A failure stops nothing, since the inventory goes on naming the group.
 func (o inventoryOpener) resumeSearch(ctx context.Context, s *Scope) {
 	if err := apply.ResumeSearch(ctx, o.client, s.inventory); err != nil {
-		log.FromContext(ctx).Info("Cannot finish the search for the children of a lost Plan; retrying", "cause", err.Error())
+		message := fmt.Sprintf("Cannot yet search %s for the children of the lost Plan: %v", s.inventory.UnsearchedGroups(), err)
+		s.announce(pipeline.Event{Warning: true, Reason: "SearchUnfinished", Message: message})
 	}
 }
 
