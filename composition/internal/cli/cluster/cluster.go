@@ -96,10 +96,13 @@ func (c *Cluster) Compositions(ctx context.Context) ([]v1alpha1.Composition, err
 // Explain adds advice to the errors that any request may return, such as an unreachable
 // cluster. It returns other errors unchanged.
 func (c *Cluster) Explain(err error) error {
-	_, isRequest := errors.AsType[*url.Error](err)
+	request, isRequest := errors.AsType[*url.Error](err)
 	network, isNetwork := errors.AsType[*net.OpError](err)
 	noKind, isNoKind := errors.AsType[*meta.NoKindMatchError](err)
 	switch {
+	case isRequest && isNetwork && errors.As(request.Err, new(*url.Error)):
+		// The request has failed within another, which the kubeconfig's auth-provider has made.
+		return fmt.Errorf("cannot renew your credentials for the cluster at %s (%w): check that the kubeconfig's identity provider can be reached", c.Config.Host, request.Err)
 	case isRequest && isNetwork:
 		return fmt.Errorf("cannot reach the cluster at %s (%w): check that it runs, and check --kubeconfig and --context", c.Config.Host, network.Err)
 	case apierrors.IsUnauthorized(err):
