@@ -63,6 +63,7 @@ type Request struct {
 // Render renders a stage. The Output is never nil. Beside a problem, it has the reads and
 // whatever text there was.
 func (r *Renderer) Render(ctx context.Context, request Request) (*Output, *diag.Diagnostic) {
+	r.takeSnapshot()
 	output, problem := r.render(ctx, request)
 	if problem == nil || request.Purpose != ForApply || !output.evaluated || !problem.Requeue.IsZero() {
 		return output, problem
