@@ -67,6 +67,8 @@ type Reconciler struct {
 	steps            []step
 	// cleanUp runs for a Composition that is gone.
 	cleanUp func(ctx context.Context, name string) error
+	// reportFailure runs when a step's error has ended the reconcile before its status is written.
+	reportFailure func(*scope, error)
 	// memos maps a Composition's name to its *memo.
 	memos sync.Map
 }
@@ -95,7 +97,8 @@ func New(d Dependencies, w Writers) *Reconciler {
 			claims.releaseIfDeleted,
 			status.report,
 		},
-		cleanUp: w.History.ReleaseDeleted,
+		cleanUp:       w.History.ReleaseDeleted,
+		reportFailure: status.reportFailure,
 	}
 }
 
@@ -111,7 +114,8 @@ func NewFollower(d Dependencies) *Reconciler {
 			publisher.listFacades,
 			publisher.enqueueFacades,
 		},
-		cleanUp: func(context.Context, string) error { return nil },
+		cleanUp:       func(context.Context, string) error { return nil },
+		reportFailure: func(*scope, error) {},
 	}
 }
 
@@ -132,6 +136,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request queue.Request) (requ
 	for _, step := range r.steps {
 		after, err := step(ctx, s)
 		next = next.Merge(after)
+		if err != nil && !requeue.IsRace(err) && ctx.Err() == nil {
+			r.reportFailure(s, err)
+		}
 		if err != nil || after.Soon || crdschema.Released(s.composition) {
 			return next, err
 		}

@@ -53,6 +53,12 @@ func (w statusWriter) report(ctx context.Context, s *scope) (requeue.Requeue, er
 	return requeue.Requeue{}, nil
 }
 
+// reportFailure tells of an error in an event. The status stays as it is, because the steps that
+// it is derived from have not all run, or because writing it is what has failed.
+func (w statusWriter) reportFailure(s *scope, err error) {
+	w.events.Record(s.composition, pipeline.Event{Warning: true, Reason: "ReconcileFailed", Message: err.Error()})
+}
+
 // denial returns the missing permission of a facade that still exists, or "".
 func (w statusWriter) denial(s *scope) string {
 	if s.served == nil {
