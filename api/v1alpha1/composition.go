@@ -136,8 +136,8 @@ type Stage struct {
 	// ConfigRef names the configuration object to use in place of a template.
 	// +optional
 	ConfigRef *ConfigRef `json:"configref,omitempty"`
-	// Strict makes it an error to print an undefined value. With inputAPIGroup it also makes a
-	// printed field that the schema lacks an error, not a warning.
+	// Strict makes it an error to print an undefined value. It also makes errors of two warnings:
+	// of an unknown variable or stage and, with inputAPIGroup, of a printed field that the schema lacks.
 	// +optional
 	Strict bool `json:"strict,omitempty"`
 	// TrustInput lets strings of the input add documents, keys and list items to

@@ -74,6 +74,20 @@ func (p *program) Inspect() (report inspect.Report) {
 	return report
 }
 
+// Paths implements inspect.Reader.
+func (p *program) Paths() (paths [][]string) {
+	for _, r := range p.resources {
+		if r.in != nil {
+			paths = append(paths, r.in.Paths()...)
+		}
+		if r.when != nil {
+			paths = append(paths, r.when.Paths()...)
+		}
+		paths = append(paths, r.definition.Paths()...)
+	}
+	return paths
+}
+
 // resource is one compiled entry of spec.resources.
 type resource struct {
 	name     string

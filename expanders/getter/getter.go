@@ -49,6 +49,8 @@ type compiler struct {
 	done, pending []string
 	about         expanders.Description
 	mismatches    []cause.Error
+	// texts holds the strings that have an expression.
+	texts []*text
 }
 
 func (expander) Compile(ctx context.Context, config expanders.Config) (_ expanders.Program, err error) {
@@ -81,7 +83,7 @@ func (expander) Compile(ctx context.Context, config expanders.Config) (_ expande
 	}
 	c.about.Reads = expr.MergeReads(c.about.Reads)
 	c.about.Mismatches = cause.PublishAll(ctx, c.mismatches)
-	return &program{plural: config.Resource, sources: sources, about: c.about}, nil
+	return &program{plural: config.Resource, sources: sources, texts: c.texts, about: c.about}, nil
 }
 
 func (c *compiler) source(from v1alpha1.GetterSource, at fieldpath.Path) (s source, err error) {

@@ -15,6 +15,7 @@ import (
 type program struct {
 	plural  string
 	sources []source
+	texts   []*text
 	about   expanders.Description
 }
 

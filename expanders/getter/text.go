@@ -34,6 +34,7 @@ func (c *compiler) text(source string, at fieldpath.Path, validate func(string) 
 	if !strings.Contains(source, "${") {
 		return t, t.check(source)
 	}
+	c.texts = append(c.texts, t)
 	for _, path := range t.template.Reads() {
 		switch underValues := len(path) > 1 && path[0] == "values"; {
 		case underValues && slices.Contains(c.pending, path[1]):

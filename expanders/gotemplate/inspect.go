@@ -32,3 +32,6 @@ func (p *program) Inspect() (report inspect.Report) {
 	}
 	return report
 }
+
+// Paths implements inspect.Reader.
+func (p *program) Paths() [][]string { return gotext.Analyze(p.source).Reads }

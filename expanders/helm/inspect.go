@@ -1,6 +1,8 @@
 package helm
 
 import (
+	"slices"
+
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/gotext"
 	"github.com/segue-project/segue/internal/inspect"
@@ -31,3 +33,38 @@ func (p *program) Inspect() (report inspect.Report) {
 	}
 	return report
 }
+
+// Paths implements inspect.Reader.
+func (p *program) Paths() [][]string {
+	paths := p.mapping.template.Paths()
+	if p.mapping.hasValues {
+		return paths
+	}
+	everything := [][]string{{}}
+	if len(p.chart.Dependencies())+len(p.chart.Metadata.Dependencies) > 0 {
+		// The conditions and imports of subcharts read values too.
+		return everything
+	}
+	var sources []*gotext.Source
+	for _, file := range p.templates.Files {
+		sources = append(sources, file.Source)
+	}
+	for _, path := range gotext.Analyze(sources...).Reads {
+		switch {
+		case len(path) > 0 && path[0] != "Values":
+		case len(path) < 2 || slices.ContainsFunc(path, isMethodOfValues):
+			return everything
+		case path[1] == "fetched":
+			paths = append(paths, append([]string{"values"}, path[2:]...))
+		case path[1] == "context":
+			paths = append(paths, append([]string{"context", "spec"}, path[2:]...))
+		default:
+			paths = append(paths, path[1:])
+		}
+	}
+	return paths
+}
+
+// isMethodOfValues says whether a key may be a call such as .Values.AsMap, which reads all of
+// its receiver.
+func isMethodOfValues(key string) bool { return key == "AsMap" || key == "YAML" }

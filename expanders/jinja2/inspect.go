@@ -30,11 +30,20 @@ func (p *program) Inspect() (report inspect.Report) {
 	for _, name := range found.Free {
 		variable := name.Binding.Name
 		_, global := builtin.Global(variable)
-		// A block finds the variables of the top level by name.
+		// A block finds by name the variables of the top level and, if it is scoped, those around it.
 		set := slices.ContainsFunc(p.template.Body.Bindings, func(b *syntax.Binding) bool { return b.Name == variable && b.Assignments > 0 })
+		set = set || len(p.template.Blocks) > 0 && (variable == "loop" || slices.Contains(found.Set, variable))
 		if !global && !set && variable != "self" && !slices.Contains(variables, variable) {
 			report.Unknown = append(report.Unknown, cause.Error{Public: *p.template.ErrorAt(name.Pos, inspect.UnknownVariable(variable, variables))})
 		}
 	}
 	return report
+}
+
+// Paths implements inspect.Reader.
+func (p *program) Paths() (paths [][]string) {
+	for _, use := range usage.Walk(p.template, "facade", "context", "values", "stages", p.resource).Uses {
+		paths = append(paths, use.Path.Keys())
+	}
+	return paths
 }

@@ -28,7 +28,8 @@ type program struct {
 	cel     cel.Program
 	// direct is set if the expression is only a path, as most are.
 	direct fieldpath.Path
-	reads  [][]string
+	// paths holds all that the expression may read, and reads the part under values and stages.
+	paths, reads [][]string
 	// random says that the expression calls password().
 	random bool
 	// unknown holds the variables that the Env lacks.
@@ -66,7 +67,8 @@ func (e *Env) compile(source string) (_ *program, exprErr *Error) {
 	}
 
 	root := checked.NativeRep().Expr()
-	p := &program{env: e, checked: checked, reads: readsOf(root), unknown: putOff}
+	paths := pathsOf(root)
+	p := &program{env: e, checked: checked, paths: paths, reads: readsAmong(paths), unknown: putOff}
 	if call := findCall(root, passwordName); call != nil {
 		if !e.passwords {
 			return nil, p.errorAt(call, errNoPasswords)

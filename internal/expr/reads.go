@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,20 +12,15 @@ import (
 	"github.com/segue-project/segue/internal/fieldpath"
 )
 
-// readsOf returns, for each mention of values, fetched or stages, the constant
-// keys that follow it. Whatever else the expression does, it does to what lies
-// below such a path. A local variable of the same name only adds needless paths.
-func readsOf(root ast.Expr) [][]string {
+// pathsOf returns, for each mention of a variable, its name and the constant keys that
+// follow it. Whatever else the expression does, it does to what lies below such a path.
+// A local variable only adds needless paths.
+func pathsOf(root ast.Expr) [][]string {
 	longest := map[int64][]string{}
 	// An operand is visited before the selection that extends its path.
 	ast.PostOrderVisit(root, ast.NewExprVisitor(func(node ast.Expr) {
 		if node.Kind() == ast.IdentKind {
-			switch name := variableName(node); name {
-			case valuesVar, fetchedVar:
-				longest[node.ID()] = []string{valuesVar}
-			case stagesVar:
-				longest[node.ID()] = []string{stagesVar}
-			}
+			longest[node.ID()] = []string{variableName(node)}
 			return
 		}
 		access, ok := asAccess(node)
@@ -36,11 +32,37 @@ func readsOf(root ast.Expr) [][]string {
 			longest[node.ID()] = append(path, access.step.Key)
 		}
 	}))
+	return MergeReads(slices.Collect(maps.Values(longest)))
+}
+
+// readsAmong returns the paths under values and stages, with fetched written as values.
+func readsAmong(paths [][]string) [][]string {
 	var reads [][]string
-	for _, path := range longest {
-		reads = append(reads, path)
+	for _, path := range paths {
+		switch path[0] {
+		case valuesVar, stagesVar:
+			reads = append(reads, path)
+		case fetchedVar:
+			reads = append(reads, append([]string{valuesVar}, path[1:]...))
+		}
 	}
 	return MergeReads(reads)
+}
+
+// Paths returns all that Eval may read, as inspect.Reader defines it. The caller must not
+// change it.
+func (x *Expression) Paths() [][]string { return x.program.paths }
+
+// Paths is like Expression.Paths.
+func (c *Condition) Paths() [][]string { return c.expression.Paths() }
+
+// Paths is like Expression.Paths.
+func (t *Template) Paths() [][]string {
+	var paths [][]string
+	for _, code := range t.code {
+		paths = append(paths, code.program.paths...)
+	}
+	return MergeReads(paths)
 }
 
 // MergeReads returns the union of lists of paths, sorted, and without any path

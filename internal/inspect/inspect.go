@@ -1,12 +1,13 @@
-// Package inspect lets the built-in expanders tell an author's tools more about a
-// template than the controller needs. What they tell is a hint: it may be
-// incomplete, and nothing that is applied or pruned depends on it.
+// Package inspect lets the built-in expanders tell more about a template than their
+// public interface does. A Report is a hint: it may be incomplete, and no prune
+// depends on it. What a Reader tells is complete.
 package inspect
 
 import (
 	"fmt"
 	"strings"
 
+	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/facadeschema"
 )
@@ -39,4 +40,20 @@ func UnknownVariable(name string, variables []string) string {
 // Giver is a compiled stage that knows, before it runs, which keys it adds to values.
 type Giver interface {
 	ValueKeys() []string
+}
+
+// Reader is a compiled stage that knows all that it may read.
+type Reader interface {
+	// Paths lists what an evaluation may read, each as a variable's name and the keys below it.
+	// A path covers everything below it, so an empty one covers all variables. A missing path
+	// can cause a wrong prune.
+	Paths() [][]string
+}
+
+// PathsOf returns the Paths of a Reader. Any other program may read everything.
+func PathsOf(program expanders.Program) [][]string {
+	if reader, ok := program.(Reader); ok {
+		return reader.Paths()
+	}
+	return [][]string{{}}
 }

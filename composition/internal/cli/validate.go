@@ -17,7 +17,7 @@ without a cluster, and show each problem in its file.
 
 Every facade is rendered, and each object is checked against its built-in type
 or a CRD in the files. A Composition that has no facade in the files is tried
-with a made-up one. Unknown variables are warnings.
+with a made-up one. Unknown variables are warnings, and errors in a strict stage.
 
 The exit code is 1 if there is an error.`,
 		Example: `  segue validate -f website

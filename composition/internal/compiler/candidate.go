@@ -3,6 +3,7 @@ package compiler
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -31,9 +32,12 @@ func APIOf(name string, crd *apiextensionsv1.CustomResourceDefinition) API {
 type Candidate struct {
 	// Revision has a name and a spec, and no rollout state.
 	Revision *v1alpha1.CompositionRevision
-	// Program is nil if the spec is not valid.
-	Program    *Program
+	// Program is nil if the spec does not compile.
+	Program *Program
+	// Validation is what Compile has found. Review adds the rest.
 	Validation Validation
+
+	unknownNames diag.List
 }
 
 // NewCandidate compiles the definition of a Composition that is to serve a CRD. If the
@@ -49,16 +53,45 @@ func NewCandidate(ctx context.Context, composition, crd string, definition *Defi
 	}
 	program, validation := Compile(ctx, definition)
 	spec.Resolved = definition.Resolved(program)
-	return Candidate{
+	candidate := Candidate{
 		Revision: &v1alpha1.CompositionRevision{ObjectMeta: metav1.ObjectMeta{Name: revision.Name(spec)}, Spec: spec},
 		Program:  program, Validation: validation,
 	}
+	if program != nil {
+		candidate.unknownNames = program.UnknownNames()
+	}
+	return candidate
+}
+
+// UnknownNames is Program.UnknownNames, with only warnings if the catalog has the candidate's
+// revision. Facades may run that already, so neither an upgrade of Segue nor an undo is to be
+// refused for it.
+func (c Candidate) UnknownNames(catalog *revision.Catalog) diag.List {
+	problems := slices.Clone(c.unknownNames)
+	if len(problems) == 0 || catalog.Get(c.Revision.Name) == nil {
+		return problems
+	}
+	for i := range problems {
+		problems[i].Severity = diag.Warning
+		problems[i].Reason = v1alpha1.ReasonValidationWarning
+	}
+	return problems
+}
+
+// Review returns all that the Composition's status is to say of the candidate.
+func (c Candidate) Review(catalog *revision.Catalog, custom CustomVersions) Validation {
+	if c.Program == nil {
+		return c.Validation
+	}
+	found := slices.Concat(c.UnknownNames(catalog), MisspeltRules(c.Revision.Spec.Readiness, custom))
+	return c.Validation.with(found, c.Program.StageNames())
 }
 
 // Check says why the candidate cannot become a revision of a catalog, or returns nil.
 func (c Candidate) Check(catalog *revision.Catalog) *diag.Diagnostic {
-	if c.Program == nil {
-		return diag.Terminal(diag.SpecDoesNotCompile, v1alpha1.ReasonValidationFailed, errors.New(strings.Join(c.Validation.Errors(), "; ")))
+	failures := slices.Concat(c.Validation.Errors(), messages(c.UnknownNames(catalog), diag.Error))
+	if len(failures) > 0 {
+		return diag.Terminal(diag.SpecDoesNotCompile, v1alpha1.ReasonValidationFailed, errors.New(strings.Join(failures, "; ")))
 	}
 	if err := catalog.CheckVersion(c.Revision.Name, c.Revision.Spec.Version); err != nil {
 		return diag.Terminal(diag.VersionReused, v1alpha1.ReasonVersionReused, err)

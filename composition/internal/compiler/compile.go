@@ -104,7 +104,7 @@ func compileStage(ctx context.Context, env *expr.Env, scope expr.Scope, definiti
 	}
 	stage := &Stage{
 		Name: declared.Name, Index: index, Type: cmp.Or(declared.Type, defaultType),
-		Source: resolved.source, Remote: resolved.expander.Remote, TrustInput: declared.TrustInput,
+		Source: resolved.source, Remote: resolved.expander.Remote, TrustInput: declared.TrustInput, Strict: declared.Strict,
 	}
 	if err := stage.compileProgram(ctx, resolved); IsTemporary(err) {
 		return fail(diag.ExpanderUnavailable, path, err)

@@ -52,6 +52,7 @@ type Stage struct {
 	// Remote says that the expander runs in another process.
 	Remote     bool
 	TrustInput bool
+	Strict     bool
 }
 
 // StageNames lists the names of the stages, in order.

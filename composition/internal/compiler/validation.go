@@ -2,6 +2,9 @@ package compiler
 
 import (
 	"errors"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/diag"
@@ -11,7 +14,7 @@ import (
 
 // Validation is what Compile found.
 type Validation struct {
-	// Diagnostics lists the errors and warnings, those of the stages in the stages' order.
+	// Diagnostics lists the errors and warnings, those of Compile in the stages' order.
 	Diagnostics diag.List
 	// Stages holds what the Composition's status says of each stage, by name.
 	Stages map[string]v1alpha1.StageValidation
@@ -73,6 +76,29 @@ func (v *Validation) addStage(name string, found diag.List) {
 		problem.Stage = name
 		v.Diagnostics = append(v.Diagnostics, problem)
 	}
+}
+
+// with returns a copy that also has some findings. stages names the stages, in order.
+func (v Validation) with(found diag.List, stages []string) Validation {
+	if len(found) == 0 {
+		return v
+	}
+	v.Diagnostics = slices.Concat(v.Diagnostics, found)
+	v.Stages = maps.Clone(v.Stages)
+	for _, problem := range found {
+		if problem.Path[0].Key != "expanders" {
+			continue
+		}
+		name := stages[problem.Path[1].Index]
+		status := v.Stages[name]
+		status.Reason = problem.Reason
+		status.Message = strings.TrimPrefix(status.Message+"; "+problem.Message, "; ")
+		if problem.Severity == diag.Error {
+			status.ValidationStatus = v1alpha1.ValidationFailed
+		}
+		v.Stages[name] = status
+	}
+	return v
 }
 
 // invalid returns the diagnostic for an error in a field of the spec.

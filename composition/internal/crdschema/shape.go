@@ -123,25 +123,21 @@ func (s *Shape) KeepsConditions() bool {
 	return ready["type"] == "Ready" && ready["status"] == "True"
 }
 
-// Lacks names a field of the spec that a revision was written for and that facades
-// can no longer hold, or is empty. The revision would take the field for unset.
-func (s *Shape) Lacks(content v1alpha1.Content) string {
+// Lacks names, in order, the fields of the spec that a revision was written for and that
+// facades can no longer hold. The revision would take them for unset.
+func (s *Shape) Lacks(content v1alpha1.Content) []string {
 	spec := v1alpha1.CompositionSpec{Content: content}
 	if !Defines(spec) || s.root == nil {
-		return ""
+		return nil
 	}
 	crd, err := ForComposition(spec)
 	if err != nil {
-		return ""
+		return nil
 	}
 	_, root, err := structuralOf(crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
 	if err != nil {
-		return ""
+		return nil
 	}
-	for _, path := range slices.Sorted(maps.Keys(diffOf(root, s.root).breaks)) {
-		if strings.HasPrefix(path, "spec") {
-			return path
-		}
-	}
-	return ""
+	paths := slices.Sorted(maps.Keys(diffOf(root, s.root).breaks))
+	return slices.DeleteFunc(paths, func(path string) bool { return !strings.HasPrefix(path, "spec") })
 }

@@ -85,6 +85,9 @@ func Prepare(ctx context.Context, config *rest.Config, namespace string, documen
 	if err := d.judgeRejects(); err != nil {
 		return nil, d.problems, err
 	}
+	if err := d.warnOfHeldRevisions(ctx); err != nil {
+		return nil, d.problems, err
+	}
 	anyUsed := d.warnOfUnused()
 	if !anyUsed && len(d.refusals) == 0 {
 		return nil, d.problems, errors.New("the files have no Composition, configuration, Context or facade that the cluster would use: check -f and -n")

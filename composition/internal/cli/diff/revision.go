@@ -3,13 +3,18 @@ package diff
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/cli/offline"
 	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/revision"
@@ -32,10 +37,8 @@ func (d *Differ) compile(ctx context.Context, c *composition, api compiler.API) 
 		return cannotCompileHere(ctx, "the Composition "+c.Name, candidate.Validation)
 	}
 	for _, written := range d.project.Compositions {
-		if candidate.Program == nil && written.Name == c.Name {
-			// Compiling the file's own copy gives the errors their positions.
-			_, problems := written.Compile(ctx, library{d}, api)
-			d.problems = append(d.problems, problems...)
+		if written.Name == c.Name {
+			d.problems = append(d.problems, d.problemsIn(ctx, written, candidate, catalog, api)...)
 		}
 	}
 	problem := candidate.Check(catalog)
@@ -53,6 +56,24 @@ func (d *Differ) compile(ctx context.Context, c *composition, api compiler.API) 
 	c.next = next
 	c.program = candidate.Program
 	return nil
+}
+
+// problemsIn returns what is wrong with a Composition of the files, at its positions there.
+func (d *Differ) problemsIn(ctx context.Context, written *offline.Composition, candidate compiler.Candidate, catalog *revision.Catalog, api compiler.API) diag.List {
+	var problems diag.List
+	if len(candidate.Validation.Diagnostics) > 0 {
+		// Compiling the file's own copy gives them their positions.
+		_, problems = written.Compile(ctx, library{d}, api)
+	}
+	misspelt := compiler.MisspeltRules(written.Spec.Readiness, func(gvk runtimeschema.GroupVersionKind) []string {
+		kind, err := d.cluster.KindWith(ctx, d.crds, gvk)
+		if unknown, ok := errors.AsType[*kube.UnknownKindError](err); ok {
+			return unknown.Served
+		}
+		// A kind that cannot be looked up is taken to be served.
+		return []string{cmp.Or(gvk.Version, kind.Version)}
+	})
+	return slices.Concat(problems, written.Locate(candidate.UnknownNames(catalog)), written.Locate(misspelt))
 }
 
 // cannotCompileHere is the error for stages that are out of this machine's reach. It ends
@@ -88,7 +109,7 @@ type compiled struct {
 	program  *compiler.Program
 	// shape is that of the facade's CRD as it would be.
 	shape *crdschema.Shape
-	// missingField is a field of the revision that the CRD would not have, or is empty.
+	// missingField is a field that the revision may read and the CRD would not have, or is empty.
 	missingField string
 }
 
@@ -112,7 +133,7 @@ func (d *Differ) compileRevision(ctx context.Context, c *composition, r *v1alpha
 		if err != nil {
 			return nil, err
 		}
-		return &compiled{revision: r, program: program, shape: shape, missingField: shape.Lacks(r.Spec.Content)}, nil
+		return &compiled{revision: r, program: program, shape: shape, missingField: compiler.MissingField(r.Spec, program, shape)}, nil
 	})
 }
 

@@ -148,7 +148,7 @@ func (k *kinds) findScanned(name kindName) (kube.Kind, error) {
 		return k.guess(gv.Group, name.kind, "")
 	}
 	// Charts compute the apiVersion of built-in kinds, to suit the cluster.
-	for _, known := range slices.Backward(stableKinds()) {
+	for _, known := range slices.Backward(kube.StableKinds()) {
 		if known.Kind == name.kind {
 			return k.guess(known.Group, known.Kind, "")
 		}

@@ -118,7 +118,7 @@ func (c *simulatedCluster) selectObjects(ctx context.Context, kind kube.Kind, na
 
 // apis lists the group versions and kinds that are built in, defined or observed.
 func (c *simulatedCluster) apis() []string {
-	served := slices.Clone(stableKinds())
+	served := slices.Clone(kube.StableKinds())
 	for kind, definition := range c.kinds.defined {
 		for _, version := range definition.CRD.Spec.Versions {
 			if version.Served {

@@ -1,25 +1,18 @@
 package offline
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/version"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/internal/facadeschema"
-	"github.com/segue-project/segue/internal/spelling"
 )
 
 // clusterScoped lists the built-in kinds that have no namespace. Their Go types do
@@ -82,14 +75,7 @@ func (k *kinds) find(gvk schema.GroupVersionKind) (kube.Kind, error) {
 	if d != nil {
 		return d.kind(gvk.Version)
 	}
-	var served []string
-	closed := gvk.Group == v1alpha1.GroupVersion.Group && !slices.Contains(k.registered, gvk.GroupKind()) || scheme.Scheme.IsGroupRegistered(gvk.Group)
-	for known := range kube.BuiltInTypes() {
-		if known.GroupKind() == gvk.GroupKind() {
-			served = append(served, known.Version)
-		}
-	}
-	slices.SortFunc(served, func(a, b string) int { return version.CompareKubeAwareVersionStrings(b, a) })
+	served := kube.BuiltInVersions(gvk.GroupKind())
 	if gvk.Version == "" && len(served) > 0 {
 		gvk.Version = served[0]
 	}
@@ -98,7 +84,7 @@ func (k *kinds) find(gvk schema.GroupVersionKind) (kube.Kind, error) {
 	switch {
 	case slices.Contains(served, gvk.Version):
 		kind.Namespaced = !slices.Contains(clusterScoped, gvk.Kind)
-	case len(served) > 0 || closed || !strings.Contains(gvk.Group, "."): // a CRD's group has a dot
+	case len(served) > 0 || kube.IsClosedGroup(gvk.Group) && !k.isRegistered(gvk.GroupKind()):
 		return kube.Kind{}, &kube.UnknownKindError{Kind: gvk, Served: served}
 	default:
 		kind.Assumed = true
@@ -106,51 +92,29 @@ func (k *kinds) find(gvk schema.GroupVersionKind) (kube.Kind, error) {
 	return kind, nil
 }
 
+// isRegistered says whether an ExpanderVersion adds a kind to Segue's group.
+func (k *kinds) isRegistered(kind schema.GroupKind) bool {
+	return kind.Group == v1alpha1.GroupVersion.Group && slices.Contains(k.registered, kind)
+}
+
 // explain rewords an unknown kind for someone who has no cluster.
-func (k *kinds) explain(err error) error {
-	unknown, ok := errors.AsType[*kube.UnknownKindError](err)
-	if !ok {
-		return err
-	}
-	gvk := unknown.Kind
-	problem := fmt.Sprintf("there is no kind %s in %s", gvk.Kind, cmp.Or(strings.TrimSuffix(gvk.GroupVersion().String(), "/"), "the core group"))
-	if len(unknown.Served) > 0 {
-		return fmt.Errorf("%s: use version %s", problem, strings.Join(unknown.Served, " or "))
-	}
-	groups := map[string]string{}
-	for name := range ownDefinitions() {
-		groups[name] = v1alpha1.GroupVersion.String()
-	}
-	for _, known := range stableKinds() {
-		groups[known.Kind] = known.GroupVersion().String()
-	}
-	if name, ok := facadeschema.Nearest(gvk.Kind, slices.Sorted(maps.Keys(groups))); ok {
-		return fmt.Errorf("%s (did you mean %s in %s?)", problem, name, groups[name])
-	}
-	return fmt.Errorf("%s: correct apiVersion and kind", problem)
-}
+func (k *kinds) explain(err error) error { return kube.SuggestKind(err) }
 
-// checkSpelling says why a kind does not exist, or probably does not: its group and its name
-// are each within two typos of a built-in kind's.
+// checkSpelling says why a kind does not exist, or probably does not.
 func (k *kinds) checkSpelling(gvk schema.GroupVersionKind) error {
-	kind, err := k.find(gvk)
-	if !kind.Assumed {
-		return k.explain(err)
-	}
-	for _, known := range stableKinds() {
-		if spelling.Distance(gvk.Kind, known.Kind) <= 2 && spelling.Distance(gvk.Group, known.Group) <= 2 {
-			return fmt.Errorf("the group %s is not built in, and has no CRD in the files (did you mean %s in %s?)", gvk.Group, known.Kind, known.GroupVersion())
-		}
-	}
-	return nil
+	return kube.CheckSpelling(gvk, k.customVersions(gvk))
 }
 
-// stableKinds lists the built-in kinds that a cluster serves by default, the core group last.
-// The caller must not change it.
-var stableKinds = sync.OnceValue(func() []schema.GroupVersionKind {
-	all := slices.DeleteFunc(slices.Collect(maps.Keys(kube.BuiltInTypes())), func(gvk schema.GroupVersionKind) bool {
-		return strings.Contains(gvk.Version, "alpha") || strings.Contains(gvk.Version, "beta")
-	})
-	slices.SortFunc(all, func(a, b schema.GroupVersionKind) int { return strings.Compare(b.String(), a.String()) })
-	return all
-})
+// customVersions implements compiler.CustomVersions.
+func (k *kinds) customVersions(gvk schema.GroupVersionKind) (versions []string) {
+	d := k.definition(gvk.GroupKind())
+	switch {
+	case d != nil:
+		for _, kind := range crdschema.KindsOf(d.CRD) {
+			versions = append(versions, kind.Version)
+		}
+	case k.isRegistered(gvk.GroupKind()):
+		versions = []string{gvk.Version}
+	}
+	return versions
+}

@@ -46,6 +46,12 @@ func (p *stageProgram) Describe() expanders.Description {
 	return expanders.Description{}
 }
 
+// Inspect implements inspect.Program.
+func (p *stageProgram) Inspect() inspect.Report { return p.report() }
+
+// Paths implements inspect.Reader.
+func (p *stageProgram) Paths() [][]string { return inspect.PathsOf(p.Program) }
+
 // ValueKeys implements inspect.Giver.
 func (p *stageProgram) ValueKeys() []string {
 	if giver, ok := p.Program.(inspect.Giver); ok {

@@ -2,24 +2,24 @@ package offline
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"maps"
 	"math"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/compiler/registration"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
-	"github.com/segue-project/segue/internal/expr"
+	"github.com/segue-project/segue/internal/cause"
 )
 
 // Validate checks all that the files of a compiled Project allow. A value that only a
@@ -43,15 +43,15 @@ func (p *Project) Validate(ctx context.Context, options Options) (facadeCount in
 		if c.program == nil {
 			continue
 		}
-		problems = append(problems, c.misspeltRules()...)
+		problems = append(problems, c.Locate(compiler.MisspeltRules(c.Spec.Readiness, p.kinds.customVersions))...)
 		if !tried[c] {
 			problems = append(problems, c.tryExample(ctx, options)...)
 		}
 		rendered := problems
-		for _, unknown := range c.unknownNames() {
+		for _, unknown := range c.Locate(c.program.UnknownNames()) {
 			// A render may have reported it already.
 			if !slices.ContainsFunc(rendered, func(other diag.Diagnostic) bool {
-				return other.Position == unknown.Position && other.Code != diag.MissingValue
+				return other.Position == unknown.Position && other.Code != diag.MissingValue && other.Severity <= unknown.Severity
 			}) {
 				problems = append(problems, unknown)
 			}
@@ -110,55 +110,16 @@ func (p *Project) checkUnused(ctx context.Context) (problems diag.List) {
 	return problems
 }
 
-// misspeltRules warns of readiness rules for a kind that is misspelt, since they match nothing.
-func (c *Composition) misspeltRules() (problems diag.List) {
-	for i, rule := range c.Spec.Readiness {
-		if err := c.project.kinds.checkSpelling(runtimeschema.GroupVersionKind{Group: rule.Group, Version: rule.Version, Kind: rule.Kind}); err != nil {
-			problems = append(problems, warningAt(diag.UnknownKind, c.specSource().Field("readiness").Item(i), "readiness[%d]: %v", i, err))
+// Locate returns what the compiler's checks of names have found, with positions in the files.
+func (c *Composition) Locate(found diag.List) (problems diag.List) {
+	for _, problem := range found {
+		problem.Position = c.specSource().At(problem.Path).Place()
+		if inTemplate, ok := errors.AsType[*cause.Error](problem.Cause); ok {
+			located := c.stageSource(problem.Path[1].Index).expanderError(inTemplate, inTemplate.Details)
+			problem.Position = located.Position
+			problem.Message = located.Message
 		}
-	}
-	return problems
-}
-
-// unknownNames warns of variables and stages that no render has.
-func (c *Composition) unknownNames() (problems diag.List) {
-	for i, stage := range c.program.Stages {
-		source := c.stageSource(i)
-		program, ok := stage.Program.(*stageProgram)
-		if !ok {
-			continue
-		}
-		for _, unknown := range program.report().Unknown {
-			problem := source.expanderError(&unknown, unknown.Details)
-			problem.Code = diag.UnknownName
-			problem.Severity = diag.Warning
-			problems = append(problems, problem)
-		}
-		if stage.When != nil {
-			for _, unknown := range stage.When.Mismatches(expr.UnknownVariables()) {
-				problem := warningAt(diag.UnknownName, source.stage.Field("when"), "when: %v", unknown)
-				problem.Stage = stage.Name
-				problems = append(problems, problem)
-			}
-		}
-		problems = append(problems, unknownStages(source.stage, fmt.Sprintf("stage %q", stage.Name), stage.Description.Reads, stage.Ancestors)...)
-	}
-	for _, output := range c.program.Outputs {
-		source := c.specSource().Field("outputs", output.Name)
-		for _, unknown := range output.Template.Mismatches(expr.UnknownVariables()) {
-			problems = append(problems, warningAt(diag.UnknownName, source, "outputs.%s: %v", output.Name, unknown))
-		}
-		problems = append(problems, unknownStages(source, "outputs."+output.Name, output.Template.Reads(), c.program.StageNames())...)
-	}
-	return problems
-}
-
-// unknownStages warns of each read of a stage that is not among those which the reader sees.
-func unknownStages(source files.Source, reader string, reads [][]string, visible []string) (problems diag.List) {
-	for _, path := range reads {
-		if len(path) > 1 && path[0] == "stages" && !slices.Contains(visible, path[1]) {
-			problems = append(problems, warningAt(diag.UnknownName, source, "%s reads stages.%s, and no stage before it has that name", reader, path[1]))
-		}
+		problems = append(problems, problem)
 	}
 	return problems
 }

@@ -126,7 +126,7 @@ func compileRevision(ctx context.Context, s *scope, stored *v1alpha1.Composition
 	}
 	if next.Shape != s.memo.shape {
 		next.Shape = s.memo.shape
-		next.MissingField = s.memo.shape.Lacks(stored.Spec.Content)
+		next.MissingField = compiler.MissingField(stored.Spec, next.Program, s.memo.shape)
 	}
 	if earlier != nil && *next == *earlier {
 		next = earlier

@@ -53,8 +53,9 @@ func (r revisions) compileSpec(ctx context.Context, s *scope) (requeue.Requeue, 
 		s.memo.digest = digest
 		s.memo.expanders = definition.Expanders()
 	}
+	s.validation = s.memo.candidate.Review(catalog, s.request.Reader.CustomVersions)
 	s.addProblem(s.memo.candidate.Check(catalog))
-	if s.memo.candidate.Validation.Retry {
+	if s.validation.Retry {
 		return requeue.WithBackoff(requeue.RequestFailed), nil
 	}
 	return requeue.Requeue{}, nil

@@ -37,6 +37,8 @@ type scope struct {
 	api compiler.API
 	// configurations is a digest of the configuration objects that the spec refers to.
 	configurations string
+	// validation holds the errors and warnings of the spec.
+	validation compiler.Validation
 	// kind is nil unless the kind can be served.
 	kind *kube.Kind
 	// served is nil until the kind has been published.

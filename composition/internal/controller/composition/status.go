@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/controller/conditions"
 	"github.com/segue-project/segue/composition/internal/controller/rollout"
 	"github.com/segue-project/segue/composition/internal/diag"
@@ -28,11 +29,14 @@ func stateOfComposition(s *scope, denial string) conditions.State {
 	case s.composition.DeletionTimestamp != nil:
 		return conditions.Ready(v1alpha1.ReasonServing, fmt.Sprintf("deleted, and serving %s until the last is gone: %d remain", s.crdName, len(s.members)))
 	}
-	warnings := s.memo.candidate.Validation.Warnings()
+	warnings := s.validation.Warnings()
 	for _, name := range slices.Sorted(maps.Keys(s.memo.programs)) {
 		compiled := s.memo.programs[name]
 		if compiled.Error != "" {
 			warnings = append(warnings, fmt.Sprintf("the revision %s: %s", name, compiled.Error))
+		}
+		if compiled.MissingField != "" {
+			warnings = append(warnings, compiler.HeldRevision(name, compiled.MissingField))
 		}
 	}
 	message := "serving " + s.crdName
@@ -51,7 +55,7 @@ func statusOf(s *scope, state conditions.State, current *v1alpha1.CompositionRev
 		Conditions: state.Conditions(s.composition.Status.Conditions, generation),
 		Stages:     map[string]v1alpha1.StageValidation{},
 	}
-	for name, stage := range s.memo.candidate.Validation.Stages {
+	for name, stage := range s.validation.Stages {
 		stage.Message = diag.Shorten(stage.Message, conditions.MessageLimit)
 		status.Stages[name] = stage
 	}

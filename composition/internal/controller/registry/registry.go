@@ -52,7 +52,7 @@ type Compiled struct {
 	Retry bool
 	// Expanders identifies the expanders of the last try.
 	Expanders string
-	// MissingField is a field that the revision was written for and Shape lacks, or is empty.
+	// MissingField is a field that the revision may read and Shape lacks, or is empty.
 	MissingField string
 	Shape        *crdschema.Shape
 }

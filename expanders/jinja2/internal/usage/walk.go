@@ -27,6 +27,9 @@ type role struct{ printed bool }
 func (w *walker) body(b *syntax.Body) {
 	for _, binding := range b.Bindings {
 		w.initial(binding)
+		if w.reporting && binding.Assignments > 0 {
+			w.report.Set = append(w.report.Set, binding.Name)
+		}
 	}
 	w.statements(b.Stmts)
 }
