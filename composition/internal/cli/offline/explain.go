@@ -92,7 +92,7 @@ func (s *simulation) explainStage(stage pipeline.StageResult) diag.Diagnostic {
 	case problem.Code == diag.WhenFailed:
 		problem.Position = s.composition.specSource().At(problem.Path).Place()
 		missing := cause.Of(problem.Cause).Missing
-		if isContext(missing) {
+		if isContext(missing) && s.readsContext(stage.Name) {
 			return s.withContextRemedy(problem)
 		}
 		if isLive(missing) {
@@ -124,14 +124,11 @@ func (s *simulation) explainExpanderError(source stageSource, evaluated *evaluat
 		problem.Message = reported.Message
 		problem.Remedy = s.cluster.options.generalRemedy()
 	case details.Missing == nil:
+	case isContext(details.Missing) && s.readsContext(source.name):
+		return s.withContextRemedy(problem)
 	case source.expander == "gotemplate":
 		// A Go template reports only that it cannot go on below a missing value, which its
 		// message tells the author how to test for.
-		if details.Missing.Path[0].Key == "context" {
-			return s.withContextRemedy(problem)
-		}
-	case isContext(details.Missing):
-		return s.withContextRemedy(problem)
 	case isLive(details.Missing):
 		// The path leads into no simulated object, so it may be a typo and stays an error.
 		problem.Remedy = s.cluster.options.generalRemedy()
@@ -139,13 +136,18 @@ func (s *simulation) explainExpanderError(source stageSource, evaluated *evaluat
 	return problem
 }
 
-// isContext says whether the path of a missing value ends in context or context.spec.
+// isContext says whether the path of a missing value is context or context.spec.
 func isContext(missing *cause.Missing) bool {
-	if missing == nil {
-		return false
-	}
-	path := "." + missing.Path.String()
-	return strings.HasSuffix(path, ".context") || strings.HasSuffix(path, ".context.spec")
+	return missing != nil && slices.Contains([]string{"context", "context.spec"}, missing.Path.String())
+}
+
+// readsContext says whether a stage may read the Context of the facade's namespace. A path that
+// starts with context may also start at a Go template's dot, or at a variable of the template's own.
+func (s *simulation) readsContext(name string) bool {
+	program := s.composition.program
+	stage := program.Stages[slices.Index(program.StageNames(), name)]
+	mayRead := slices.ContainsFunc(stage.Paths(), func(path []string) bool { return len(path) == 0 || path[0] == "context" })
+	return mayRead && s.facade.GetNamespace() != ""
 }
 
 // isLive says whether a missing value could come from a cluster: its path leads through
