@@ -238,8 +238,8 @@ spec:
                       type: string
                     strict:
                       description: |-
-                        Strict makes it an error to print an undefined value. With inputAPIGroup it also makes a
-                        printed field that the schema lacks an error, not a warning.
+                        Strict makes it an error to print an undefined value. It also makes errors of two warnings:
+                        of an unknown variable or stage and, with inputAPIGroup, of a printed field that the schema lacks.
                       type: boolean
                     template:
                       description: |-
