@@ -90,7 +90,7 @@ func (q *Quotes) learn(message string, desired *manifest.Object, live *kube.Obje
 
 // isPlain says whether the Plan proves that a child was applied without any Secret's value.
 func (q *Quotes) isPlain(live *kube.Object) bool {
-	digest := live.Annotation(v1alpha1.AnnotationDigest)
+	digest := apply.DigestOf(live)
 	return digest != "" && (digest == q.Inventory.Entry(live.Ref()).Digest || digest == q.storedStatus(live.Ref()).Digest)
 }
 
