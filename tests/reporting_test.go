@@ -85,6 +85,44 @@ var _ = Describe("When Segue gives up on a facade", sandboxOnly, func() {
 		Eventually(facade.ready, "20s").Should(beTrue())
 	})
 
+	It("a named shard that cannot hand it over says so, although its cache has lost the facade", func() {
+		var refusing atomic.Bool
+		kubeconfig, err := cluster.KubeconfigFor(controllerUser+"-east", "system:masters")
+		Expect(err).NotTo(HaveOccurred())
+		east := newController(proxied(kubeconfig, proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			if refusing.Load() && r.Verb == "patch" && r.Resource == "plans" {
+				return proxy.Fault{Status: http.StatusBadRequest}
+			}
+			return proxy.Fault{}
+		}}), "--leader-elect", "--shard", "east")
+		DeferCleanup(east.stop)
+		east.start()
+		s.compose(versioned)
+		facade := s.facadeIn("east", "web", "{v: 1}")
+		facade.waitUntilReady()
+		refusing.Store(true)
+		facade.moveTo("")
+		Eventually(facade.ready, "20s").Should(say("FailedApplyingManifests", "writing Plan"))
+		refusing.Store(false)
+		facade.waitUntilReady()
+	})
+
+	It("a kind that cannot be watched shows on its facades", func() {
+		s.compose(versioned)
+		facade := s.readyFacade("web", "v: 1")
+		var refusing atomic.Bool
+		refusing.Store(true)
+		throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			if refusing.Load() && r.Resource == s.plural && (r.Verb == "list" || r.Verb == "watch") {
+				return proxy.Fault{Status: http.StatusBadRequest}
+			}
+			return proxy.Fault{}
+		}})
+		Eventually(facade.ready, "20s").Should(say("FailedApplyingManifests", "cannot watch"))
+		refusing.Store(false)
+		facade.waitUntilReady()
+	})
+
 	DescribeTable("a write that is always refused shows on the facade, until it is allowed:", func(write, reason string, act func(facade object)) {
 		var refusing atomic.Bool
 		var refusals atomic.Int32
@@ -213,6 +251,19 @@ spec:
 		Eventually(facade.ready).Should(say("WaitingForAppliedResources", "cannot log in with"))
 		expectHidden(facade)
 		restartAndReconcile(facade, "again: true")
+		expectHidden(facade)
+	})
+
+	It("is hidden in the outcome of a Job, which the Plan stores", func() {
+		manifest := strings.Replace(job("migrate", "pending"), "name: main", "name: main, args: ['"+copied+"']", 1)
+		s.compose(stages(fetched, stage("use", manifest+"\n  ttlSecondsAfterFinished: 3600\n  managedBy: example.com/nobody")))
+		facade := s.facade("web", "{}")
+		migration := s.child("batch/v1", "Job", "migrate")
+		Eventually(migration.exists).Should(BeTrue())
+		at := "'" + time.Now().UTC().Format(time.RFC3339) + "'"
+		failed := `status: "True", reason: Refused, lastTransitionTime: ` + at + `, message: "cannot log in with ` + outgoing + `"`
+		migration.patchStatus("status: {startTime: " + at + ", conditions: [{type: FailureTarget, " + failed + "}, {type: Failed, " + failed + "}]}")
+		Eventually(s.plan("web").yaml, "20s").Should(ContainSubstring("finished:"))
 		expectHidden(facade)
 	})
 

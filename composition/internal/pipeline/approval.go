@@ -99,6 +99,7 @@ func (s *scheduler) previewApplies(ctx context.Context, request render.Request, 
 		}
 		action, err := policy.Previewer.Preview(ctx, request.Stage.Name, object)
 		if err != nil {
+			s.learnRefusal(ctx, err, object, nil)
 			return nil, diag.ForRequest(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot tell what applying %s would do: %w", object.Ref, err))
 		}
 		if action == apply.Unchanged || action == apply.Recreated && mayRestore || !policy.Always && action != apply.Replaced {

@@ -47,7 +47,7 @@ func (s *scheduler) check(ctx context.Context, stage *compiler.Stage, output *re
 func (s *scheduler) checkApplied(ctx context.Context, stage *compiler.Stage, desired *manifest.Object, applied apply.Result) (ObjectResult, *diag.Diagnostic) {
 	object := ObjectResult{Desired: desired, Before: applied.Before, After: applied.Live, Action: applied.Action}
 	if applied.Err != nil {
-		s.quotes.LearnRefusal(applied.Err, desired, applied.Before)
+		s.learnRefusal(ctx, applied.Err, desired, applied.Before)
 		object.Health = health.Verdict{State: health.Failed, Message: applied.Err.Error()}
 		return object, writeProblem(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot apply %s: %w", desired.Ref, applied.Err))
 	}

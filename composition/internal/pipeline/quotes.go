@@ -54,6 +54,15 @@ func (q *Quotes) LearnRefusal(err error, desired *manifest.Object, live *kube.Ob
 	q.learn(err.Error(), desired, live, content)
 }
 
+// learnRefusal is LearnRefusal for a rendered object. If the request has not told what the live
+// child is, it asks the cache.
+func (s *scheduler) learnRefusal(ctx context.Context, err error, desired *manifest.Object, live *kube.Object) {
+	if live == nil && s.input.Inventory.Entry(desired.Ref).UID != "" {
+		live, _ = s.target.Child(ctx, desired.Kind, desired.Namespace, desired.Name) // err is the one to report
+	}
+	s.quotes.LearnRefusal(err, desired, live)
+}
+
 // learnStatus takes what a child's status says about its health.
 func (q *Quotes) learnStatus(message string, desired *manifest.Object, live *kube.Object) {
 	q.Secrets.LearnHiddenBefore(message, q.storedStatus(desired.Ref).Status)
