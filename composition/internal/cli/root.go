@@ -10,12 +10,15 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/segue-project/segue/composition/internal/heap"
 )
 
 // Main runs the command line and returns its exit code.
 func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	go heap.PaceCollector(ctx)
 	root := newRootCommand()
 	return execute(ctx, root, calledAs(root, os.Args[0], args))
 }

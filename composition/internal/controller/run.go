@@ -71,7 +71,6 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err := mgr.AddReadyzCheck("ping", healthz.Ping); err != nil {
 		return err
 	}
-	go paceCollector(ctx)
 	return mgr.Start(ctx)
 }
 

@@ -198,7 +198,7 @@ func (s *simulation) applyObject(ctx context.Context, source stageSource, object
 	composition := s.cluster.project.serving(object.GroupKind())
 	live, admitted := s.admit(source, object, s.cluster.options.Lenient && composition == nil)
 
-	content := runtime.DeepCopyJSON(object.Content)
+	content := object.Content
 	observed := s.cluster.observed(object.Ref)
 	switch {
 	case observed == nil:

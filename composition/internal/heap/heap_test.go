@@ -1,4 +1,4 @@
-package controller
+package heap
 
 import (
 	"context"
@@ -13,12 +13,12 @@ func TestTheSoftLimitIsSetUnlessTheOperatorHasOne(t *testing.T) {
 	cancel()
 
 	t.Setenv("GOMEMLIMIT", "8GiB")
-	paceCollector(ctx)
+	PaceCollector(ctx)
 	if debug.SetMemoryLimit(-1) != math.MaxInt64 {
 		t.Error("the operator's limit was replaced")
 	}
 	t.Setenv("GOMEMLIMIT", "")
-	paceCollector(ctx)
+	PaceCollector(ctx)
 	if limit := debug.SetMemoryLimit(-1); limit < renderRoom || limit > 2*renderRoom {
 		t.Errorf("the limit is %d", limit)
 	}

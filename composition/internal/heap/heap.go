@@ -1,4 +1,5 @@
-package controller
+// Package heap tunes the garbage collector of the controller and of every other command.
+package heap
 
 import (
 	"context"
@@ -20,10 +21,10 @@ const (
 	sampleInterval = time.Second
 )
 
-// paceCollector lowers the process's peak memory. Go lets the heap grow in proportion to
+// PaceCollector lowers the process's peak memory. Go lets the heap grow in proportion to
 // what is live, which suits the caches but not a burst of large renders. So it sets a soft
 // limit that follows the caches, with room for the renders on top.
-func paceCollector(ctx context.Context) {
+func PaceCollector(ctx context.Context) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(heapGrowth)
 	}
