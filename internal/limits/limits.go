@@ -27,6 +27,12 @@ const (
 	RenderBytes = 16 << 20
 	// Values is the most scalars, lists and maps in that text.
 	Values = 500_000
+	// FacadeBytes is the most text, and FacadeValues the most values, that the stages of one
+	// facade may render or fetch together.
+	FacadeBytes  = 2 * RenderBytes
+	FacadeValues = 2 * Values
+	// FacadeMaps is how many of those values may be maps, which take ten times the memory of others.
+	FacadeMaps = 200_000
 	// DocumentBytes is the most text in one YAML document. It equals the API server's limit on
 	// a request.
 	DocumentBytes = 3 << 20

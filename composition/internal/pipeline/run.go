@@ -94,6 +94,7 @@ type claim struct {
 // a stage that is not healthy yet holds back its descendants until a later run.
 func Run(ctx context.Context, program *compiler.Program, target Target, input Input) Result {
 	s := newScheduler(program, target, input)
+	defer s.renderer.Close()
 	input.Inventory.DeclareStages(program.StageNames())
 	input.Inventory.DeclareEdges(program.Edges())
 	if input.Approval != nil {

@@ -3,7 +3,7 @@
 //
 // Its invariants:
 //   - A stage sees only the Scope that it is given.
-//   - Every render is bounded in time and size, and few run at once.
+//   - Every render is bounded in time and size, and few run at once. A facade's are also bounded in size together.
 //   - A render that fails for want of a live object's status field waits, unless a schema excludes the field.
 //   - Each Secret that a render reads, makes or generates is added to Renderer.Secrets.
 package render
@@ -14,6 +14,7 @@ import (
 
 	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/fairshare"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/redact"
 	"github.com/segue-project/segue/composition/internal/requeue"
@@ -33,6 +34,12 @@ type Renderer struct {
 	// Evaluator and Meter may be nil.
 	Evaluator Evaluator
 	Meter     Meter
+
+	size facadeSize
+	// large is the facade's place among the large ones, or nil.
+	large *fairshare.Ticket
+	// refusal is set once the facade could not keep a stage's own render. No other is made then.
+	refusal error
 }
 
 // Meter is told how long each call of an expander takes.
@@ -81,6 +88,9 @@ func (r *Renderer) Render(ctx context.Context, request Request) (*Output, *diag.
 }
 
 func (r *Renderer) render(ctx context.Context, request Request) (*Output, *diag.Diagnostic) {
+	if r.refusal != nil {
+		return &Output{}, facadeTooLarge(r.refusal)
+	}
 	var output *Output
 	var problem *diag.Diagnostic
 	r.inSlot(ctx, request.Stage, rendering, func(ctx context.Context) bool {
@@ -90,6 +100,10 @@ func (r *Renderer) render(ctx context.Context, request Request) (*Output, *diag.
 		}
 		return problem == nil || !problem.Requeue.Soon
 	})
+	// A render that has failed counts too, since its text is kept for the Plan.
+	if err := r.admit(request, output); err != nil {
+		return &Output{Reads: output.Reads}, facadeTooLarge(err)
+	}
 	if problem != nil {
 		return output, problem
 	}
