@@ -202,6 +202,18 @@ var _ = Describe("A stage of many objects stops at the first timeout, and its fa
 	})
 })
 
+var _ = It("A timeout is reported before independent stages are tried, and then they go on", sandboxOnly, func() {
+	s := newScenario()
+	s.compose(stages(stage("held", hookedConfigMap), stage("free", configMap("free"))+"  dependsOn: []\n"))
+	webhook := s.hangingWebhook(time.Second)
+	facade := s.facade("web", "webhook: $NS")
+
+	Eventually(facade.events()).Should(ContainElement(And(ContainSubstring("failed calling webhook"), ContainSubstring("not tried yet"))))
+	Eventually(s.configMap("free").exists).Should(BeTrue())
+	webhook.Release()
+	facade.waitUntilReady()
+})
+
 var _ = It("Another tenant's facade overtakes the facades that run into the time limit of a render", sandboxOnly, func() {
 	s, other := newScenario(), newScenario()
 	other.compose(threeStages)

@@ -84,6 +84,12 @@ func (c stoppingClient) Get(ctx context.Context, kind kube.Kind, namespace, name
 	})
 }
 
+func (c stoppingClient) CheckUpdate(ctx context.Context, kind kube.Kind, live *kube.Object, content map[string]any) (*kube.Object, error) {
+	return c.timeouts.send(live.Ref(), func() (*kube.Object, error) {
+		return c.Interface.CheckUpdate(ctx, kind, live, content)
+	})
+}
+
 func (c stoppingClient) Apply(ctx context.Context, kind kube.Kind, namespace, name, manager string, content map[string]any) (*kube.Object, error) {
 	return c.timeouts.send(kind.Ref(namespace, name), func() (*kube.Object, error) {
 		return c.Interface.Apply(ctx, kind, namespace, name, manager, content)
