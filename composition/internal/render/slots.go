@@ -24,6 +24,9 @@ const (
 	// for longRender. Its next is likely to be slow too, and the CPU for finding that out is lost.
 	shortFastTime = 100 * time.Millisecond
 	longRender    = time.Second
+	// longFastTime takes its place while only other tenants are slow. To be cut short then means
+	// a long wait, and a busy machine alone can make a render miss fastTime.
+	longFastTime = 1500 * time.Millisecond
 
 	// reserveSlots lets a tenant render while others hold the fast slots.
 	reserveSlots = 3
@@ -128,10 +131,16 @@ func (s *slots) runFast(ctx context.Context, j job, do work) bool {
 
 func (s *slots) fastTimeOf(tenant fairshare.Tenant) time.Duration {
 	since := s.slowSince.Load()
-	if since != nil && time.Since(*since) > longRender && s.slowQueue.IsUsedBy(tenant) {
+	switch {
+	case since == nil:
+		return fastTime
+	case !s.slowQueue.IsUsedBy(tenant):
+		return longFastTime
+	case time.Since(*since) > longRender:
 		return shortFastTime
+	default:
+		return fastTime
 	}
-	return fastTime
 }
 
 func (s *slots) runSlow(ctx context.Context, j job, do work) {

@@ -44,6 +44,9 @@ func TestSlots(t *testing.T) {
 		"until it has been fast": {
 			[]timedRender{{"a1", 0, s}, {"a1", 2 * s, ms}, {"b1", 3 * s, 3 * s}, {"a1", 4 * s, ms}}, []string{"1s", "2s", "6s", "4s"},
 		},
+		"another tenant's slow one gives more time": {
+			[]timedRender{{"a1", 0, 4 * s}, {"b1", s, s}, {"c1", s, 2 * s}}, []string{"4s", "2s", "2.5s busy, 6s"},
+		},
 		"a long render shortens its own tenant's tries": {
 			[]timedRender{{"a1", 0, 4 * s}, {"a2", 2 * s, s}, {"b1", 2 * s, 400 * ms}}, []string{"4s", "2.1s busy, 5s", "2.4s"},
 		},
