@@ -50,7 +50,7 @@ var _ = Describe("A facade whose stages are too large together is refused by the
 	largeStages := func(count int, beginning string) string {
 		var each []string
 		for i := range count {
-			large := configMap(fmt.Sprintf("c%d-{{ i }}", i), beginning+"{{ 'x' * 900000 }}")
+			large := configMap(fmt.Sprintf("{{ facade.metadata.name }}-%d-{{ i }}", i), beginning+"{{ 'x' * 900000 }}")
 			each = append(each, stage(fmt.Sprint("s", i), "{% for i in range(18) %}\n---\n"+large+"\n{% endfor %}"))
 		}
 		return stages(each...)
