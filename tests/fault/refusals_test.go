@@ -44,7 +44,7 @@ var (
 		{"patch", "facade", ""}, {"update", "Plan", "status"}, facadeStatus, {"patch", "child", ""}, {"delete", "child", ""},
 		{"create", "Plan", ""}, {"update", "Plan", ""}, {"patch", "Plan", ""}, {"delete", "Plan", ""},
 		{"create", "revision", ""}, {"update", "revision", ""}, {"patch", "revision", ""}, {"delete", "revision", ""},
-		compositionFinalizer, {"update", "Composition", "status"}, {"create", "event", ""},
+		compositionFinalizer, {"update", "Composition", "status"}, {"", "event", ""},
 	}
 
 	// refusalCodes are those of a webhook that denies, of a quota, of a policy and of a webhook
