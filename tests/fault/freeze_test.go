@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -31,7 +32,8 @@ type freeze struct {
 	cutOff bool
 	// frozen is closed when the process has been stopped, and deliver to send the held writes on.
 	frozen, deliver chan struct{}
-	delivered       sync.WaitGroup
+	// undelivered counts the held writes that the server has yet to answer.
+	undelivered atomic.Int32
 
 	mu sync.Mutex
 	// held holds the children whose creation was in flight.
@@ -118,8 +120,8 @@ func (f *freeze) request(request proxy.Request) proxy.Fault {
 	}
 	f.world.faults.record("writes held in a freeze", request)
 	f.held = append(f.held, sent)
-	f.delivered.Add(1)
-	return proxy.Fault{Hold: f.deliver, After: f.delivered.Done}
+	f.undelivered.Add(1)
+	return proxy.Fault{Hold: f.deliver, After: func() { f.undelivered.Add(-1) }}
 }
 
 // takeOver has a standby wait the lease out and serve the facade. Then the held writes arrive,
@@ -139,7 +141,9 @@ func (f *freeze) takeOver(deletes bool) error {
 	}
 	w.journal.printf("the held writes arrive")
 	close(f.deliver)
-	f.delivered.Wait()
+	if err := poll(w.ctx, pollInterval, func() (bool, error) { return f.undelivered.Load() == 0, nil }); err != nil {
+		return fmt.Errorf("sending the held writes on: %w", err)
+	}
 	strays, err := f.strays()
 	if err != nil {
 		return err

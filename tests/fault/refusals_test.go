@@ -201,7 +201,9 @@ func (w *world) awaitCauses() error {
 			return false, err
 		}
 		silent, shown, err = w.findCauses(seen.now, r)
-		return len(silent) == 0, err
+		// A busy machine may not have got to the first refused write yet.
+		early := shown == 0 && len(seen.gaps()) > 0 && time.Since(began) < 3*stepTimeout
+		return len(silent) == 0 && !early, err
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		detail := cmp.Or(strings.Join(silent, "; "), "the writes do not stop")

@@ -47,6 +47,16 @@ var sabotages = map[string]sabotage{
 	"waves": {"revision/rollout/advance.go", "onTheirWay(s.counts[:at+1]) > 0 || len(waiting) > 0", "len(waiting) > 0", inWaves},
 	// The history limit ignores what facades use.
 	"history": {"revision/revision.go", " && !used[r.Name]", "", kept},
+	// A status gets the messages of a reconcile as they are.
+	"secrets": {"controller/facade/exit.go", "o.result.RedactMessages(s.secrets)", "", redacted},
+	// The error that ends a reconcile goes only to the log.
+	"cause": {"controller/facade/exit.go", "case err != nil && (persists || !requeue.IsRace(err)):", "case false:", explained},
+	// A named shard labels its children as the default one would.
+	"shard": {"apply/owner.go", "owner.shard = s.Inventory.Shard", "", oneShard},
+	// A lease never runs out for its holder.
+	"lease": {"controller/sharding/term.go", "return !now.Before(t.end) || !now.Round(0).Before(t.end)", "return now.IsZero()", fenced},
+	// Nothing looks for strays.
+	"strays": {"controller/process.go", "p.strays.Run(ctx)", "", reported},
 }
 
 // overlay writes what go build needs to build the bug in, and returns its flag.
