@@ -2,6 +2,7 @@ package fault
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 )
@@ -220,7 +221,12 @@ func (k *knowledge) learnDigests(plan *object, now state) {
 		for _, shown := range stage.LastApplied {
 			at := keyOf(shown.ObjectReference)
 			child := k.children[at]
-			if child != nil && now[at].owner() == k.uid && shown.Digest == now[at].GetAnnotations()[v1alpha1.AnnotationDigest] {
+			if child == nil || now[at].owner() != k.uid {
+				continue
+			}
+			// The annotation may have more after the manifest's digest.
+			digest, _, _ := strings.Cut(now[at].GetAnnotations()[v1alpha1.AnnotationDigest], ".")
+			if shown.Digest == digest {
 				child.restorable = child.restorable[len(child.restorable)-1:]
 			}
 		}
