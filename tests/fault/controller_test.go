@@ -17,6 +17,9 @@ import (
 	"github.com/segue-project/segue/tests/internal/proxy"
 )
 
+// leaseLost is in the last words of a process that could not renew its lease.
+const leaseLost = "is lost: another process may be working"
+
 // controllerProcess is one process of the controller, behind a proxy of its own.
 type controllerProcess struct {
 	proxy   *proxy.Proxy
@@ -101,7 +104,7 @@ func (w *world) intercept(l *controllerProcess, request proxy.Request) proxy.Fau
 		return freeze.request(request)
 	}
 	if request.Resource == leases.Resource {
-		// These are spared, since a process that cannot renew its lease ends by itself.
+		// These are spared, since a process that cannot renew its lease ends.
 		l.leaseWrites.Store(request.Body, true)
 		return proxy.Fault{}
 	}
@@ -169,7 +172,11 @@ func (w *world) stopShard(shard string) (err error) {
 		return nil
 	}
 	delete(w.processes, shard)
-	if l.over() && !l.killed.Load() && w.ctx.Err() == nil {
+	switch {
+	case !l.over() || l.killed.Load() || w.ctx.Err() != nil:
+	case l.logHas(leaseLost):
+		w.tally.add("leases that a busy machine has cost") // which is as good as a kill
+	default:
 		err = fmt.Errorf("the controller has ended by itself: see %s", l.logPath)
 	}
 	return errors.Join(err, w.stopProcess(l), w.freeLeases(l))

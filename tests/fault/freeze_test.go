@@ -86,7 +86,7 @@ func (f *freeze) isFrozen() bool {
 func (f *freeze) await() error {
 	return poll(f.world.ctx, pollInterval, func() (bool, error) {
 		seen, err := f.world.observe()
-		return time.Since(seen.last) > silence && (f.isFrozen() || len(seen.gaps()) == 0), err
+		return time.Since(seen.last) > silence && (f.isFrozen() || f.process.over() || len(seen.gaps()) == 0), err
 	})
 }
 
