@@ -26,7 +26,7 @@ EXISTING_CLUSTER_FLAGS = -timeout=0 -ginkgo.timeout=$(TEST_TIMEOUT) -ginkgo.no-c
 SEEDS ?= 500
 FIRST_SEED ?= 1
 # How many seeds run at a time. A seed mostly waits, so more than the cores pay.
-AT_ONCE ?= 12
+AT_ONCE ?= 8
 SOAK_TIMEOUT ?= 4h
 FUZZ_TIME ?= 5m
 # For bench. KRO and KRO_CRDS are the paths of kro's controller and of its CRDs.

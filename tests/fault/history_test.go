@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -35,18 +34,19 @@ type history struct {
 }
 
 // follow watches a collection that has nothing of interest yet, until ctx ends. It
-// records the objects whose names have a prefix.
-func (h *history) follow(ctx context.Context, r resource, client dynamic.ResourceInterface, prefix string) error {
-	list, err := client.List(ctx, metav1.ListOptions{Limit: 1})
+// records the objects that the selectors pick.
+func (h *history) follow(ctx context.Context, r resource, client dynamic.ResourceInterface, selectors metav1.ListOptions) error {
+	list, err := client.List(ctx, selectors)
 	if err != nil {
 		return err
 	}
 	go func() {
-		options := metav1.ListOptions{ResourceVersion: list.GetResourceVersion(), AllowWatchBookmarks: true}
+		options := selectors
+		options.ResourceVersion, options.AllowWatchBookmarks = list.GetResourceVersion(), true
 		var err error
 		// The server may end a watch at any time. Only an error leaves a gap.
 		for err == nil {
-			err = h.record(ctx, r, client, prefix, &options)
+			err = h.record(ctx, r, client, &options)
 		}
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -55,7 +55,7 @@ func (h *history) follow(ctx context.Context, r resource, client dynamic.Resourc
 	return nil
 }
 
-func (h *history) record(ctx context.Context, r resource, client dynamic.ResourceInterface, prefix string, options *metav1.ListOptions) error {
+func (h *history) record(ctx context.Context, r resource, client dynamic.ResourceInterface, options *metav1.ListOptions) error {
 	watcher, err := client.Watch(ctx, *options)
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func (h *history) record(ctx context.Context, r resource, client dynamic.Resourc
 		if !ok || event.Type == watch.Error {
 			return apierrors.FromObject(event.Object)
 		}
-		if options.ResourceVersion = content.GetResourceVersion(); event.Type == watch.Bookmark || !strings.HasPrefix(content.GetName(), prefix) {
+		if options.ResourceVersion = content.GetResourceVersion(); event.Type == watch.Bookmark {
 			continue
 		}
 		c := change{object: &object{content, key{r, content.GetName()}}, gone: event.Type == watch.Deleted, at: time.Now()}
@@ -105,10 +105,13 @@ func (h *history) progress() (count int, last time.Time) {
 
 // await returns when the watches have shown a change that matches.
 func (h *history) await(ctx context.Context, match func(change) bool) error {
-	return poll(ctx, 2*time.Millisecond, func() (bool, error) {
+	searched := 0
+	return poll(ctx, 5*time.Millisecond, func() (bool, error) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		return slices.ContainsFunc(h.changes, match), h.err
+		fresh := h.changes[searched:]
+		searched = len(h.changes)
+		return slices.ContainsFunc(fresh, match), h.err
 	})
 }
 

@@ -141,12 +141,20 @@ func (w *world) open() error {
 // follow records the seed's changes in the history, until ctx ends.
 func (w *world) follow(ctx context.Context) error {
 	for _, r := range resources {
-		prefix := ""
-		if r == compositions || r == revisions {
-			prefix = w.namespace + "-"
+		watches := []metav1.ListOptions{{}}
+		switch r {
+		case compositions:
+			watches = []metav1.ListOptions{{LabelSelector: w.selector()}}
+		case revisions:
+			watches = nil
+			for _, kind := range w.script.kinds {
+				watches = append(watches, metav1.ListOptions{FieldSelector: "spec.composition=" + w.compositionKey(kind).name})
+			}
 		}
-		if err := w.history.follow(ctx, r, w.client(r), prefix); err != nil {
-			return err
+		for _, selectors := range watches {
+			if err := w.history.follow(ctx, r, w.client(r), selectors); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -241,22 +249,37 @@ func (w *world) converge() error {
 	return err
 }
 
-// completeHistory writes a last object of each kind. A watch that has shown it has
-// shown all before.
-func (w *world) completeHistory() error {
+// lastObjects returns an object for each of the history's watches.
+func (w *world) lastObjects() []*object {
+	var objects []*object
+	expanders := w.script.versions[0].expanders()
 	for _, r := range resources {
-		last := newObject(key{r, lastName})
-		last.set(r.content(), map[string]any{})
-		switch expanders := w.script.versions[0].expanders(); r {
+		switch r {
 		case compositions:
-			last.SetName(w.namespace + "-" + lastName)
+			last := newObject(key{r, w.namespace + "-" + lastName})
+			last.SetLabels(map[string]string{seedLabel: w.namespace})
 			last.set("spec", map[string]any{"inputAPIGroup": "none.example.com", "expanders": expanders})
+			objects = append(objects, last)
 		case revisions:
-			last.SetName(w.namespace + "-" + lastName)
-			last.set("spec", map[string]any{"composition": last.GetName(), "crd": "none.example.com", "inputAPIGroup": "none.example.com", "expanders": expanders})
-			last.set("rollout", map[string]any{"sequence": 1, "phase": "Complete"})
+			for _, kind := range w.script.kinds {
+				composition := w.compositionKey(kind).name
+				last := newObject(key{r, composition + "-" + lastName})
+				last.set("spec", map[string]any{"composition": composition, "crd": "none.example.com", "inputAPIGroup": "none.example.com", "expanders": expanders})
+				last.set("rollout", map[string]any{"sequence": 1, "phase": "Complete"})
+				objects = append(objects, last)
+			}
+		default:
+			last := newObject(key{r, lastName})
+			last.set(r.content(), map[string]any{})
+			objects = append(objects, last)
 		}
-		last.key.name = last.GetName()
+	}
+	return objects
+}
+
+// completeHistory writes the last objects. A watch that has shown one has shown all before.
+func (w *world) completeHistory() error {
+	for _, last := range w.lastObjects() {
 		if err := w.create(last); err != nil {
 			return fmt.Errorf("marking the end of the history: %w", err)
 		}
@@ -264,10 +287,14 @@ func (w *world) completeHistory() error {
 	return nil
 }
 
-// tidy removes the marks that the controllers of later seeds would have to list.
-func (w *world) tidy() error {
-	name := w.namespace + "-" + lastName
-	return errors.Join(w.delete(key{compositions, name}), w.delete(key{revisions, name}))
+// tidy removes the last objects that the controllers of later seeds would have to list.
+func (w *world) tidy() (err error) {
+	for _, last := range w.lastObjects() {
+		if last.key.resource == compositions || last.key.resource == revisions {
+			err = errors.Join(err, w.delete(last.key))
+		}
+	}
+	return err
 }
 
 func poll(ctx context.Context, interval time.Duration, done func() (bool, error)) error {
