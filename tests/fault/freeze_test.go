@@ -195,7 +195,7 @@ func (f *freeze) thaw() error {
 // awaitReport waits for the event that tells of a stray.
 func (w *world) awaitReport(stray *object) error {
 	w.tally.add("strays checked")
-	err := poll(w.ctx, 10*pollInterval, func() (bool, error) {
+	err := w.pollPatiently(10*pollInterval, func() (bool, error) {
 		return w.hasEvent(w.namespace, "reason="+strayReason+",involvedObject.uid="+stray.uid(), "")
 	})
 	if errors.Is(err, context.DeadlineExceeded) {

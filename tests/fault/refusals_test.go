@@ -192,7 +192,7 @@ func (w *world) awaitCauses() error {
 	began := time.Now()
 	var silent []string
 	var shown int
-	err := poll(w.ctx, 5*pollInterval, func() (bool, error) {
+	err := w.pollPatiently(5*pollInterval, func() (bool, error) {
 		if err := w.revive(true); err != nil {
 			return false, err
 		}

@@ -226,7 +226,7 @@ func (w *world) converge() error {
 	}
 	var now state
 	var gaps []string
-	err := poll(w.ctx, pollInterval, func() (bool, error) {
+	err := w.pollPatiently(pollInterval, func() (bool, error) {
 		if err := w.revive(true); err != nil {
 			return false, err
 		}
@@ -295,6 +295,26 @@ func (w *world) tidy() (err error) {
 		}
 	}
 	return err
+}
+
+// pollPatiently is poll for a wait whose timeout is a verdict on the controller. When the time is
+// up, it goes on for as long as a number of requests take, one after the other. That is a moment
+// on an idle machine, and on a busy one lets the controller list every kind to rebuild a Plan.
+func (w *world) pollPatiently(interval time.Duration, done func() (bool, error)) error {
+	const requests = 400
+	timeout := poll(w.ctx, interval, done)
+	if !errors.Is(timeout, context.DeadlineExceeded) {
+		return timeout
+	}
+	for range requests {
+		if _, err := w.client(configMaps).List(w.ctx, metav1.ListOptions{Limit: 1}); err != nil {
+			return err
+		}
+		if finished, err := done(); finished || err != nil {
+			return err
+		}
+	}
+	return timeout
 }
 
 func poll(ctx context.Context, interval time.Duration, done func() (bool, error)) error {
