@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -29,17 +30,19 @@ func CachesReset() {
 	} {
 		vector.Reset()
 	}
-	resetQueueDepths()
+	if depth, err := QueueDepth(); err == nil {
+		depth.Reset()
+	}
 }
 
-// resetQueueDepths forgets what was waiting in the queues that have been shut down.
-// controller-runtime does not export the gauge, but registering its like returns it.
-func resetQueueDepths() {
-	like := prometheus.NewGaugeVec(prometheus.GaugeOpts{
-		Subsystem: metrics.WorkQueueSubsystem, Name: metrics.DepthKey, Help: "Current depth of workqueue by workqueue and priority",
-	}, []string{"name", "controller", "priority"})
-	registered, _ := errors.AsType[prometheus.AlreadyRegisteredError](metrics.Registry.Register(like))
-	if depths, ok := registered.ExistingCollector.(*prometheus.GaugeVec); ok {
-		depths.Reset()
+// QueueDepth returns controller-runtime's workqueue_depth, which only its registry gives out.
+func QueueDepth() (*prometheus.GaugeVec, error) {
+	options := prometheus.GaugeOpts{Subsystem: metrics.WorkQueueSubsystem, Name: metrics.DepthKey, Help: "Current depth of workqueue by workqueue and priority"}
+	err := metrics.Registry.Register(prometheus.NewGaugeVec(options, []string{"name", "controller", "priority"}))
+	registered, _ := errors.AsType[prometheus.AlreadyRegisteredError](err)
+	depth, ok := registered.ExistingCollector.(*prometheus.GaugeVec)
+	if !ok {
+		return nil, fmt.Errorf("finding controller-runtime's metric workqueue_depth: %w", err)
 	}
+	return depth, nil
 }

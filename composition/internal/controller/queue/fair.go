@@ -1,18 +1,16 @@
 package queue
 
 import (
-	"errors"
-	"fmt"
 	"strconv"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/segue-project/segue/composition/internal/fairshare"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/metrics"
 )
 
 // reservePerWorker sizes the reserve of a fair queue. It is idle unless some tenant holds more
@@ -44,7 +42,7 @@ type turn struct {
 }
 
 func newFairQueue(queue *Queue, workers int) (*fairQueue, error) {
-	depth, err := depthMetric()
+	depth, err := metrics.QueueDepth()
 	if err != nil {
 		return nil, err
 	}
@@ -56,18 +54,6 @@ func newFairQueue(queue *Queue, workers int) (*fairQueue, error) {
 		q.depth[priority] = depth.WithLabelValues(queue.name, queue.name, strconv.Itoa(number))
 	}
 	return q, nil
-}
-
-// depthMetric returns controller-runtime's workqueue_depth, which only its registry gives out.
-func depthMetric() (*prometheus.GaugeVec, error) {
-	options := prometheus.GaugeOpts{Subsystem: metrics.WorkQueueSubsystem, Name: metrics.DepthKey, Help: "Current depth of workqueue by workqueue and priority"}
-	err := metrics.Registry.Register(prometheus.NewGaugeVec(options, []string{"name", "controller", "priority"}))
-	registered, _ := errors.AsType[prometheus.AlreadyRegisteredError](err)
-	depth, ok := registered.ExistingCollector.(*prometheus.GaugeVec)
-	if !ok {
-		return nil, fmt.Errorf("finding controller-runtime's metric workqueue_depth: %w", err)
-	}
-	return depth, nil
 }
 
 // GetWithPriority implements priorityqueue.PriorityQueue.
