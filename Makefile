@@ -27,6 +27,8 @@ SEEDS ?= 500
 FIRST_SEED ?= 1
 # How many seeds run at a time. A seed mostly waits, so more than the cores pay.
 AT_ONCE ?= 8
+# How many more seeds run, one at a time, with a restore of etcd.
+RESTORES ?= 12
 SOAK_TIMEOUT ?= 4h
 FUZZ_TIME ?= 5m
 # For bench. KRO and KRO_CRDS are the paths of kro's controller and of its CRDs.
@@ -109,7 +111,7 @@ e2e-installed: image sandbox-binaries ## Run the specs against the image's binar
 	go run ./tests/internal/installed bin/segue-image.tar $(EXISTING_CLUSTER_FLAGS)
 
 soak: sandbox-binaries ## Run the fault test on many seeds
-	go test $(TEST_FLAGS) -v -count=1 -timeout $(SOAK_TIMEOUT) ./tests/fault -run TestSeeds -seeds=$(SEEDS) -first-seed=$(FIRST_SEED) -at-once=$(AT_ONCE)
+	go test $(TEST_FLAGS) -v -count=1 -timeout $(SOAK_TIMEOUT) ./tests/fault -run 'TestSeeds|TestRestores' -restores=$(RESTORES) -seeds=$(SEEDS) -first-seed=$(FIRST_SEED) -at-once=$(AT_ONCE)
 
 fuzz: ## Run each fuzz target for FUZZ_TIME
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \
