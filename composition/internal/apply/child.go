@@ -34,6 +34,7 @@ type child struct {
 func (s Set) child(owner Owner, stage string, object *manifest.Object) child {
 	c := child{set: s, owner: owner, desired: owner.Desired(object, stage), entry: s.Inventory.Entry(object.Ref)}
 	c.desired.recorded = s.recordedDigest(c.entry)
+	c.desired.stripped = c.entry.Stripped
 	return c
 }
 

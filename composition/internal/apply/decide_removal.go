@@ -132,7 +132,9 @@ func reasonNotToReplace(desired Desired, live *kube.Object, removal RemovalDecis
 		return removal.Reason
 	case desired.wasAppliedTo(live):
 		// A webhook may have changed the field at creation, and would do so again.
-		return "its manifest has not changed (delete it to have it created again)"
+		return "its manifest has not changed"
+	case desired.hasForgottenManifest(live):
+		return "the server strips the annotation that would tell whether its manifest has changed"
 	default:
 		return ""
 	}

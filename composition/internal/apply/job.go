@@ -88,11 +88,12 @@ func (s Set) ReleaseJobFinalizers(ctx context.Context) (holding bool, _ error) {
 func jobOutcome(desired Desired, live *kube.Object, recorded *v1alpha1.FinishedJob) *v1alpha1.FinishedJob {
 	_, hasTTL := desired.Object.TTL()
 	asRendered := desired.Object.Policy.KeepsLiveValues() || desired.wasAppliedTo(live)
+	isRecorded := recorded != nil && recorded.UID == live.GetUID() && recorded.Digest == desired.Object.Fingerprint
+	if isRecorded && (asRendered || desired.hasForgottenManifest(live)) {
+		return recorded
+	}
 	if !asRendered {
 		return nil
-	}
-	if recorded != nil && recorded.UID == live.GetUID() && recorded.Digest == desired.Object.Fingerprint {
-		return recorded
 	}
 	status := jobStatus(live)
 	final := finalCondition(status)

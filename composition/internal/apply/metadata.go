@@ -25,6 +25,7 @@ type Desired struct {
 
 	// recorded is the digest last applied to a child from which the server strips its annotations.
 	recorded string
+	stripped bool
 }
 
 func (d Desired) isShared() bool { return d.Object.Policy.Mode == manifest.Shared }
@@ -32,6 +33,12 @@ func (d Desired) isShared() bool { return d.Object.Policy.Mode == manifest.Share
 // wasAppliedTo says whether this very manifest was the last that Segue applied to an object.
 func (d Desired) wasAppliedTo(live *kube.Object) bool {
 	return cmp.Or(DigestOf(live), d.recorded) == d.Digest
+}
+
+// hasForgottenManifest says that nothing tells which manifest a stripped child was last given. A
+// restart loses the digest of one that holds a Secret's value.
+func (d Desired) hasForgottenManifest(live *kube.Object) bool {
+	return d.stripped && d.recorded == "" && DigestOf(live) == ""
 }
 
 // Desired adds the ownership metadata to a copy of a rendered object.

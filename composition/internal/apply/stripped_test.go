@@ -69,3 +69,32 @@ func TestAChildThatIsNoLongerStrippedIsWatchedByItsLabel(t *testing.T) {
 	expect(t, "state", f.state(settings), "labelled")
 	expect(t, "stripped", f.set.Inventory.Entry(settings).Stripped, false)
 }
+
+// forgetDigests does what a restart does to a child that holds a Secret's value.
+func (f *fixture) forgetDigests(ref kube.Ref) {
+	f.set.Repairs = &apply.Repairs{}
+	f.set.Inventory.RecordDigest(ref, "")
+}
+
+func TestAStrippedChildIsNotReplacedWhileItsManifestIsUnknown(t *testing.T) {
+	f := newFixture(t)
+	f.strip("annotations")
+	f.given(configMap("a: one", replace))
+	f.edit(settings, "data: {a: mutated}")
+	f.forgetDigests(settings)
+	f.makeImmutable()
+	expectError(t, f.apply(configMap("a: one", replace)).Err, "it is not replaced, since the server strips")
+	expect(t, "data", dataOf(f.cluster.Object(settings)), "a:mutated")
+}
+
+func TestAStrippedJobKeepsItsOutcomeWhileItsManifestIsUnknown(t *testing.T) {
+	f := newFixture(t)
+	f.strip("annotations")
+	f.given(job)
+	f.edit(migrate, complete)
+	f.given(job)
+	f.forgetDigests(migrate)
+	f.given(job)
+	f.deleteJob()
+	expect(t, "action", f.apply(job).Action, apply.Unchanged)
+}
