@@ -78,12 +78,12 @@ spec: {group: $NS.example.com, version: v1, groupPriorityMinimum: 100, versionPr
 		Eventually(unsearched).Should(BeNil())
 	}, Entry("if its discovery fails", "/apis/"+rbac+"/v1"), Entry("if a list fails", "roles"))
 
-	DescribeTable("holds up the end of a deletion, and says why", func(finalizerTakenOff bool) {
+	DescribeTable("holds up a deletion, and says why", func(finalizerTakenOff bool) {
 		loseThePlan("Delete")
 		facade.delete()
 		throughProxy(failing("roles"))
-		Eventually(s.configMap("data").exists).Should(BeFalse())
 		Eventually(facade.ready).Should(say("DeletionBlocked", rbac))
+		Expect(s.configMap("data").exists()).To(BeTrue(), "the children that are not found yet may need it")
 		if finalizerTakenOff {
 			facade.letGo()
 		}

@@ -40,6 +40,10 @@ type TeardownResult struct {
 // Teardown removes a facade's children, walking the graph of stages backwards. A stage is
 // taken when the stages that depend on it are gone, so independent ones go together.
 func Teardown(ctx context.Context, remover Remover, input TeardownInput) TeardownResult {
+	unsearched := input.Inventory.UnsearchedGroups()
+	if unsearched != "" && !input.Orphan {
+		return TeardownResult{Result: Stopped(awaitSearch(unsearched))}
+	}
 	var result TeardownResult
 	problems := 0
 	for _, name := range slices.Backward(input.Inventory.Stages()) {
@@ -61,25 +65,19 @@ func Teardown(ctx context.Context, remover Remover, input TeardownInput) Teardow
 	if len(result.AwaitingPods) < problems {
 		result.AwaitingPods = nil
 	}
-	result.reportUnsearched(input)
+	if unsearched != "" && result.Blocker() == nil {
+		result.Abandoned = append(result.Abandoned, fmt.Sprintf("any children in %s, with Segue's labels: the Plan was lost, and the search there has failed", unsearched))
+	}
 	return result
 }
 
-// reportUnsearched keeps a teardown from ending while a rebuilt Plan may lack some children. One
-// that leaves the children anyway ends, and says which it could not release.
-func (r *TeardownResult) reportUnsearched(input TeardownInput) {
-	groups := input.Inventory.UnsearchedGroups()
-	if groups == "" {
-		return
-	}
-	if !input.Orphan {
-		problem := diag.Wait(diag.RequestFailed, v1alpha1.ReasonDeletionBlocked, fmt.Sprintf(
-			"the Plan was lost, and %s cannot be searched for children: repair the APIService or the conversion webhook that the event SearchUnfinished tells of", groups))
-		problem.Requeue = requeue.WithBackoff(requeue.RequestFailed)
-		r.Problems = append(r.Problems, *problem)
-	} else if r.Blocker() == nil {
-		r.Abandoned = append(r.Abandoned, fmt.Sprintf("any children in %s, with Segue's labels: the Plan was lost, and the search there has failed", groups))
-	}
+// awaitSearch keeps a teardown from beginning while a rebuilt Plan may lack some children. They
+// may depend on those that it has.
+func awaitSearch(groups string) *diag.Diagnostic {
+	problem := diag.Wait(diag.RequestFailed, v1alpha1.ReasonDeletionBlocked, fmt.Sprintf(
+		"the Plan was lost, and %s cannot be searched for children: repair the APIService or the conversion webhook that the event SearchUnfinished tells of", groups))
+	problem.Requeue = requeue.WithBackoff(requeue.RequestFailed)
+	return problem
 }
 
 // dependentsLeft names the stages whose deletion another has to wait for. later has the
