@@ -62,6 +62,41 @@ var _ = Describe("When Segue gives up on a facade", sandboxOnly, func() {
 		Eventually(facade.get).Should(BeNil())
 	})
 
+	It("that cause goes once only another's finalizer is left", func() {
+		s.compose(versioned)
+		facade := s.readyFacade("web", "v: 1")
+		facade.patch("metadata: {finalizers: [compositions.google.com/expander-finalizer, example.com/hold]}")
+		binding := s.denyWrites("UPDATE", "$PLURAL", "'the auditors object'", facade.tryPatch)
+		facade.delete()
+		Eventually(facade.ready, "20s").Should(say("DeletionBlocked", "the auditors object"))
+		binding.delete()
+		Eventually(facade.ready, "20s").Should(say("DeletionBlocked", "its children are gone", "example.com/hold"))
+		facade.letGo()
+	})
+
+	It("a refused write of mere progress stays on the facade through the retries", func() {
+		var refusing atomic.Bool
+		var refusals atomic.Int32
+		throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			if !refusing.Load() || r.Namespace != s.namespace || r.Resource != "plans" || r.Subresource != "status" {
+				return proxy.Fault{}
+			}
+			refusals.Add(1)
+			return proxy.Fault{Status: http.StatusBadRequest}
+		}})
+		s.widgetCRD()
+		s.compose(stages(stage("only", widget("w"))))
+		facade := s.facade("web", "{}")
+		Eventually(facade.ready).Should(say("WaitingForAppliedResources"))
+		refusing.Store(true)
+		s.widget("w").patchStatus(`status: {conditions: [{type: Ready, status: "False", message: copying}]}`)
+		Eventually(facade.ready).Should(say("FailedApplyingManifests"))
+		version := facade.get().GetResourceVersion()
+		Eventually(refusals.Load).Should(BeNumerically(">", refusals.Load()+1))
+		Expect(facade.get().GetResourceVersion()).To(Equal(version))
+		refusing.Store(false)
+	})
+
 	It("the cause is in an event if the status is refused too", func() {
 		s.compose(versioned)
 		facade := s.readyFacade("web", "v: 1")

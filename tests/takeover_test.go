@@ -86,6 +86,14 @@ spec:
 		Eventually(deployment.field("status.readyReplicas")).Should(BeEquivalentTo(1))
 	})
 
+	It("shows no Secret's value when a policy refuses the takeover and quotes the child", func() {
+		binding := s.denyWrites("UPDATE", "secrets", "'not ' + oldObject.data.password", children[1].tryPatch)
+		controller.start()
+		Eventually(facade.ready).Should(say("FailedApplyingManifests", "taking over Secret", "not [redacted]"))
+		binding.delete()
+		Eventually(facade.ready, "20s").Should(beTrue())
+	})
+
 	It("is taken over in place, with no object recreated and no Pod restarted", func() {
 		before, planUID, template := uids(), plan.uid(), deployment.value("spec.template")
 		since := markAudit()

@@ -3,6 +3,7 @@ package facade
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -10,8 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/controller/conditions"
 	"github.com/segue-project/segue/composition/internal/controller/store"
 	"github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/requeue"
@@ -222,7 +225,24 @@ func (d deleter) finish(ctx context.Context, s *Scope, facade types.UID) error {
 		}
 	}
 	d.expectations.edit(s.Request.Ref, func(e *expectation) { e.finished = facade })
+	d.clearBlocker(ctx, s)
 	return nil
+}
+
+// clearBlocker is for a facade that outlives Segue's finalizer. What has held its deletion up is
+// no longer true, and no later reconcile would say so.
+func (d deleter) clearBlocker(ctx context.Context, s *Scope) {
+	if s.Facade == nil || len(s.Facade.GetFinalizers()) < 2 || conditions.CurrentReady(s.Facade)["reason"] != v1alpha1.ReasonDeletionBlocked {
+		return
+	}
+	left, _ := d.facades.client.Get(ctx, s.Kind, s.Request.Ref.Namespace, s.Request.Ref.Name) // the deletion is done in any case
+	if left == nil || left.GetUID() != s.Facade.GetUID() {
+		return
+	}
+	s.Facade = left
+	s.uncached = true
+	message := "its children are gone, and it waits for the finalizers of others: " + strings.Join(left.GetFinalizers(), ", ")
+	s.outcome = &outcome{result: pipeline.Stopped(diag.Wait(diag.ChildTerminating, v1alpha1.ReasonDeletionBlocked, message)), facadeOnly: true}
 }
 
 // deletionPolicies finds out how a facade's children are to be deleted.

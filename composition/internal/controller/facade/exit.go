@@ -58,6 +58,7 @@ func (e exit) Reconcile(ctx context.Context, request queue.Request) (requeue.Req
 func (e exit) leave(ctx context.Context, s *Scope, next requeue.Requeue, err error) (requeue.Requeue, error) {
 	if s.outcome != nil {
 		next = next.Merge(s.outcome.result.Requeue())
+		learnFromFailure(ctx, e.client, s, s.outcome.result.Blocker())
 		s.announceRun(s.outcome.result)
 	}
 	o := conclude(s, next, err)
@@ -116,7 +117,9 @@ func (e exit) report(ctx context.Context, s *Scope, o outcome, next requeue.Requ
 	if !s.isHeldBy(e.shard) {
 		return next, err
 	}
-	learnFromFailure(ctx, e.client, s, o.result.Blocker())
+	if err != nil {
+		learnFromFailure(ctx, e.client, s, o.result.Blocker())
+	}
 	o.result.RedactMessages(s.secrets)
 	later, writeErr := e.status.write(ctx, s, o)
 	if s.outcome != nil {

@@ -143,3 +143,19 @@ func TestWhatCountsAsProgress(t *testing.T) {
 		NewWithT(t).Expect(isPlanProgress(previous, *next)).To(Equal(test.want), name)
 	}
 }
+
+func TestAFailureThatThePlanDoesNotHave(t *testing.T) {
+	for name, test := range map[string]struct {
+		onFacade, onPlan string
+		want             bool
+	}{
+		"both are Ready":     {v1alpha1.ReasonProcessedAllStages, v1alpha1.ReasonProcessedAllStages, false},
+		"both have failed":   {v1alpha1.ReasonApplyFailed, v1alpha1.ReasonApplyFailed, false},
+		"a watch had failed": {v1alpha1.ReasonApplyFailed, v1alpha1.ReasonProcessedAllStages, true},
+		"a watch was denied": {v1alpha1.ReasonForbidden, v1alpha1.ReasonProcessedAllStages, true},
+	} {
+		facade := testFacade(map[string]any{"conditions": []any{map[string]any{"type": "Ready", "reason": test.onFacade}}})
+		stored := &v1alpha1.Plan{Status: v1alpha1.PlanStatus{Conditions: conditions.Waiting(test.onPlan, "").Conditions(nil, 1)}}
+		NewWithT(t).Expect(showsOwnFailure(&Scope{Facade: facade, Plan: stored})).To(Equal(test.want), name)
+	}
+}

@@ -66,6 +66,8 @@ func (o inventoryOpener) open(ctx context.Context, s *Scope, config *plan.Deleti
 		o.resumeSearch(ctx, s)
 	}
 	if err := compat.TakeOver(ctx, o.children.of(s), s.Plan, s.hasFinalizer()); err != nil {
+		// The texts in a Plan of KCC Compositions are not redacted, so they show nothing to be harmless.
+		learnFromNamedChildren(ctx, o.client, s, err, nil)
 		s.inventory = nil // half an inventory must not be stored
 		return err
 	}

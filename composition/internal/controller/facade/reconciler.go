@@ -18,6 +18,7 @@ import (
 	"context"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -157,9 +158,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, s *Scope) (requeue.Requeue, 
 }
 
 // reconcileUnserved tells a facade that nothing will act on its spec. A facade whose spec has
-// been acted on is left as it is.
+// been acted on is left as it is, unless it still shows a failure that its Plan does not have.
 func (r *Reconciler) reconcileUnserved(ctx context.Context, s *Scope) error {
-	if s.Plan != nil && plan.Describes(s.Plan, s.Facade) {
+	if s.Plan != nil && plan.Describes(s.Plan, s.Facade) && !showsOwnFailure(s) {
 		return nil
 	}
 	problem := &diag.Diagnostic{Reason: v1alpha1.ReasonCompositionUnavailable, Message: "no Composition serves this kind: ask the platform team"}
@@ -176,6 +177,14 @@ func (r *Reconciler) reconcileUnserved(ctx context.Context, s *Scope) error {
 	}
 	s.outcome = &outcome{result: pipeline.Stopped(problem), facadeOnly: true}
 	return nil
+}
+
+// showsOwnFailure says whether a facade tells of a failed reconcile that could not read its Plan.
+func showsOwnFailure(s *Scope) bool {
+	ofPlan := meta.FindStatusCondition(s.Plan.Status.Conditions, v1alpha1.ConditionReady)
+	reason := conditions.CurrentReady(s.Facade)["reason"]
+	failed := reason == v1alpha1.ReasonApplyFailed || reason == v1alpha1.ReasonForbidden
+	return failed && (ofPlan == nil || ofPlan.Reason != reason)
 }
 
 // Report shows a state on another shard's facade, and does not write the Plan. It is for the

@@ -41,6 +41,10 @@ func (w statusWriter) write(ctx context.Context, s *Scope, o outcome) (requeue.R
 		return wait > 0
 	})
 	err := w.writeBoth(ctx, s, o, mustWait)
+	if err != nil {
+		// A retry that was held back would succeed at writing nothing, and so hide the failure.
+		w.pacer.forget(s.Request.Ref)
+	}
 	if wait > 0 {
 		return requeue.After(wait, requeue.StatusPaced), err
 	}

@@ -10,6 +10,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -57,17 +58,22 @@ func learnFromFailure(ctx context.Context, client kube.Interface, s *Scope, prob
 	if problem == nil || problem.Stage != "" || problem.Cause == nil || s.inventory == nil {
 		return
 	}
-	text := problem.Cause.Error()
+	learnFromNamedChildren(ctx, client, s, problem.Cause, s.Plan)
+}
+
+// learnFromNamedChildren does that for an error. stored is the Plan whose texts may be shown, or nil.
+func learnFromNamedChildren(ctx context.Context, client kube.Interface, s *Scope, err error, stored *v1alpha1.Plan) {
+	text := err.Error()
 	named := s.inventory.Entries(func(entry plan.Entry) bool {
 		return strings.Contains(text, entry.Ref.String()+":") || strings.Contains(text, entry.Ref.String()+" ")
 	})
 	if len(named) == 0 {
 		return
 	}
-	quotes := pipeline.Quotes{Secrets: s.secrets, Inventory: s.inventory, Stored: s.Plan}
+	quotes := pipeline.Quotes{Secrets: s.secrets, Inventory: s.inventory, Stored: stored}
 	quotes.LearnLiveSecrets(ctx, s.Request.Reader)
 	for _, entry := range named {
-		quotes.LearnRefusal(problem.Cause, nil, findChild(ctx, client, s, entry))
+		quotes.LearnRefusal(err, nil, findChild(ctx, client, s, entry))
 	}
 }
 
