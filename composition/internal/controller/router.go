@@ -36,6 +36,13 @@ func newRouter() *router {
 	}
 }
 
+// shutDown ends all the queues, also those that no controller has run.
+func (r *router) shutDown() {
+	for _, each := range []*queue.Queue{r.compositions, r.facadeCRDs, r.facades, r.expanderVersions} {
+		each.ShutDown()
+	}
+}
+
 func (r *router) composition(name string) tracker.Subscriber {
 	return r.compositions.Subscriber(kube.Compositions.Ref("", name))
 }

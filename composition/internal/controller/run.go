@@ -94,7 +94,8 @@ func runProcess(ctx context.Context, mgr manager.Manager, leases *sharding.Lease
 	if err != nil {
 		return fmt.Errorf("setting up the controller: %w", err)
 	}
-	parts := &wiring{shard: name, connection: connection}
+	parts := &wiring{shard: name, connection: connection, router: newRouter()}
+	defer parts.router.shutDown()
 	process, err := parts.newProcess(mgr)
 	if err != nil {
 		return fmt.Errorf("setting up the controller: %w", err)

@@ -50,7 +50,6 @@ type wiring struct {
 
 // newProcess puts the caches and the reconcilers of a shard together.
 func (w *wiring) newProcess(mgr manager.Manager) (*process, error) {
-	w.router = newRouter()
 	if err := w.connect(mgr); err != nil {
 		return nil, err
 	}

@@ -65,6 +65,8 @@ type Cache[T metav1.Object] struct {
 	watchVersion string
 	synced       bool
 	err          error
+	// lastDeletion is the last that the watch has shown.
+	lastDeletion deletion
 	// reconnected says that the next list is the first since the API server was away.
 	reconnected bool
 }

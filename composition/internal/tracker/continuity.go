@@ -144,6 +144,14 @@ func watchServer(ctx context.Context, server Source, ended func(error)) (stop fu
 		stop()
 		return nil, err
 	}
+	select {
+	case <-watcher.ResultChan():
+		// A request that has timed out gives a watch that has ended, and no error.
+		watcher.Stop()
+		stop()
+		return nil, fmt.Errorf("a watch on %s could not be opened", server.Name)
+	default:
+	}
 	go func() {
 		defer watcher.Stop()
 		// The only event that can come is an error.

@@ -121,3 +121,26 @@ func TestContinuity(t *testing.T) {
 		})
 	}
 }
+
+func TestALostDeletionIsFoundBeforeRequestsPass(t *testing.T) {
+	for now, want := range map[string]error{"20 a@5": nil, "20 a@5 c@15": nil, "20 a@5 c@3": ErrRewound} {
+		list := func(context.Context, metav1.ListOptions) (runtime.Object, error) { return answer(now) }
+		c := NewCache(Source{List: list}, metadataView.entryOf, func(*entry, Event) {})
+		events := store[*entry]{c}
+		if err := errors.Join(events.Add(versioned("c@3")), events.Add(versioned("a@5")), events.Delete(versioned("c@9"))); err != nil {
+			t.Fatal(err)
+		}
+		if err := c.confirm(t.Context()); !errors.Is(err, want) {
+			t.Errorf("with the list %q: got %v, want %v", now, err, want)
+		}
+	}
+}
+
+func TestAWatchThatHasEndedAtOnceIsNoConnection(t *testing.T) {
+	server := Source{Watch: func(context.Context, metav1.ListOptions) (apiwatch.Interface, error) {
+		return apiwatch.NewEmptyWatch(), nil
+	}}
+	if _, err := watchServer(t.Context(), server, func(error) {}); err == nil {
+		t.Error("it would replace the watch that works")
+	}
+}

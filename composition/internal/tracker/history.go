@@ -14,11 +14,43 @@ import (
 
 // This file compares what a Cache holds with the cluster's history, for a Continuity.
 
-// confirm returns an ErrRewound unless the server has, or once had, the latest version in the
-// cache. A snapshot that has that change has all earlier ones. Any other error is a request's.
+// deletion is an object that has left a cache, and the resource version at which it did.
+type deletion struct {
+	key     types.NamespacedName
+	version string
+}
+
+// confirm returns an ErrRewound unless the cluster's history has the latest changes that the
+// cache has seen. A snapshot that has those has all earlier ones. Any other error is a request's.
 func (c *Cache[T]) confirm(ctx context.Context) error {
+	if _, err := c.State(); apierrors.IsForbidden(err) {
+		return nil
+	}
+	if err := c.confirmLastDeletion(ctx); err != nil {
+		return err
+	}
+	return c.confirmLatestObject(ctx)
+}
+
+// confirmLastDeletion checks that the object which went last is not back as it was before.
+func (c *Cache[T]) confirmLastDeletion(ctx context.Context) error {
+	c.mu.RLock()
+	last := c.lastDeletion
+	c.mu.RUnlock()
+	if last.version == "" {
+		return nil
+	}
+	stored, _, err := c.storedVersion(ctx, last.key, metav1.ListOptions{})
+	if newer(last.version, stored) {
+		return c.rewound("%s is back at the resource version %s", last.key, stored)
+	}
+	return err
+}
+
+// confirmLatestObject checks that the server has, or once had, the latest version in the cache.
+func (c *Cache[T]) confirmLatestObject(ctx context.Context) error {
 	key, cached := c.latest()
-	if _, err := c.State(); cached == "" || apierrors.IsForbidden(err) {
+	if cached == "" {
 		return nil
 	}
 	stored, revision, err := c.storedVersion(ctx, key, metav1.ListOptions{})
@@ -80,7 +112,7 @@ func (c *Cache[T]) storedVersion(ctx context.Context, key types.NamespacedName, 
 }
 
 // checkList returns an ErrRewound if a list contradicts what the watch has shown. That finds
-// what confirm cannot: a deletion that the cluster has lost. The caller holds c.mu.
+// what confirm cannot: a lost deletion that only a list had shown. The caller holds c.mu.
 func (c *Cache[T]) checkList(listed index[T], version string) error {
 	if newer(c.watchVersion, version) {
 		return c.rewound("the resource version has gone back from %s to %s", c.watchVersion, version)

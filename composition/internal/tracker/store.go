@@ -54,6 +54,7 @@ func (s store[T]) event(item any, deleted bool) error {
 		changed = false
 	case deleted:
 		s.objects.remove(key)
+		s.lastDeletion = deletion{key: key, version: version}
 		version = ""
 	case ok && version != "" && cached.GetResourceVersion() == version:
 		changed = false

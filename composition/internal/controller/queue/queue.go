@@ -32,8 +32,20 @@ type Queue struct {
 func New(name string) *Queue {
 	delays := newDelays()
 	items := priorityqueue.New(name, func(options *priorityqueue.Opts[kube.Ref]) { options.RateLimiter = delays })
-	return &Queue{name: name, items: items, delays: delays}
+	return &Queue{name: name, items: shutOnce{items, sync.OnceFunc(items.ShutDown)}, delays: delays}
 }
+
+// shutOnce is a priority queue that may be shut down twice, which the library's may not.
+type shutOnce struct {
+	priorityqueue.PriorityQueue[kube.Ref]
+
+	shutDown func()
+}
+
+func (s shutOnce) ShutDown() { s.shutDown() }
+
+// ShutDown ends the queue's goroutines. A controller does that for its own when it stops.
+func (q *Queue) ShutDown() { q.items.ShutDown() }
 
 // Subscriber returns the handle by which an object is enqueued.
 func (q *Queue) Subscriber(ref kube.Ref) tracker.Subscriber { return subscriber{q, ref} }

@@ -41,7 +41,7 @@ func (f *Finder) isAccountedFor(ctx context.Context, reader *tracker.Reader, s *
 		return false, err
 	}
 	if len(parents) == 0 {
-		return f.exists(ctx, reader, s.facade)
+		return f.mayRebuild(ctx, reader, s.facade)
 	}
 	for _, parent := range parents {
 		stored, err := store.Decode[*v1alpha1.Plan](parent)
@@ -55,8 +55,9 @@ func (f *Finder) isAccountedFor(ctx context.Context, reader *tracker.Reader, s *
 	return false, nil
 }
 
-// exists says whether a facade exists. An annotation has named it, so it may be anything.
-func (f *Finder) exists(ctx context.Context, reader *tracker.Reader, facade kube.Ref) (bool, error) {
+// mayRebuild says whether a facade exists that Segue has not finished with. An annotation has named
+// it, so it may be anything.
+func (f *Finder) mayRebuild(ctx context.Context, reader *tracker.Reader, facade kube.Ref) (bool, error) {
 	kind, err := reader.Kind(ctx, facade.GroupKind().WithVersion(""))
 	if kube.IsUnknownKind(err) {
 		return false, nil
@@ -68,7 +69,12 @@ func (f *Finder) exists(ctx context.Context, reader *tracker.Reader, facade kube
 		return false, nil
 	}
 	live, err := f.Client.Find(ctx, kind, facade.Namespace, facade.Name)
-	return live != nil, err
+	return isServed(live), err
+}
+
+// isServed is false for nil, and for a facade that only the finalizers of others still hold.
+func isServed(facade *kube.Object) bool {
+	return facade != nil && (!facade.Deleting() || slices.Contains(facade.GetFinalizers(), v1alpha1.Finalizer))
 }
 
 // entries yields the objects in a Plan's inventory.

@@ -1,6 +1,20 @@
 package strays
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/kube"
+)
+
+func TestADeletedFacadeIsServedWhileItHasTheFinalizer(t *testing.T) {
+	for finalizer, want := range map[string]bool{v1alpha1.Finalizer: true, "example.com/hold": false} {
+		facade := kube.NewObject(map[string]any{"metadata": map[string]any{"deletionTimestamp": "2026-01-01T00:00:00Z", "finalizers": []any{finalizer}}})
+		if got := isServed(facade); got != want {
+			t.Errorf("with %s: got %t", finalizer, got)
+		}
+	}
+}
 
 func TestCarryOver(t *testing.T) {
 	for name, test := range map[string]struct {
