@@ -33,9 +33,14 @@ func (p *program) Inspect() (report inspect.Report) {
 		// A block finds by name the variables of the top level and, if it is scoped, those around it.
 		set := slices.ContainsFunc(p.template.Body.Bindings, func(b *syntax.Binding) bool { return b.Name == variable && b.Assignments > 0 })
 		set = set || len(p.template.Blocks) > 0 && (variable == "loop" || slices.Contains(found.Set, variable))
-		if !global && !set && variable != "self" && !slices.Contains(variables, variable) {
-			report.Unknown = append(report.Unknown, cause.Error{Public: *p.template.ErrorAt(name.Pos, inspect.UnknownVariable(variable, variables))})
+		if global || set || variable == "self" || slices.Contains(variables, variable) {
+			continue
 		}
+		// Those who come from YAML write null for none, and a comparison with it works.
+		if variable == "null" || slices.Contains(found.Optional, variable) {
+			report.Expected = append(report.Expected, len(report.Unknown))
+		}
+		report.Unknown = append(report.Unknown, cause.Error{Public: *p.template.ErrorAt(name.Pos, inspect.UnknownVariable(variable, variables))})
 	}
 	return report
 }

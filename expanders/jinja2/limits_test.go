@@ -153,7 +153,8 @@ func TestStopsWhenTheContextIsDone(t *testing.T) {
 	} {
 		ctx := &expiring{t.Context(), polls}
 		_, err := compile(t, source).Evaluate(ctx, expanders.Input{})
-		if !errors.Is(err, context.DeadlineExceeded) || ctx.polls != -1 {
+		// One poll finds it done, and context.Cause makes another.
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.polls != -2 {
 			t.Errorf("%s\ngot the error %v with %d polls left, want the context's at once", source, err, ctx.polls)
 		}
 	}

@@ -27,6 +27,8 @@ type Report struct {
 	Uses [][]string
 	// Unknown lists the variables that no render has.
 	Unknown []cause.Error
+	// Expected holds the indexes of those among them that the template expects to be missing.
+	Expected []int
 }
 
 // UnknownVariable words the message for a name that is not among the variables.

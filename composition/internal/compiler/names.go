@@ -21,17 +21,12 @@ import (
 const mostUnknownVariables = 50
 
 // UnknownNames lists the variables and stages that a program names and no render has. They are
-// errors in a strict stage, and otherwise warnings. The Cause of one in a stage's template is
+// errors in a strict stage that does not expect them to be missing, and otherwise warnings.
+// The Cause of one in a stage's template is
 // a *cause.Error.
 func (p *Program) UnknownNames() (problems diag.List) {
 	for _, stage := range p.Stages {
-		for _, problem := range stage.unknownNames() {
-			if stage.Strict {
-				problem.Severity = diag.Error
-				problem.Reason = v1alpha1.ReasonValidationFailed
-			}
-			problems = append(problems, problem)
-		}
+		problems = append(problems, stage.unknownNames()...)
 	}
 	for _, output := range p.Outputs {
 		path := specField("outputs").Key(output.Name)
@@ -46,10 +41,18 @@ func (p *Program) UnknownNames() (problems diag.List) {
 
 func (s *Stage) unknownNames() (problems diag.List) {
 	path := specField("expanders").Index(s.Index)
+	var report inspect.Report
 	if program, ok := s.Program.(inspect.Program); ok {
-		unknown := program.Inspect().Unknown
-		for i := range min(len(unknown), mostUnknownVariables) {
-			problems = append(problems, warning(diag.UnknownName, path, s.Locate(&unknown[i])))
+		report = program.Inspect()
+	}
+	var expected diag.List
+	for i := range min(len(report.Unknown), mostUnknownVariables) {
+		problem := warning(diag.UnknownName, path, s.Locate(&report.Unknown[i]))
+		problem.Stage = s.Name
+		if s.Strict && slices.Contains(report.Expected, i) {
+			expected = append(expected, problem)
+		} else {
+			problems = append(problems, problem)
 		}
 	}
 	if s.When != nil {
@@ -60,7 +63,14 @@ func (s *Stage) unknownNames() (problems diag.List) {
 	for i := range problems {
 		problems[i].Stage = s.Name
 	}
-	return append(problems, unknownStages(path, fmt.Sprintf("stage %q", s.Name), s.Description.Reads, s.Ancestors)...)
+	problems = append(problems, unknownStages(path, fmt.Sprintf("stage %q", s.Name), s.Description.Reads, s.Ancestors)...)
+	if s.Strict {
+		for i := range problems {
+			problems[i].Severity = diag.Error
+			problems[i].Reason = v1alpha1.ReasonValidationFailed
+		}
+	}
+	return append(problems, expected...)
 }
 
 // unknownStages warns of each read of a stage that is not among those which the reader sees.

@@ -36,6 +36,9 @@ func TestReviewWarnsOfUnknownNames(t *testing.T) {
 		{stageWith("jinja2", "", "  when: facdae"), `stage "s": when: `},
 		{stageWith("jinja2", "", "outputs: {a: '${facdae}'}"), `outputs.a: `},
 		{stageWith("jinja2", "{{ stages.db.a }}{{ stages.db.b }}"), `stage "s" reads stages.db`},
+		{stageWith("jinja2", "{% if extra is defined %}{% endif %}", "  strict: true"), `unknown variable "extra"`},
+		{stageWith("jinja2", "{{ extra | default(1) }}", "  strict: true"), `unknown variable "extra"`},
+		{stageWith("jinja2", "{% if facade.spec == null %}{% endif %}", "  strict: true"), `unknown variable "null"`},
 		{rule("group: apps, kind: Deploymnet"), "did you mean Deployment"},
 		{rule("group: example.com, version: v2, kind: Widget"), "use version v1"},
 

@@ -122,6 +122,8 @@ type Report struct {
 	// Free lists the places that name a variable which the template never sets. A
 	// place may be there twice.
 	Free []*syntax.Name
+	// Optional lists the variables that the template tests with "is defined", or gives a default.
+	Optional []string
 	// Set lists the variables that the template sets in any scope.
 	Set []string
 	// Random says that the template may call something that gives random results.

@@ -191,7 +191,22 @@ func (w *walker) subscripts(expr syntax.Expr) {
 	}
 }
 
+// recordOptional records the variable that an expression expects to be missing, if there is one.
+func (w *walker) recordOptional(expr syntax.Expr) {
+	var subject syntax.Expr
+	if test, ok := expr.(*syntax.Test); ok && (test.Name == "defined" || test.Name == "undefined") {
+		subject = test.X
+	}
+	if filter, ok := expr.(*syntax.Filter); ok && isDefault(filter) {
+		subject = filter.X
+	}
+	if name, ok := subject.(*syntax.Name); ok {
+		w.report.Optional = append(w.report.Optional, name.Binding.Name)
+	}
+}
+
 func (w *walker) expression(expr syntax.Expr, r role) {
+	w.recordOptional(expr)
 	if path := w.pathOf(expr); path != nil {
 		w.subscripts(expr)
 		w.use(path, expr.Position(), r)
