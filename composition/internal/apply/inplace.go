@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
@@ -22,9 +24,9 @@ import (
 func (c child) write(ctx context.Context, live *kube.Object, content map[string]any) (*kube.Object, error) {
 	s := c.newSearch(live, content)
 	outdated := slices.Concat(s.leftBehind, s.outdatedDefaults(ctx))
-	// Only a custom resource tells an empty list from none.
-	losesList := s.emptiesList && kube.BuiltInTypes()[c.kind().GroupVersionKind] == nil
-	if (len(outdated) > 0 || losesList) && s.accepts(ctx, outdated) {
+	// Only a custom resource tells an empty map or list from none.
+	losesEmpty := s.empties && kube.BuiltInTypes()[c.kind().GroupVersionKind] == nil
+	if (len(outdated) > 0 || losesEmpty) && s.accepts(ctx, outdated) {
 		updated, err := c.sendUpdate(ctx, live, s.without(outdated))
 		if !contentRefused(err) {
 			return updated, err
@@ -85,14 +87,28 @@ func (c child) sendUpdate(ctx context.Context, live *kube.Object, content map[st
 	return updated, err
 }
 
-// mayBeObstructed says whether a write was refused for its content. A quota is never met at the
+// mayBeObstructed says whether a write was refused for its content. A limit is never met at the
 // cost of someone else's fields.
 func mayBeObstructed(err error) bool {
 	if err == nil {
 		return false
 	}
 	// The server has no code for a live object that no longer fits its schema.
-	return contentRefused(err) && !strings.Contains(err.Error(), "exceeded quota") || strings.Contains(err.Error(), "failed to create typed live object")
+	return contentRefused(err) && !exceedsLimit(err) || strings.Contains(err.Error(), "failed to create typed live object")
+}
+
+// limitWordings are how a refusal without causes speaks of a quota, a size or a count.
+var limitWordings = []string{"exceeded quota", "too long", "too many", "too large"}
+
+// exceedsLimit says whether a write was refused for a quota, a size or a count. Removing any
+// field might make room, so none is in the way more than another.
+func exceedsLimit(refusal error) bool {
+	isLimit := func(cause metav1.StatusCause) bool {
+		return cause.Type == metav1.CauseTypeTooLong || cause.Type == metav1.CauseTypeTooMany
+	}
+	message := strings.ToLower(quoted.ReplaceAllString(refusal.Error(), ""))
+	return slices.ContainsFunc(causesOf(refusal), isLimit) ||
+		slices.ContainsFunc(limitWordings, func(wording string) bool { return strings.Contains(message, wording) })
 }
 
 // outdatedDefaults returns the values that the server has derived for the live object, and

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -73,25 +72,23 @@ func (c child) startTracking(ctx context.Context, live *kube.Object) (*kube.Obje
 
 // claimedEntries returns the managedFields that claimFields stores.
 func (c child) claimedEntries(ctx context.Context, live *kube.Object, entries []metav1.ManagedFieldsEntry) ([]metav1.ManagedFieldsEntry, error) {
-	ours := recordedIn(live)
-	for _, sum := range checksums(withoutPaths(c.desired.Content, c.desired.Object.Policy.Ignored), math.MaxInt) {
-		ours[sum] = true
-	}
+	desired := withoutPaths(c.desired.Content, c.desired.Object.Policy.Ignored)
+	top := recordedValue{value: live.Object, records: append(lastApplied(live), recordOf(desired, c.desired.wasAppliedTo(live)))}
 	restored := live.AppliedFields(c.owner.manager) == ""
 	taken := map[string]any{}
 	var result []metav1.ManagedFieldsEntry
 	for _, entry := range entries {
 		isUpdate := entry.Operation == metav1.ManagedFieldsOperationUpdate && entry.Subresource == ""
-		division := divider{ours: ours}
+		var division divider
 		switch {
 		case appliedBy(entry, c.owner.manager):
 			taken = kube.Merge(taken, decodeFields(entry))
 		case isUpdate && entry.Manager == c.owner.updater():
 			// The rest of this entry is defaults, which no manager has after an apply.
-			recorded, _ := division.divide(decodeFields(entry), node{value: live.Object}, nil)
+			recorded, _ := division.divide(decodeFields(entry), top)
 			taken = kube.Merge(taken, recorded)
 		case isUpdate && restored:
-			recorded, others := division.divide(decodeFields(entry), node{value: live.Object}, nil)
+			recorded, others := division.divide(decodeFields(entry), top)
 			taken = kube.Merge(taken, recorded)
 			// A default that has a manager would keep the map around it from being removed.
 			defaults, err := c.defaultsAmong(ctx, live, division.unrecorded)
@@ -99,13 +96,16 @@ func (c child) claimedEntries(ctx context.Context, live *kube.Object, entries []
 				return nil, err
 			}
 			if len(defaults) > 0 {
-				division = divider{ours: ours, dropped: defaults}
-				_, others = division.divide(decodeFields(entry), node{value: live.Object}, nil)
+				division = divider{dropped: defaults}
+				_, others = division.divide(decodeFields(entry), top)
 			}
 			result = append(result, withFields(entry, others))
 		default:
 			result = append(result, entry)
 		}
+	}
+	if c.owner.hasUpdated(live) && c.desired.wasAppliedTo(live) {
+		releaseEmptied(taken, c.desired.Content)
 	}
 	own := metav1.ManagedFieldsEntry{
 		Manager: c.owner.manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1",
@@ -118,6 +118,24 @@ func (c child) claimedEntries(ctx context.Context, live *kube.Object, entries []
 	return append(result, withFields(own, taken)), nil
 }
 
+// releaseEmptied drops from a set the fields within a manifest's empty maps. After an update those
+// are defaults, and an apply that removed them would make the map null.
+func releaseEmptied(fields fieldSet, wanted any) {
+	switch wanted := wanted.(type) {
+	case map[string]any:
+		if len(wanted) == 0 {
+			clear(fields)
+		}
+		for name, value := range wanted {
+			releaseEmptied(fields.at("f:"+name), value)
+		}
+	case []any:
+		for _, item := range wanted {
+			releaseEmptied(fields.at(fields.item(item)), item)
+		}
+	}
+}
+
 func withFields(entry metav1.ManagedFieldsEntry, fields map[string]any) metav1.ManagedFieldsEntry {
 	encoded, _ := json.Marshal(fields) // decoded JSON always encodes
 	entry.FieldsV1 = metav1.NewFieldsV1(string(encoded))
@@ -126,56 +144,59 @@ func withFields(entry metav1.ManagedFieldsEntry, fields map[string]any) metav1.M
 
 // divider divides one manager's fields into those that a record has, and the others.
 type divider struct {
-	ours fieldRecord
 	// dropped are fields that go into neither part.
 	dropped []fieldpath.Path
 	// unrecorded collects the fields of maps, outside the metadata, that the record lacks.
 	unrecorded []fieldpath.Path
 }
 
-func (d *divider) divide(fields fieldSet, live node, path fieldpath.Path) (recorded, others map[string]any) {
+func (d *divider) divide(fields fieldSet, live recordedValue) (recorded, others map[string]any) {
 	recorded, others = map[string]any{}, map[string]any{}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		inner, innerPath, isOurs := d.follow(key, live, path)
+		inner := live.follow(key)
+		isOurs := len(inner.records) > 0
 		switch {
 		case isOurs && isList(inner.value) && isEmpty(inner.value):
 			// An apply does not manage an empty keyed list, and would remove one that it had.
 		case key == "." || isOurs && fields.at(key).whole():
 			recorded[key] = fields[key]
 		case isOurs:
-			innerRecorded, innerOthers := d.divide(fields.at(key), inner, innerPath)
+			innerRecorded, innerOthers := d.divide(fields.at(key), inner)
 			if len(innerRecorded) > 0 {
 				recorded[key] = innerRecorded
 			}
 			if len(innerOthers) > 0 {
 				others[key] = innerOthers
 			}
-		case !containsPath(d.dropped, innerPath):
+		case !containsPath(d.dropped, inner.path):
 			others[key] = fields[key]
-			if strings.HasPrefix(key, "f:") && innerPath[0].Key != "metadata" {
-				d.unrecorded = append(d.unrecorded, innerPath)
+			if strings.HasPrefix(key, "f:") && inner.path[0].Key != "metadata" {
+				d.unrecorded = append(d.unrecorded, inner.path)
 			}
 		}
 	}
 	return recorded, others
 }
 
-// follow returns the live value that a key of fieldsV1 names, and says whether the record has it.
-func (d *divider) follow(key string, live node, path fieldpath.Path) (_ node, _ fieldpath.Path, isOurs bool) {
-	if name, ok := strings.CutPrefix(key, "f:"); ok {
-		fields, _ := live.value.(map[string]any)
-		inner := live.field(name, fields[name])
-		return inner, path.Key(name), d.ours[inner.sum]
+// recordedValue is a value of a live object, with the records that have it.
+type recordedValue struct {
+	value   any
+	path    fieldpath.Path
+	records fieldRecords
+}
+
+// follow returns the value that a key of fieldsV1 names.
+func (v recordedValue) follow(key string) recordedValue {
+	name, isField := strings.CutPrefix(key, "f:")
+	if isField {
+		fields, _ := v.value.(map[string]any)
+		return recordedValue{fields[name], v.path.Key(name), v.records.field(name, fields[name])}
 	}
-	items, _ := live.value.([]any)
+	items, _ := v.value.([]any)
 	index := slices.IndexFunc(items, func(item any) bool { return identifies(key, item) })
 	if index < 0 {
-		return node{}, nil, false
+		return recordedValue{}
 	}
-	for _, inner := range live.item(items[index]) {
-		if d.ours[inner.sum] {
-			return inner, path.Index(index), true
-		}
-	}
-	return node{}, nil, false
+	names, _ := keyNames(key)
+	return recordedValue{items[index], v.path.Index(index), v.records.item(items, index, names)}
 }

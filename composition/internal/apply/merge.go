@@ -23,8 +23,9 @@ type merged struct {
 	extras []extra
 	// pinned are the live paths of the defaults that the manifest now sets itself.
 	pinned []fieldpath.Path
-	// emptiesList says that a keyed list loses its last item. An apply then removes the list.
-	emptiesList bool
+	// empties says that a map or a keyed list loses all that it has. An apply then makes it null,
+	// which the server refuses, removes or replaces by a default.
+	empties bool
 }
 
 // extra is a part of a live object that the manifest lacks, and that an apply leaves in place.
@@ -88,17 +89,23 @@ func (m managers) item(item any) string {
 func (m managers) listKeys() (names []string, keyed bool) {
 	for _, fields := range m.all() {
 		for key := range fields {
-			form, text, _ := strings.Cut(key, ":")
-			if form == "v" {
-				return nil, true
-			}
-			var parts map[string]any
-			if form == "k" && json.Unmarshal([]byte(text), &parts) == nil {
-				return slices.Collect(maps.Keys(parts)), true
+			names, keyed = keyNames(key)
+			if keyed {
+				return names, true
 			}
 		}
 	}
 	return nil, false
+}
+
+// keyNames returns the names of the fields in a key of fieldsV1, and says whether it is an item's.
+func keyNames(key string) (names []string, isItem bool) {
+	form, text, _ := strings.Cut(key, ":")
+	var parts map[string]any
+	if form == "k" && json.Unmarshal([]byte(text), &parts) == nil {
+		return slices.Collect(maps.Keys(parts)), true
+	}
+	return nil, form == "v"
 }
 
 // merge predicts the apply of a manifest. It changes none of its arguments.
@@ -122,8 +129,25 @@ func (r *merged) value(wanted, live any, managed managers, at place) any {
 	case []any:
 		liveItems, _ := live.([]any)
 		return r.items(wanted, liveItems, managed, at)
+	case nil:
+		return r.null(live, managed, at)
 	}
 	return wanted
+}
+
+// null merges a null, which takes no more from a map or a list than an empty one would.
+func (r *merged) null(live any, managed managers, at place) any {
+	var left any
+	switch live := live.(type) {
+	case map[string]any:
+		left = r.fields(nil, live, managed, at)
+	case []any:
+		left = r.items(nil, live, managed, at)
+	}
+	if isEmpty(left) {
+		return nil
+	}
+	return left
 }
 
 func (r *merged) fields(wanted, live map[string]any, managed managers, at place) map[string]any {
@@ -133,8 +157,10 @@ func (r *merged) fields(wanted, live map[string]any, managed managers, at place)
 	for _, name := range changes.pinned {
 		r.pinned = append(r.pinned, at.livePath.Key(name))
 	}
-	if len(changes.pinned) > 0 && managed.ours == nil && len(managed.theirs) == 0 && len(at.livePath) > 0 {
-		r.pinned = append(r.pinned, at.livePath) // the whole map may be one default
+	// A map without a manager may be one default, of which nothing would be set beside the manifest's.
+	replacesDefault := len(live) > 0 && managed.ours == nil && len(managed.theirs) == 0 && len(at.livePath) > 0
+	if replacesDefault {
+		r.pinned = append(r.pinned, at.livePath)
 	}
 	for _, name := range slices.Sorted(maps.Keys(live)) {
 		inner := managed.at("f:" + name)
@@ -145,9 +171,11 @@ func (r *merged) fields(wanted, live map[string]any, managed managers, at place)
 			result[name] = r.value(want, live[name], inner, at.key(name))
 		case inner.ours == nil || foreign:
 			result[name] = withoutOurs(live[name], inner)
-			r.extras = append(r.extras, extra{place: at.key(name), foreign: foreign, suspect: changes.mayHaveDerived(live[name], foreign)})
+			suspect := replacesDefault || changes.mayHaveDerived(live[name], foreign)
+			r.extras = append(r.extras, extra{place: at.key(name), foreign: foreign, suspect: suspect})
 		}
 	}
+	r.empties = r.empties || len(result) == 0 && len(live) > 0
 	return result
 }
 
@@ -201,7 +229,7 @@ func (r *merged) items(wanted, live []any, managed managers, at place) []any {
 		result = append(result, item)
 		keepOthers(index + 1)
 	}
-	r.emptiesList = r.emptiesList || len(result) == 0 && len(live) > 0
+	r.empties = r.empties || len(result) == 0 && len(live) > 0
 	return result
 }
 

@@ -51,9 +51,18 @@ func TestMerge(t *testing.T) {
 			live: "{account: x, alias: x, other: z, port: 1}", ours: "{'f:account': {}}", theirs: "{'f:alias': {}, 'f:other': {}}",
 			wanted: "{}", merged: "{alias: x, other: z, port: 1}", extras: "alias!? other! port",
 		},
+		"all of a default map is suspect once the manifest has the map": {
+			live: "{a: {mode: Daily, hour: 3}, b: {hour: 3}}", wanted: "{a: {mode: Daily}, b: {}}",
+			merged: "{a: {mode: Daily, hour: 3}, b: {hour: 3}}", extras: "a.hour? b.hour?",
+		},
 		"a map leaves with its defaults, but not with the fields of others": {
 			live: "{a: {x: 1, default: 1}, b: {x: 1, z: 1}}", ours: "{'f:a': {'f:x': {}}, 'f:b': {'f:x': {}}}", theirs: "{'f:b': {'f:z': {}}}",
 			wanted: "{}", merged: "{b: {z: 1}}", extras: "b!",
+		},
+		"null takes no more from others than an empty value does": {
+			live: "{a: {x: 1, z: 1}, b: {x: 1}, l: [1, 2]}", ours: "{'f:a': {'f:x': {}}, 'f:b': {'f:x': {}}, 'f:l': {'v:1': {}}}",
+			theirs: "{'f:a': {'f:z': {}}, 'f:l': {'v:2': {}}}",
+			wanted: "{a: null, b: null, l: null}", merged: "{a: {z: 1}, b: null, l: [2]}", extras: "a.z! l[0]!",
 		},
 		"an atomic value is replaced": {
 			live: "{a: {x: 1}, b: [1]}", theirs: "{'f:a': {}, 'f:b': {}}", wanted: "{a: {z: 1}, b: [2]}", merged: "{a: {z: 1}, b: [2]}",
@@ -102,18 +111,29 @@ func TestLeavePlaceholders(t *testing.T) {
 }
 
 func TestFieldRecord(t *testing.T) {
-	live := kube.NewObject(decodeYAML(t, "{a: 2, b: 1, token: filled, none: [], l: [{name: theirs, v: 1}, {name: ours, v: 2, w: 1}, {default: x, port: 80}]}"))
-	applied := decodeYAML(t, "{a: 1, token: '', none: [], l: [{name: ours, v: 1}, {port: 80}]}")
+	live := kube.NewObject(decodeYAML(t, "{a: 2, b: 1, token: filled, none: [], l: [{name: theirs, v: 1}, {name: ours, v: 2, w: 1}], ports: [{default: x, port: 80}]}"))
+	applied := decodeYAML(t, "{a: 1, token: '', none: [], l: [{name: ours, v: 1}], ports: [{port: 80}]}")
 	live.SetAnnotations(map[string]string{"compositions.google.com/digest": "sum." + encodeRecord(applied)})
 	if DigestOf(live) != "sum" {
 		t.Errorf("the digest is %q", DigestOf(live))
 	}
+	managed := managers{ours: decodeYAML(t, `{'f:l': {'k:{"name":"ours"}': {}}, 'f:ports': {'k:{"port":80}': {}}}`)}
 	for text, want := range map[string]bool{
-		"a": true, "b": false, "token": false, "none": true, "l[0].v": false, "l[1].v": true, "l[1].w": false, "l[2].port": true, "l[2].default": false,
+		"a": true, "b": false, "token": false, "none": true, "l[0].v": false, "l[1].v": true, "l[1].w": false, "ports[0].port": true, "ports[0].default": false,
 	} {
 		path, err := fieldpath.Parse(text)
-		if err != nil || recordedIn(live).has(live.Object, path) != want {
+		if err != nil || lastApplied(live).has(live.Object, managed, path) != want {
 			t.Errorf("%s: want %t (%v)", text, want, err)
+		}
+	}
+}
+
+func TestAnItemIsRecordedWholeOrNotAtAll(t *testing.T) {
+	// The metadata, the list and its item have a checksum each, and each single value has two.
+	for limit, want := range map[int]int{2: 2, 5: 3, 6: 3, 7: 7} {
+		got := len(checksums(decodeYAML(t, "{l: [{port: 53, protocol: UDP}]}"), limit))
+		if got != want {
+			t.Errorf("a limit of %d gives %d checksums, want %d", limit, got, want)
 		}
 	}
 }

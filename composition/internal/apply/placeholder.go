@@ -21,7 +21,8 @@ func leavePlaceholders(content map[string]any, live *kube.Object, own string) ma
 		return content
 	}
 	controllers := slices.DeleteFunc(slices.Clone(live.Managers), isEditByHand)
-	return placeholders{all: managersOf(live.Managers, own), controllers: managersOf(controllers, own)}.inFields(content, live.Object)
+	top := placeholders{all: managersOf(live.Managers, own), controllers: managersOf(controllers, own), applied: lastApplied(live)}
+	return top.inFields(content, live.Object)
 }
 
 // emptyDeniesAccess says whether filling in an empty value of an object would grant access. That
@@ -45,28 +46,49 @@ func isEmpty(value any) bool {
 	return value == nil || value == ""
 }
 
-// placeholders holds the managers at one place of an object: all, and those that are not kubectl.
-type placeholders struct{ all, controllers managers }
+func holdsEmpty(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		return len(value) == 0 || slices.ContainsFunc(slices.Collect(maps.Values(value)), holdsEmpty)
+	case []any:
+		return len(value) == 0 || slices.ContainsFunc(value, holdsEmpty)
+	}
+	return isEmpty(value)
+}
 
-func (p placeholders) at(key string) placeholders {
-	return placeholders{all: p.all.at(key), controllers: p.controllers.at(key)}
+// placeholders holds what is known of one place of an object.
+type placeholders struct {
+	// all are its managers, and controllers those that are not kubectl.
+	all, controllers managers
+	// applied is the record of the last manifest.
+	applied fieldRecords
+}
+
+func (p placeholders) at(key string, applied fieldRecords) placeholders {
+	return placeholders{all: p.all.at(key), controllers: p.controllers.at(key), applied: applied}
 }
 
 func (p placeholders) inFields(wanted, live map[string]any) map[string]any {
 	result := maps.Clone(wanted)
 	for name, want := range wanted {
-		inner := p.at("f:" + name)
+		if isEmpty(live[name]) || !holdsEmpty(want) {
+			continue
+		}
+		inner := p.at("f:"+name, p.applied.field(name, live[name]))
 		if name == "caBundle" {
 			inner.controllers = inner.all // the job that injects one often runs kubectl
 		}
-		taken := inner.all.replacedWhole() && len(inner.controllers.theirs) > 0
+		atomic := inner.all.replacedWhole()
+		taken := atomic && len(inner.controllers.theirs) > 0
 		switch {
-		case len(inner.all.theirs) == 0 || isEmpty(live[name]):
 		case taken && isEmpty(want) && inner.all.ours == nil:
 			delete(result, name)
 		case taken && !isEmpty(want):
 			// An atomic value is applied whole, so its placeholders get their live values.
-			result[name] = filledIn(want, live[name])
+			result[name] = filling{all: true}.fill(want, live[name])
+		case atomic && inner.all.ours != nil:
+			// Such an apply makes Segue the only manager of what a controller has filled in.
+			result[name] = filling{applied: inner.applied}.fill(want, live[name])
 		default:
 			result[name] = inner.inValue(want, live[name])
 		}
@@ -88,7 +110,8 @@ func (p placeholders) inValue(wanted, live any) any {
 		result := slices.Clone(wanted)
 		for i, index := range pairItems(wanted, liveItems, p.all, names) {
 			if index >= 0 {
-				result[i] = p.at(p.all.item(liveItems[index])).inValue(wanted[i], liveItems[index])
+				inner := p.at(p.all.item(liveItems[index]), p.applied.item(liveItems, index, names))
+				result[i] = inner.inValue(wanted[i], liveItems[index])
 			}
 		}
 		return result
@@ -96,18 +119,26 @@ func (p placeholders) inValue(wanted, live any) any {
 	return wanted
 }
 
-// filledIn gives the empty fields within a value their live values. An item of a list takes them
-// from the live item that agrees with it in all else, preferably the one in its place.
-func filledIn(wanted, live any) any {
+// filling says which empty fields within an atomic value keep their live values: all, or those
+// that were empty in the last manifest too. The others hold a value that has left the template.
+type filling struct {
+	all     bool
+	applied fieldRecords
+}
+
+// fill gives empty fields their live values. An item of a list takes them from the live item
+// that agrees with it in all else, preferably the one in its place.
+func (f filling) fill(wanted, live any) any {
 	switch wanted := wanted.(type) {
 	case map[string]any:
 		liveFields, _ := live.(map[string]any)
 		result := maps.Clone(wanted)
 		for name, want := range wanted {
-			if isEmpty(want) && !isEmpty(liveFields[name]) {
+			mayFill := f.all || len(f.applied.field(name, nil)) > 0
+			if mayFill && isEmpty(want) && !isEmpty(liveFields[name]) {
 				result[name] = liveFields[name]
 			} else {
-				result[name] = filledIn(want, liveFields[name])
+				result[name] = filling{f.all, f.applied.field(name, liveFields[name])}.fill(want, liveFields[name])
 			}
 		}
 		return result
@@ -120,7 +151,7 @@ func filledIn(wanted, live any) any {
 				index = slices.IndexFunc(liveItems, func(other any) bool { return agrees(item, other) })
 			}
 			if index >= 0 {
-				result[i] = filledIn(item, liveItems[index])
+				result[i] = filling{f.all, f.applied.index(index)}.fill(item, liveItems[index])
 			}
 		}
 		return result

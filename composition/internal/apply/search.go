@@ -31,6 +31,8 @@ type search struct {
 	leftBehind []extra
 	// answers holds the dry runs that have been made, by what they have removed.
 	answers map[string]answer
+	// blockers holds each extra that has had to go, with the refusal that it has caused.
+	blockers []blocker
 	// failure is an error that is no refusal. It ends the search.
 	failure error
 }
@@ -40,20 +42,51 @@ type answer struct {
 	err    error
 }
 
-// newSearch makes no request. It protects the ignored fields, and a scale that someone has set.
+type blocker struct {
+	extra
+	refusal error
+}
+
+// newSearch makes no request. It protects the ignored fields, a scale that someone has set, and
+// what could not be brought back.
 func (c child) newSearch(live *kube.Object, content map[string]any) *search {
-	prediction := merge(content, live.Object, managersOf(live.Managers, c.owner.manager))
+	managed := managersOf(live.Managers, c.owner.manager)
+	prediction := merge(content, live.Object, managed)
 	scalers := slices.DeleteFunc(slices.Clone(live.Managers), func(manager kube.Manager) bool { return manager.Subresource == "" })
 	scaled := managersOf(scalers, "")
 	removable := slices.DeleteFunc(slices.Clone(prediction.extras), func(e extra) bool {
 		isIgnored := slices.ContainsFunc(c.desired.Object.Policy.Ignored, func(ignored fieldpath.Path) bool { return overlap(ignored, e.path) })
 		return isIgnored || scaled.haveField(e.path)
 	})
-	record := recordedIn(live)
-	isLeftBehind := func(e extra) bool { return !e.foreign && !e.isItem() && record.has(live.Object, e.livePath) }
+	applied := lastApplied(live)
+	isLeftBehind := func(e extra) bool { return !e.foreign && !e.isItem() && applied.has(live.Object, managed, e.livePath) }
 	leftBehind := filter(removable, isLeftBehind)
-	removable = slices.DeleteFunc(removable, isLeftBehind)
+	removable = slices.DeleteFunc(removable, func(e extra) bool {
+		return isLeftBehind(e) || isData(live.Ref(), e.path) || touchesFinalizers(prediction.content, e.path)
+	})
 	return &search{child: c, live: live, merged: prediction, removable: removable, leftBehind: leftBehind, answers: map[string]answer{}}
+}
+
+// isData says whether a path leads to the data of a Secret or a ConfigMap. It may be the only copy.
+func isData(ref kube.Ref, path fieldpath.Path) bool {
+	holdsData := ref.Group == "" && (ref.Kind == "Secret" || ref.Kind == "ConfigMap")
+	return holdsData && (path[0].Key == "data" || path[0].Key == "binaryData")
+}
+
+// touchesFinalizers says whether removing a path would remove a finalizer, as of a template.
+func touchesFinalizers(content map[string]any, path fieldpath.Path) bool {
+	value, _ := path.Get(content)
+	return slices.ContainsFunc(path, func(step fieldpath.Step) bool { return step.Key == "finalizers" }) || holdsFinalizers(value)
+}
+
+func holdsFinalizers(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		return !isEmpty(value["finalizers"]) || slices.ContainsFunc(slices.Collect(maps.Values(value)), holdsFinalizers)
+	case []any:
+		return slices.ContainsFunc(value, holdsFinalizers)
+	}
+	return false
 }
 
 // haveField says whether another manager has a field that is within no list, or a part of it.
@@ -134,11 +167,31 @@ func (s *search) obstacles(ctx context.Context, refusal error, outdated []extra)
 	isForeign := func(e extra) bool { return e.foreign }
 	candidates = slices.Concat(filter(candidates, func(e extra) bool { return !isForeign(e) }), filter(candidates, isForeign))
 
-	enough, found := s.enough(ctx, refusal, outdated, candidates)
-	if !found {
-		return nil, false
+	// The server stops at the first check that fails, so a limit or a lock may show only once
+	// something else has gone. Each round that meets a lock leaves the next with fewer candidates.
+	for {
+		enough, found := s.enough(ctx, refusal, outdated, candidates)
+		if !found {
+			return nil, false
+		}
+		s.blockers = nil
+		obstacles := s.narrow(ctx, outdated, s.needed(ctx, outdated, enough))
+		if s.failure != nil || slices.ContainsFunc(s.blockers, func(b blocker) bool { return exceedsLimit(b.refusal) }) {
+			return nil, false
+		}
+		if !slices.ContainsFunc(candidates, s.holdsLock) {
+			return slices.Concat(outdated, obstacles), true
+		}
+		candidates = slices.DeleteFunc(candidates, s.holdsLock)
 	}
-	return slices.Concat(outdated, s.narrow(ctx, outdated, s.needed(ctx, outdated, enough))), true
+}
+
+// holdsLock says whether another manager's extra, or a part of it, has made something immutable.
+func (s *search) holdsLock(e extra) bool {
+	return slices.ContainsFunc(s.blockers, func(b blocker) bool {
+		isWithin := len(b.path) >= len(e.path) && slices.Equal(b.path[:len(e.path)], e.path)
+		return isWithin && b.foreign && immutable(b.refusal)
+	})
 }
 
 // enough returns candidates whose removal, with that of some others, has the manifest accepted.
@@ -169,12 +222,17 @@ func (s *search) enough(ctx context.Context, refusal error, others, candidates [
 }
 
 // needed returns the part of a group that has to go, by halving it. The server must accept the
-// removal of the whole group with the others.
+// removal of the whole group with the others. It adds what it returns to the blockers.
 func (s *search) needed(ctx context.Context, others, group []extra) []extra {
-	if len(group) == 0 || s.accepts(ctx, others) {
+	if len(group) == 0 {
+		return nil
+	}
+	_, refusal := s.try(ctx, others)
+	if refusal == nil {
 		return nil
 	}
 	if len(group) == 1 {
+		s.blockers = append(s.blockers, blocker{group[0], refusal})
 		return group
 	}
 	first, second := group[:len(group)/2], group[len(group)/2:]
