@@ -29,12 +29,13 @@ FIRST_SEED ?= 1
 AT_ONCE ?= 8
 # How many more seeds run, one at a time, with a restore of etcd.
 RESTORES ?= 12
+MOVES ?= 60
 SOAK_TIMEOUT ?= 4h
 FUZZ_TIME ?= 5m
 # For bench. KRO and KRO_CRDS are the paths of kro's controller and of its CRDs.
 FACADES ?= 200
 RUNS ?= 3
-# Of workload, scale, objects, latency and graph, with commas. graph times eight slow stages,
+# Of workload, scale, objects, latency, fairness and graph, with commas. graph times eight slow stages,
 # independent and as a chain.
 SCENARIOS ?= workload
 # Of segue, kro, applies and writes. Empty means all.
@@ -111,7 +112,7 @@ e2e-installed: image sandbox-binaries ## Run the specs against the image's binar
 	go run ./tests/internal/installed bin/segue-image.tar $(EXISTING_CLUSTER_FLAGS)
 
 soak: sandbox-binaries ## Run the fault test on many seeds
-	go test $(TEST_FLAGS) -v -count=1 -timeout $(SOAK_TIMEOUT) ./tests/fault -run 'TestSeeds|TestRestores' -restores=$(RESTORES) -seeds=$(SEEDS) -first-seed=$(FIRST_SEED) -at-once=$(AT_ONCE)
+	go test $(TEST_FLAGS) -v -count=1 -timeout $(SOAK_TIMEOUT) ./tests/fault -run 'TestSeeds|TestRestores|TestMoves' -restores=$(RESTORES) -moves=$(MOVES) -seeds=$(SEEDS) -first-seed=$(FIRST_SEED) -at-once=$(AT_ONCE)
 
 fuzz: ## Run each fuzz target for FUZZ_TIME
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \

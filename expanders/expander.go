@@ -119,6 +119,8 @@ type Query struct {
 	Name string
 	// Selector is a label selector, in kubectl's syntax. An empty one matches all.
 	Selector string
+	// Protect asks that the deletion of the objects, which must be facades, wait for this facade.
+	Protect bool
 }
 
 // Describer is a Program that knows some of its behaviour before it runs. For any other

@@ -99,7 +99,9 @@ var _ = Describe("Under least privilege", sandboxOnly, Ordered, ContinueOnFailur
 			facade.waitUntilReady()
 			facade.deleteAndWait()
 		},
-			Entry("to list and watch a child", oneMap, "list configmaps", "list configmaps", "watch configmaps"),
+			// A watch that is open outlasts its permission, so no other spec may have this kind.
+			Entry("to list and watch a child", stages(stage("only", "{apiVersion: v1, kind: LimitRange, metadata: {name: limits}, spec: {limits: []}}")),
+				"list limitranges", "list limitranges", "watch limitranges"),
 			Entry("to create one", oneMap, "create configmaps", "create configmaps"),
 			Entry("to patch one", oneMap, "patch configmaps", "patch configmaps"),
 			Entry("to get what a getter reads", stages(getter("read", "Secret", "given", ".data.k")), "get secrets", "get secrets"),

@@ -50,7 +50,7 @@ var _ = Describe("The sample", func() {
 		for _, path := range compositions {
 			names = append(names, filepath.Base(filepath.Dir(path)))
 		}
-		Expect(names).To(ConsistOf("chart", "grpc", "nested", "rollout", "service", "tenant", "webapp"))
+		Expect(names).To(ConsistOf("chart", "grpc", "nested", "postgres", "rollout", "service", "tenant", "webapp"))
 	})
 
 	It("webapp migrates again for a new image, and keeps its password", func() {
@@ -75,6 +75,32 @@ var _ = Describe("The sample", func() {
 		facade.patch("spec: {members: [{name: lead@example.com}]}")
 		facade.waitUntilReady()
 		Expect(auditor.exists()).To(BeFalse())
+	})
+
+	It("postgres is protected in production, is renamed without a restart, and is dumped before it goes", sandboxOnly, func() {
+		s := newScenario()
+		s.apply(readFile("../samples/postgres/composition.yaml")).waitUntilReady()
+		facadeNamed := func(name string) object {
+			return s.apply("{apiVersion: " + facadeAPI + ", kind: Postgres, metadata: {name: " + name + "}, spec: {server: db}}")
+		}
+		old, pod := facadeNamed("billing"), s.child("v1", "Pod", "db-0")
+		old.patch("spec: {tier: production}")
+		old.waitUntilReady()
+		Eventually(old.tryDelete).ShouldNot(Succeed())
+		running := pod.uid()
+
+		renamed := facadeNamed("invoices")
+		s.cli("move postgres/billing postgres/invoices -n $NS --yes").exits(0)
+		old.patch("spec: {tier: staging}")
+		Eventually(old.tryDelete).Should(Succeed())
+		old.deleteAndWait()
+		renamed.waitUntilReady()
+		Expect(pod.uid()).To(Equal(running))
+
+		backup := s.child("v1", "PersistentVolumeClaim", "db-backup-"+string(renamed.uid()[:8]))
+		renamed.deleteAndWait()
+		Expect(backup.exists()).To(BeTrue())
+		Expect(s.child("v1", "PersistentVolumeClaim", "db").exists()).To(BeFalse())
 	})
 
 	It("nested gives the server its cache's address", func() {

@@ -68,12 +68,13 @@ const (
 
 // ApprovalPolicy says which changes wait for an Approval.
 //
-// +kubebuilder:validation:Enum=Never;Destructive;Always
+// +kubebuilder:validation:Enum=Never;DataLoss;Destructive;Always
 type ApprovalPolicy string
 
 // The approval policies.
 const (
 	ApprovalNever       ApprovalPolicy = "Never"
+	ApprovalDataLoss    ApprovalPolicy = "DataLoss"
 	ApprovalDestructive ApprovalPolicy = "Destructive"
 	ApprovalAlways      ApprovalPolicy = "Always"
 )

@@ -77,6 +77,13 @@ type Content struct {
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic
 	Expanders []Stage `json:"expanders"`
+	// OnDelete are stages that run when a facade is deleted, before any child goes. Each must be
+	// healthy before the next. They take no dependsOn and no gate, and their names differ from
+	// those of the other stages.
+	// +optional
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=atomic
+	OnDelete []Stage `json:"onDelete,omitempty"`
 	// NamespaceMode says where children go. With inherit, the default, all go to
 	// the facade's namespace. With explicit, each goes where its manifest says,
 	// and may be cluster-scoped.

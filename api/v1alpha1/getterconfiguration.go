@@ -104,6 +104,10 @@ type GetterResourceRef struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	MinMatches int32 `json:"minMatches,omitempty"`
+	// Protect makes the deletion of the object wait until this facade is gone, or has stopped
+	// reading it. The object must be a facade.
+	// +optional
+	Protect bool `json:"protect,omitempty"`
 }
 
 // GetterFieldRef takes one field of an object.

@@ -11,6 +11,9 @@ const Finalizer = "compositions.google.com/expander-finalizer"
 // the Plan, where it names the shard that does, and to the children.
 const LabelShard = "compositions.google.com/shard"
 
+// LabelProtected, on a facade or a child and with any value but "false", refuses its deletion.
+const LabelProtected = "compositions.google.com/protected"
+
 // Labels and annotations that Segue writes.
 const (
 	// LabelFacadeCRD, with the value "yes", marks a CRD that Segue may change.
@@ -30,6 +33,13 @@ const (
 	// AnnotationMoved marks a Plan that has come from another shard, until its
 	// children have the new shard's label.
 	AnnotationMoved = "compositions.google.com/moved"
+	// AnnotationProtectedBy marks a facade whose label protected comes from protectIf.
+	AnnotationProtectedBy = "compositions.google.com/protected-by"
+	// AnnotationHasReaders marks a facade that a getter with protect has read, so that its
+	// deletion looks for such readers.
+	AnnotationHasReaders = "compositions.google.com/has-readers"
+	// AnnotationKeptBy, on a kept object, names the facade that may take it back.
+	AnnotationKeptBy = "compositions.google.com/kept-by"
 	// AnnotationStages lists a Plan's stages in order, with commas.
 	AnnotationStages = "compositions.google.com/expander-stages"
 )
@@ -51,6 +61,13 @@ const (
 	// AnnotationPaused, on a facade and with the value "true", stops all applying
 	// and pruning for it.
 	AnnotationPaused = "compositions.google.com/paused"
+	// AnnotationSkipOnDelete, on a facade and with the value "true", lets its deletion go on
+	// without the onDelete stages.
+	AnnotationSkipOnDelete = "compositions.google.com/skip-on-delete"
+	// AnnotationHandOverTo, on a facade, names as KIND.GROUP/NAME the facade that may take its children.
+	AnnotationHandOverTo = "compositions.google.com/hand-over-to"
+	// AnnotationTakeFrom, on a facade, names as KIND.GROUP/NAME the facade whose children it takes.
+	AnnotationTakeFrom = "compositions.google.com/take-from"
 	// AnnotationRevision, on a facade, names the revision to stay on.
 	AnnotationRevision = "compositions.google.com/revision"
 	// AnnotationVersion, on a facade, is a constraint on the version to follow.
@@ -98,6 +115,12 @@ const (
 	ReasonDuplicateValueKey = "DuplicateValueKey"
 	// ReasonOwnershipConflict means that a rendered object exists and is someone else's.
 	ReasonOwnershipConflict = "OwnershipConflict"
+	// ReasonWaitingForHandOver means that a rendered object is a related facade's, which may yet let it go.
+	ReasonWaitingForHandOver = "WaitingForHandOver"
+	// ReasonHandingOver means that a facade runs no stages, because it offers its children to another.
+	ReasonHandingOver = "HandingOver"
+	// ReasonInvalidHandOver means that hand-over-to or take-from names no facade that it could.
+	ReasonInvalidHandOver = "InvalidHandOver"
 	// ReasonStageTimedOut means that a stage has waited for longer than its timeout.
 	ReasonStageTimedOut = "StageTimedOut"
 	// ReasonResourceFailed means that a child has failed.

@@ -21,9 +21,14 @@ type Operation struct {
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 	// Approval says which changes to children wait for an Approval: with Never, the
-	// default, none; with Destructive, prunes and replacements; with Always, all.
+	// default, none; with DataLoss, prunes and replacements of what may hold data; with
+	// Destructive, all prunes and replacements; with Always, every change.
 	// +optional
 	Approval ApprovalPolicy `json:"approval,omitempty"`
+	// ProtectIf is a CEL condition over the facade and its Context. While it holds, or cannot
+	// be evaluated, the facade has the label that refuses its deletion.
+	// +optional
+	ProtectIf string `json:"protectIf,omitempty"`
 	// RevisionHistoryLimit is how many revisions are kept beside the current one,
 	// 10 by default. Older ones go unless a facade runs or selects them.
 	// +optional

@@ -91,10 +91,59 @@ type Inventory struct {
 	// UnfinishedSearch is set while a Plan that was rebuilt may lack some children.
 	// +optional
 	UnfinishedSearch *UnfinishedSearch `json:"unfinishedSearch,omitempty"`
+	// OnDelete is set if stages are to run before any child is deleted.
+	// +optional
+	OnDelete *OnDeleteProgress `json:"onDelete,omitempty"`
+	// Protects lists the facades whose deletion waits for this one, because its getters read them.
+	// +optional
+	// +listType=atomic
+	Protects []ObjectReference `json:"protects,omitempty"`
+	// Unrendered says that a change has yet to reach some stage. The facades that are related
+	// to this one prune nothing meanwhile.
+	// +optional
+	Unrendered bool `json:"unrendered,omitempty"`
+	// HandOver is set while the facade offers its children to another.
+	// +optional
+	HandOver *HandOver `json:"handOver,omitempty"`
+	// TakingFrom is the facade that the annotation take-from names.
+	// +optional
+	TakingFrom *ObjectReference `json:"takingFrom,omitempty"`
+	// Received says that the facade has taken a child from another.
+	// +optional
+	Received bool `json:"received,omitempty"`
 	// Stages holds the objects by stage. A stage is deleted after those that depend on it.
 	// +optional
 	// +listType=atomic
 	Stages []InventoryStage `json:"stages,omitempty"`
+}
+
+// OnDeleteProgress says how far the onDelete stages of a facade have come.
+type OnDeleteProgress struct {
+	// Stages names them, in order.
+	// +listType=atomic
+	Stages []string `json:"stages"`
+	// Completed names those that have been healthy. They are not applied again.
+	// +optional
+	// +listType=atomic
+	Completed []string `json:"completed,omitempty"`
+	// Finished says that all are complete or skipped, so that the children may go.
+	// +optional
+	Finished bool `json:"finished,omitempty"`
+}
+
+// HandOver is a facade's offer of its children to another.
+type HandOver struct {
+	// To is the facade that may take them. It is not set while the annotation is not valid, or
+	// once it has been removed.
+	// +optional
+	To *ObjectReference `json:"to,omitempty"`
+	// Complete says that it has taken all that it renders.
+	// +optional
+	Complete bool `json:"complete,omitempty"`
+	// Moved lists the children that have been taken.
+	// +optional
+	// +listType=atomic
+	Moved []ObjectReference `json:"moved,omitempty"`
 }
 
 // UnfinishedSearch is what remains of the search for the children of a lost Plan.
@@ -178,6 +227,9 @@ type InventoryEntry struct {
 	// asks for that was stripped from it, or from a child that it holds.
 	// +optional
 	Keep bool `json:"keep,omitempty"`
+	// Offered says that the facade no longer renders the object, so that a related facade may take it.
+	// +optional
+	Offered bool `json:"offered,omitempty"`
 	// Finished is set for a Job that has completed, and for one with a TTL that has failed.
 	// It is not run again after its TTL has removed it, or a restore has skipped it.
 	// +optional

@@ -23,13 +23,15 @@ func TestServersMoveOnFromTakenPorts(t *testing.T) {
 	g.Expect(s.writeFiles()).To(Succeed())
 	g.Expect(s.startEgressProxy(t.Context())).To(Succeed())
 
-	var etcdURL string
 	for _, launch := range []func(port int) error{
 		func(port int) error {
-			etcdURL = urlFor(port)
-			return s.startEtcd(t.Context(), etcdURL)
+			s.etcdURL = urlFor(port)
+			return s.startEtcd(t.Context(), s.etcdURL)
 		},
-		func(port int) error { return s.startAPIServer(t.Context(), port, etcdURL) },
+		func(port int) error {
+			g.Expect(s.choosePort(port)).To(Succeed())
+			return s.startAPIServer(t.Context())
+		},
 	} {
 		attempts := 0
 		g.Expect(onFreePort(func(port int) error {

@@ -19,3 +19,4 @@ resources:
 - bases/composition.google.com_plans.yaml
 - namespace.yaml
 - guard.yaml
+- protection.yaml

@@ -130,7 +130,7 @@ func (c *compiler) checkKey(key string, at fieldpath.Path) error {
 // query evaluates the target's expressions and returns the Query. home is the facade's
 // namespace.
 func (t *target) query(ctx context.Context, vars map[string]any, home string) (query expanders.Query, err error) {
-	query = expanders.Query{Group: t.ref.Group, Version: t.ref.Version, Kind: t.ref.Kind, Namespace: home}
+	query = expanders.Query{Group: t.ref.Group, Version: t.ref.Version, Kind: t.ref.Kind, Namespace: home, Protect: t.ref.Protect}
 	if t.namespace != nil {
 		query.Namespace, err = t.namespace.eval(ctx, vars)
 		if err != nil {

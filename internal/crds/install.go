@@ -3,6 +3,7 @@
 package crds
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
+	admissionv1 "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
@@ -26,8 +28,8 @@ import (
 // and annotations.
 const fieldManager = "segue-crds"
 
-// Install applies the CRDs and the namespace, and waits until the CRDs can be
-// used. It is safe to run again.
+// Install applies the CRDs, the namespace and the policy for protected objects, and waits until the
+// CRDs can be used. It is safe to run again.
 func Install(ctx context.Context, cluster *rest.Config) error {
 	core, err := corev1.NewForConfig(cluster)
 	if err != nil {
@@ -36,6 +38,10 @@ func Install(ctx context.Context, cluster *rest.Config) error {
 	namespace := corev1apply.Namespace(v1alpha1.SystemNamespace)
 	if _, err := core.Namespaces().Apply(ctx, namespace, metav1.ApplyOptions{FieldManager: fieldManager}); err != nil {
 		return fmt.Errorf("creating the namespace %s: %w", v1alpha1.SystemNamespace, err)
+	}
+
+	if err := installProtection(ctx, cluster); err != nil {
+		return fmt.Errorf("applying the admission policy for protected objects: %w", err)
 	}
 
 	client, err := apiextensions.NewForConfig(cluster)
@@ -59,6 +65,25 @@ func Install(ctx context.Context, cluster *rest.Config) error {
 		}
 	}
 	return WaitUntilEstablished(ctx, cluster, names...)
+}
+
+func installProtection(ctx context.Context, cluster *rest.Config) error {
+	admission, err := admissionv1.NewForConfig(cluster)
+	if err != nil {
+		return err
+	}
+	chart, err := config.Chart()
+	if err != nil {
+		return err
+	}
+	const name = "segue-protected"
+	policy, binding, _ := bytes.Cut(chart["files/crd/protection.yaml"], []byte("\n---\n"))
+	options := metav1.PatchOptions{FieldManager: fieldManager, Force: new(true)}
+	if _, err := admission.ValidatingAdmissionPolicies().Patch(ctx, name, types.ApplyPatchType, policy, options); err != nil {
+		return err
+	}
+	_, err = admission.ValidatingAdmissionPolicyBindings().Patch(ctx, name, types.ApplyPatchType, binding, options)
+	return err
 }
 
 // WaitUntilEstablished returns when the API server serves each of these CRDs.

@@ -17,6 +17,8 @@ spec:
       replicas: integer | default=2 minimum=1 description="How many Pods serve."
       host: string | description="The public host name. Without one, the service is internal."
       cacheMegabytes: integer | default=64 minimum=16 description="How much the cache may hold."
+  # An edit that would delete an object with data waits for segue approve.
+  approval: DataLoss
   expanders:
   - name: database
     dependsOn: []

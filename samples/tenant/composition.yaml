@@ -23,6 +23,8 @@ spec:
     - self.memoryGi >= self.cpu
     additionalPrinterColumns:
     - {name: Cores, type: integer, jsonPath: .spec.cpu}
+  # An edit that would delete an object with data waits for segue approve.
+  approval: DataLoss
   expanders:
   - name: space
     type: gotemplate

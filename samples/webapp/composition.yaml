@@ -12,6 +12,8 @@ spec:
       replicas: integer | default=2 minimum=1 description="How many Pods serve."
       port: integer | default=80 description="The port that the server listens on."
       settings: 'map[string]string | description="Environment variables for the server and the migration."'
+  # An edit that would delete an object with data waits for segue approve.
+  approval: DataLoss
   expanders:
   - name: config
     type: jinja2

@@ -60,25 +60,30 @@ func TestSeeds(t *testing.T) {
 		r.catchSabotage(t)
 		return
 	}
-	forEachSeed(t.Context(), func(seed uint64) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			// Not t.TempDir, which is removed after a failure too.
-			dir, err := os.MkdirTemp("", fmt.Sprintf("segue-seed-%d-", seed))
-			if err != nil {
-				t.Fatal(err)
-			}
-			if err := r.play(t.Context(), seed, dir); err != nil {
-				t.Fatalf("%v\n\nThe logs are in %s; start with journal.txt. Timing varies, so replay the seed several times:\n"+
-					"  go test %s./tests/fault -first-seed=%d -seeds=1 -repeat=12", err, dir, strings.Join(append(slices.Clone(buildFlags[1:]), ""), " "), seed)
-			}
-			if *keepLogs {
-				t.Log("the logs are in", dir)
-			} else if err := os.RemoveAll(dir); err != nil {
-				t.Error(err)
-			}
-		})
+	forEachSeed(t.Context(), *seeds, func(seed uint64) {
+		runSeed(t, seed, "-run TestSeeds -seeds=1 -repeat=12", func(ctx context.Context, dir string) error { return r.play(ctx, seed, dir) })
 	})
 	t.Log(r.tally)
+}
+
+// runSeed plays a seed as a subtest, with a directory for its logs. replay has the flags that play it again.
+func runSeed(t *testing.T, seed uint64, replay string, play func(ctx context.Context, dir string) error) {
+	t.Run(fmt.Sprint(seed), func(t *testing.T) {
+		// Not t.TempDir, which is removed after a failure too.
+		dir, err := os.MkdirTemp("", fmt.Sprintf("segue-seed-%d-", seed))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := play(t.Context(), dir); err != nil {
+			t.Fatalf("%v\n\nThe logs are in %s; start with journal.txt. Timing varies, so replay the seed several times:\n"+
+				"  go test %s./tests/fault -first-seed=%d %s", err, dir, strings.Join(append(slices.Clone(buildFlags[1:]), ""), " "), seed, replay)
+		}
+		if *keepLogs {
+			t.Log("the logs are in", dir)
+		} else if err := os.RemoveAll(dir); err != nil {
+			t.Error(err)
+		}
+	})
 }
 
 // catchSabotage plays seeds until one catches the bug by the invariant meant for it.
@@ -86,8 +91,12 @@ func (r *rig) catchSabotage(t *testing.T) {
 	ctx, caught := context.WithCancel(t.Context())
 	defer caught()
 	expected := sabotages[*breakWhat].caughtBy
-	forEachSeed(ctx, func(seed uint64) {
-		if err := r.play(ctx, seed, t.TempDir()); errors.Is(err, violation{invariant: expected}) {
+	play := r.play
+	if expected == backedUp || expected == movedWhole {
+		play = r.playMoves
+	}
+	forEachSeed(ctx, *seeds, func(seed uint64) {
+		if err := play(ctx, seed, t.TempDir()); errors.Is(err, violation{invariant: expected}) {
 			t.Logf("seed %d catches it:\n%v", seed, err)
 			caught()
 		}
@@ -97,13 +106,13 @@ func (r *rig) catchSabotage(t *testing.T) {
 	}
 }
 
-func forEachSeed(ctx context.Context, play func(seed uint64)) {
+func forEachSeed(ctx context.Context, count uint64, play func(seed uint64)) {
 	var group errgroup.Group
 	group.SetLimit(*atOnce)
-	for i := range *seeds * uint64(*repeat) {
+	for i := range count * uint64(*repeat) {
 		group.Go(func() error {
 			if ctx.Err() == nil {
-				play(*firstSeed + i%*seeds)
+				play(*firstSeed + i%count)
 			}
 			return nil
 		})

@@ -31,6 +31,8 @@ const (
 	oneShard    invariant = "shard"
 	fenced      invariant = "lease"
 	reported    invariant = "strays"
+	backedUp    invariant = "backup"
+	movedWhole  invariant = "move"
 )
 
 type violation struct {

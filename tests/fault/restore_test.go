@@ -49,20 +49,8 @@ func TestRestores(t *testing.T) {
 			continue
 		}
 		played++
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			// Not t.TempDir, which is removed after a failure too.
-			dir, err := os.MkdirTemp("", fmt.Sprintf("segue-restore-%d-", seed))
-			if err != nil {
-				t.Fatal(err)
-			}
-			if err := r.playWithRestore(t.Context(), seed, dir, filepath.Join(t.TempDir(), "snapshot")); err != nil {
-				t.Fatalf("%v\n\nThe logs are in %s; start with journal.txt. To replay the seed:\n  go test ./tests/fault -run TestRestores -first-seed=%d", err, dir, seed)
-			}
-			if *keepLogs {
-				t.Log("the logs are in", dir)
-			} else if err := os.RemoveAll(dir); err != nil {
-				t.Error(err)
-			}
+		runSeed(t, seed, "-run TestRestores", func(ctx context.Context, dir string) error {
+			return r.playWithRestore(ctx, seed, dir, filepath.Join(t.TempDir(), "snapshot"))
 		})
 	}
 	t.Log(r.tally)

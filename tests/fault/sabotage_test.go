@@ -57,6 +57,10 @@ var sabotages = map[string]sabotage{
 	"lease": {"controller/sharding/term.go", "return !now.Before(t.end) || !now.Round(0).Before(t.end)", "return now.IsZero()", fenced},
 	// Nothing looks for strays.
 	"strays": {"controller/process.go", "p.strays.Run(ctx)", "", reported},
+	// A teardown does not wait for the onDelete stages.
+	"backup": {"controller/facade/deletion.go", "if result.Blocker() != nil {", "if false {", backedUp},
+	// A prune does not ask the family.
+	"family": {"pipeline/family.go", "if len(due) == 0 || s.input.Family == nil {", "if true {", movedWhole},
 }
 
 // overlay writes what go build needs to build the bug in, and returns its flag.

@@ -13,7 +13,7 @@ import (
 func (s Set) ForgetAbsent(ctx context.Context, entries []plan.Entry) {
 	children := make([]*kube.Object, len(entries))
 	errs := make([]error, len(entries))
-	span{end: len(entries)}.inParallel(func(i int) { children[i], errs[i] = s.findChild(ctx, entries[i]) })
+	span{end: len(entries)}.inParallel(func(i int) { children[i], errs[i] = s.FindChild(ctx, entries[i]) })
 	for i, entry := range entries {
 		switch {
 		case errs[i] != nil:
@@ -25,20 +25,24 @@ func (s Set) ForgetAbsent(ctx context.Context, entries []plan.Entry) {
 	}
 }
 
-// findChild returns the facade's object of an entry. It returns nil only on the server's word.
-func (s Set) findChild(ctx context.Context, entry plan.Entry) (*kube.Object, error) {
+// FindChild returns the facade's object of an entry. It returns nil only on the server's word.
+func (s Set) FindChild(ctx context.Context, entry plan.Entry) (*kube.Object, error) {
+	live, err := s.Find(ctx, entry)
+	if live == nil || !s.Owner().Owns(live, entry) {
+		return nil, err
+	}
+	return live, nil
+}
+
+// Find returns the object of an entry, whoever owns it. Only the facade's own comes from the cache.
+func (s Set) Find(ctx context.Context, entry plan.Entry) (*kube.Object, error) {
 	kind, removed, err := s.kindOf(ctx, entry)
 	if err != nil || removed {
 		return nil, err
 	}
-	owner := s.Owner()
 	live, _ := s.Cache.Child(ctx, kind, entry.Namespace, entry.Name) // without a watch the server is asked
-	if live != nil && owner.Owns(live, entry) {
+	if live != nil && s.Owner().Owns(live, entry) {
 		return live, nil
 	}
-	live, err = s.read(ctx, kind, entry.Ref)
-	if live == nil || !owner.Owns(live, entry) {
-		return nil, err
-	}
-	return live, nil
+	return s.read(ctx, kind, entry.Ref)
 }

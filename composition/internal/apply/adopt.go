@@ -21,9 +21,18 @@ const adopting = "adopting"
 // adopt makes an unowned object a child. Its first write succeeds only if the object is
 // unchanged since it was read. So of two facades one wins, and a refusal changes nothing.
 func (c child) adopt(ctx context.Context, live *kube.Object) (*kube.Object, error) {
+	adopt := c.adoptWithContent
 	if c.desired.Object.Policy.KeepsLiveValues() {
-		return c.adoptKeepingContent(ctx, live)
+		adopt = c.adoptKeepingContent
 	}
+	adopted, err := adopt(ctx, live)
+	if err != nil || adopted.Annotation(v1alpha1.AnnotationKeptBy) == "" {
+		return adopted, err
+	}
+	return c.patch(ctx, adopted, map[string]any{"annotations": map[string]any{v1alpha1.AnnotationKeptBy: nil}})
+}
+
+func (c child) adoptWithContent(ctx context.Context, live *kube.Object) (*kube.Object, error) {
 	content := maps.Clone(c.desired.Content)
 	cloneField(cloneField(content, "metadata"), "annotations")[v1alpha1.AnnotationDigest] = adopting
 	content, err := c.contentFor(ctx, live, content)

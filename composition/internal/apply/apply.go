@@ -20,6 +20,7 @@ const (
 	Updated   Action = "updated"
 	Repaired  Action = "restored, since it was edited"
 	Adopted   Action = "adopted"
+	Moved     Action = "taken over from another facade"
 	Replaced  Action = "deleted to be created again, since an immutable field changes"
 )
 
@@ -39,6 +40,7 @@ type Result struct {
 func (s Set) Apply(ctx context.Context, stage string, objects []*manifest.Object) []Result {
 	owner := s.Owner()
 	results := s.releaseShared(ctx, objects)
+	s.inheritJobs(objects)
 	for _, rank := range spansByRank(objects, func(object *manifest.Object) kube.Ref { return object.Ref }) {
 		rank.inParallel(func(i int) {
 			if results[i].Err == nil {
@@ -46,6 +48,7 @@ func (s Set) Apply(ctx context.Context, stage string, objects []*manifest.Object
 			}
 		})
 	}
+	s.takeOffered(ctx, stage, objects, results)
 	for i, object := range objects {
 		if results[i].Err == nil && object.GroupKind() == kube.Jobs.GroupKind() && object.Policy.Mode != manifest.Shared {
 			results[i] = s.child(owner, stage, object).recordJobOutcome(ctx, results[i])

@@ -46,7 +46,7 @@ func (c child) decide(live *kube.Object) Decision {
 	if c.restoring {
 		return DecideRestore(c.desired, live, c.entry, c.owner)
 	}
-	return Decide(c.desired, live, c.entry, c.owner, Options{Adoption: c.set.Operation.Adoption, Now: time.Now()})
+	return Decide(c.desired, live, c.entry, c.owner, Options{Adoption: c.set.Operation.Adoption, MakesOnlyNew: c.set.MakesOnlyNew, Now: time.Now()})
 }
 
 // cached returns the object as the cache has it, or nil.
@@ -88,12 +88,15 @@ func (c child) apply(ctx context.Context) Result {
 		}
 		result = c.execute(ctx, live, c.decide(live))
 	}
-	if apierrors.IsConflict(result.Err) || invalidField(result.Err, "metadata.uid") {
+	if isChanged(result.Err) {
 		result.Err = kube.Stale(result.Err)
 	}
 	result.Before = live
 	return result
 }
+
+// isChanged says whether a write has failed because the object is not the one that was read.
+func isChanged(err error) bool { return apierrors.IsConflict(err) || invalidField(err, "metadata.uid") }
 
 // readExisting reads the object that has made the server refuse a creation.
 func (c child) readExisting(ctx context.Context, refusal error) (*kube.Object, error) {

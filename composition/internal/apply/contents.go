@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -83,6 +84,8 @@ func (r remover) protection(object *kube.Object) *ProtectedObject {
 		return nil
 	case manifest.Kept(object):
 		return &ProtectedObject{Ref: ref, Why: "asks to be kept"}
+	case manifest.Protected(object) && metav1.GetControllerOf(object) == nil:
+		return &ProtectedObject{Ref: ref, Why: "is protected"}
 	case isShared(object):
 		return &ProtectedObject{Ref: ref, Why: "is shared"}
 	case r.isOtherPlan(object):

@@ -12,6 +12,8 @@ import (
 // Options is what Decide needs to know besides the object's own annotations.
 type Options struct {
 	Adoption v1alpha1.Adoption
+	// MakesOnlyNew is that of the Set.
+	MakesOnlyNew bool
 	// Now tells whether a failed Job has outlived its TTL.
 	Now time.Time
 }
@@ -68,7 +70,11 @@ func Decide(desired Desired, live *kube.Object, entry plan.Entry, owner Owner, o
 		return leaveAlone(live)
 	case owner.Owns(live, entry):
 		return decideOwned(desired, live, entry, owner)
-	case options.Adoption == v1alpha1.AdoptionIfUnowned && owner.mayAdopt(live):
+	case options.MakesOnlyNew:
+		conflict := owner.conflict(live)
+		conflict.Adoptable = false
+		return Decision{Step: StepConflict, Change: Unchanged, Conflict: conflict}
+	case (options.Adoption == v1alpha1.AdoptionIfUnowned || owner.hasKept(live)) && owner.mayAdopt(live):
 		return Decision{Step: StepAdopt, Action: Adopted, Change: Adopted}
 	default:
 		return Decision{Step: StepConflict, Change: Unchanged, Conflict: owner.conflict(live)}

@@ -63,6 +63,8 @@ const (
 	RemovalRelease RemovalStep = "Release"
 	// RemovalWait means that the object is being deleted already.
 	RemovalWait RemovalStep = "Wait"
+	// RemovalProtected means that the object has the label that refuses its deletion.
+	RemovalProtected RemovalStep = "Protected"
 	// RemovalListContents means that the decision needs a look inside a Namespace or a CRD.
 	RemovalListContents RemovalStep = "ListContents"
 	// RemovalNeedsApproval means that the object would be deleted, but no Approval covers that.
@@ -96,6 +98,8 @@ func DecideRemoval(live *kube.Object, entry plan.Entry, owner Owner, policy Remo
 		return RemovalDecision{Step: RemovalWait}
 	case manifest.Kept(live), entry.Keep:
 		return RemovalDecision{Step: RemovalRelease, Reason: asksToBeKept}
+	case manifest.Protected(live):
+		return RemovalDecision{Step: RemovalProtected, Reason: "it has the label " + v1alpha1.LabelProtected}
 	case manifest.RankOf(live.Ref()).HoldsObjects() && !contents.Listed:
 		return RemovalDecision{Step: RemovalListContents}
 	case contents.Protected != nil:
@@ -111,7 +115,7 @@ func DecideRemoval(live *kube.Object, entry plan.Entry, owner Owner, policy Remo
 // permitsDeleting says whether deleting an object is approved, or needs no approval. The
 // pipeline asks for an Approval beforehand, so this stops only what has changed since then.
 func (p RemovalPolicy) permitsDeleting(live *kube.Object) bool {
-	if p.Mode != Prune || p.Approval == "" || p.Approval == v1alpha1.ApprovalNever {
+	if p.Mode != Prune || p.Approval == "" || p.Approval == v1alpha1.ApprovalNever || p.losesNoData(live) {
 		return true
 	}
 	return slices.ContainsFunc(p.Approved, func(change v1alpha1.Change) bool {
@@ -122,13 +126,23 @@ func (p RemovalPolicy) permitsDeleting(live *kube.Object) bool {
 	})
 }
 
+// losesNoData says whether the approval policy is DataLoss, and leaves an object out. An object that
+// is replaced is no longer applied once, whatever its annotation still says.
+func (p RemovalPolicy) losesNoData(live *kube.Object) bool {
+	policy := manifest.LivePolicy(live)
+	if p.Replacing {
+		policy = manifest.Policy{}
+	}
+	return p.Approval == v1alpha1.ApprovalDataLoss && !manifest.MayHoldData(live.Ref().GroupKind(), policy)
+}
+
 // reasonNotToReplace says why a child whose update was refused must not be deleted and created
 // again, or returns "". removal is the decision on deleting it.
 func reasonNotToReplace(desired Desired, live *kube.Object, removal RemovalDecision) string {
 	switch {
 	case desired.Object.Policy.Keep:
 		return asksToBeKept
-	case removal.Step == RemovalRelease:
+	case removal.Step == RemovalRelease, removal.Step == RemovalProtected:
 		return removal.Reason
 	case desired.wasAppliedTo(live):
 		// A webhook may have changed the field at creation, and would do so again.

@@ -138,6 +138,10 @@ func TestDecideRemoval(t *testing.T) {
 		"an empty one":                     {evidence: "uid namespace", contents: Contents{Listed: true}, want: RemovalDelete},
 		"one with protected content":       {evidence: "uid namespace", contents: protected, want: RemovalRelease, reason: "it holds Secret team/login, which is shared"},
 		"the facade's own":                 {evidence: "uid namespace deleting", contents: Contents{HoldsFacade: true}, want: RemovalRelease, reason: "the facade itself"},
+		"a protected child":                {evidence: "uid protected", want: RemovalProtected, reason: "label"},
+		"one that is also kept":            {evidence: "uid protected keep", want: RemovalRelease, reason: asksToBeKept},
+		"no data to lose":                  {evidence: "uid", policy: RemovalPolicy{Approval: v1alpha1.ApprovalDataLoss}, want: RemovalDelete},
+		"data to lose":                     {evidence: "uid namespace", policy: RemovalPolicy{Approval: v1alpha1.ApprovalDataLoss}, contents: Contents{Listed: true}, want: RemovalNeedsApproval},
 		"no Approval":                      {evidence: "uid", policy: guarded(false), want: RemovalNeedsApproval},
 		"an Approval":                      {evidence: "uid", policy: guarded(false, deleteThis), want: RemovalDelete},
 		"an Approval of another UID":       {evidence: "uid", policy: guarded(false, deleteOther), want: RemovalNeedsApproval},
@@ -149,7 +153,7 @@ func TestDecideRemoval(t *testing.T) {
 	} {
 		live, entry := having(test.evidence)
 		got := DecideRemoval(live, entry, shop, test.policy, test.contents)
-		if got.Step != test.want || !strings.Contains(got.Reason, test.reason) || (got.Reason != "") != (got.Step == RemovalRelease) {
+		if got.Step != test.want || !strings.Contains(got.Reason, test.reason) || (got.Reason != "") != (got.Step == RemovalRelease || got.Step == RemovalProtected) {
 			t.Errorf("%s: got %+v, want %s", name, got, test.want)
 		}
 	}

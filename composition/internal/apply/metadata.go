@@ -104,8 +104,8 @@ func (o Owner) otherOwners(live *kube.Object) (others []metav1.OwnerReference, n
 	return others, len(others) < count
 }
 
-// missingMetadata returns the merge patch that gives a child the ownership metadata and the
-// on-delete annotation that it lacks. The patch is empty if it lacks none.
+// missingMetadata returns the merge patch that gives a child the ownership metadata, the on-delete
+// annotation and the label protected that it lacks. The patch is empty if it lacks none.
 func (o Owner) missingMetadata(desired Desired, live *kube.Object) map[string]any {
 	missing := map[string]any{}
 	if live.Label(plan.MemberLabel) != o.setID || live.Label(v1alpha1.LabelStage) != desired.Stage || !o.shard.Matches(live) {
@@ -113,6 +113,9 @@ func (o Owner) missingMetadata(desired Desired, live *kube.Object) map[string]an
 		labels[plan.MemberLabel] = o.setID
 		labels[v1alpha1.LabelStage] = desired.Stage
 		missing["labels"] = labels
+	}
+	if manifest.Protected(kube.NewObject(desired.Content)) && !manifest.Protected(live) {
+		cloneField(missing, "labels")[v1alpha1.LabelProtected] = "true"
 	}
 
 	annotations := map[string]any{}
@@ -140,11 +143,16 @@ func (o Owner) missingMetadata(desired Desired, live *kube.Object) map[string]an
 	return missing
 }
 
-// releasePatch returns the merge patch that takes the ownership metadata off a child.
-func (o Owner) releasePatch(live *kube.Object) map[string]any {
+// releasePatch returns the merge patch that takes the ownership metadata off a child. With kept,
+// the facade may take it back.
+func (o Owner) releasePatch(live *kube.Object, kept bool) map[string]any {
+	annotations := map[string]any{v1alpha1.AnnotationOwner: nil, v1alpha1.AnnotationDigest: nil, v1alpha1.AnnotationTakenOver: nil, v1alpha1.AnnotationKeptBy: nil}
+	if kept {
+		annotations[v1alpha1.AnnotationKeptBy] = o.keptBy(live.Ref())
+	}
 	patch := map[string]any{
 		"labels":      map[string]any{plan.MemberLabel: nil, v1alpha1.LabelStage: nil, v1alpha1.LabelShard: nil},
-		"annotations": map[string]any{v1alpha1.AnnotationOwner: nil, v1alpha1.AnnotationDigest: nil, v1alpha1.AnnotationTakenOver: nil},
+		"annotations": annotations,
 	}
 	others, namesPlan := o.otherOwners(live)
 	if namesPlan {

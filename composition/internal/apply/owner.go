@@ -41,6 +41,12 @@ func ownerOf(facade v1alpha1.FacadeReference, planName string) Owner {
 	}
 }
 
+// IsChildOf says whether a live object is in an inventory, and is that facade's.
+func IsChildOf(inventory *plan.Inventory, live *kube.Object) bool {
+	entry := inventory.Entry(live.Ref())
+	return entry.Stage != "" && ownerOf(inventory.Facade, inventory.Name).Owns(live, entry)
+}
+
 // Owner returns the identity of the Set's facade.
 func (s Set) Owner() Owner {
 	owner := ownerOf(s.Inventory.Facade, s.Inventory.Name)
@@ -88,6 +94,21 @@ func (o Owner) isRestoredChild(live *kube.Object) bool {
 		strings.HasPrefix(live.Annotation(v1alpha1.AnnotationDigest), digestPrefix(live.Ref()))
 }
 
+// keptBy returns the annotation by which a facade of this name knows a child that it has kept.
+func (o Owner) keptBy(child kube.Ref) string { return o.name + " " + kube.Digest(child) }
+
+// keeperOf returns the facade that has kept an object. It is empty if the annotation is missing, or
+// was copied from an object of another kind or name.
+func keeperOf(live *kube.Object) string {
+	facade, isOwn := strings.CutSuffix(live.Annotation(v1alpha1.AnnotationKeptBy), " "+kube.Digest(live.Ref()))
+	if !isOwn {
+		return ""
+	}
+	return facade
+}
+
+func (o Owner) hasKept(live *kube.Object) bool { return keeperOf(live) == o.name }
+
 // mayAdopt says whether nothing else owns an object.
 func (o Owner) mayAdopt(live *kube.Object) bool {
 	label := live.Label(plan.MemberLabel)
@@ -104,12 +125,21 @@ type OwnershipError struct {
 	Watched bool
 	// Adoptable says that adoption: IfUnowned would take the object.
 	Adoptable bool
+	// Movable says that it is another facade's child.
+	Movable bool
+	// Awaited is set if that facade is related to this one, and says why it may yet offer the object.
+	Awaited string
 }
 
 func (e *OwnershipError) Error() string {
-	remedy := "remove it, or render another name"
-	if e.Adoptable {
-		remedy = "remove it, render another name, or set the Composition's adoption to IfUnowned"
+	remedy := "render another name"
+	switch {
+	case e.Awaited != "":
+		return fmt.Sprintf("it %s, which may yet hand it over: %s", e.Holder, e.Awaited)
+	case e.Adoptable:
+		remedy += ", or set the Composition's adoption to IfUnowned"
+	case e.Movable:
+		remedy += ", or hand it over with segue move"
 	}
 	return fmt.Sprintf("it exists already and %s, so it is left untouched: %s", e.Holder, remedy)
 }
@@ -123,10 +153,13 @@ func (o Owner) conflict(live *kube.Object) *OwnershipError {
 	switch {
 	case facade != "" && facade != o.name && inSomeSet:
 		conflict.Holder = "belongs to the facade " + facade
+		conflict.Movable = true
 	case controller != nil:
 		conflict.Holder = fmt.Sprintf("belongs to %s %s", controller.Kind, controller.Name)
 	case isShared(live):
 		conflict.Holder = "is shared"
+	case keeperOf(live) != "":
+		conflict.Holder = "was kept by the facade " + keeperOf(live)
 	case len(live.Managers) > 0:
 		conflict.Holder = fmt.Sprintf("is managed by %q", live.Managers[0].Name)
 	}

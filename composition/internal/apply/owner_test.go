@@ -29,6 +29,7 @@ func having(evidence string) (*kube.Object, plan.Entry) {
 			"stage":        func() { labels[v1alpha1.LabelStage] = "only" },
 			"shard":        func() { labels[v1alpha1.LabelShard] = "other" },
 			"keep":         func() { annotations[v1alpha1.AnnotationOnDelete] = "keep" },
+			"protected":    func() { labels[v1alpha1.LabelProtected] = "true" },
 			"namespace":    func() { live.SetKind("Namespace") },
 			"restored":     func() { entry.Restored = true },
 			"label":        func() { labels[plan.MemberLabel] = shop.setID },

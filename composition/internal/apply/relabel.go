@@ -15,7 +15,7 @@ import (
 // Until a child has the label, that shard's cache lacks it.
 func (s Set) Relabel(ctx context.Context) error {
 	owner := s.Owner()
-	entries := s.Inventory.Entries(func(plan.Entry) bool { return true })
+	entries := s.Inventory.All()
 	var group errgroup.Group
 	group.SetLimit(parallelism)
 	for i := range entries {

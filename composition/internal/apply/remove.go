@@ -27,6 +27,8 @@ type DeleteResult int
 const (
 	// Queued objects wait for others to go first.
 	Queued DeleteResult = iota
+	// Protected objects wait for their label to be removed.
+	Protected
 	// Terminating objects are deleted, but still there.
 	Terminating
 	// Gone objects do not exist, or are not the facade's.
@@ -194,6 +196,10 @@ func (r remover) attempt(ctx context.Context, kind kube.Kind, live *kube.Object,
 	if decision.Step == RemovalNeedsApproval {
 		return ErrNotApproved
 	}
+	if decision.Step == RemovalProtected {
+		removal.Result = Protected
+		return nil
+	}
 	if !live.Deleting() {
 		if err := r.confirmInputs(); err != nil {
 			return err
@@ -218,7 +224,7 @@ func (r remover) attempt(ctx context.Context, kind kube.Kind, live *kube.Object,
 
 func (r remover) release(ctx context.Context, kind kube.Kind, live *kube.Object, removal *Removal) error {
 	r.set.Cache.InvalidateChild(kind, removal.Ref)
-	_, err := r.set.Actor().PatchMetadata(ctx, kind, live, r.owner.releasePatch(live))
+	_, err := r.set.Actor().PatchMetadata(ctx, kind, live, r.owner.releasePatch(live, !r.mode.releases()))
 	if kube.IsAbsent(err) {
 		removal.Result = Gone
 		return nil

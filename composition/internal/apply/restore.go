@@ -48,12 +48,10 @@ func isLastApplied(desired Desired, live *kube.Object, entry plan.Entry) bool {
 // DecideRestore is Decide for a child whose stage is held back. It allows only a return to
 // what was last applied, and so never adopts and never replaces.
 func DecideRestore(desired Desired, live *kube.Object, entry plan.Entry, owner Owner) Decision {
-	kind := desired.Object.GroupKind()
-	runsOnce := kind == kube.Jobs.GroupKind() || kind.Group == "" && kind.Kind == "Pod"
 	switch {
 	case live != nil && !owner.Owns(live, entry):
 		return Decision{Step: StepConflict, Change: Unchanged, Conflict: owner.conflict(live)}
-	case live == nil && runsOnce:
+	case live == nil && manifest.RunsOnce(desired.Object.GroupKind()):
 		return Decision{Step: StepRefuse, Change: Unchanged, Refusal: ErrRunsOnce}
 	case !isLastApplied(desired, live, entry):
 		return Decision{Step: StepRefuse, Change: Unchanged, Refusal: ErrNotLastApplied}

@@ -11,6 +11,7 @@
 // Its invariants:
 //   - It changes or deletes only what the facade owns, and every such request names the UID
 //     or the resource version that was checked.
+//   - It takes another facade's child only if that offers it, in one write that names the version that was read.
 //   - It creates with a request that fails if the object exists.
 //   - It makes no request for a child that is as it was applied.
 //   - It takes an object for gone only when the server says so.
@@ -78,6 +79,11 @@ type Set struct {
 	// OwnerReferences makes the children name the Plan as their owner.
 	OwnerReferences bool
 	Repairs         *Repairs
+	// Givers is nil if no other facade's child may be taken.
+	Givers Givers
+	// MakesOnlyNew refuses every existing object that is not a child, also one that the facade has
+	// kept. An old backup must not pass for a new one.
+	MakesOnlyNew bool
 
 	// dryRun is set by DryRun.
 	dryRun bool
@@ -117,7 +123,7 @@ func (s Set) kindOf(ctx context.Context, entry plan.Entry) (kind kube.Kind, remo
 	}
 	removed, err = s.Cache.KindRemoved(ctx, entry.GroupKind())
 	if err == nil && !removed {
-		err = fmt.Errorf("the kind %s exists but is not served: serve a version of its CRD, or delete the CRD", entry.GroupKind())
+		err = fmt.Errorf("the kind %s exists but is not served: serve a version of its CRD", entry.GroupKind())
 	}
 	return kind, removed, err
 }

@@ -15,8 +15,9 @@ import (
 func newRenderCommand() *cobra.Command {
 	var flags projectFlags
 	var format string
+	var deleting bool
 	cmd := &cobra.Command{
-		Use:   "render -f FILE... [--observed FILE] [-o yaml|json]",
+		Use:   "render -f FILE... [--observed FILE] [--deleting] [-o yaml|json]",
 		Short: "Print the objects that facades expand to, without a cluster",
 		Long: `Print the objects that the facades in the files expand to, without a cluster.
 
@@ -43,16 +44,17 @@ The values of Secrets are printed.`,
 			if format != "yaml" && format != "json" {
 				return fmt.Errorf("there is no output format %q: use yaml or json", format)
 			}
-			return runRender(cmd, &flags, format)
+			return runRender(cmd, &flags, format, deleting)
 		},
 	}
 	flags.addTo(cmd)
+	cmd.Flags().BoolVar(&deleting, "deleting", false, "print the objects of the onDelete stages, in place of the others")
 	cmd.Flags().StringVarP(&format, "output", "o", "yaml", "`FORMAT`: yaml for a document each, or json for one List")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"yaml", "json"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	return cmd
 }
 
-func runRender(cmd *cobra.Command, flags *projectFlags, format string) error {
+func runRender(cmd *cobra.Command, flags *projectFlags, format string, deleting bool) error {
 	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
 	project, options, problems, err := flags.load(cmd)
 	if err != nil {
@@ -68,6 +70,7 @@ func runRender(cmd *cobra.Command, flags *projectFlags, format string) error {
 
 	problems = append(problems, project.Namesakes(options)...)
 	options.Lenient = true
+	options.Deleting = deleting
 	var renderings []*offline.Rendering
 	for _, facade := range facades {
 		rendering, found := project.Render(ctx, facade, options)

@@ -57,7 +57,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newDiffCommand())
 	root.AddCommand(newInstallCommand(), newUninstallCommand(), newRBACCommand())
 	root.AddCommand(newControllerCommand(), newSandboxCommand())
-	root.AddCommand(newStatusCommand(), newRolloutCommand(), newApproveCommand(), newVersionCommand())
+	root.AddCommand(newStatusCommand(), newRolloutCommand(), newApproveCommand(), newMoveCommand(), newVersionCommand())
 	root.SetVersionTemplate("segue {{.Version}}\n")
 	addCompletionCommand(root)
 	return root

@@ -84,7 +84,7 @@ func (c Candidate) Review(catalog *revision.Catalog, custom CustomVersions) Vali
 		return c.Validation
 	}
 	found := slices.Concat(c.UnknownNames(catalog), MisspeltRules(c.Revision.Spec.Readiness, custom))
-	return c.Validation.with(found, c.Program.StageNames())
+	return c.Validation.with(found, c.Revision.Spec.Content)
 }
 
 // Check says why the candidate cannot become a revision of a catalog, or returns nil.

@@ -28,8 +28,8 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 	if err != nil {
 		return nil, Validation{Diagnostics: diag.List{invalid(diag.InvalidSchema, nil, err)}}
 	}
-	if len(spec.Expanders) == 0 || len(spec.Expanders) > limits.Stages {
-		err := fmt.Errorf("there are %d stages: the least is 1, and the limit is %d stages", len(spec.Expanders), limits.Stages)
+	if len(spec.Expanders) == 0 || len(definition.declared) > limits.Stages {
+		err := fmt.Errorf("there are %d stages: the least is 1, and the limit is %d stages", len(definition.declared), limits.Stages)
 		return nil, Validation{Diagnostics: diag.List{invalid(diag.LimitExceeded, specField("expanders"), err)}}
 	}
 	scope, err := expr.StageScope(definition.API.Resource, definition.API.Schema)
@@ -43,16 +43,21 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 		program.NamespaceMode = v1alpha1.NamespaceModeExplicit
 		result.Diagnostics = checkClusterScoped(spec)
 	}
-	for i, declared := range spec.Expanders {
+	for i, declared := range definition.declared {
 		stage, found := compileStage(ctx, env, scope, definition, i)
 		if stage != nil {
-			found = stage.schedule(spec.Expanders, program, found)
+			found = stage.schedule(definition.declared, program, found)
 		}
 		result.addStage(declared.Name, found)
-		if !found.Failed() {
+		switch {
+		case found.Failed():
+		case stage.OnDelete:
+			program.OnDelete = append(program.OnDelete, stage)
+		default:
 			program.Stages = append(program.Stages, stage)
 		}
 	}
+	result.Diagnostics = append(result.Diagnostics, checkDeletion(definition, scope)...)
 	program.Readiness, err = health.Compile(spec.Readiness)
 	if err != nil {
 		result.Diagnostics = append(result.Diagnostics, invalid(diag.InvalidReadinessRule, diag.PathOf(err), err))
@@ -89,21 +94,21 @@ func checkClusterScoped(spec v1alpha1.CompositionSpec) diag.List {
 // compileStage compiles the stage at an index. The list has its first error, or else each
 // place where it does not fit the facade's schema.
 func compileStage(ctx context.Context, env *expr.Env, scope expr.Scope, definition *Definition, index int) (*Stage, diag.List) {
-	declared := definition.Spec.Expanders[index]
+	declared := definition.declared[index]
 	resolved := definition.stages[index]
-	path := specField("expanders").Index(index)
+	path := StagePath(definition.Spec.Content, index)
 	fail := func(code diag.Code, path fieldpath.Path, err error) (*Stage, diag.List) {
 		return nil, diag.List{invalid(code, path, err)}
 	}
 
-	if err := checkName(definition.Spec.Expanders, index); err != nil {
+	if err := checkName(definition, index); err != nil {
 		return fail(diag.InvalidStageName, path, err)
 	}
 	if resolved.err != nil {
 		return fail(diag.UnresolvedStage, slices.Concat(path, diag.PathOf(resolved.err)), resolved.err)
 	}
 	stage := &Stage{
-		Name: declared.Name, Index: index, Type: cmp.Or(declared.Type, defaultType),
+		Name: declared.Name, Index: index, Path: path, OnDelete: index >= len(definition.Spec.Expanders), Type: cmp.Or(declared.Type, defaultType),
 		Source: resolved.source, Remote: resolved.expander.Remote, TrustInput: declared.TrustInput, Strict: declared.Strict,
 	}
 	if err := stage.compileProgram(ctx, resolved); IsTemporary(err) {
@@ -129,12 +134,13 @@ func compileStage(ctx context.Context, env *expr.Env, scope expr.Scope, definiti
 }
 
 // checkName checks that the name of the stage at an index is its own, and can be a label's value.
-func checkName(stages []v1alpha1.Stage, index int) error {
+func checkName(definition *Definition, index int) error {
+	stages, content := definition.declared, definition.Spec.Content
 	name := stages[index].Name
 	first := slices.IndexFunc(stages, func(stage v1alpha1.Stage) bool { return stage.Name == name })
 	switch {
 	case first < index:
-		return fmt.Errorf("expanders[%d] has the same name as expanders[%d]: give each stage its own", index, first)
+		return fmt.Errorf("%s has the same name as %s: give each stage its own", StagePath(content, index), StagePath(content, first))
 	case name == "" || len(validation.IsValidLabelValue(name)) > 0:
 		return errors.New("the name must be 1 to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end")
 	}

@@ -86,6 +86,11 @@ func TestEachErrorHasItsCodeAndPath(t *testing.T) {
 		"a rule's failedIf":            {valid + "readiness: [{kind: A, failedIf: '1 +'}]", false, diag.InvalidReadinessRule, "readiness[0].failedIf", "readiness[0].failedIf: "},
 		"a wave's name":                {valid + "rollout: {waves: [{name: w}, {name: w}]}", false, diag.InvalidRollout, "rollout.waves[1].name", "rollout.waves[1].name: "},
 		"a wave's selector":            {valid + "rollout: {waves: [{name: w, selector: {matchLabels: {a: b c}}}]}", false, diag.InvalidRollout, "rollout.waves[0].selector", "rollout.waves[0].selector: "},
+		"an onDelete stage's syntax":   {valid + "onDelete: [{name: b, template: '{{ 1 + }}'}]", false, diag.ExpanderFailed, "onDelete[0]", `stage "b": line 1`},
+		"an onDelete stage's name":     {valid + "onDelete: [{name: a, template: x}]", false, diag.InvalidStageName, "onDelete[0]", `stage "a": onDelete[0] has the same name as expanders[0]`},
+		"onDelete with owners":         {valid + "onDelete: [{name: b, template: x}], ownerReferences: true", false, diag.InvalidOnDelete, "ownerReferences", "onDelete cannot be combined"},
+		"a field in protectIf":         {valid + "protectIf: has(facade.spec.imgae)", false, diag.InvalidProtectIf, "protectIf", "protectIf: "},
+		"a stage in protectIf":         {valid + "protectIf: size(stages.a) > 0", false, diag.InvalidProtectIf, "protectIf", "protectIf: it is evaluated before"},
 		"no namespace to inherit":      {valid + "namespaceMode: inherit", true, diag.NoNamespace, "namespaceMode", "namespaceMode: "},
 		"no namespace for the account": {valid + "serviceAccount: {name: a}", true, diag.NoNamespace, "serviceAccount.namespace", "serviceAccount.namespace: "},
 	} {
@@ -145,4 +150,11 @@ func TestTheMismatchesOfAStageShareOneMessage(t *testing.T) {
 			g.Expect(validation.Stages["a"]).To(Equal(status))
 		})
 	}
+}
+
+func TestAStageThatWaitsForTheDeletionIsToldOfOnDelete(t *testing.T) {
+	g := NewWithT(t)
+	program, validation := compile(t, "expanders: [{name: a, template: x, when: has(facade.metadata.deletionTimestamp)}]", false)
+	g.Expect(program).NotTo(BeNil())
+	g.Expect(validation.Diagnostics).To(ConsistOf(HaveField("Message", ContainSubstring("move the stage to onDelete"))))
 }

@@ -1,6 +1,7 @@
 package compiler
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,7 +17,11 @@ import (
 // has the stages that have compiled so far. It returns the first error, or else found.
 func (s *Stage) schedule(all []v1alpha1.Stage, earlier *Program, found diag.List) diag.List {
 	declared := all[s.Index]
-	path := specField("expanders").Index(s.Index)
+	path := s.Path
+	if s.OnDelete && (declared.DependsOn != nil || declared.Gate != "") {
+		err := errors.New("an onDelete stage takes no dependsOn and no gate: each runs when the one before it is healthy")
+		return diag.List{invalid(diag.InvalidOnDelete, path, err)}
+	}
 	if declared.DependsOn != nil {
 		for i, name := range *declared.DependsOn {
 			if err := checkDependency(all, s.Index, name); err != nil {

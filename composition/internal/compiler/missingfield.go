@@ -43,7 +43,7 @@ func HeldRevision(name, field string) string {
 // paths lists all that the stages, their conditions and the outputs may read, as
 // inspect.Reader defines it.
 func (p *Program) paths() (paths [][]string) {
-	for _, stage := range p.Stages {
+	for _, stage := range p.AllStages() {
 		paths = append(paths, stage.Paths()...)
 	}
 	for _, output := range p.Outputs {
@@ -96,7 +96,7 @@ func readsOwnKind(revision v1alpha1.CompositionRevisionSpec, paths [][]string, r
 // mentions says whether the template or configuration of some stage has a word.
 func mentions(revision v1alpha1.CompositionRevisionSpec, word string) bool {
 	pattern := regexp.MustCompile(`\b` + regexp.QuoteMeta(word) + `\b`)
-	inTemplate := slices.ContainsFunc(revision.Expanders, func(stage v1alpha1.Stage) bool {
+	inTemplate := slices.ContainsFunc(slices.Concat(revision.Expanders, revision.OnDelete), func(stage v1alpha1.Stage) bool {
 		return pattern.MatchString(stage.Template) || stage.Jinja2 != nil && pattern.MatchString(stage.Jinja2.Template)
 	})
 	return inTemplate || slices.ContainsFunc(revision.Resolved, func(stage v1alpha1.ResolvedStage) bool {

@@ -25,8 +25,9 @@ const mostUnknownVariables = 50
 // The Cause of one in a stage's template is
 // a *cause.Error.
 func (p *Program) UnknownNames() (problems diag.List) {
-	for _, stage := range p.Stages {
+	for _, stage := range p.AllStages() {
 		problems = append(problems, stage.unknownNames()...)
+		problems = append(problems, stage.readsDeletion(p.Resource)...)
 	}
 	for _, output := range p.Outputs {
 		path := specField("outputs").Key(output.Name)
@@ -40,7 +41,7 @@ func (p *Program) UnknownNames() (problems diag.List) {
 }
 
 func (s *Stage) unknownNames() (problems diag.List) {
-	path := specField("expanders").Index(s.Index)
+	path := s.Path
 	var report inspect.Report
 	if program, ok := s.Program.(inspect.Program); ok {
 		report = program.Inspect()

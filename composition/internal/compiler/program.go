@@ -10,12 +10,14 @@ package compiler
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/health"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/expr"
+	"github.com/segue-project/segue/internal/fieldpath"
 )
 
 // Program is a compiled Composition.
@@ -24,15 +26,20 @@ type Program struct {
 	Resource      string
 	NamespaceMode v1alpha1.NamespaceMode
 	Stages        []*Stage
-	Readiness     *health.Rules
-	Outputs       []Output
+	// OnDelete holds the stages that run when a facade is deleted.
+	OnDelete  []*Stage
+	Readiness *health.Rules
+	Outputs   []Output
 }
 
 // Stage is a compiled stage.
 type Stage struct {
 	Name string
-	// Index is the stage's place in the Composition.
+	// Index is the stage's place in Program.AllStages, and Path its place in the Composition's spec.
 	Index int
+	Path  fieldpath.Path
+	// OnDelete says that the stage runs when a facade is deleted.
+	OnDelete bool
 	// Type names the expander.
 	Type string
 	// Ancestors names, in order, the stages that this one depends on, directly or not.
@@ -55,6 +62,20 @@ type Stage struct {
 	Strict     bool
 }
 
+// AllStages returns the stages, followed by the onDelete stages.
+func (p *Program) AllStages() []*Stage { return slices.Concat(p.Stages, p.OnDelete) }
+
+// WithOnDelete returns a copy of the program in which the onDelete stages are the last stages.
+func (p *Program) WithOnDelete() *Program {
+	joined := *p
+	joined.Stages = p.AllStages()
+	joined.OnDelete = nil
+	return &joined
+}
+
+// OnDeleteNames lists the names of the onDelete stages, in order.
+func (p *Program) OnDeleteNames() []string { return p.WithOnDelete().StageNames()[len(p.Stages):] }
+
 // StageNames lists the names of the stages, in order.
 func (p *Program) StageNames() []string {
 	names := make([]string, len(p.Stages))
@@ -76,12 +97,12 @@ func (p *Program) Edges() map[string][]string {
 }
 
 // Unconditional returns a copy of the program without the stages' conditions and without
-// outputs. It renders all that any facade might.
+// outputs. It renders all that any facade might, also when it is deleted.
 func (p *Program) Unconditional() *Program {
-	all := *p
+	all := *p.WithOnDelete()
 	all.Stages = nil
 	all.Outputs = nil
-	for _, conditional := range p.Stages {
+	for _, conditional := range p.AllStages() {
 		stage := *conditional
 		stage.When = nil
 		all.Stages = append(all.Stages, &stage)

@@ -15,6 +15,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/revision"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
@@ -56,7 +57,9 @@ type Definition struct {
 	Spec v1alpha1.CompositionSpec
 	API  API
 
-	stages []resolvedStage
+	// declared holds the stages and then the onDelete stages. stages has an item for each.
+	declared []v1alpha1.Stage
+	stages   []resolvedStage
 }
 
 // API is the facade kind that a Composition serves.
@@ -86,18 +89,19 @@ func Resolve(ctx context.Context, library Library, spec v1alpha1.CompositionSpec
 
 // ResolveRevision is Resolve with the configurations and digests that a revision
 // holds. It leaves the schema out: the revision was checked against its own.
-func ResolveRevision(ctx context.Context, library Library, revision v1alpha1.CompositionRevisionSpec, api API) (*Definition, error) {
+func ResolveRevision(ctx context.Context, library Library, stored v1alpha1.CompositionRevisionSpec, api API) (*Definition, error) {
 	api.Schema = nil
-	definition, err := resolve(ctx, library, v1alpha1.CompositionSpec{Content: revision.Content}, api, revision.Resolved)
+	definition, err := resolve(ctx, library, v1alpha1.CompositionSpec{Content: stored.Content}, api, stored.Resolved)
 	if err == nil {
-		definition.Pin(revision.Resolved)
+		definition.Pin(stored.Resolved)
 	}
 	return definition, err
 }
 
 func resolve(ctx context.Context, library Library, spec v1alpha1.CompositionSpec, api API, stored []v1alpha1.ResolvedStage) (*Definition, error) {
-	definition := &Definition{Spec: spec, API: api, stages: make([]resolvedStage, len(spec.Expanders))}
-	for i, stage := range spec.Expanders {
+	declared := revision.AllStages(spec.Content)
+	definition := &Definition{Spec: spec, API: api, declared: declared, stages: make([]resolvedStage, len(declared))}
+	for i, stage := range declared {
 		resolved := &definition.stages[i]
 		resolved.config = expanders.Config{Resource: api.Resource, Schema: api.Schema, Strict: stage.Strict, Reader: configReader{library}}
 		configuration := storedFor(stored, stage.Name).Configuration
@@ -122,7 +126,7 @@ func storedFor(stored []v1alpha1.ResolvedStage, stage string) v1alpha1.ResolvedS
 
 // Pin makes each stage fetch the same content, such as a chart, as it did for a revision.
 func (d *Definition) Pin(stored []v1alpha1.ResolvedStage) {
-	for i, stage := range d.Spec.Expanders {
+	for i, stage := range d.declared {
 		d.stages[i].config.Pin = storedFor(stored, stage.Name).Digest
 	}
 }
@@ -141,14 +145,14 @@ func (d *Definition) Configurations() string {
 // the compiled program, and are left out if that is nil.
 func (d *Definition) Resolved(program *Program) []v1alpha1.ResolvedStage {
 	var all []v1alpha1.ResolvedStage
-	for i, stage := range d.Spec.Expanders {
+	for i, stage := range d.declared {
 		resolved := v1alpha1.ResolvedStage{Name: stage.Name}
 		object := d.stages[i].config.Object
 		if object != nil {
 			resolved.Configuration = &apiextensionsv1.JSON{Raw: object}
 		}
 		if program != nil {
-			resolved.Digest = program.Stages[i].Description.Pin
+			resolved.Digest = program.AllStages()[i].Description.Pin
 		}
 		if resolved.Configuration != nil || resolved.Digest != "" {
 			all = append(all, resolved)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/revision"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
@@ -78,18 +79,19 @@ func (v *Validation) addStage(name string, found diag.List) {
 	}
 }
 
-// with returns a copy that also has some findings. stages names the stages, in order.
-func (v Validation) with(found diag.List, stages []string) Validation {
+// with returns a copy that also has some findings.
+func (v Validation) with(found diag.List, content v1alpha1.Content) Validation {
 	if len(found) == 0 {
 		return v
 	}
 	v.Diagnostics = slices.Concat(v.Diagnostics, found)
 	v.Stages = maps.Clone(v.Stages)
 	for _, problem := range found {
-		if problem.Path[0].Key != "expanders" {
+		index := StageAt(content, problem.Path)
+		if index < 0 {
 			continue
 		}
-		name := stages[problem.Path[1].Index]
+		name := revision.AllStages(content)[index].Name
 		status := v.Stages[name]
 		status.Reason = problem.Reason
 		status.Message = strings.TrimPrefix(status.Message+"; "+problem.Message, "; ")
@@ -111,3 +113,22 @@ func invalid(code diag.Code, path fieldpath.Path, err error) diag.Diagnostic {
 
 // specField returns the path of a field at the top of the spec.
 func specField(name string) fieldpath.Path { return fieldpath.Path{}.Key(name) }
+
+// StagePath returns the field of the spec that holds the stage at an index.
+func StagePath(content v1alpha1.Content, index int) fieldpath.Path {
+	if index < len(content.Expanders) {
+		return specField("expanders").Index(index)
+	}
+	return specField("onDelete").Index(index - len(content.Expanders))
+}
+
+// StageAt returns the index of the stage that a field of the spec lies in, or -1.
+func StageAt(content v1alpha1.Content, path fieldpath.Path) int {
+	switch {
+	case len(path) > 1 && path[0].Key == "expanders":
+		return path[1].Index
+	case len(path) > 1 && path[0].Key == "onDelete":
+		return len(content.Expanders) + path[1].Index
+	}
+	return -1
+}

@@ -76,7 +76,7 @@ func (b Breaks) Error() string {
 		}
 		paths[i], details[i] = each.Path, fmt.Sprintf("%s %s, %s %s", each.Path, each.What, relation, strings.Join(names, ", "))
 	}
-	return fmt.Sprintf("the edit is not applied, because of existing facades: undo it, change or delete them, or list %q in the annotation %s. %s",
+	return fmt.Sprintf("the edit is not applied, because of existing facades: undo it, change them, or list %q in the annotation %s. %s",
 		strings.Join(paths, ","), v1alpha1.AnnotationAllowBreakingChanges, strings.Join(details, "; "))
 }
 

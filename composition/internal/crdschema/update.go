@@ -16,8 +16,7 @@ type ImmutableError struct {
 }
 
 func (e *ImmutableError) Error() string {
-	return fmt.Sprintf("schema.%s is %s, but the CRD %s has the %s %s, which cannot change: set it back, or use another kind, "+
-		"or delete all its facades and then the CRD, which Segue then makes again", e.field, e.wanted, e.crd, e.field, e.has)
+	return fmt.Sprintf("schema.%s is %s, but the CRD %s has the %s %s, which cannot change: set it back, or use another kind", e.field, e.wanted, e.crd, e.field, e.has)
 }
 
 // Updated returns a live CRD as it is to be. It keeps its metadata, its conversion

@@ -43,6 +43,10 @@ const (
 	ChildTerminating  Code = "ChildTerminating"
 	NeedsApproval     Code = "NeedsApproval"
 	ChangesRefused    Code = "ChangesRefused"
+	// AwaitsHandOver is an object that a related facade still has, or a nested facade that waits for one.
+	AwaitsHandOver Code = "AwaitsHandOver"
+	// DeletionHeld is a label, a reader or a hand-over that keeps a facade or a child from going.
+	DeletionHeld Code = "DeletionHeld"
 )
 
 // The codes of the graph of stages.
@@ -66,6 +70,8 @@ const (
 const (
 	Paused              Code = "Paused"
 	RevisionUnavailable Code = "RevisionUnavailable"
+	HandingOver         Code = "HandingOver"
+	InvalidHandOver     Code = "InvalidHandOver"
 )
 
 // The codes of compiling a Composition. The Path names the field. An expander that refuses
@@ -79,6 +85,8 @@ const (
 	SchemaMismatch       Code = "SchemaMismatch"
 	InvalidReadinessRule Code = "InvalidReadinessRule"
 	InvalidRollout       Code = "InvalidRollout"
+	InvalidOnDelete      Code = "InvalidOnDelete"
+	InvalidProtectIf     Code = "InvalidProtectIf"
 	// NoNamespace is a field that needs the namespace of a cluster-scoped facade.
 	NoNamespace Code = "NoNamespace"
 )

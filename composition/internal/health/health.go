@@ -34,6 +34,8 @@ type Verdict struct {
 	State State
 	// Message says what is awaited or what went wrong. It is empty when Ready.
 	Message string
+	// AwaitsHandOver says that a facade waits for nothing but objects that a related one still has.
+	AwaitsHandOver bool
 }
 
 // Traits is what a check needs to know beside the live object.

@@ -38,6 +38,8 @@ var kindChecks = []kindCheck{
 	{group: gatewayGroup, kinds: []string{"GatewayClass", "Gateway", "ListenerSet"}, check: checkGateway},
 	{group: gatewayGroup, kinds: []string{"HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute", "UDPRoute"}, check: checkRoute},
 
+	{group: "snapshot.storage.k8s.io", kinds: []string{"VolumeSnapshot"}, check: checkVolumeSnapshot},
+
 	{group: "cert-manager.io", kinds: []string{"Certificate"}, check: checkCertificate},
 	{group: "cert-manager.io", kinds: []string{"CertificateRequest"}, check: checkCertificateRequest},
 	{group: "postgresql.cnpg.io", kinds: []string{"Cluster"}, check: checkPostgresCluster},

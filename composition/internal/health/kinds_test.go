@@ -315,3 +315,13 @@ func TestRulesWinOverKinds(t *testing.T) {
 		}
 	}
 }
+
+func TestVolumeSnapshots(t *testing.T) {
+	const waits = "Waiting: waiting for the snapshot to be ready to use"
+	snapshot := edited("snapshot.storage.k8s.io/v1", "VolumeSnapshot")
+	checkKinds(t, false, []kindTest{
+		{"new", snapshot, waits},
+		{"retrying", snapshot + "status: {readyToUse: false, error: {message: no space}}", waits + ": no space"},
+		{"done", snapshot + "status: {readyToUse: true}", "Ready"},
+	})
+}

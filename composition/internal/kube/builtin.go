@@ -34,3 +34,14 @@ var BuiltInTypes = sync.OnceValue(func() map[schema.GroupVersionKind]reflect.Typ
 	}
 	return types
 })
+
+var builtInKinds = sync.OnceValue(func() map[schema.GroupKind]bool {
+	kinds := map[schema.GroupKind]bool{}
+	for gvk := range BuiltInTypes() {
+		kinds[gvk.GroupKind()] = true
+	}
+	return kinds
+})
+
+// IsBuiltIn says whether Kubernetes itself defines a kind.
+func IsBuiltIn(kind schema.GroupKind) bool { return builtInKinds()[kind] }

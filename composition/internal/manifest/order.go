@@ -79,6 +79,11 @@ func (r Rank) RunsPods() bool { return r == rankWorkload }
 // HoldsObjects says whether deleting an object of this rank deletes others in it.
 func (r Rank) HoldsObjects() bool { return r == rankNamespace || r == rankCRD }
 
+// RunsOnce says whether creating an object of a kind again would run it again.
+func RunsOnce(kind schema.GroupKind) bool {
+	return kind == kube.Jobs.GroupKind() || kind == schema.GroupKind{Kind: "Pod"}
+}
+
 // Compare orders objects by rank, then by identity.
 func Compare(a, b kube.Ref) int {
 	return cmp.Or(cmp.Compare(RankOf(a), RankOf(b)), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind),

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/internal/fieldpath"
@@ -113,7 +115,7 @@ func policyOf(metadata map[string]any) (Policy, error) {
 		return Policy{}, err
 	}
 	if value, ok := annotations[v1alpha1.AnnotationOnDelete]; ok && value != Keep {
-		return Policy{}, fmt.Errorf("the annotation %s is %q: write %s, or remove it", v1alpha1.AnnotationOnDelete, value, Keep)
+		return Policy{}, fmt.Errorf("the annotation %s is %q: write %s, or leave the annotation out", v1alpha1.AnnotationOnDelete, value, Keep)
 	}
 	text := func(key string) string { value, _ := annotations[key].(string); return value }
 	policy := Policy{
@@ -122,7 +124,7 @@ func policyOf(metadata map[string]any) (Policy, error) {
 		ReadyIf: strings.TrimSpace(text(v1alpha1.AnnotationReadyIf)),
 	}
 	if !slices.Contains([]Mode{Always, Once, Shared, Replace}, policy.Mode) {
-		return Policy{}, fmt.Errorf("the annotation %s is %q: write once, shared or replace, or remove it", v1alpha1.AnnotationApply, policy.Mode)
+		return Policy{}, fmt.Errorf("the annotation %s is %q: write once, shared or replace, or leave the annotation out", v1alpha1.AnnotationApply, policy.Mode)
 	}
 	var err error
 	policy.Ignored, err = parseIgnored(text(v1alpha1.AnnotationIgnoreFields))
@@ -165,4 +167,22 @@ func Kept(object *kube.Object) bool {
 // LivePolicy returns what a live child's annotations say of its mode and its readiness.
 func LivePolicy(live *kube.Object) Policy {
 	return Policy{Mode: Mode(live.Annotation(v1alpha1.AnnotationApply)), ReadyIf: strings.TrimSpace(live.Annotation(v1alpha1.AnnotationReadyIf))}
+}
+
+// Protected says whether an object has the label that refuses its deletion. Whoever misspells
+// the value wants the object to stay, so every value but "false" counts.
+func Protected(object *kube.Object) bool {
+	value, labelled := object.GetLabels()[v1alpha1.LabelProtected]
+	return labelled && value != "false"
+}
+
+// dataKinds holds the built-in kinds whose deletion may lose data.
+var dataKinds = []schema.GroupKind{
+	{Kind: "PersistentVolumeClaim"}, {Kind: "PersistentVolume"}, {Group: "apps", Kind: "StatefulSet"},
+	kube.Secrets.GroupKind(), kube.Namespaces.GroupKind(), kube.CRDs.GroupKind(),
+}
+
+// MayHoldData says whether deleting an object may lose what its manifest cannot bring back.
+func MayHoldData(kind schema.GroupKind, policy Policy) bool {
+	return policy.KeepsLiveValues() || slices.Contains(dataKinds, kind) || !kube.IsBuiltIn(kind)
 }

@@ -25,6 +25,8 @@ const shownManifestBytes = 256 << 10
 type ApprovalPolicy struct {
 	// Always says that every change needs approval, and not only the destructive ones.
 	Always bool
+	// DataLoss says that only the destructive changes to what may hold data need approval.
+	DataLoss bool
 	// Refusal, if set, says why no change can be approved at all.
 	Refusal string
 	// Basis identifies the revision and the facade's generation. An approval lapses when
@@ -59,8 +61,15 @@ func (s *scheduler) approveApply(ctx context.Context, request render.Request, ou
 	if problem != nil {
 		return problem
 	}
-	// The stage has passed nothing on yet, so the look-ahead begins with it.
-	deletes, problem := s.previewDeletes(ctx, s.dueForPrune(ctx, request.Stage, s.incomplete(nil)))
+	var due []plan.Entry
+	if !s.changesNestedFacade(ctx, request.Stage, output.Objects) {
+		// The stage has passed nothing on yet, so the look-ahead begins with it.
+		due, problem = s.withoutHeld(ctx, s.dueForPrune(ctx, request.Stage, s.incomplete(nil)))
+	}
+	if problem != nil {
+		return problem
+	}
+	deletes, problem := s.previewDeletes(ctx, due)
 	if problem != nil {
 		return problem
 	}
@@ -94,7 +103,7 @@ func (s *scheduler) previewApplies(ctx context.Context, request render.Request, 
 
 	var changes []v1alpha1.Change
 	for _, object := range output.Objects {
-		if !policy.Always && object.Policy.Mode != manifest.Replace {
+		if !policy.Always && object.Policy.Mode != manifest.Replace || policy.DataLoss && !manifest.MayHoldData(object.GroupKind(), object.Policy) {
 			continue
 		}
 		action, err := policy.Previewer.Preview(ctx, request.Stage.Name, object)

@@ -46,6 +46,10 @@ func (s *scheduler) check(ctx context.Context, stage *compiler.Stage, output *re
 
 func (s *scheduler) checkApplied(ctx context.Context, stage *compiler.Stage, desired *manifest.Object, applied apply.Result) (ObjectResult, *diag.Diagnostic) {
 	object := ObjectResult{Desired: desired, Before: applied.Before, After: applied.Live, Action: applied.Action}
+	if awaitedObject(applied) != nil {
+		object.Health = health.Verdict{State: health.Waiting, Message: applied.Err.Error()}
+		return object, s.awaitedProblem(ctx, desired, applied)
+	}
 	if applied.Err != nil {
 		s.learnRefusal(ctx, applied.Err, desired, applied.Before)
 		object.Health = health.Verdict{State: health.Failed, Message: applied.Err.Error()}
@@ -66,6 +70,9 @@ func (s *scheduler) checkApplied(ctx context.Context, stage *compiler.Stage, des
 		return object, diag.Terminal(diag.ChildFailed, v1alpha1.ReasonResourceFailed, errors.New(message))
 	}
 	problem := diag.Wait(diag.ChildNotReady, v1alpha1.ReasonWaitingForResources, message)
+	if object.Health.AwaitsHandOver {
+		problem = diag.Wait(diag.AwaitsHandOver, v1alpha1.ReasonWaitingForHandOver, message)
+	}
 	if !isShared(desired) && !s.input.Inventory.Watches(applied.Live) {
 		problem.Requeue = requeue.WithBackoff(requeue.Unwatched)
 	}

@@ -15,7 +15,7 @@ type Event struct {
 
 // eventReasons holds the actions that are worth an event.
 var eventReasons = map[apply.Action]string{
-	apply.Recreated: "Restored", apply.Repaired: "Restored", apply.Adopted: "Adopted", apply.Replaced: "Replaced",
+	apply.Recreated: "Restored", apply.Repaired: "Restored", apply.Adopted: "Adopted", apply.Replaced: "Replaced", apply.Moved: "Moved",
 }
 
 // reportAction records what an apply did to an object.

@@ -79,6 +79,11 @@ func (s *scheduler) passesGate(stage, manifests string, problems []diag.Diagnost
 		return true
 	}
 	_, passedOn := s.contributions[stage]
+	if passedOn && !slices.ContainsFunc(problems, func(problem diag.Diagnostic) bool { return problem.Code != diag.AwaitsHandOver }) {
+		// The giver may be a descendant, or may get its new spec from one.
+		s.awaitsHandOver = true
+		return true
+	}
 	onlyUnhealthy := !slices.ContainsFunc(problems, func(problem diag.Diagnostic) bool {
 		return problem.Code != diag.ChildNotReady && problem.Code != diag.ChildFailed
 	})

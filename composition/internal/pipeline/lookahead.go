@@ -55,6 +55,9 @@ func (s *scheduler) lookAhead(ctx context.Context, stages []*compiler.Stage) (cl
 		for i, object := range output.Objects {
 			claimed[object.Ref] = true
 			live := s.target.Current(ctx, stage.Name, object)
+			if live == nil && s.input.Family != nil && s.target.IsFacade(object.Kind) {
+				return nil, false // there is no telling what that facade will render
+			}
 			if live != nil && s.health(ctx, object, live).State == health.Ready {
 				final[i] = live
 			} else {

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,8 +24,13 @@ import (
 // This file decides which entries are due. For each of those, package apply decides whether
 // the live object is deleted, released or left alone.
 func (s *scheduler) prune(ctx context.Context, stage *compiler.Stage) []diag.Diagnostic {
-	due := s.dueForPrune(ctx, stage, s.incomplete(stage))
-	due = s.forgetAliases(due)
+	if stage.OnDelete {
+		return nil // the teardown is next
+	}
+	due, problem := s.withoutHeld(ctx, s.forgetAliases(s.dueForPrune(ctx, stage, s.incomplete(stage))))
+	if problem != nil {
+		return []diag.Diagnostic{*problem}
+	}
 	if problem := s.approvePrune(ctx, stage, due); problem != nil {
 		return []diag.Diagnostic{*problem}
 	}
@@ -54,13 +60,14 @@ func (s *scheduler) isLast(stage *compiler.Stage) bool { return len(s.incomplete
 //   - this is the last stage, so every stage has had its say; or
 //   - its own stage is healthy, and the look-ahead shows that no stage to come renders it.
 //
-// Nothing is due while a render may depend on the state of a child that is not healthy.
+// Nothing is due while a render may depend on the state of a child that is not healthy, or while a
+// stage awaits a hand-over.
 //
 // So the objects of a stage that the Composition no longer has wait for the last stage.
 // Namespaces and CRDs do too, because they may hold what another stage has yet to prune.
 // An entry that is not due now is considered again after each further stage.
 func (s *scheduler) dueForPrune(ctx context.Context, stage *compiler.Stage, toCome []*compiler.Stage) []plan.Entry {
-	if slices.ContainsFunc(s.program.Stages, s.mayReadUnsettled) {
+	if s.awaitsHandOver || slices.ContainsFunc(s.program.Stages, s.mayReadUnsettled) {
 		return nil
 	}
 	unrendered := s.input.Inventory.Entries(func(entry plan.Entry) bool {
@@ -122,7 +129,7 @@ func (s *scheduler) remove(ctx context.Context, due []plan.Entry) []diag.Diagnos
 		for _, removal := range s.target.Remove(ctx, entries, apply.Prune) {
 			s.removals[removal.Ref] = removal
 			s.input.Inventory.RecordDigest(removal.Ref, "") // so that no repair brings it back
-			if removal.Result == apply.Terminating && removal.Unwatched {
+			if !removal.Done() && removal.Unwatched {
 				s.result.Recheck = requeue.WithBackoff(requeue.Unwatched)
 			}
 			if removal.Err != nil {
@@ -143,7 +150,7 @@ func (s *scheduler) remove(ctx context.Context, due []plan.Entry) []diag.Diagnos
 // while anything that was pruned before them is still there. Only once that has gone can
 // Segue tell whether they hold an object that must stay.
 func (s *scheduler) removableNow(entries []plan.Entry) []plan.Entry {
-	allGone := true
+	allGone := len(s.held) == 0
 	for _, earlier := range s.removals {
 		allGone = allGone && earlier.Done()
 	}
@@ -173,7 +180,7 @@ func (s *scheduler) pendingPrune() []v1alpha1.ChildStatus {
 		_, rendered := s.rendered[entry.Ref]
 		return !rendered && !notApplied[entry.Stage]
 	}) {
-		status := "waiting until it is certain that no stage renders it"
+		status := cmp.Or(s.held[entry.Ref], "waiting until it is certain that no stage renders it")
 		if removal, tried := s.removals[entry.Ref]; tried {
 			status = describeRemoval(removal)
 		}
@@ -192,6 +199,8 @@ func describeRemoval(removal apply.Removal) string {
 		return removal.Err.Error()
 	case removal.Result == apply.Queued:
 		return "waiting for other objects to go first"
+	case removal.Result == apply.Protected:
+		return "waiting, since " + removal.Reason
 	case len(removal.Finalizers) > 0:
 		return "waiting for its finalizers: " + strings.Join(removal.Finalizers, ", ")
 	default:

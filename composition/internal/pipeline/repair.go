@@ -21,6 +21,7 @@ import (
 // Repairer looks after the children of stages that do not complete. apply.Set documents its methods.
 type Repairer interface {
 	ForgetAbsent(ctx context.Context, entries []plan.Entry)
+	FindChild(ctx context.Context, entry plan.Entry) (*kube.Object, error)
 	Observe(ctx context.Context, entry plan.Entry) (apply.Observation, error)
 	IsLastApplied(ctx context.Context, stage string, object *manifest.Object) bool
 	Restore(ctx context.Context, object *manifest.Object) apply.Result

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -36,7 +37,9 @@ type Result struct {
 	HeldChildren map[kube.Ref]HeldChild
 	// Approval holds the changes that wait for one, or is nil.
 	Approval *v1alpha1.PendingApproval
-	Events   []Event
+	// Notes tell of what is amiss and holds nothing back. The facade's message ends with them.
+	Notes  []string
+	Events []Event
 	// Trace tells every step, for debugging.
 	Trace []string
 	// Recheck is the requeue for what is awaited without holding anything back, such as a
@@ -140,6 +143,11 @@ func WithHealth(child v1alpha1.ChildStatus, verdict health.Verdict) v1alpha1.Chi
 		child.Status = verdict.Message
 	}
 	return child
+}
+
+// AppliedAll says whether every stage got as far as applying.
+func (r Result) AppliedAll() bool {
+	return len(r.Stages) > 0 && !slices.ContainsFunc(r.Stages, func(stage StageResult) bool { return !stage.Applied })
 }
 
 // Requeue says when to run again if no watch shows a change.

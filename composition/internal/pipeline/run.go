@@ -1,5 +1,6 @@
 // Package pipeline schedules the stages of one facade. For each stage it expands, records,
-// applies, checks, prunes and passes on. Teardown deletes the stages in reverse.
+// applies, checks, prunes and passes on. RunOnDelete takes the onDelete stages, and Teardown deletes
+// all stages in reverse.
 //
 // It knows no client, cache or shard, only a Target. The controller, segue diff and segue
 // render run the same code against different targets, and read the same Result.
@@ -9,7 +10,7 @@
 //     sees only their values.
 //   - A stage that is held back is only ever restored to what was last applied.
 //   - An object is in the stored inventory before it is applied.
-//   - Nothing that some stage renders, or might render, is pruned.
+//   - Nothing that some stage renders, or might render, is pruned. That includes the stages of related facades.
 //   - Waiting and failing are results, not errors. Every stage has a result.
 //   - No problem, child or output of a run, and no text of the Plan, holds a Secret's value.
 package pipeline
@@ -50,6 +51,8 @@ type Input struct {
 	Now          time.Time
 	// Repairer is nil if the children of stages that are held back are to be left alone.
 	Repairer Repairer
+	// Family is nil if the run is to know of no other facade.
+	Family Family
 	// Simulator is nil for a target that really applies.
 	Simulator Simulator
 	// Meter may be nil.
@@ -82,6 +85,14 @@ type scheduler struct {
 	unsettled map[string][][]string
 	// removals holds each object that the run has tried to prune.
 	removals map[kube.Ref]apply.Removal
+	// held says, of each object whose prune waits for a related facade, why it does.
+	held map[kube.Ref]string
+	// recorded holds the stages whose objects are in the inventory as this run renders them.
+	recorded map[string]bool
+	// protected lists the facades that this run's getters have read with protect.
+	protected []kube.Ref
+	// awaitsHandOver says that a stage has passed its gate with an object that is not the facade's yet.
+	awaitsHandOver bool
 }
 
 // claim says which stage renders an object.
@@ -97,6 +108,7 @@ func Run(ctx context.Context, program *compiler.Program, target Target, input In
 	defer s.renderer.Close()
 	input.Inventory.DeclareStages(program.StageNames())
 	input.Inventory.DeclareEdges(program.Edges())
+	input.Inventory.DeclareOnDelete(program.OnDeleteNames())
 	if input.Approval != nil {
 		input.Inventory.ExpireApproved(input.Approval.Basis)
 	}
@@ -113,6 +125,7 @@ func Run(ctx context.Context, program *compiler.Program, target Target, input In
 	}
 
 	s.dropOldEdges()
+	s.closeRelations()
 	s.repairHeldBack(ctx)
 	s.recordDigests(ctx)
 	s.evaluateOutputs(ctx)
@@ -139,6 +152,8 @@ func newScheduler(program *compiler.Program, target Target, input Input) *schedu
 		completed:     map[string]bool{},
 		unsettled:     map[string][][]string{},
 		removals:      map[kube.Ref]apply.Removal{},
+		held:          map[kube.Ref]string{},
+		recorded:      map[string]bool{},
 	}
 }
 

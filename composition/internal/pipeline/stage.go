@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,10 +20,13 @@ func (s *scheduler) runStage(ctx context.Context, stage *compiler.Stage) StageRe
 	request := render.Request{Stage: stage, Scope: scopeOf(stage.Ancestors, s.contributions)}
 	output, problem := s.expand(ctx, request)
 	result := StageResult{Name: stage.Name, State: Healthy, Reads: output.Reads}
-	if problem != nil {
+	if problem := cmp.Or(s.protectSources(ctx, output.Reads), problem); problem != nil {
 		return result.with(*problem)
 	}
 	result.Values = output.Values
+	if stage.OnDelete {
+		s.runJobsOnce(ctx, stage, output)
+	}
 
 	if problem := s.approveApply(ctx, request, output); problem != nil {
 		return result.with(*problem)
@@ -36,7 +40,7 @@ func (s *scheduler) runStage(ctx context.Context, stage *compiler.Stage) StageRe
 
 	contribution := render.Contribution{Stage: stage.Name, Output: output}
 	for _, object := range applied {
-		contribution.Live = append(contribution.Live, object.Live)
+		contribution.Live = append(contribution.Live, cmp.Or(object.Live, awaitedObject(object)))
 	}
 	contribution.TeachSecrets(s.renderer.Secrets)
 	objects, problems := s.check(ctx, stage, output, applied)
@@ -153,7 +157,13 @@ func (s *scheduler) record(ctx context.Context, stage *compiler.Stage, output *r
 		isNew := !isShared(object) && inventory.Entry(object.Ref).Stage == ""
 		return isNew && !s.canWatch(ctx, object.Kind, object.Ref)
 	})
+	s.recordForFamily(ctx, stage, recorded)
 	inventory.Record(stage.Name, recorded)
+	s.recorded[stage.Name] = true
+	s.offerUnrendered(ctx)
+	if len(s.program.OnDelete) > 0 {
+		inventory.DeclareOnDelete(s.program.OnDeleteNames()) // the first object makes them due
+	}
 	if err := s.target.StoreInventory(ctx); err != nil {
 		return diag.ForRequest(v1alpha1.ReasonApplyFailed, err)
 	}

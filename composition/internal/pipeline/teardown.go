@@ -115,7 +115,7 @@ func (r *TeardownResult) deleteStage(ctx context.Context, remover Remover, input
 		case removal.Err != nil:
 			stage = stage.with(deleteProblem(removal))
 			r.Failures = append(r.Failures, removal)
-		case removal.Result == apply.Terminating:
+		case removal.Result == apply.Terminating, removal.Result == apply.Protected:
 			stage = stage.with(terminatingProblem(removal))
 			if !removal.Unwatched && slices.Equal(removal.Finalizers, []string{metav1.FinalizerDeleteDependents}) {
 				r.AwaitingPods = append(r.AwaitingPods, removal.Entry)

@@ -47,7 +47,7 @@ func (r StageResult) withTimeout(timeout time.Duration, since, now time.Time) St
 }
 
 func appliesChange(object ObjectResult) bool {
-	return object.Applied && slices.Contains([]apply.Action{apply.Created, apply.Updated, apply.Replaced, apply.Adopted}, object.Action)
+	return object.Applied && slices.Contains([]apply.Action{apply.Created, apply.Updated, apply.Replaced, apply.Adopted, apply.Moved}, object.Action)
 }
 
 // shortDuration writes 10m, and not 10m0s.

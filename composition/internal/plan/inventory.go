@@ -14,9 +14,11 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -45,6 +47,8 @@ type Entry struct {
 	// Stripped says that the server does not keep all of Segue's labels and annotations on the
 	// object. Keep stands in for the annotation on-delete, if that is among them.
 	Stripped, Keep bool
+	// Offered says that the facade no longer renders the object, so that a related one may take it.
+	Offered bool
 	// Finished is the outcome of a Job that its TTL may have removed, or a restore skipped.
 	Finished *v1alpha1.FinishedJob
 
@@ -55,6 +59,13 @@ type Entry struct {
 
 // JobMayExpire says whether the object is a finished Job that its TTL removes.
 func (e Entry) JobMayExpire() bool { return e.Finished != nil && !e.Finished.NoTTL }
+
+// HasSucceeded says whether the object is a Job that has completed.
+func (e Entry) HasSucceeded() bool {
+	var status batchv1.JobStatus
+	return e.Finished != nil && e.Finished.Status != nil && json.Unmarshal(e.Finished.Status.Raw, &status) == nil &&
+		slices.ContainsFunc(status.Conditions, func(condition batchv1.JobCondition) bool { return condition.Type == batchv1.JobComplete })
+}
 
 // DeletionConfig is what deleting a facade needs to know of its Composition. The Plan stores
 // it, so that the deletion works without the Composition.
@@ -95,12 +106,14 @@ type Inventory struct {
 	// Revision is stored with the next write, and at the end of the reconcile at the latest.
 	Revision v1alpha1.PlanRevision
 
-	deletion DeletionConfig
-	approved v1alpha1.PlanApproval
-	search   v1alpha1.UnfinishedSearch
-	order    []string
-	entries  map[kube.Ref]*Entry
-	texts    map[string]v1alpha1.StageText
+	deletion  DeletionConfig
+	approved  v1alpha1.PlanApproval
+	search    v1alpha1.UnfinishedSearch
+	onDelete  v1alpha1.OnDeleteProgress
+	relations Relations
+	order     []string
+	entries   map[kube.Ref]*Entry
+	texts     map[string]v1alpha1.StageText
 	// declared lists the Composition's stages, or is nil if it is not known.
 	declared []string
 	// edges holds the ancestors of each stage that does not depend on every earlier one.
@@ -136,6 +149,8 @@ func Open(stored *v1alpha1.Plan) *Inventory {
 	inv.Revision = ptr.Deref(stored.Revision, v1alpha1.PlanRevision{})
 	inv.approved = ptr.Deref(stored.Approved, v1alpha1.PlanApproval{})
 	inv.search = ptr.Deref(stored.Inventory.UnfinishedSearch, v1alpha1.UnfinishedSearch{})
+	inv.onDelete = ptr.Deref(stored.Inventory.OnDelete, v1alpha1.OnDeleteProgress{})
+	inv.relations = relationsOf(stored.Inventory)
 	maps.Copy(inv.texts, stored.Spec.Stages)
 	for _, stage := range stored.Inventory.Stages {
 		inv.order = append(inv.order, stage.Name)
@@ -146,7 +161,7 @@ func Open(stored *v1alpha1.Plan) *Inventory {
 			inv.entries[ref] = &Entry{
 				Ref: ref, Version: object.Version, Stage: stage.Name,
 				UID: object.UID, Restored: object.Restored, Finished: object.Finished, storedUID: object.UID,
-				Fields: object.Fields, storedFields: object.Fields, Stripped: object.Stripped, Keep: object.Keep,
+				Fields: object.Fields, storedFields: object.Fields, Stripped: object.Stripped, Keep: object.Keep, Offered: object.Offered,
 			}
 			// They stay, since the status of a stage that is held back remains short.
 			inv.storesFields = inv.storesFields || object.Fields != ""
@@ -273,6 +288,9 @@ func (inv *Inventory) Entries(match func(Entry) bool) []Entry {
 	return found
 }
 
+// All returns every entry, in the order of applying.
+func (inv *Inventory) All() []Entry { return inv.Entries(func(Entry) bool { return true }) }
+
 // InStage returns the entries of one stage, in the order of applying.
 func (inv *Inventory) InStage(stage string) []Entry {
 	return inv.Entries(func(e Entry) bool { return e.Stage == stage })
@@ -289,7 +307,8 @@ func (inv *Inventory) Record(stage string, objects []*manifest.Object) {
 		}
 		rendered[object.Ref] = true
 		entry := inv.Entry(object.Ref)
-		if entry.Stage != stage || entry.Version != object.Kind.Version {
+		if entry.Stage != stage || entry.Version != object.Kind.Version || entry.Offered {
+			entry.Offered = false
 			entry.Stage = stage
 			entry.Version = object.Kind.Version
 			inv.Add(entry)

@@ -62,6 +62,9 @@ func (inv *Inventory) sizes() (inventory, status int) {
 		if entry.Stripped {
 			inventory += len(`"stripped":true,"keep":true,`)
 		}
+		if entry.Offered {
+			inventory += len(`"offered":true,`)
+		}
 		status += names + statusBytes
 		namespaces[entry.Namespace] = true
 	}
@@ -74,6 +77,12 @@ func (inv *Inventory) sizes() (inventory, status int) {
 		for _, ancestor := range inv.edges[stage] {
 			inventory += len(ancestor) + len(`"",`)
 		}
+	}
+	for _, ref := range inv.relations.Protects {
+		inventory += namesSize(ref, "") + len(protectsPrefix) + changeBytes
+	}
+	for _, ref := range inv.relations.Moved {
+		inventory += namesSize(ref, "")
 	}
 	for _, change := range inv.approved.Changes {
 		inventory += namesSize(RefOf(change.ObjectReference), change.Version) + changeBytes

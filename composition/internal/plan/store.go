@@ -44,6 +44,7 @@ func (inv *Inventory) ToPlan(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan 
 		next.Approved = inv.approved.DeepCopy()
 	}
 	inv.describeSet(next)
+	inv.relations.label(next)
 	if inv.Shard != shard.Default {
 		next.Labels[v1alpha1.LabelShard] = string(inv.Shard)
 	}
@@ -90,10 +91,10 @@ func (inv *Inventory) attach(next *v1alpha1.Plan) {
 
 func (inv *Inventory) toAPI() *v1alpha1.Inventory {
 	objects := map[string][]v1alpha1.InventoryEntry{}
-	for _, entry := range inv.Entries(func(Entry) bool { return true }) {
+	for _, entry := range inv.All() {
 		object := v1alpha1.InventoryEntry{
 			ObjectReference: Reference(entry.Ref, entry.Version), UID: entry.UID, Restored: entry.Restored, Finished: entry.Finished,
-			Stripped: entry.Stripped, Keep: entry.Keep,
+			Stripped: entry.Stripped, Keep: entry.Keep, Offered: entry.Offered,
 		}
 		if inv.storesFields {
 			object.Fields = entry.Fields
@@ -107,6 +108,10 @@ func (inv *Inventory) toAPI() *v1alpha1.Inventory {
 	if len(inv.search.Groups) > 0 {
 		inventory.UnfinishedSearch = inv.search.DeepCopy()
 	}
+	if len(inv.onDelete.Stages) > 0 {
+		inventory.OnDelete = inv.onDelete.DeepCopy()
+	}
+	inv.relations.writeTo(inventory)
 	for _, name := range inv.order {
 		stage := v1alpha1.InventoryStage{Name: name, Objects: objects[name], HealthyWith: inv.healthyWith[name]}
 		if ancestors, ok := inv.edges[name]; ok {

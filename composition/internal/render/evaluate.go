@@ -13,7 +13,6 @@ import (
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/expr"
-	"github.com/segue-project/segue/internal/fieldpath"
 	"github.com/segue-project/segue/internal/limits"
 	"github.com/segue-project/segue/internal/parsedtext"
 	"github.com/segue-project/segue/internal/yamltext"
@@ -111,7 +110,7 @@ func evaluationProblem(stage *compiler.Stage, err error) *diag.Diagnostic {
 		problem.Requeue = requeue.ForError(err)
 		problem.Transient = true
 	case inCondition:
-		problem.Path = fieldpath.Path{}.Key("expanders").Index(stage.Index).Key("when")
+		problem.Path = stage.Path.Key("when")
 	}
 	return problem
 }

@@ -124,7 +124,7 @@ func (r *Renderer) render(ctx context.Context, request Request) (*Output, *diag.
 
 // Input returns the variables that a template or an output sees in a scope.
 func (r *Renderer) Input(scope Scope) expanders.Input {
-	input := expanders.Input{Facade: r.Facade.Object, Values: scope.values, Stages: scope.stages, TakenOver: r.TakenOver}
+	input := expanders.Input{Facade: WithoutControls(r.Facade).Object, Values: scope.values, Stages: scope.stages, TakenOver: r.TakenOver}
 	if r.Context != nil {
 		input.Context = r.Context.Object
 	}

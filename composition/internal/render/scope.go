@@ -16,7 +16,8 @@ import (
 type Contribution struct {
 	Stage  string
 	Output *Output
-	// Live holds the live object for each of Output.Objects, or nil where it is not known.
+	// Live holds the live object for each of Output.Objects, or nil where it is not known. For
+	// an onDelete stage to see, it goes on with the children that the stage has not rendered.
 	Live []*kube.Object
 }
 
@@ -30,7 +31,7 @@ func (c Contribution) TeachSecrets(secrets *redact.Secrets) {
 			continue
 		}
 		secrets.Learn(live.Object)
-		if len(c.Output.Generated) > 0 {
+		if len(c.Output.Generated) > 0 && i < len(c.Output.Objects) {
 			secrets.LearnGenerated(c.Output.Objects[i].Content, live.Object, c.Output.Generated)
 		}
 	}

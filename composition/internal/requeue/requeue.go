@@ -51,6 +51,8 @@ const (
 	RolloutTimer Cause = "RolloutTimer"
 	// ForegroundDeletion means that a teardown waits for a workload's Pods to go.
 	ForegroundDeletion Cause = "ForegroundDeletion"
+	// RelatedFacade means that another facade has to act first, and may do so without a write.
+	RelatedFacade Cause = "RelatedFacade"
 	// StatusPaced means that a status has progress to show, and has been written too recently.
 	StatusPaced Cause = "StatusPaced"
 )

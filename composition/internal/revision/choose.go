@@ -247,3 +247,19 @@ func (s Standing) MoveTo(choice Choice, ready bool) v1alpha1.PlanRevision {
 	}
 	return move
 }
+
+// AfterFailedDeletion returns the revision whose onDelete stages a facade is to try, once those of
+// its desired revision have failed. It returns nil if there is no other.
+func (c *Catalog) AfterFailedDeletion(s Standing) *v1alpha1.CompositionRevision {
+	choice := c.Choose(s)
+	next := choice.Revision
+	if choice.Follows && c.Current().Rollout.Phase != v1alpha1.RolloutRolledBack {
+		next = c.Current()
+	}
+	isPinned := strings.TrimSpace(s.Annotations[v1alpha1.AnnotationRevision]) != ""
+	desired := c.Get(s.Move.Desired)
+	if next == nil || next == desired || !isPinned && (desired == nil || next.Rollout.Sequence < desired.Rollout.Sequence) {
+		return nil
+	}
+	return next
+}

@@ -173,3 +173,30 @@ func TestStandingOf(t *testing.T) {
 		}
 	}
 }
+
+func TestAfterFailedDeletion(t *testing.T) {
+	pinned := func(to string) Standing {
+		standing := on("1.0.0")
+		standing.Annotations = map[string]string{v1alpha1.AnnotationRevision: to}
+		return standing
+	}
+	for name, test := range map[string]struct {
+		revisions []*v1alpha1.CompositionRevision
+		standing  Standing
+		want      string
+	}{
+		"there is no other":            {history("1.0.0"), on("1.0.0"), ""},
+		"a newer one, before its turn": {history("1.0.0", "1.1.0 Progressing"), on("1.0.0"), "1.1.0"},
+		"none that was rolled back":    {history("1.0.0", "1.1.0 RolledBack"), on("1.0.0"), ""},
+		"a pin holds it":               {history("1.0.0", "1.1.0"), pinned("1.0.0"), ""},
+		"a new pin moves it":           {history("0.9.0", "1.0.0"), pinned("0.9.0"), "0.9.0"},
+	} {
+		got := ""
+		if next := NewCatalog(&v1alpha1.Composition{Spec: v1alpha1.CompositionSpec{Operation: v1alpha1.Operation{Rollout: &v1alpha1.Rollout{}}}}, "", test.revisions).AfterFailedDeletion(test.standing); next != nil {
+			got = next.Name
+		}
+		if got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}

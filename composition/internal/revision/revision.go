@@ -175,7 +175,13 @@ func (c *Catalog) Spare(limit *int32, used map[string]bool) []*v1alpha1.Composit
 	return spare
 }
 
-// Stages lists the names of a revision's stages, in order.
+// AllStages returns the stages of a content, followed by its onDelete stages. A stage's index is
+// its place in this list.
+func AllStages(content v1alpha1.Content) []v1alpha1.Stage {
+	return slices.Concat(content.Expanders, content.OnDelete)
+}
+
+// Stages lists the names of a revision's stages, in order, without the onDelete stages.
 func Stages(r *v1alpha1.CompositionRevision) []string {
 	names := make([]string, len(r.Spec.Expanders))
 	for i, stage := range r.Spec.Expanders {

@@ -102,3 +102,18 @@ func (r read) current(ctx context.Context, ref kube.Ref) (bool, error) {
 	}
 	return live.GetResourceVersion() == r.version && (r.staleSchema == nil || !r.staleSchema(live)), nil
 }
+
+// Only returns the reads of the objects and selectors that match.
+func (s ReadSet) Only(match func(kube.Ref) bool) ReadSet {
+	part := maps.Clone(s)
+	maps.DeleteFunc(part, func(ref kube.Ref, _ read) bool { return !match(ref) })
+	return part
+}
+
+// Without returns the reads that another set does not have with the same outcome.
+func (s ReadSet) Without(other ReadSet) ReadSet {
+	return s.Only(func(ref kube.Ref) bool {
+		theirs, both := other[ref]
+		return !both || theirs.version != s[ref].version || theirs.count != s[ref].count
+	})
+}

@@ -20,6 +20,7 @@ kustomization. The CRDs are here and not in crds/, which Helm never upgrades.
 {{- include "segue.copy" (dict "text" (.Files.Get "files/crd/namespace.yaml") "metadata" $kept) }}
 {{- end }}
 {{- include "segue.copy" (dict "text" (.Files.Get "files/crd/guard.yaml") "metadata" $kept) }}
+{{- include "segue.copy" (dict "text" (.Files.Get "files/crd/protection.yaml") "metadata" $kept) }}
 {{- range .Files.Glob "files/crd/bases/*" }}
 {{- include "segue.copy" (dict "text" (toString .) "metadata" $kept) }}
 {{- end }}

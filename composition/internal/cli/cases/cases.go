@@ -71,6 +71,8 @@ type testCase struct {
 	// golden is a path, and wantError a part of a message. Either may be empty.
 	golden, wantError string
 	assertions        []files.Value
+	// deleting says that the case is about the onDelete stages.
+	deleting bool
 }
 
 // parser reads one case file, and keeps all that is wrong with it.
@@ -115,11 +117,16 @@ func parse(name string) ([]testCase, error) {
 
 func (p *parser) testCase(entry files.Value, shared []files.Value) testCase {
 	known := len(p.problems)
-	fields := p.fields(entry, "name", "files", "facade", "observed", "golden", "assert", "error")
+	fields := p.fields(entry, "name", "files", "facade", "observed", "deleting", "golden", "assert", "error")
 	c := testCase{
 		name: p.text(fields["name"]), source: entry.Source, facade: fields["facade"], wantError: p.text(fields["error"]),
 		inputs: slices.Concat(shared, each(fields["files"])), observed: each(fields["observed"]), assertions: each(fields["assert"]),
 	}
+	deleting, isBool := fields["deleting"].Data.(bool)
+	if !isBool && fields["deleting"].Data != nil {
+		p.fail(fields["deleting"].Source, "expected true or false, without quotes")
+	}
+	c.deleting = deleting
 	for _, assertion := range c.assertions {
 		if assertion.Data == nil {
 			p.fail(assertion.Source, "the assertion is empty")

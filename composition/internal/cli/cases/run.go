@@ -95,7 +95,7 @@ func (c testCase) prepare(ctx context.Context) (render func() (*offline.Renderin
 	if err != nil {
 		return nil, err
 	}
-	options := offline.Options{ObservedIn: "the case's observed"}
+	options := offline.Options{ObservedIn: "the case's observed", Deleting: c.deleting}
 	options.Observed, err = read(c.observed...)
 	if err != nil {
 		return nil, err

@@ -169,11 +169,17 @@ func (r *run) compare(ctx context.Context, e *effect, result apply.Result) (*cha
 		}
 		c.Action = report.Replace
 		c.Note = "an immutable field changes"
+		c.giver = r.givers[e.object.Ref]
 		c.before, c.after = applied, e.object.Content
 		// No dry run can show the new object, so it is taken to get the old one's defaults.
 		e.live = dryrun.Remade(result.Before, applied, e.object.Content)
 		e.created = true
 		return c, nil
+
+	case apply.Moved:
+		c.Action = report.Move
+		c.giver = r.givers[e.object.Ref]
+		c.From = new(report.Ref(c.giver.facade))
 
 	case apply.Adopted:
 		c.Action = report.Adopt

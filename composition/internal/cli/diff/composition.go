@@ -14,6 +14,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/compiler/registration"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/revision"
 )
 
 // composition is a Composition as it would be.
@@ -101,7 +102,7 @@ func (d *Differ) refersToEdit(c *composition) bool {
 	if d.crds.Named(c.crd) != nil {
 		return true
 	}
-	return slices.ContainsFunc(c.Spec.Expanders, func(stage v1alpha1.Stage) bool {
+	return slices.ContainsFunc(revision.AllStages(c.Spec.Content), func(stage v1alpha1.Stage) bool {
 		for ref, e := range d.edits {
 			configures := stage.ConfigRef != nil && ref.Name == stage.ConfigRef.Name && ref.Namespace == cmp.Or(stage.ConfigRef.Namespace, v1alpha1.SystemNamespace)
 			if configures && !d.isFacade(e.kind) || ref == registration.Ref(cmp.Or(stage.Type, "jinja2")) {

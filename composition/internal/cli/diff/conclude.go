@@ -36,19 +36,32 @@ func (r *run) conclude(ctx context.Context, found *finding) error {
 	found.changes = r.changes
 	found.nested = r.nested
 	found.Waits = r.waits
-	destructive := false
 	for _, c := range r.changes {
 		ref := kube.Ref(c.Ref)
 		if (c.Action == report.Create || c.Action == report.Adopt) && !c.Uncertain && r.effects.own[ref].object.Policy.Mode != manifest.Shared {
 			found.claims = append(found.claims, ref)
 		}
-		destructive = destructive || c.Action.Destructive()
 	}
-	policy := r.input.job.composition.Spec.Approval
-	if policy == v1alpha1.ApprovalAlways && len(r.changes) > 0 || policy == v1alpha1.ApprovalDestructive && destructive {
-		found.Waits = append(found.Waits, report.Remark{Message: "the changes need an Approval"})
-	}
+	found.approval = r.input.job.composition.Spec.Approval
 	return r.err
+}
+
+// reportApproval says whether the changes of a finding need an Approval. It runs once moves are told
+// from deletes.
+func (f *finding) reportApproval() {
+	needsApproval := func(c report.Change) bool {
+		switch f.approval {
+		case v1alpha1.ApprovalDataLoss:
+			return c.Action.Destructive() && (f.holdData[kube.Ref(c.Ref)] || manifest.MayHoldData(kube.Ref(c.Ref).GroupKind(), manifest.Policy{}))
+		case v1alpha1.ApprovalDestructive:
+			return c.Action.Destructive()
+		default:
+			return f.approval == v1alpha1.ApprovalAlways
+		}
+	}
+	if slices.ContainsFunc(f.Changes, needsApproval) {
+		f.Waits = append(f.Waits, report.Remark{Message: "the changes need an Approval"})
+	}
 }
 
 // judgeStages explains each stage that has stopped. It returns the failure to report, if

@@ -125,9 +125,11 @@ func (d *Differ) Run(ctx context.Context, done func()) (*report.Report, error) {
 	}
 	slices.SortFunc(all, func(a, b *finding) int { return report.Order(a.Ref, b.Ref) })
 	findRivals(all)
+	settleMoves(all)
 
 	var facades []*report.Facade
 	for _, found := range all {
+		found.reportApproval()
 		j := d.jobs[kube.Ref(found.Ref)]
 		if j != nil && j.concerned || found.Differs() || found.failsNewly() {
 			facades = append(facades, &found.Facade)

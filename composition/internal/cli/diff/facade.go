@@ -11,6 +11,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/cli/diff/report"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/family"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -124,6 +125,9 @@ func (d *Differ) runIfDue(ctx context.Context, input *facadeInput, found *findin
 	switch {
 	case input.facade.Deleting():
 		found.Held = report.Deleting
+		return nil
+	case family.HandsOver(input.facade):
+		found.Held = report.HandingOver
 		return nil
 	case problem != nil && problem.Code == diag.Paused:
 		found.Held = report.Paused

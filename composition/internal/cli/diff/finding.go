@@ -3,6 +3,7 @@ package diff
 import (
 	"errors"
 
+	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/diff/report"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -19,6 +20,13 @@ type finding struct {
 	nested  []*finding
 	// claims lists the objects that the facade would newly own.
 	claims []kube.Ref
+	// taken holds the objects that it would take from other facades. goesWith holds, for each
+	// child of a nested facade that it would delete, that facade.
+	taken    map[kube.Ref]giver
+	goesWith map[kube.Ref]kube.Ref
+	// approval is the Composition's policy, and holdData has the deleted objects that may hold data.
+	approval v1alpha1.ApprovalPolicy
+	holdData map[kube.Ref]bool
 	// run is nil if the facade's stages would not run.
 	run *run
 }
@@ -31,6 +39,12 @@ type change struct {
 	before, after map[string]any
 	// opaque says that nothing tells which of before's values are a Secret's.
 	opaque bool
+	// giver is set for an object that is taken from another facade.
+	giver giver
+	// holdsData is set for a deleted object that may hold data.
+	holdsData bool
+	// goesWith is set for a child that is deleted because its nested facade is.
+	goesWith kube.Ref
 }
 
 // failsNewly says whether the facade would fail in a way that it does not now.
@@ -83,7 +97,14 @@ func (f *finding) seal(secrets *redact.Secrets) []*finding {
 	if f.Failure != nil {
 		f.Failure.Message = secrets.Text(f.Failure.Message)
 	}
-	sealed := &finding{Facade: f.Facade, claims: f.claims}
+	sealed := &finding{Facade: f.Facade, claims: f.claims, approval: f.approval, taken: map[kube.Ref]giver{}, goesWith: map[kube.Ref]kube.Ref{}, holdData: map[kube.Ref]bool{}}
+	for _, c := range f.changes {
+		if c.giver.facade.Name != "" {
+			sealed.taken[kube.Ref(c.Ref)] = c.giver
+		}
+		sealed.goesWith[kube.Ref(c.Ref)] = c.goesWith
+		sealed.holdData[kube.Ref(c.Ref)] = c.holdsData
+	}
 	all := []*finding{sealed}
 	for _, nested := range f.nested {
 		nested.Parent = &sealed.Ref

@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/internal/limits"
 )
@@ -77,7 +74,7 @@ func (d *Differ) addParents(ctx context.Context, j *job, room int) error {
 	if j.live == nil || room == 0 {
 		return nil
 	}
-	ref, found := ownerOf(j.live)
+	ref, found := apply.NamedFacade(j.live)
 	if !found {
 		return nil
 	}
@@ -105,15 +102,4 @@ func (d *Differ) addParents(ctx context.Context, j *job, room int) error {
 	err := d.addParents(ctx, parent, room-1)
 	j.depth = parent.depth + 1
 	return err
-}
-
-// ownerOf reads which facade has applied an object.
-func ownerOf(object *kube.Object) (kube.Ref, bool) {
-	kind, path, found := strings.Cut(object.Annotation(v1alpha1.AnnotationOwner), " ")
-	namespace, name, namespaced := strings.Cut(path, "/")
-	if !namespaced {
-		namespace, name = "", path
-	}
-	groupKind := runtimeschema.ParseGroupKind(kind)
-	return kube.Ref{Group: groupKind.Group, Kind: groupKind.Kind, Namespace: namespace, Name: name}, found && name != ""
 }

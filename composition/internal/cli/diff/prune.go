@@ -37,11 +37,18 @@ func (r *run) Remove(ctx context.Context, entries []plan.Entry, mode apply.Delet
 // recordRemovals records the objects that would be deleted or released.
 func (r *run) recordRemovals(ctx context.Context, how deletion, removals []apply.Removal) {
 	for _, removal := range removals {
-		if !removal.Acted {
+		if !removal.Acted && removal.Result != apply.Protected {
 			continue
 		}
 		c := r.addChange(removal.Ref, cmp.Or(how.stage, removal.Stage), report.Delete)
+		c.holdsData = manifest.MayHoldData(removal.GroupKind(), manifest.LivePolicy(removal.Before))
+		if how.depth > 0 {
+			c.goesWith = plan.RefOf(how.set.Inventory.Facade.ObjectReference)
+		}
 		switch {
+		case removal.Result == apply.Protected:
+			c.Uncertain = true
+			c.Note = "it stays for as long as " + removal.Reason
 		case removal.Result == apply.Released && r.deletesFacade && removal.ForOtherPlan:
 			// That Plan may be a nested facade's, which would have gone by then.
 			c.Uncertain = true

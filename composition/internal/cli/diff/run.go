@@ -42,6 +42,8 @@ type run struct {
 	nested  []*finding
 	waits   []report.Remark
 	result  pipeline.Result
+	// givers holds the facade from which each object would be taken.
+	givers map[kube.Ref]giver
 	// deletesFacade says that the run deletes a nested facade.
 	deletesFacade bool
 	// outputsKnown says that the result's outputs are those that a real run would give.
@@ -90,7 +92,7 @@ func staleProblem(result pipeline.Result) *diag.Diagnostic {
 }
 
 func (d *Differ) newRun(input *facadeInput, crds dryrun.CRDs) *run {
-	r := &run{differ: d, input: input, effects: effects{own: map[kube.Ref]*effect{}, related: map[kube.Ref]*effect{}}}
+	r := &run{differ: d, input: input, givers: map[kube.Ref]giver{}, effects: effects{own: map[kube.Ref]*effect{}, related: map[kube.Ref]*effect{}}}
 	r.Target = &dryrun.Target{Snapshot: d.cluster, CRDs: crds, Overlay: map[kube.Ref]*kube.Object{}, Input: r.editedInput}
 	for _, stage := range input.compiled.program.Stages {
 		r.stages = append(r.stages, &stageRun{Stage: stage})
@@ -160,6 +162,7 @@ func (r *run) openInventory(ctx context.Context) error {
 	c := in.job.composition
 	inventory.SetDeletionConfig(plan.DeletionConfigOf(c.Name, c.Spec.Operation, facade.GetNamespace()))
 	r.Open(inventory, c.Spec.Operation, in.compiled.revision.Spec.OwnerReferences)
+	r.Set.Givers = r
 	return compat.TakeOver(ctx, r.Set, in.stored, slices.Contains(facade.GetFinalizers(), v1alpha1.Finalizer))
 }
 

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/cli/diff/report"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
@@ -68,7 +69,7 @@ func (r *run) learnFromPlan() {
 // learnFromParents records the Secret values that a facade's parents have put in its spec.
 func (d *Differ) learnFromParents(ctx context.Context, j *job, secrets *redact.Secrets) error {
 	for range j.depth {
-		ref, _ := ownerOf(j.live)
+		ref, _ := apply.NamedFacade(j.live)
 		parent := d.jobs[ref]
 		if parent == nil || parent.live == nil {
 			break

@@ -90,7 +90,7 @@ func (i *Installer) kindOf(ctx context.Context, name string) (kind kube.Kind, fo
 	}
 	kinds := crdschema.KindsOf(&crd)
 	if len(kinds) == 0 {
-		return kind, false, fmt.Errorf("the CRD %s serves no version, so its objects cannot be counted: serve one, or delete the CRD", name)
+		return kind, false, fmt.Errorf("the CRD %s serves no version, so its objects cannot be counted: serve one", name)
 	}
 	return kinds[0], true, nil
 }

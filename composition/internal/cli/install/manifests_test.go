@@ -146,6 +146,7 @@ func TestWhatHoldsDataOutlivesTheRelease(t *testing.T) {
 	crds, err := config.CRDs()
 	g.Expect(err).NotTo(HaveOccurred())
 	want := []string{"Namespace composition-system", "ValidatingAdmissionPolicy " + guardName, "ValidatingAdmissionPolicyBinding " + guardName}
+	want = append(want, "ValidatingAdmissionPolicy segue-protected", "ValidatingAdmissionPolicyBinding segue-protected")
 	for _, text := range crds {
 		objects, err := decode(string(text))
 		g.Expect(err).NotTo(HaveOccurred())

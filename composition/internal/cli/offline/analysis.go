@@ -14,6 +14,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/revision"
 	"github.com/segue-project/segue/internal/limits"
 )
 
@@ -63,7 +64,7 @@ func Varies(text string) bool { return strings.Contains(strings.ToLower(text), m
 
 func newPermissionAnalysis(c *Composition) *PermissionAnalysis {
 	a := &PermissionAnalysis{Composition: c, stages: map[string]*stageAnalysis{}, seen: map[string]bool{}}
-	for _, stage := range c.Spec.Expanders {
+	for _, stage := range revision.AllStages(c.Spec.Content) {
 		a.stages[stage.Name] = &stageAnalysis{kinds: map[schema.GroupKind]bool{}}
 	}
 	return a
@@ -125,7 +126,7 @@ func (a *PermissionAnalysis) finish(ctx context.Context, examples []*unstructure
 	for _, facade := range variants {
 		a.run(ctx, facade, options)
 	}
-	for _, stage := range c.program.Stages {
+	for _, stage := range c.program.AllStages() {
 		problems = a.addScanned(stage, problems)
 	}
 	return problems

@@ -91,6 +91,7 @@ func (r *analysisRun) Apply(_ context.Context, _ string, objects []*manifest.Obj
 // Evaluate implements pipeline.Simulator. It never fails and never waits.
 func (r *analysisRun) Evaluate(ctx context.Context, call render.Evaluation) (expanders.Result, error) {
 	stage := call.Stage
+	r.inOnDelete = stage.OnDelete
 	if result, ok := r.results[stage.Name]; ok {
 		return result, nil
 	}

@@ -57,8 +57,8 @@ func (c *Composition) Compile(ctx context.Context, library compiler.Library, api
 	for i, problem := range problems {
 		switch problem.Code {
 		case diag.ExpanderFailed, diag.ExpanderUnavailable, diag.SchemaMismatch:
-			// The path is expanders[i], and the expander knows a place within that stage.
-			located := c.stageSource(problem.Path[1].Index).expanderError(problem.Cause, causes.Of(problem.Cause))
+			// The path is that of a stage, and the expander knows a place within that stage.
+			located := c.stageSource(compiler.StageAt(c.Spec.Content, problem.Path)).expanderError(problem.Cause, causes.Of(problem.Cause))
 			problems[i].Position = located.Position
 			problems[i].Message = located.Message
 		default:

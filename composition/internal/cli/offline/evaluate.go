@@ -34,6 +34,7 @@ func (s *simulation) Evaluate(ctx context.Context, call render.Evaluation) (expa
 	if !ok || call.Purpose != render.ForApply {
 		return result, err
 	}
+	s.inOnDelete = call.Stage.OnDelete
 	source := s.composition.stageSource(call.Stage.Index)
 	evaluated := &evaluation{result: result, err: err}
 	s.evaluations[source.name] = evaluated

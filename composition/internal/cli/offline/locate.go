@@ -11,9 +11,11 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/compiler/builtin"
 	"github.com/segue-project/segue/composition/internal/compiler/registration"
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/revision"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/fieldpath"
@@ -74,12 +76,12 @@ type stageSource struct {
 }
 
 func (c *Composition) sourceOfStage(name string) stageSource {
-	return c.stageSource(slices.IndexFunc(c.Spec.Expanders, func(stage v1alpha1.Stage) bool { return stage.Name == name }))
+	return c.stageSource(slices.IndexFunc(revision.AllStages(c.Spec.Content), func(stage v1alpha1.Stage) bool { return stage.Name == name }))
 }
 
 func (c *Composition) stageSource(index int) stageSource {
-	declared := c.Spec.Expanders[index]
-	s := stageSource{name: declared.Name, expander: cmp.Or(declared.Type, "jinja2"), stage: c.specSource().Field("expanders").Item(index)}
+	declared := revision.AllStages(c.Spec.Content)[index]
+	s := stageSource{name: declared.Name, expander: cmp.Or(declared.Type, "jinja2"), stage: c.specSource().At(compiler.StagePath(c.Spec.Content, index))}
 	s.config = s.stage.Field("template")
 	if declared.Jinja2 != nil && declared.Jinja2.Template != "" {
 		s.config = s.stage.Field("jinja2", "template")

@@ -80,7 +80,7 @@ func (s *simulation) missingValues(input expanders.Input, paths [][]string) []mi
 // missingAt returns the missing value at a path, of whose steps the input has the given number.
 // It returns nil unless a cluster might have the value.
 func (s *simulation) missingAt(input expanders.Input, path fieldpath.Path, present int) *missingValue {
-	if len(path) == 3 && path[0].Key == "facade" && path[1].Key == "metadata" && slices.Contains(serverFields, path[2].Key) {
+	if len(path) == 3 && path[0].Key == "facade" && path[1].Key == "metadata" && (slices.Contains(serverFields, path[2].Key) || s.inOnDelete && path[2].Key == deletionField) {
 		return &missingValue{path: path, present: present, object: s.facade, field: path[1:]}
 	}
 	for length := 1; length <= present; length++ {

@@ -26,6 +26,11 @@ type Options struct {
 	ObservedIn string
 	// Lenient makes it only a warning that an object does not fit its kind.
 	Lenient bool
+	// Deleting has the onDelete stages rendered after the others, and shown in their place.
+	Deleting bool
+
+	// checksOnDelete has them rendered beside the others.
+	checksOnDelete bool
 }
 
 // Facades returns the objects whose kinds the compiled Compositions serve, and
@@ -107,13 +112,21 @@ func renderFacade(ctx context.Context, cluster *simulatedCluster, c *Composition
 		}
 		return err
 	}
-	result := pipeline.Run(ctx, c.program, s, input)
+	program := c.program
+	if cluster.options.Deleting || cluster.options.checksOnDelete {
+		program = program.WithOnDelete()
+	}
+	result := pipeline.Run(ctx, program, s, input)
 
 	rendering := &Rendering{Facade: s.facade, Outputs: result.Outputs, Unready: s.unready, Complete: s.reportResult(result)}
 	maps.Copy(rendering.Outputs, refusedOutputs)
-	for _, stage := range result.Stages {
+	for i, stage := range result.Stages {
 		if stage.Applied {
 			rendering.Stages = append(rendering.Stages, s.renderedStage(stage))
+		}
+		if stage.Applied && cluster.options.Deleting && !program.Stages[i].OnDelete {
+			// Its nested facades are deleted too, and may have such stages of their own.
+			rendering.Stages[len(rendering.Stages)-1].Objects = nil
 		}
 	}
 	return rendering

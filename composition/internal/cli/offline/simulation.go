@@ -40,6 +40,8 @@ type simulation struct {
 	evaluations map[string]*evaluation
 	// children holds what became of each rendered object that was applied.
 	children map[*manifest.Object]simulatedChild
+	// inOnDelete says that the run has come to the onDelete stages.
+	inOnDelete bool
 	// unready is Rendering.Unready so far.
 	unready []string
 }
@@ -53,6 +55,9 @@ type simulatedChild struct {
 
 // serverFields are the fields of a facade's metadata that only a cluster has.
 var serverFields = []string{"uid", "resourceVersion", "creationTimestamp"}
+
+// deletionField is one more that only a cluster has, for an onDelete stage.
+const deletionField = "deletionTimestamp"
 
 // newSimulation prepares the first reconcile of a facade that has been admitted. The caller
 // sets the input's Simulator.
@@ -80,7 +85,7 @@ func newSimulation(ctx context.Context, cluster *simulatedCluster, c *Compositio
 
 // copyServerFields gives a facade what a cluster has added to its observed state.
 func copyServerFields(observed, facade *kube.Object) {
-	for _, field := range slices.Concat(serverFields, []string{"generation"}) {
+	for _, field := range slices.Concat(serverFields, []string{"generation", deletionField}) {
 		if value, ok, _ := unstructured.NestedFieldNoCopy(observed.Object, "metadata", field); ok {
 			_ = unstructured.SetNestedField(facade.Object, value, "metadata", field) // metadata is a map
 		}

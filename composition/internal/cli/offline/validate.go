@@ -25,6 +25,7 @@ import (
 // Validate checks all that the files of a compiled Project allow. A value that only a
 // cluster has is a warning here.
 func (p *Project) Validate(ctx context.Context, options Options) (facadeCount int, problems diag.List) {
+	options.checksOnDelete = true
 	facades, problems := p.Facades()
 	problems = append(problems, p.Namesakes(options)...)
 	tried := map[*Composition]bool{}
@@ -115,7 +116,7 @@ func (c *Composition) Locate(found diag.List) (problems diag.List) {
 	for _, problem := range found {
 		problem.Position = c.specSource().At(problem.Path).Place()
 		if inTemplate, ok := errors.AsType[*cause.Error](problem.Cause); ok {
-			located := c.stageSource(problem.Path[1].Index).expanderError(inTemplate, inTemplate.Details)
+			located := c.stageSource(compiler.StageAt(c.Spec.Content, problem.Path)).expanderError(inTemplate, inTemplate.Details)
 			problem.Position = located.Position
 			problem.Message = located.Message
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/compiler/builtin"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/revision"
 )
 
 // configuration pairs a configuration object as a revision stores it with the live object.
@@ -28,7 +29,7 @@ func (c configuration) ref() kube.Ref { return kube.RefOf(c.stored) }
 
 // editedSince returns the configurations of a revision whose live objects differ.
 func (f *Fleet) editedSince(ctx context.Context, r *v1alpha1.CompositionRevision) (edited []configuration, err error) {
-	for _, stage := range r.Spec.Expanders {
+	for _, stage := range revision.AllStages(r.Spec.Content) {
 		at := slices.IndexFunc(r.Spec.Resolved, func(s v1alpha1.ResolvedStage) bool { return s.Name == stage.Name && s.Configuration != nil })
 		if at < 0 {
 			continue
@@ -66,7 +67,7 @@ func body(object map[string]any) map[string]any {
 // unless the stages have different built-in types.
 func (c configuration) usedBy(other v1alpha1.Composition) bool {
 	builtIn := func(name string) bool { _, err := builtin.Expander(name, "latest"); return err == nil }
-	return slices.ContainsFunc(other.Spec.Expanders, func(stage v1alpha1.Stage) bool {
+	return slices.ContainsFunc(revision.AllStages(other.Spec.Content), func(stage v1alpha1.Stage) bool {
 		ref := stage.ConfigRef
 		return ref != nil && ref.Name == c.stored.GetName() && cmp.Or(ref.Namespace, v1alpha1.SystemNamespace) == c.stored.GetNamespace() &&
 			(stage.Type == c.expander || !builtIn(stage.Type) || !builtIn(c.expander))

@@ -117,5 +117,6 @@ func blockingObject(blocker Blocker, suspects []Object) *Object {
 // waitsForChild says whether a reason is about the state of a child, as opposed to an
 // error in applying it.
 func waitsForChild(reason string) bool {
-	return reason == v1alpha1.ReasonWaitingForResources || reason == v1alpha1.ReasonResourceFailed || reason == v1alpha1.ReasonDeletionBlocked
+	return reason == v1alpha1.ReasonWaitingForResources || reason == v1alpha1.ReasonResourceFailed ||
+		reason == v1alpha1.ReasonWaitingForHandOver || reason == v1alpha1.ReasonDeletionBlocked
 }

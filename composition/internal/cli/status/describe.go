@@ -7,10 +7,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/cluster"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
@@ -20,7 +22,7 @@ const awaitingController = "waiting for the controller to act on it"
 func describe(kind cluster.Kind, facade *kube.Object, stored *v1alpha1.Plan) *Facade {
 	f := &Facade{
 		ObjectReference: plan.Reference(facade.Ref(), kind.Version), Created: facade.GetCreationTimestamp(),
-		State: Waiting, Message: awaitingController,
+		State: Waiting, Message: awaitingController, Protected: manifest.Protected(facade),
 	}
 	own := ownConditions(facade)
 	ownReady := meta.FindStatusCondition(own, v1alpha1.ConditionReady)
@@ -117,17 +119,26 @@ func (f *Facade) readPlan(stored *v1alpha1.Plan, described, deleting bool) {
 	if !deleting {
 		stages = withDeclared(stages, declared)
 	}
+	onDelete := ptr.Deref(stored.Inventory.OnDelete, v1alpha1.OnDeleteProgress{})
+	for _, name := range onDelete.Stages {
+		if !slices.ContainsFunc(stages, func(stage v1alpha1.InventoryStage) bool { return stage.Name == name }) {
+			stages = append(slices.Clip(stages), v1alpha1.InventoryStage{Name: name})
+		}
+	}
 	for _, recorded := range stages {
 		observed, seen := status.Stages[recorded.Name]
 		// A stage with dependsOn has a status before it has ever run.
 		text, rendered := stored.Spec.Stages[recorded.Name]
 		ran := seen && (observed.DependsOn == nil || rendered || len(observed.LastApplied) > 0 || f.State == Ready)
 		stage := Stage{
-			Name: recorded.Name, State: Healthy, DependsOn: observed.DependsOn,
+			Name: recorded.Name, State: Healthy, OnDelete: slices.Contains(onDelete.Stages, recorded.Name), DependsOn: observed.DependsOn,
 			Objects: objectsOf(recorded, observed, leaving, deleting), manifest: text.Manifest,
 		}
 		switch {
-		case deleting:
+		case slices.Contains(onDelete.Completed, stage.Name):
+		case stage.OnDelete && onDelete.Finished:
+			stage.State = Skipped
+		case deleting, stage.OnDelete:
 			stage.State = NotReached
 		case len(declared) > 0 && !slices.Contains(declared, stage.Name):
 			stage.State = Pruning
@@ -154,7 +165,7 @@ func (f *Facade) markBlockedStages() {
 		case blocker == nil && len(stage.HeldBackBy) > 0:
 			stage.State = NotReached
 		case blocker == nil:
-		case f.State == Deleting:
+		case f.State == Deleting && (!stage.OnDelete || stage.State != NotReached):
 			stage.State = Deleting
 		case blocker.Failed:
 			stage.State = Failed

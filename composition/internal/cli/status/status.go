@@ -30,6 +30,7 @@ const (
 	Missing    State = "Missing"
 	Drifted    State = "Drifted"
 	Pruning    State = "Pruning"
+	Skipped    State = "Skipped"
 	NotReached State = "NotReached"
 	Unknown    State = "Unknown"
 )
@@ -46,6 +47,8 @@ type Facade struct {
 	Plan              string      `json:"plan,omitempty"`
 	InstalledRevision string      `json:"installedRevision,omitempty"`
 	DesiredRevision   string      `json:"desiredRevision,omitempty"`
+	// Protected says that the facade has the label that refuses its deletion.
+	Protected bool `json:"protected,omitempty"`
 	// Stage is the first one that blocks.
 	Stage   string                          `json:"stage,omitempty"`
 	Stages  []Stage                         `json:"stages,omitempty"`
@@ -70,6 +73,8 @@ type Facade struct {
 type Stage struct {
 	Name  string `json:"name"`
 	State State  `json:"state"`
+	// OnDelete says that the stage runs when the facade is deleted.
+	OnDelete bool `json:"onDelete,omitempty"`
 	// DependsOn is nil if the stage depends on every earlier one.
 	DependsOn *[]string `json:"dependsOn,omitempty"`
 	// HeldBackBy names the stages that keep this one from moving forward.

@@ -34,10 +34,15 @@ func (f *Facade) node(label string) node {
 	if revision != "" {
 		root.note = "revision " + revision
 	}
+	if f.Protected {
+		root.note = strings.TrimPrefix(root.note+", protected", ", ")
+	}
 	stages := graph(f.Stages)
 	for i, stage := range stages {
 		branch := node{label: "stage " + stage.Name, state: stage.State, note: f.stageNote(stage)}
-		if !stages.isChain() && stage.State != Pruning {
+		if stage.OnDelete {
+			branch.label = "onDelete " + branch.label
+		} else if !stages.isChain() && stage.State != Pruning {
 			branch.stage = stage.Name
 			branch.parents = stages.parents(i)
 		}

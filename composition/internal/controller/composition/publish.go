@@ -53,6 +53,11 @@ func (p publisher) publishKind(ctx context.Context, s *scope, generation int64) 
 		Composition: s.composition.Name, UID: s.composition.UID, Generation: generation,
 		Kind: *s.kind, Shape: s.memo.shape, Operation: s.composition.Spec.Operation,
 	}
+	if earlier := s.memo.enqueuedFor; earlier != nil && earlier.Kind == served.Kind && earlier.Operation.ProtectIf == served.Operation.ProtectIf {
+		served.Protection = earlier.Protection
+	} else {
+		served.Protection = compiler.CompileProtection(served.Kind.Resource, served.Operation.ProtectIf)
+	}
 	return p.publish(ctx, s, served, slices.Collect(maps.Keys(s.memo.programs)))
 }
 
@@ -165,6 +170,9 @@ func (p publisher) enqueueFacades(ctx context.Context, s *scope) (requeue.Requeu
 		m := &s.members[i]
 		m.Choice = catalog.Choose(m.Standing)
 		needed[m.Choice.Name()] = true
+		if m.Facade.Deleting() {
+			needed[m.Standing.Move.Desired] = true // for its onDelete stages
+		}
 	}
 	next, err := p.publish(ctx, s, *s.served, slices.Collect(maps.Keys(needed)))
 	if err != nil {
@@ -201,6 +209,6 @@ func isUrgent(m rollout.Member) bool {
 func isConcerned(m rollout.Member, before, now *registry.Served) bool {
 	earlier, choice := before.Catalog.Choose(m.Standing), now.Catalog.Choose(m.Standing)
 	name := choice.Name()
-	return earlier.Name() != name || earlier.Sequence != choice.Sequence || earlier.Problem != nil || choice.Problem != nil ||
+	return m.Facade.Deleting() || earlier.Name() != name || earlier.Sequence != choice.Sequence || earlier.Problem != nil || choice.Problem != nil ||
 		now.Programs[name] != before.Programs[name] || !m.IsReconciled() || m.Plan.Status.DesiredRevision != name
 }

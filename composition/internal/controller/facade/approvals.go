@@ -26,7 +26,7 @@ func (a approvals) policy(s *Scope, choice revision.Choice, previewer pipeline.P
 		return nil
 	}
 	return &pipeline.ApprovalPolicy{
-		Always: policy == v1alpha1.ApprovalAlways, Previewer: previewer,
+		Always: policy == v1alpha1.ApprovalAlways, DataLoss: policy == v1alpha1.ApprovalDataLoss, Previewer: previewer,
 		Basis: fmt.Sprintf("%s/%d", choice.Name(), s.Facade.GetGeneration()),
 		Find: func(digest string) types.UID {
 			for _, approval := range a.unused(s) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/controller/registry"
 	"github.com/segue-project/segue/composition/internal/controller/store"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/target/live"
@@ -53,19 +54,23 @@ type inputConfirmer struct {
 // ConfirmInputs fails unless the facade, the Composition and all else that the stages were
 // rendered from are as the server has them now.
 func (i inputConfirmer) ConfirmInputs(ctx context.Context) error {
-	served := i.scope.Served
+	if err := confirmServed(ctx, i.compositions, i.scope.Served); err != nil {
+		return err
+	}
+	return i.scope.Request.Reader.ReadSet().Confirm(ctx)
+}
+
+// confirmServed fails unless a Composition and what it refers to are as the server has them now.
+func confirmServed(ctx context.Context, compositions *store.LiveCompositions, served *registry.Served) error {
 	if served.Generation == 0 {
 		return kube.Stale(errors.New("the Composition has been edited, and the default shard has yet to make its revision"))
 	}
-	composition, err := i.compositions.Get(ctx, served.Composition)
+	composition, err := compositions.Get(ctx, served.Composition)
 	if err != nil {
 		return fmt.Errorf("reading the Composition again: %w", err)
 	}
 	if composition == nil || composition.UID != served.UID || composition.Generation != served.Generation {
 		return kube.Stale(errors.New("the Composition has changed since it was read"))
 	}
-	if err := served.ReadSet.Confirm(ctx); err != nil {
-		return err
-	}
-	return i.scope.Request.Reader.ReadSet().Confirm(ctx)
+	return served.ReadSet.Confirm(ctx)
 }

@@ -22,13 +22,16 @@ import (
 
 // deleter tears down the children of a facade that is being deleted, or is gone.
 type deleter struct {
-	facades      facadeClient
-	plans        planStore
-	inventories  inventoryOpener
-	children     childSets
-	policies     deletionPolicies
-	expectations *Expectations
-	compositions *store.Compositions
+	facades            facadeClient
+	plans              planStore
+	inventories        inventoryOpener
+	children           childSets
+	policies           deletionPolicies
+	expectations       *Expectations
+	compositions       *store.Compositions
+	relatives          relatives
+	protector          protector
+	enqueueComposition func(name string)
 }
 
 // reconcile tears down a facade that is being deleted.
@@ -126,6 +129,16 @@ func (d deleter) confirmFacadeIsGone(ctx context.Context, s *Scope) (bool, error
 // teardown deletes the children, or with orphan only releases them, as far as that goes now.
 func (d deleter) teardown(ctx context.Context, s *Scope, orphan bool) (requeue.Requeue, error) {
 	orphan = orphan || s.inventory.DeletionConfig().DeletionPolicy == v1alpha1.DeletionPolicyOrphan
+	if hold := d.findHold(ctx, s); hold != nil {
+		return d.wait(ctx, s, orphan, pipeline.Stopped(hold))
+	}
+	if !orphan && s.inventory.IsOnDeleteDue() {
+		result := d.runOnDelete(ctx, s)
+		if result.Blocker() != nil {
+			return d.wait(ctx, s, orphan, result)
+		}
+		s.announceRun(result)
+	}
 	earlier := d.foregroundWait(s, s.inventory.Facade.UID)
 	begun := blockedStages(s.Plan)
 	if earlier != nil {
@@ -147,7 +160,9 @@ func (d deleter) teardown(ctx context.Context, s *Scope, orphan bool) (requeue.R
 			return requeue.Requeue{}, err
 		}
 	}
-	d.announceAbandoned(s, teardown.Abandoned)
+	for _, child := range teardown.Abandoned {
+		d.announceOnComposition(s, pipeline.Event{Warning: true, Reason: "LeftBehind", Message: fmt.Sprintf("The deletion of %s had to leave %s", s.Request.Ref, child)})
+	}
 	if teardown.Blocker() == nil {
 		return requeue.Requeue{}, d.finish(ctx, s, s.inventory.Facade.UID)
 	}
@@ -158,14 +173,19 @@ func (d deleter) teardown(ctx context.Context, s *Scope, orphan bool) (requeue.R
 		d.expectations.edit(s.Request.Ref, func(e *expectation) { e.foreground = waiting })
 		return requeue.After(waiting.until.Sub(now), requeue.ForegroundDeletion), nil
 	}
+	return d.wait(ctx, s, orphan, teardown.Result)
+}
 
+// wait stores how far a deletion has come, and leaves what blocks it for the exit.
+func (d deleter) wait(ctx context.Context, s *Scope, orphan bool, result pipeline.Result) (requeue.Requeue, error) {
+	redactJobOutcomes(s)
 	// A rebuilt Plan gets its owner, or the next reconcile would take it for orphaned. A
 	// namespace that is being deleted takes no Plan. Then each reconcile rebuilds it.
 	rebuilt := s.Plan == nil
 	if err := d.plans.store(ctx, s, rebuilt && !orphan); err != nil && !rebuilt {
 		return requeue.Requeue{}, err
 	}
-	s.outcome = &outcome{result: teardown.Result}
+	s.outcome = &outcome{result: result}
 	return requeue.Requeue{}, nil
 }
 
@@ -195,18 +215,13 @@ func blockedStages(stored *v1alpha1.Plan) []string {
 	return stages
 }
 
-// announceAbandoned records its events on the Composition, because the facade's namespace
-// may take no more.
-func (d deleter) announceAbandoned(s *Scope, abandoned []string) {
-	composition := d.compositions.Get("", s.inventory.DeletionConfig().Composition)
-	for _, child := range abandoned {
-		message := fmt.Sprintf("The deletion of %s had to leave %s", s.Request.Ref, child)
-		event := announcement{Event: pipeline.Event{Warning: true, Reason: "LeftBehind", Message: message}}
-		if composition != nil {
-			event.subject = composition
-		}
-		s.events = append(s.events, event)
+// announceOnComposition is for an event that the facade's namespace may no longer take.
+func (d deleter) announceOnComposition(s *Scope, event pipeline.Event) {
+	announced := announcement{Event: event}
+	if composition := d.compositions.Get("", s.inventory.DeletionConfig().Composition); composition != nil {
+		announced.subject = composition
 	}
+	s.events = append(s.events, announced)
 }
 
 // finish removes the Plan and then lets the facade go, so that whoever waits for the facade

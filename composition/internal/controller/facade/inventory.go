@@ -1,7 +1,9 @@
 package facade
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +12,8 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/compat"
+	"github.com/segue-project/segue/composition/internal/controller/store"
+	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -18,10 +22,11 @@ import (
 
 // inventoryOpener gives a scope its inventory: the Plan's, a new one, or a rebuilt one.
 type inventoryOpener struct {
-	client   kube.Interface
-	facades  facadeClient
-	plans    planStore
-	children childSets
+	client       kube.Interface
+	facades      facadeClient
+	plans        planStore
+	children     childSets
+	compositions *store.Compositions
 }
 
 // openForStages opens the inventory of a facade that is not being deleted. It says not to
@@ -90,6 +95,9 @@ func (o inventoryOpener) rebuild(ctx context.Context, s *Scope, reference v1alph
 			inventory.DeclareStages(revision.Stages(choice.Revision))
 		}
 	}
+	if err := o.declareOnDelete(s, inventory); err != nil {
+		return nil, err
+	}
 	message := "The Plan was lost, and is rebuilt from the labels of the children"
 	unsearched := inventory.UnsearchedGroups()
 	if unsearched != "" {
@@ -97,6 +105,29 @@ func (o inventoryOpener) rebuild(ctx context.Context, s *Scope, reference v1alph
 	}
 	s.announce(pipeline.Event{Warning: true, Reason: "PlanRebuilt", Message: message})
 	return inventory, nil
+}
+
+// declareOnDelete tells a rebuilt inventory that onDelete stages are due. Nothing shows whether they
+// have run already, and a second backup is better than none.
+func (o inventoryOpener) declareOnDelete(s *Scope, inventory *plan.Inventory) error {
+	if s.Served == nil && s.Facade.Deleting() && len(crdschema.Claimants(o.compositions.List(), s.crdName())) > 0 {
+		return kube.Stale(errors.New("the Composition has yet to be reconciled"))
+	}
+	if s.Served == nil || !s.Facade.Deleting() {
+		return nil
+	}
+	standing := revision.StandingOf(s.Facade, nil)
+	desired := cmp.Or(s.Served.Catalog.Get(standing.Move.Desired), s.Served.Catalog.Choose(standing).Revision)
+	if desired == nil {
+		return nil
+	}
+	var names []string
+	for _, stage := range desired.Spec.OnDelete {
+		names = append(names, stage.Name)
+	}
+	inventory.DeclareOnDelete(names)
+	inventory.Revision = v1alpha1.PlanRevision{Desired: desired.Name, From: standing.Installed}
+	return nil
 }
 
 // resumeSearch looks for children in the groups that could not be searched when the Plan was

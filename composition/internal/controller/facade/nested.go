@@ -44,12 +44,17 @@ func (n nestedFacades) Plan(ctx context.Context, kind kube.Kind, facade *kube.Ob
 		if isCached {
 			return n.plans.Read(n.reader, namespace, name), nil
 		}
-		object, err := n.reader.Fetch(ctx, plan.Kind, namespace, name)
-		if object == nil {
-			return nil, err
-		}
-		return store.Decode[*v1alpha1.Plan](object)
+		return n.fetchPlan(ctx, namespace, name)
 	})
+}
+
+// fetchPlan returns a Plan of any shard, or nil.
+func (n nestedFacades) fetchPlan(ctx context.Context, namespace, name string) (*v1alpha1.Plan, error) {
+	object, err := n.reader.Fetch(ctx, plan.Kind, namespace, name)
+	if object == nil {
+		return nil, err
+	}
+	return store.Decode[*v1alpha1.Plan](object)
 }
 
 func (n nestedFacades) Catalog(kind kube.Kind) *revision.Catalog {

@@ -85,6 +85,9 @@ func (p planStore) checkShard(s *Scope) error {
 // recordInventory is record for the middle of a run. There a change to a stage's text
 // alone is not worth a write.
 func (p planStore) recordInventory(ctx context.Context, s *Scope) error {
+	if s.Facade.Deleting() {
+		return p.store(ctx, s, s.Plan == nil) // only a rebuilt Plan gets its owner back
+	}
 	if s.Plan != nil && s.hasFinalizer() && !s.inventory.Changed() {
 		return p.checkShard(s)
 	}

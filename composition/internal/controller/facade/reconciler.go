@@ -4,6 +4,8 @@
 // Its invariants:
 //   - The Plan is stored before the facade gets its finalizer, and both before any child.
 //     So a facade with the finalizer and no Plan has lost its Plan.
+//   - A deletion first waits for what holds it (holds.go), and then runs the onDelete stages. No child
+//     goes before the stored Plan says that those are finished.
 //   - At the end of a deletion the Plan goes first, and then the facade's finalizer.
 //   - A cache miss never justifies a delete or the removal of a finalizer. Those ask the server.
 //   - A Plan of another shard is never written. Package sharding decides who reconciles a facade.
@@ -17,6 +19,7 @@ package facade
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -80,21 +83,25 @@ func New(d Dependencies) *Reconciler {
 	facades := facadeClient{client: d.Clients.Kube}
 	plans := planStore{shard: d.Shard, cache: d.Plans, clients: d.Clients, facades: facades, plurals: d.Plurals}
 	children := childSets{client: d.Clients.Kube, plans: plans, compositions: d.LiveCompositions, repairs: &apply.Repairs{}}
-	inventories := inventoryOpener{client: d.Clients.Kube, facades: facades, plans: plans, children: children}
+	inventories := inventoryOpener{client: d.Clients.Kube, facades: facades, plans: plans, children: children, compositions: d.Compositions}
+	nested := nestedFacades{registry: d.Registry, plans: d.Plans, compositions: d.Compositions}
+	relatives := relatives{nested: nested, children: children, shard: d.Shard, compositions: d.LiveCompositions, runs: &sync.Map{}}
+	protector := protector{client: d.Clients.Kube}
 	status := statusWriter{client: d.Clients.Kube, plans: plans, pacer: &pacer{}, recount: d.Recount}
 	return &Reconciler{
 		registry: d.Registry, plurals: d.Plurals, expectations: d.Expectations, plans: plans, compositions: d.Compositions,
 		exit: exit{shard: d.Shard, client: d.Clients.Kube, status: status, secrets: &secretMemory{}, events: d.Events},
 		stages: stageRunner{
 			inventories: inventories, plans: plans, children: children,
-			approvals:          approvals{cache: d.Approvals},
-			nested:             nestedFacades{registry: d.Registry, plans: d.Plans, compositions: d.Compositions},
+			approvals: approvals{cache: d.Approvals},
+			nested:    nested, relatives: relatives, protector: protector,
 			enqueueComposition: d.EnqueueComposition,
 		},
 		deletion: deleter{
 			facades: facades, plans: plans, inventories: inventories, children: children,
 			policies:     deletionPolicies{cache: d.Compositions, live: d.LiveCompositions},
 			expectations: d.Expectations, compositions: d.Compositions,
+			relatives: relatives, protector: protector, enqueueComposition: d.EnqueueComposition,
 		},
 	}
 }
@@ -203,6 +210,7 @@ func (r *Reconciler) HandedOver(s *Scope) {
 // forget drops what the exit keeps of a facade.
 func (r *Reconciler) forget(s *Scope) {
 	s.left = true
+	r.stages.relatives.runs.Delete(s.Request.Ref)
 	r.exit.secrets.forget(s.Request.Ref)
 	r.exit.status.pacer.forget(s.Request.Ref)
 }

@@ -1,6 +1,7 @@
 package facade
 
 import (
+	"context"
 	"errors"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/controller/queue"
 	"github.com/segue-project/segue/composition/internal/controller/registry"
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/family"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -34,6 +36,8 @@ type Scope struct {
 	resource string
 	// inventory is the Plan as it is to be stored. It is nil until it has been opened.
 	inventory *plan.Inventory
+	// family is set once the inventory is open.
+	family *family.Family
 	// uncached says that the Facade was read from the server, and has no place in the cache.
 	uncached bool
 	// left says that the facade is gone, or is now another shard's.
@@ -58,6 +62,14 @@ func (s *Scope) crdName() string { return s.Kind.Resource + "." + s.Kind.Group }
 
 func (s *Scope) hasFinalizer() bool {
 	return slices.Contains(s.Facade.GetFinalizers(), v1alpha1.Finalizer)
+}
+
+// context returns the Context of the facade's namespace, or nil.
+func (s *Scope) context(ctx context.Context) (*kube.Object, error) {
+	if s.Request.Ref.Namespace == "" {
+		return nil, nil
+	}
+	return s.Request.Reader.GetCached(ctx, kube.Contexts, s.Request.Ref.Namespace, pipeline.ContextName)
 }
 
 // isHeldBy says whether a shard may write for the facade. The Plan's label decides that, if

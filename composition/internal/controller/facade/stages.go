@@ -12,7 +12,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/controller/registry"
 	"github.com/segue-project/segue/composition/internal/diag"
-	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/family"
 	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/requeue"
@@ -27,6 +27,8 @@ type stageRunner struct {
 	children           childSets
 	approvals          approvals
 	nested             nestedFacades
+	relatives          relatives
+	protector          protector
 	enqueueComposition func(name string)
 }
 
@@ -38,13 +40,18 @@ func (r stageRunner) reconcile(ctx context.Context, s *Scope) (requeue.Requeue, 
 	} else if !proceed {
 		return requeue.Requeue{}, nil
 	}
+	if err := r.protector.sync(ctx, s); err != nil {
+		return s.stop(v1alpha1.ReasonApplyFailed, err)
+	}
+	s.family = r.relatives.of(s)
 	standing := revision.StandingOf(s.Facade, s.Plan)
 	choice := s.Served.Catalog.Choose(standing)
 	s.inventory.Revision = standing.Move
 
 	var o outcome
 	compiled := s.Served.Programs[choice.Name()]
-	problem := pipeline.CheckStart(s.Facade, s.Served.Composition, s.Served.Operation, choice)
+	problem, note := r.checkHandOver(ctx, s)
+	problem = cmp.Or(problem, pipeline.CheckStart(s.Facade, s.Served.Composition, s.Served.Operation, choice))
 	switch {
 	case problem != nil:
 		o = stopped(problem)
@@ -59,20 +66,47 @@ func (r stageRunner) reconcile(ctx context.Context, s *Scope) (requeue.Requeue, 
 	default:
 		o = r.run(ctx, s, standing, choice, compiled)
 	}
+	if note != "" {
+		o.result.Notes = append(o.result.Notes, note)
+	}
 	return r.finish(ctx, s, o)
+}
+
+// checkHandOver returns the problem by which a hand-over keeps the stages from running, or else
+// perhaps a note. A giver only keeps track of what has moved.
+func (r stageRunner) checkHandOver(ctx context.Context, s *Scope) (problem *diag.Diagnostic, note string) {
+	if !family.HandsOver(s.Facade) {
+		return s.family.CheckTakeFrom(ctx)
+	}
+	problem = cmp.Or(r.relabel(ctx, s), s.family.RecordHandOver(ctx))
+	if problem != nil {
+		return problem, ""
+	}
+	problem = s.family.AwaitTaker(ctx)
+	if err := r.children.of(s).ForgetMoved(ctx); err != nil {
+		return diag.ForRequest(v1alpha1.ReasonApplyFailed, err), ""
+	}
+	message := fmt.Sprintf("%s has taken all that it renders, and deleting this facade deletes only what is left", s.inventory.Relations().HandingOverTo)
+	return cmp.Or(problem, diag.Wait(diag.HandingOver, v1alpha1.ReasonHandingOver, message)), s.family.DescribeHandOver()
+}
+
+// newInput returns what a run of any stages starts from.
+func newInput(ctx context.Context, s *Scope) (input pipeline.Input, err error) {
+	input = pipeline.Input{
+		Facade: s.Facade, Inventory: s.inventory, Meter: metrics.Composition(s.Served.Composition), Secrets: s.secrets, Stored: s.Plan,
+		WaitingSince: waitingSince(s.Plan), Now: time.Now(),
+	}
+	input.Context, err = s.context(ctx)
+	return input, err
 }
 
 // run runs the stages of a revision.
 func (r stageRunner) run(ctx context.Context, s *Scope, standing revision.Standing, choice revision.Choice, compiled *registry.Compiled) outcome {
 	reader := s.Request.Reader
 	meter := metrics.Composition(s.Served.Composition)
-	input := pipeline.Input{Facade: s.Facade, Inventory: s.inventory, CheckOutput: s.Served.Shape.CheckOutput, Meter: meter, Secrets: s.secrets, Stored: s.Plan}
-	if s.Request.Ref.Namespace != "" {
-		var err error
-		input.Context, err = reader.GetCached(ctx, kube.Contexts, s.Request.Ref.Namespace, pipeline.ContextName)
-		if err != nil {
-			return stopped(diag.ForRequest(v1alpha1.ReasonApplyFailed, err))
-		}
+	input, err := newInput(ctx, s)
+	if err != nil {
+		return stopped(diag.ForRequest(v1alpha1.ReasonApplyFailed, err))
 	}
 	// The stages go on without a child that cannot be relabelled, because they may prune it.
 	notRelabelled := r.relabel(ctx, s)
@@ -83,12 +117,14 @@ func (r stageRunner) run(ctx context.Context, s *Scope, standing revision.Standi
 
 	children := r.children.of(s)
 	children.OwnerReferences = choice.Revision.Spec.OwnerReferences
+	children.Givers = s.family
 	input.Repairer = children
-	input.WaitingSince = waitingSince(s.Plan)
-	input.Now = time.Now()
+	input.Family = s.family
+	input.CheckOutput = s.Served.Shape.CheckOutput
 	input.Approval = r.approvals.policy(s, choice, children)
 	if compiled.MissingField != "" {
 		children.Operation.Approval = v1alpha1.ApprovalAlways
+		children.Givers = nil
 		input.Approval = pipeline.RefuseChanges(choice.Name(), compiled.MissingField, children)
 	}
 	target := &live.Target{Reader: reader, Children: children, Facades: r.nested.readBy(reader), Meter: meter}
@@ -131,11 +167,17 @@ func (r stageRunner) relabel(ctx context.Context, s *Scope) *diag.Diagnostic {
 func (r stageRunner) finish(ctx context.Context, s *Scope, o outcome) (requeue.Requeue, error) {
 	if !o.result.Requeue().Soon {
 		redactJobOutcomes(s)
+		hasRelatives := s.family.Exists(ctx)
+		if hasRelatives {
+			r.relatives.recordUnrendered(s, o.result)
+		}
 		if err := r.plans.record(ctx, s); err != nil {
 			// The status must not tell of a move to a revision that the Plan has not stored.
 			o.result.Override(diag.ForRequest(v1alpha1.ReasonApplyFailed, err))
 			o.ran = false
 			o.installed = false
+		} else if hasRelatives {
+			r.relatives.rememberRun(s, o.result)
 		}
 	}
 	if err := r.plans.checkShard(s); err != nil {

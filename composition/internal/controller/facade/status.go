@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -55,22 +56,26 @@ func stopped(problem *diag.Diagnostic) outcome { return outcome{result: pipeline
 
 // stateOf sums a result up as the state of the facade.
 func stateOf(result pipeline.Result) conditions.State {
+	notes := strings.Join(append([]string{""}, result.Notes...), "; ")
 	blocker := result.Blocker()
 	if blocker != nil {
-		return conditions.For(blocker)
+		noted := *blocker
+		noted.Message += notes
+		return conditions.For(&noted)
 	}
 	message := "all stages are applied and healthy"
 	if len(result.PendingPrune) > 0 {
 		first := result.PendingPrune[0]
 		message += fmt.Sprintf("; the prune of %s %s is %s", first.Kind, first.Name, first.Status)
 	}
-	return conditions.Ready(v1alpha1.ReasonProcessedAllStages, message)
+	return conditions.Ready(v1alpha1.ReasonProcessedAllStages, message+notes)
 }
 
 // waitsForPerson says whether a facade with this reason waits for someone to act, and not
 // for its children.
 func waitsForPerson(reason string) bool {
 	return reason == v1alpha1.ReasonPaused || reason == v1alpha1.ReasonWaitingForApproval ||
+		reason == v1alpha1.ReasonHandingOver || reason == v1alpha1.ReasonInvalidHandOver ||
 		reason == v1alpha1.ReasonRevisionUnavailable || reason == v1alpha1.ReasonCompositionUnavailable
 }
 

@@ -29,7 +29,9 @@ type Served struct {
 	Shape       *crdschema.Shape
 	// Operation is from the Composition as it is now, valid or not.
 	Operation v1alpha1.Operation
-	Catalog   *revision.Catalog
+	// Protection is the Operation's protectIf.
+	Protection compiler.Protection
+	Catalog    *revision.Catalog
 	// Programs holds the revisions that facades need, by name.
 	Programs map[string]*Compiled
 	// Facades is about how many there are.

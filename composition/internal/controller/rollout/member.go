@@ -6,6 +6,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/controller/store"
+	"github.com/segue-project/segue/composition/internal/family"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -37,7 +38,8 @@ func (m Member) takesPart(current string) bool {
 	isNew := m.Plan == nil && !slices.Contains(m.Facade.GetFinalizers(), v1alpha1.Finalizer)
 	// A paused facade is skipped unless it has moved: pausing a canary that looks bad must
 	// not let the rest go.
-	skipped := pipeline.PauseOf(m.Facade) != "" && m.Standing.Move.Desired != current
+	// One that hands its children over runs no stages.
+	skipped := pipeline.PauseOf(m.Facade) != "" && m.Standing.Move.Desired != current || family.HandsOver(m.Facade)
 	return m.Choice.Follows && !isNew && !skipped && !m.Facade.Deleting()
 }
 

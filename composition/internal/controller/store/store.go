@@ -55,7 +55,7 @@ func New[T client.Object](clients Clients, changes *tracker.Tracker, kind kube.K
 			// A skipped object would look deleted. So the cache stops, and names the object.
 			var named metav1.PartialObjectMetadata
 			_ = kube.DecodeInto(encoded, &named) // the first error is the one to report
-			return nil, fmt.Errorf("correct or delete %s: %w", kind.Ref(named.Namespace, named.Name), err)
+			return nil, fmt.Errorf("correct %s: %w", kind.Ref(named.Namespace, named.Name), err)
 		}
 		object.SetManagedFields(nil)
 		if options.Trim != nil {

@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,7 +58,11 @@ func (t *Target) FacadeHealth(ctx context.Context, kind kube.Kind, facade *kube.
 	case ready.Status != metav1.ConditionTrue && meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionError):
 		return health.Verdict{State: health.Failed, Message: ready.Message}
 	case ready.Status != metav1.ConditionTrue:
-		return waiting(ready.Message)
+		verdict := waiting(ready.Message)
+		verdict.AwaitsHandOver = len(stored.Status.Blockers) > 0 && !slices.ContainsFunc(stored.Status.Blockers, func(blocker v1alpha1.StageBlocker) bool {
+			return blocker.Reason != v1alpha1.ReasonWaitingForHandOver || len(blocker.HoldsBack) > 0
+		})
+		return verdict
 	case !isOnItsRevision(t.Facades.Catalog(kind), facade, stored):
 		return waiting("waiting for it to move to its revision")
 	case t.Facades.AwaitsStatus(kind, facade):

@@ -156,6 +156,9 @@ func (c Change) title() string {
 		text = strings.ToUpper(text)
 	}
 	text += " " + c.String()
+	if c.From != nil {
+		text += " from " + c.From.String()
+	}
 	if c.Stage != "" {
 		text += fmt.Sprintf(" (stage %q)", c.Stage)
 	}
@@ -176,7 +179,7 @@ func (r *Report) losses() (lines []string) {
 }
 
 func (r *Report) held() (lines []string) {
-	for _, hold := range []Hold{Paused, Pinned, Constrained, Deleting} {
+	for _, hold := range []Hold{Paused, Pinned, Constrained, Deleting, HandingOver} {
 		var facades []*Facade
 		for _, f := range r.Facades {
 			if f.Held == hold {

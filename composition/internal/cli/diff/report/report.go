@@ -52,6 +52,7 @@ const (
 	Pinned      Hold = "Pinned"
 	Constrained Hold = "VersionConstraint"
 	Deleting    Hold = "Deleting"
+	HandingOver Hold = "HandingOver"
 )
 
 // Facade is what would change for one facade.
@@ -102,6 +103,7 @@ const (
 	Replace Action = "replace"
 	Release Action = "release"
 	Adopt   Action = "adopt"
+	Move    Action = "move"
 	Create  Action = "create"
 	Update  Action = "update"
 )
@@ -115,6 +117,8 @@ type Change struct {
 
 	Stage  string `json:"stage,omitempty"`
 	Action Action `json:"action"`
+	// From is the facade that has the object now, for a move.
+	From *Ref `json:"from,omitempty"`
 	// Uncertain says that it depends on something that cannot be known yet.
 	Uncertain bool   `json:"uncertain,omitempty"`
 	Note      string `json:"note,omitempty"`

@@ -14,6 +14,7 @@ import (
 
 var holds = map[Hold]string{
 	Paused: "paused", Pinned: "pinned to a revision", Constrained: "held by a version constraint", Deleting: "being deleted",
+	HandingOver: "handing children over",
 }
 
 // summary counts each facade once, under its headline.
@@ -71,7 +72,7 @@ func (f *Facade) headline(n int) string {
 		phrases = append(phrases, f.Failure.headline(verb))
 	}
 	if f.gravity() == 2 {
-		for _, action := range []Action{Release, Adopt, Create, Update} {
+		for _, action := range []Action{Release, Move, Adopt, Create, Update} {
 			tell(string(action)+verb("s", ""), action, false)
 			tell("may "+string(action), action, true)
 		}

@@ -10,6 +10,8 @@ spec:
     spec:
       image: string | required=true description="The image of the server."
       replicas: integer | default=1 minimum=1 description="How many Pods serve."
+  # An edit that would delete or replace a volume claim, a Secret or the like waits for segue approve.
+  approval: DataLoss
   # The stages, in order. Each starts when the one before it is healthy.
   expanders:
 STAGES

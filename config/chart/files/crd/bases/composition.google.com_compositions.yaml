@@ -88,9 +88,11 @@ spec:
               approval:
                 description: |-
                   Approval says which changes to children wait for an Approval: with Never, the
-                  default, none; with Destructive, prunes and replacements; with Always, all.
+                  default, none; with DataLoss, prunes and replacements of what may hold data; with
+                  Destructive, all prunes and replacements; with Always, every change.
                 enum:
                 - Never
+                - DataLoss
                 - Destructive
                 - Always
                 type: string
@@ -219,6 +221,104 @@ spec:
                 - inherit
                 - explicit
                 type: string
+              onDelete:
+                description: |-
+                  OnDelete are stages that run when a facade is deleted, before any child goes. Each must be
+                  healthy before the next. They take no dependsOn and no gate, and their names differ from
+                  those of the other stages.
+                items:
+                  description: Stage is one step of a Composition.
+                  properties:
+                    configref:
+                      description: ConfigRef names the configuration object to use
+                        in place of a template.
+                      properties:
+                        name:
+                          description: Name is the name of the object.
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace is its namespace, composition-system
+                            by default.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    dependsOn:
+                      description: |-
+                        DependsOn names the earlier stages that this one waits for, reads the values of, and
+                        is deleted before. An empty list names none. Without the field, the stage depends on
+                        every earlier stage.
+                      items:
+                        maxLength: 63
+                        type: string
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    gate:
+                      description: |-
+                        Gate says when the stage's health holds back the stages that depend on it. With Always,
+                        the default, it does whenever the stage is unhealthy. With OnChange, it does only until
+                        the stage has been healthy with its present manifests.
+                      enum:
+                      - Always
+                      - OnChange
+                      type: string
+                    jinja2:
+                      description: Jinja2 is another place for the template of a jinja2
+                        stage.
+                      properties:
+                        template:
+                          description: Template renders to a stream of YAML objects.
+                          type: string
+                      required:
+                      - template
+                      type: object
+                    name:
+                      description: Name identifies the stage in status, and in a label
+                        on its children.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      type: string
+                    strict:
+                      description: |-
+                        Strict makes it an error to print an undefined value. It also makes errors of two warnings:
+                        of an unknown variable or stage and, with inputAPIGroup, of a printed field that the schema lacks.
+                      type: boolean
+                    template:
+                      description: |-
+                        Template is the stage's text. For an expander that has a configuration
+                        kind other than a template, it is the YAML of that kind's spec.
+                      type: string
+                    timeout:
+                      description: |-
+                        Timeout is how long the stage may wait before the facade is Stalled, such as 90s or
+                        10m. The stage goes on by itself if it becomes healthy later.
+                      maxLength: 32
+                      type: string
+                    trustInput:
+                      description: |-
+                        TrustInput lets strings of the input add documents, keys and list items to
+                        the stage's output. Whoever writes a facade can then render any object.
+                      type: boolean
+                    type:
+                      default: jinja2
+                      description: Type is the expander that renders the stage.
+                      type: string
+                    version:
+                      default: latest
+                      description: Version is the version of the expander.
+                      type: string
+                    when:
+                      description: When is a CEL condition. While it is false, the
+                        stage renders nothing.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               outputs:
                 additionalProperties:
                   x-kubernetes-preserve-unknown-fields: true
@@ -236,6 +336,11 @@ spec:
                 description: Paused stops all applying and pruning. Deletion still
                   works.
                 type: boolean
+              protectIf:
+                description: |-
+                  ProtectIf is a CEL condition over the facade and its Context. While it holds, or cannot
+                  be evaluated, the facade has the label that refuses its deletion.
+                type: string
               readiness:
                 description: |-
                   Readiness rules replace the built-in health check for the children that

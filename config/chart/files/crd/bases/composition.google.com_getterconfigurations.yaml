@@ -129,6 +129,11 @@ spec:
                             cluster-scoped facade must name one. It is ignored for a cluster-scoped
                             kind. Whoever controls what a ${...} here reads chooses the namespace.
                           type: string
+                        protect:
+                          description: |-
+                            Protect makes the deletion of the object wait until this facade is gone, or has stopped
+                            reading it. The object must be a facade.
+                          type: boolean
                         resource:
                           description: |-
                             Resource is the plural of the kind. It is ignored, and accepted so that

@@ -155,6 +155,117 @@ spec:
                 - resource
                 - uid
                 type: object
+              handOver:
+                description: HandOver is set while the facade offers its children
+                  to another.
+                properties:
+                  complete:
+                    description: Complete says that it has taken all that it renders.
+                    type: boolean
+                  moved:
+                    description: Moved lists the children that have been taken.
+                    items:
+                      description: ObjectReference names an object.
+                      properties:
+                        group:
+                          description: Group is the API group, empty for the core
+                            group.
+                          type: string
+                        kind:
+                          description: Kind is the kind.
+                          type: string
+                        name:
+                          description: Name is the name.
+                          type: string
+                        namespace:
+                          description: Namespace is empty for a cluster-scoped object.
+                          type: string
+                        version:
+                          description: Version is the API version.
+                          type: string
+                      required:
+                      - kind
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  to:
+                    description: |-
+                      To is the facade that may take them. It is not set while the annotation is not valid, or
+                      once it has been removed.
+                    properties:
+                      group:
+                        description: Group is the API group, empty for the core group.
+                        type: string
+                      kind:
+                        description: Kind is the kind.
+                        type: string
+                      name:
+                        description: Name is the name.
+                        type: string
+                      namespace:
+                        description: Namespace is empty for a cluster-scoped object.
+                        type: string
+                      version:
+                        description: Version is the API version.
+                        type: string
+                    required:
+                    - kind
+                    type: object
+                type: object
+              onDelete:
+                description: OnDelete is set if stages are to run before any child
+                  is deleted.
+                properties:
+                  completed:
+                    description: Completed names those that have been healthy. They
+                      are not applied again.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  finished:
+                    description: Finished says that all are complete or skipped, so
+                      that the children may go.
+                    type: boolean
+                  stages:
+                    description: Stages names them, in order.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - stages
+                type: object
+              protects:
+                description: Protects lists the facades whose deletion waits for this
+                  one, because its getters read them.
+                items:
+                  description: ObjectReference names an object.
+                  properties:
+                    group:
+                      description: Group is the API group, empty for the core group.
+                      type: string
+                    kind:
+                      description: Kind is the kind.
+                      type: string
+                    name:
+                      description: Name is the name.
+                      type: string
+                    namespace:
+                      description: Namespace is empty for a cluster-scoped object.
+                      type: string
+                    version:
+                      description: Version is the API version.
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              received:
+                description: Received says that the facade has taken a child from
+                  another.
+                type: boolean
               serviceAccount:
                 description: ServiceAccount is the account to act as, copied for the
                   same reason.
@@ -247,6 +358,10 @@ spec:
                           namespace:
                             description: Namespace is empty for a cluster-scoped object.
                             type: string
+                          offered:
+                            description: Offered says that the facade no longer renders
+                              the object, so that a related facade may take it.
+                            type: boolean
                           restored:
                             description: |-
                               Restored says that the facade was restored from a backup and the object
@@ -278,6 +393,28 @@ spec:
                 description: TakenOver says that KCC Compositions first expanded the
                   facade.
                 type: boolean
+              takingFrom:
+                description: TakingFrom is the facade that the annotation take-from
+                  names.
+                properties:
+                  group:
+                    description: Group is the API group, empty for the core group.
+                    type: string
+                  kind:
+                    description: Kind is the kind.
+                    type: string
+                  name:
+                    description: Name is the name.
+                    type: string
+                  namespace:
+                    description: Namespace is empty for a cluster-scoped object.
+                    type: string
+                  version:
+                    description: Version is the API version.
+                    type: string
+                required:
+                - kind
+                type: object
               unfinishedSearch:
                 description: UnfinishedSearch is set while a Plan that was rebuilt
                   may lack some children.
@@ -297,6 +434,11 @@ spec:
                 required:
                 - groups
                 type: object
+              unrendered:
+                description: |-
+                  Unrendered says that a change has yet to reach some stage. The facades that are related
+                  to this one prune nothing meanwhile.
+                type: boolean
             required:
             - facade
             type: object

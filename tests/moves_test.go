@@ -1,0 +1,181 @@
+package tests
+
+import (
+	"fmt"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const volumeClaim = `apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: data
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } }`
+
+// expectSameClaim checks that the volume claim is the one that it was, and whose child it is now.
+func (s *scenario) expectSameClaim(uid types.UID, owner string) {
+	GinkgoHelper()
+	claim := s.child("v1", "PersistentVolumeClaim", "data")
+	Eventually(claim.field(`metadata.annotations["compositions.google.com/owner"]`)).Should(HaveSuffix("/" + owner))
+	Expect(claim.uid()).To(Equal(uid))
+	Expect(claim.deleting()).To(BeFalse())
+}
+
+var _ = Describe("Within a family", func() {
+	// The spec's field at names the facade that renders the claim.
+	holds := when("facade.spec.at == facade.metadata.name", volumeClaim)
+	part := func(kind, name string) string {
+		return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s}, spec: {at: '{{ facade.spec.at }}'} }", facadeAPI, kind, name)
+	}
+
+	It("an object moves up, down and sideways, whatever the order of the stages", func() {
+		leaf, middle, s := newScenario(), newScenario(), newScenario()
+		leaf.compose(stages(stage("only", holds)))
+		middle.compose(stages(stage("only", part(leaf.kind, "deep"))))
+		s.compose(stages(stage("first", part(leaf.kind, "early")), stage("second", holds, part(leaf.kind, "same")), stage("third", part(leaf.kind, "late"), part(middle.kind, "middle"))))
+		s.readyFacade("top", "at: top")
+		uid := s.child("v1", "PersistentVolumeClaim", "data").uid()
+
+		for _, at := range strings.Fields("same top late top early top deep early late same deep top") {
+			By("moving it to " + at)
+			s.readyFacade("top", "at: "+at)
+			s.expectSameClaim(uid, at)
+		}
+		s.readyFacade("top", "at: nowhere")
+		Eventually(s.child("v1", "PersistentVolumeClaim", "data").exists).Should(BeFalse())
+	})
+
+	It("an object outlives the nested facade that had it, and segue diff shows each move", func() {
+		leaf, s := newScenario(), newScenario()
+		leaf.compose(stages(stage("only", holds)))
+		s.compose(stages(stage("only", holds, when("facade.spec.at != 'top'", part(leaf.kind, "'{{ facade.spec.at }}'")))))
+		s.readyFacade("top", "at: top")
+		uid := s.child("v1", "PersistentVolumeClaim", "data").uid()
+
+		for _, at := range strings.Fields("one two top") {
+			actions := s.diffJSON(diffFacade("top", "{at: "+at+"}")).actions()
+			Expect(actions).To(ContainElement(HaveSuffix("move PersistentVolumeClaim data")), "to "+at)
+			Expect(actions).NotTo(ContainElement(HaveSuffix("delete PersistentVolumeClaim data")), "to "+at)
+			s.readyFacade("top", "at: "+at)
+			s.expectSameClaim(uid, at)
+		}
+		Eventually(s.child(facadeAPI, leaf.kind, "two").exists).Should(BeFalse())
+		s.expectSameClaim(uid, "top")
+	})
+
+	It("an annotation does not make a stranger a relative", func() {
+		s := newScenario()
+		s.compose(stages(stage("only", volumeClaim)))
+		s.readyFacade("owner", "{}")
+		uid := s.child("v1", "PersistentVolumeClaim", "data").uid()
+		stranger := s.apply(`{apiVersion: ` + facadeAPI + `, kind: $KIND, metadata: {name: stranger, annotations: {compositions.google.com/owner: "$KIND.facade.compositions.google.com $NS/owner"}}}`)
+		Eventually(stranger.ready).Should(say("OwnershipConflict"))
+		Expect(stranger.ready().Message).NotTo(Or(ContainSubstring("remove"), ContainSubstring("delete")))
+		s.expectSameClaim(uid, "owner")
+	})
+})
+
+var _ = Describe("A hand-over", func() {
+	var s *scenario
+	var old object
+	var uid types.UID
+	peer := func(name string) string { return s.kind + ".facade.compositions.google.com/" + name }
+	taker := func() object {
+		return s.apply(fmt.Sprintf("{apiVersion: %s, kind: $KIND, metadata: {name: new, annotations: {compositions.google.com/take-from: %s}}}", facadeAPI, peer("old")))
+	}
+	BeforeEach(func() {
+		s = newScenario()
+		s.compose(stages(stage("data", volumeClaim), stage("own", configMap("{{ facade.metadata.name }}"))) + onDelete(stage("backup", kept(configMap("backup")))))
+		old = s.readyFacade("old", "{}")
+		uid = s.child("v1", "PersistentVolumeClaim", "data").uid()
+	})
+
+	It("moves what both render, and the giver's deletion takes only the rest", func() {
+		old.annotate("hand-over-to", peer("new"))
+		taker().waitUntilReady()
+		s.expectSameClaim(uid, "new")
+		Eventually(old.ready).Should(say("HandingOver", "moved: PersistentVolumeClaim", "left: ConfigMap"))
+
+		old.deleteAndWait()
+		s.expectSameClaim(uid, "new")
+		Expect(s.configMap("old").exists()).To(BeFalse())
+		Expect(s.configMap("backup").exists()).To(BeFalse())
+	})
+
+	It("holds the giver's deletion until the taker has come", func() {
+		old.annotate("hand-over-to", peer("new"))
+		old.delete()
+		Eventually(old.ready).Should(say("DeletionBlocked", "new to exist"))
+		taker().waitUntilReady()
+		Eventually(old.get).Should(BeNil())
+		s.expectSameClaim(uid, "new")
+	})
+
+	It("that is called off lets the deletion go on, with its backup", func() {
+		old.annotate("hand-over-to", peer("new"))
+		old.delete()
+		Eventually(old.ready).Should(say("DeletionBlocked", "new to exist"))
+		old.annotate("hand-over-to", "null")
+		Eventually(old.get).Should(BeNil())
+		Expect(s.configMap("backup").exists()).To(BeTrue())
+	})
+
+	It("that is not valid says why, and loses nothing", func() {
+		By("only the taker asks")
+		other := taker()
+		Eventually(other.ready).Should(say("OwnershipConflict", "lacks the annotation", "hand-over-to"))
+		By("only the giver asks")
+		other.annotate("take-from", "null")
+		Eventually(other.ready).ShouldNot(say("OwnershipConflict", "lacks the annotation"))
+		old.annotate("hand-over-to", peer("new"))
+		Eventually(old.ready).Should(say("HandingOver", "take-from"))
+		By("a circle")
+		other.annotate("hand-over-to", peer("old"))
+		Eventually(old.ready).Should(say("InvalidHandOver", "circle"))
+		other.annotate("hand-over-to", "null")
+
+		for value, words := range map[string]string{"Unknown.example.com/new": "no Composition serves", peer("old"): "itself", "new": "KIND.GROUP/NAME"} {
+			old.annotate("hand-over-to", value)
+			Eventually(old.ready).Should(say("InvalidHandOver", words))
+		}
+		old.delete()
+		Eventually(old.ready).Should(say("DeletionBlocked", "hand-over-to"))
+		s.expectSameClaim(uid, "old")
+		old.annotate("hand-over-to", "null")
+	})
+
+	It("is previewed, made and taken back by segue move", func() {
+		Eventually(s.facade("new", "{}").ready).Should(say("OwnershipConflict", "segue move"))
+		Expect(s.cli("move $PLURAL/old $PLURAL/new -n $NS --dry-run").exits(0)).To(MatchRegexp(`(?s)PersistentVolumeClaim.*These stay.*ConfigMap`))
+		Expect(old.get().GetAnnotations()).NotTo(HaveKey(HaveSuffix("hand-over-to")))
+
+		Expect(s.cli("move $PLURAL/old $PLURAL/new -n $NS --yes").exits(0)).To(ContainSubstring("has taken all that it renders"))
+		s.expectSameClaim(uid, "new")
+		s.cli("move $PLURAL/new $PLURAL/old -n $NS --yes").exits(0)
+		s.expectSameClaim(uid, "old")
+		old.waitUntilReady()
+		Expect(s.cli("move $PLURAL/old $PLURAL/absent -n $NS --yes").exits(1)).To(ContainSubstring("both facades must exist"))
+	})
+})
+
+var _ = Describe("A kept child", func() {
+	It("goes back to a new facade of the same name, but to no other, and a copy does not", func() {
+		s := newScenario()
+		s.compose(stages(stage("only", kept(configMap("{{ facade.spec.name }}")))))
+		s.readyFacade("web", "name: data").deleteAndWait()
+		data := s.configMap("data")
+		uid := data.uid()
+		other := s.facade("other", "name: data")
+		Eventually(other.ready).Should(say("OwnershipConflict"))
+		other.deleteAndWait()
+
+		s.apply(annotated(configMap("copy"), fmt.Sprintf("compositions.google.com/kept-by: %q", data.value(`metadata.annotations["compositions.google.com/kept-by"]`))))
+		Eventually(s.facade("web", "name: copy").ready).Should(say("OwnershipConflict"))
+		s.readyFacade("web", "name: data")
+		Expect(data.uid()).To(Equal(uid))
+		Expect(data.get().GetAnnotations()).NotTo(HaveKey(HaveSuffix("kept-by")))
+	})
+})
