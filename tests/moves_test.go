@@ -114,6 +114,17 @@ var _ = Describe("A hand-over", func() {
 		s.expectSameClaim(uid, "new")
 	})
 
+	It("to a facade that renders none of the children holds the giver's deletion", func() {
+		other := newScenario()
+		other.compose(stages(stage("only", configMap("unrelated"))))
+		s.apply(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: new, annotations: {compositions.google.com/take-from: %s}}}", facadeAPI, other.kind, peer("old")))
+		old.annotate("hand-over-to", other.kind+".facade.compositions.google.com/new")
+		old.delete()
+		Eventually(old.ready).Should(say("DeletionBlocked", "renders none of its children"))
+		s.expectSameClaim(uid, "old")
+		old.annotate("hand-over-to", "null")
+	})
+
 	It("that is called off lets the deletion go on, with its backup", func() {
 		old.annotate("hand-over-to", peer("new"))
 		old.delete()
@@ -149,7 +160,7 @@ var _ = Describe("A hand-over", func() {
 
 	It("is previewed, made and taken back by segue move", func() {
 		Eventually(s.facade("new", "{}").ready).Should(say("OwnershipConflict", "segue move"))
-		Expect(s.cli("move $PLURAL/old $PLURAL/new -n $NS --dry-run").exits(0)).To(MatchRegexp(`(?s)PersistentVolumeClaim.*These stay.*ConfigMap`))
+		Expect(s.cli("move $PLURAL/old $PLURAL/new -n $NS --dry-run").exits(0)).To(MatchRegexp(`(?s)PersistentVolumeClaim.*These stay.*No onDelete stage.*ConfigMap`))
 		Expect(old.get().GetAnnotations()).NotTo(HaveKey(HaveSuffix("hand-over-to")))
 
 		Expect(s.cli("move $PLURAL/old $PLURAL/new -n $NS --yes").exits(0)).To(ContainSubstring("has taken all that it renders"))

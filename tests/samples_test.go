@@ -90,7 +90,8 @@ var _ = Describe("The sample", func() {
 		running := pod.uid()
 
 		renamed := facadeNamed("invoices")
-		s.cli("move postgres/billing postgres/invoices -n $NS --yes").exits(0)
+		Expect(s.child("v1", "Secret", "db").tryDelete()).NotTo(Succeed())
+		Expect(s.cli("move postgres/billing postgres/invoices -n $NS --yes").exits(0)).To(ContainSubstring("is protected from deletion, and"))
 		old.patch("spec: {tier: staging}")
 		Eventually(old.tryDelete).Should(Succeed())
 		old.deleteAndWait()

@@ -21,10 +21,14 @@ spec:
     strict: true
     template: |
       {% set name = facade.spec.server %}
+      {# The data and its password have the label too, so that they outlast a deleted namespace. #}
+      {% set protected = "true" if facade.spec.tier == "production" else "false" %}
       apiVersion: v1
       kind: Secret
       metadata:
         name: {{ name }}
+        labels:
+          compositions.google.com/protected: {{ protected | quote }}
         annotations:
           compositions.google.com/apply: once
       stringData:
@@ -34,6 +38,8 @@ spec:
       kind: PersistentVolumeClaim
       metadata:
         name: {{ name }}
+        labels:
+          compositions.google.com/protected: {{ protected | quote }}
       spec:
         accessModes: [ReadWriteOnce]
         resources:

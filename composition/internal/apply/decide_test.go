@@ -140,7 +140,7 @@ func TestDecideRemoval(t *testing.T) {
 		"the facade's own":                 {evidence: "uid namespace deleting", contents: Contents{HoldsFacade: true}, want: RemovalRelease, reason: "the facade itself"},
 		"a protected child":                {evidence: "uid protected", want: RemovalProtected, reason: "label"},
 		"one that is also kept":            {evidence: "uid protected keep", want: RemovalRelease, reason: asksToBeKept},
-		"no data to lose":                  {evidence: "uid", policy: RemovalPolicy{Approval: v1alpha1.ApprovalDataLoss}, want: RemovalDelete},
+		"no data to lose":                  {evidence: "uid configmap", policy: RemovalPolicy{Approval: v1alpha1.ApprovalDataLoss}, want: RemovalDelete},
 		"data to lose":                     {evidence: "uid namespace", policy: RemovalPolicy{Approval: v1alpha1.ApprovalDataLoss}, contents: Contents{Listed: true}, want: RemovalNeedsApproval},
 		"no Approval":                      {evidence: "uid", policy: guarded(false), want: RemovalNeedsApproval},
 		"an Approval":                      {evidence: "uid", policy: guarded(false, deleteThis), want: RemovalDelete},

@@ -114,8 +114,9 @@ func (o Owner) missingMetadata(desired Desired, live *kube.Object) map[string]an
 		labels[v1alpha1.LabelStage] = desired.Stage
 		missing["labels"] = labels
 	}
-	if manifest.Protected(kube.NewObject(desired.Content)) && !manifest.Protected(live) {
-		cloneField(missing, "labels")[v1alpha1.LabelProtected] = "true"
+	rendered := kube.NewObject(desired.Content)
+	if value := rendered.Label(v1alpha1.LabelProtected); value != "" && manifest.Protected(rendered) != manifest.Protected(live) {
+		cloneField(missing, "labels")[v1alpha1.LabelProtected] = value
 	}
 
 	annotations := map[string]any{}

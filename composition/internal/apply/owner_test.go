@@ -30,6 +30,7 @@ func having(evidence string) (*kube.Object, plan.Entry) {
 			"shard":        func() { labels[v1alpha1.LabelShard] = "other" },
 			"keep":         func() { annotations[v1alpha1.AnnotationOnDelete] = "keep" },
 			"protected":    func() { labels[v1alpha1.LabelProtected] = "true" },
+			"configmap":    func() { live.SetKind("ConfigMap") },
 			"namespace":    func() { live.SetKind("Namespace") },
 			"restored":     func() { entry.Restored = true },
 			"label":        func() { labels[plan.MemberLabel] = shop.setID },

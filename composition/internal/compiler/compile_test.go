@@ -154,7 +154,7 @@ func TestTheMismatchesOfAStageShareOneMessage(t *testing.T) {
 
 func TestAStageThatWaitsForTheDeletionIsToldOfOnDelete(t *testing.T) {
 	g := NewWithT(t)
-	program, validation := compile(t, "expanders: [{name: a, template: x, when: has(facade.metadata.deletionTimestamp)}]", false)
+	program, _ := compile(t, "expanders: [{name: a, template: x, when: has(facade.metadata.deletionTimestamp)}]", false)
 	g.Expect(program).NotTo(BeNil())
-	g.Expect(validation.Diagnostics).To(ConsistOf(HaveField("Message", ContainSubstring("move the stage to onDelete"))))
+	g.Expect(program.UnknownNames()).To(ConsistOf(HaveField("Message", ContainSubstring("move the stage to onDelete"))))
 }

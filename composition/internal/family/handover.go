@@ -34,7 +34,7 @@ func Peer(facade *kube.Object, annotation string) (kube.Ref, error) {
 	peer := kube.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: facade.GetNamespace(), Name: name}
 	switch {
 	case kind.Kind == "" || len(validation.IsDNS1123Subdomain(kind.Group)) > 0 || len(validation.IsDNS1123Subdomain(name)) > 0:
-		return kube.Ref{}, fmt.Errorf("%q is not of the form KIND.GROUP/NAME, as %s is", diag.Shorten(value, 200), PeerName(facade.Ref()))
+		return kube.Ref{}, fmt.Errorf("%q is not of the form KIND.GROUP/NAME: for a facade of this kind, write %s/NAME", diag.Shorten(value, 200), facade.Ref().GroupKind())
 	case peer == facade.Ref():
 		return kube.Ref{}, errors.New("it names the facade itself: name the other one")
 	}
@@ -161,6 +161,17 @@ func (f *Family) checkCircle(ctx context.Context, next kube.Ref) *diag.Diagnosti
 	return nil
 }
 
+// CheckAnyMoved is for a hand-over that waits for nothing more. A taker that renders none of the
+// children has most likely a typo in its spec, so that is no reason to delete them.
+func (f *Family) CheckAnyMoved() *diag.Diagnostic {
+	relations := f.Self.relations()
+	if len(relations.Moved) > 0 || len(f.Self.Inventory.All()) == 0 {
+		return nil
+	}
+	return diag.Wait(diag.HandingOver, v1alpha1.ReasonHandingOver,
+		fmt.Sprintf("%s renders none of its children: an object moves only if both give it the same kind and name", relations.HandingOverTo))
+}
+
 // AwaitTaker returns what the recorded hand-over waits for. It returns nil once the taker has taken
 // all that it renders.
 func (f *Family) AwaitTaker(ctx context.Context) *diag.Diagnostic {
@@ -216,7 +227,11 @@ func (f *Family) DescribeHandOver() string {
 	for _, entry := range f.Self.Inventory.All() {
 		left = append(left, entry.Ref)
 	}
-	return fmt.Sprintf("moved: %s; left: %s", listRefs(f.Self.relations().Moved), listRefs(left))
+	text := fmt.Sprintf("moved: %s; left: %s", listRefs(f.Self.relations().Moved), listRefs(left))
+	if len(f.Self.relations().Moved) > 0 && len(left) > 0 && f.Self.Inventory.IsOnDeleteDue() {
+		text += "; the onDelete stages will not run for what is left"
+	}
+	return text
 }
 
 func listRefs(refs []kube.Ref) string {

@@ -7,6 +7,8 @@ kind: Secret
 metadata:
   annotations:
     compositions.google.com/apply: once
+  labels:
+    compositions.google.com/protected: "false"
   name: billing-db
   namespace: default
 ---
@@ -14,6 +16,8 @@ metadata:
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
+  labels:
+    compositions.google.com/protected: "false"
   name: billing-db
   namespace: default
 spec:

@@ -27,6 +27,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/family"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/manifest"
 )
 
 // Side is one of the two facades.
@@ -139,15 +140,32 @@ func inventoryOf(ctx context.Context, c *cluster.Cluster, side Side) (*plan.Inve
 // Text shows what would move and change, and then what would stay.
 func (m *Move) Text(style terminal.Style) string {
 	text := m.report.Text(style)
-	if len(m.staying) == 0 {
+	for _, warning := range m.lostProtections() {
+		text += "\n" + style.Alarm(warning) + "\n"
+	}
+	switch {
+	case m.report.Failed():
+		return text // it is not known what would stay
+	case len(m.staying) == 0:
 		return text + fmt.Sprintf("\nNo child stays with %s.\n", m.from.Ref)
 	}
-	text += "\n" + style.Alarm(fmt.Sprintf("These stay with %s, and go when that is deleted:", m.from.Ref)) + "\n"
+	text += "\n" + style.Alarm(fmt.Sprintf("These stay with %s, and go when that is deleted. No onDelete stage runs for them:", m.from.Ref)) + "\n"
 	var lines strings.Builder
 	for _, ref := range m.staying {
 		lines.WriteString("  " + terminal.Line(ref.String()) + "\n")
 	}
 	return text + lines.String()
+}
+
+// lostProtections tells of what guards the giver, and would not guard the children once they have moved.
+func (m *Move) lostProtections() (warnings []string) {
+	if manifest.Protected(m.from.live) && !manifest.Protected(m.to.live) {
+		warnings = append(warnings, fmt.Sprintf("%s is protected from deletion, and %s is not.", m.from.Ref, m.to.Ref))
+	}
+	if m.from.live.Annotation(v1alpha1.AnnotationHasReaders) != "" {
+		warnings = append(warnings, fmt.Sprintf("Other facades have read %s with protect. They hold the deletion of %s only once they read that.", m.from.Ref, m.to.Ref))
+	}
+	return warnings
 }
 
 // Check says why the move is not to be made, or returns nil.

@@ -72,7 +72,8 @@ func (f *Facade) stageNote(stage Stage) string {
 	if blocker != nil && blocker.Since != nil {
 		notes = append(notes, "waiting since "+blocker.Since.UTC().Format(time.RFC3339))
 	}
-	if blocker != nil && f.State != Deleting && len(blocker.HoldsBack) == 0 && len(graph(f.Stages).descendants(stage.Name)) > 0 {
+	beforeDeletion := graph(slices.DeleteFunc(slices.Clone(f.Stages), func(other Stage) bool { return other.OnDelete }))
+	if blocker != nil && f.State != Deleting && len(blocker.HoldsBack) == 0 && len(beforeDeletion.descendants(stage.Name)) > 0 {
 		notes = append(notes, "holds nothing back: its gate is OnChange, and it has been healthy")
 	}
 	return strings.Join(notes, "; ")

@@ -62,6 +62,11 @@ func (d deleter) awaitHandOver(ctx context.Context, s *Scope) *diag.Diagnostic {
 			return diag.ForRequest(v1alpha1.ReasonDeletionBlocked, err)
 		}
 	}
+	if isOffering && len(s.inventory.All()) == 0 {
+		return nil // nothing is left to wait for
+	} else if isOffering && problem == nil {
+		problem = s.family.CheckAnyMoved()
+	}
 	if problem != nil && s.Facade != nil {
 		problem.Message += fmt.Sprintf("; %s; without the annotation %s, what is left would be deleted", s.family.DescribeHandOver(), v1alpha1.AnnotationHandOverTo)
 	}

@@ -161,7 +161,9 @@ func asDeletionBlocked(s *Scope, result pipeline.Result) pipeline.Result {
 			problems[i].Reason = v1alpha1.ReasonDeletionBlocked
 		}
 		if len(problems) > 0 && diag.Summarize(problems).Code != diag.ChildNotReady {
-			result.Notes = append(result.Notes, fmt.Sprintf(`the annotation %s: "true" on %s deletes the children without the onDelete stages`, v1alpha1.AnnotationSkipOnDelete, where))
+			for i := range problems {
+				problems[i].Message += fmt.Sprintf(`; the deletion waits until that is fixed, or until %s has the annotation %s: "true"`, where, v1alpha1.AnnotationSkipOnDelete)
+			}
 		}
 	}
 	mark(result.Problems)

@@ -87,7 +87,7 @@ func (r stageRunner) checkHandOver(ctx context.Context, s *Scope) (problem *diag
 		return diag.ForRequest(v1alpha1.ReasonApplyFailed, err), ""
 	}
 	message := fmt.Sprintf("%s has taken all that it renders, and deleting this facade deletes only what is left", s.inventory.Relations().HandingOverTo)
-	return cmp.Or(problem, diag.Wait(diag.HandingOver, v1alpha1.ReasonHandingOver, message)), s.family.DescribeHandOver()
+	return cmp.Or(problem, s.family.CheckAnyMoved(), diag.Wait(diag.HandingOver, v1alpha1.ReasonHandingOver, message)), s.family.DescribeHandOver()
 }
 
 // newInput returns what a run of any stages starts from.

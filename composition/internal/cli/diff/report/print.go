@@ -179,7 +179,7 @@ func (r *Report) losses() (lines []string) {
 }
 
 func (r *Report) held() (lines []string) {
-	for _, hold := range []Hold{Paused, Pinned, Constrained, Deleting, HandingOver} {
+	for _, hold := range []Hold{Paused, Pinned, Constrained, Deleting} {
 		var facades []*Facade
 		for _, f := range r.Facades {
 			if f.Held == hold {
