@@ -1,6 +1,8 @@
 package family
 
 import (
+	"slices"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +16,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/requeue"
+	"github.com/segue-project/segue/composition/internal/apply"
 )
 
 // Two facades agree on a hand-over in their annotations. Each copies its side into its Plan, and the
@@ -208,17 +211,46 @@ func (f *Family) awaitTaker(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	givers, err := f.descendants(ctx, &Member{Ref: f.Self.Ref, Inventory: f.Self.Inventory})
+	if err != nil {
+		return "", err
+	}
+	awaited, err := f.awaitTakers(ctx, givers, takers)
+	// This looks last, so that it sees all that the takers have been found to have.
+	return awaited, cmp.Or(err, f.recordMovedFromNested(ctx, givers[1:], takers))
+}
+
+func (f *Family) awaitTakers(ctx context.Context, givers, takers []*Member) (string, error) {
 	behind, err := f.firstBehind(ctx, takers)
 	if err != nil {
 		return "", err
 	} else if behind != nil {
 		return hasYetToRender(behind), nil
 	}
-	givers, err := f.descendants(ctx, &Member{Ref: f.Self.Ref, Inventory: f.Self.Inventory})
-	if err != nil {
-		return "", err
-	}
 	return f.firstWanted(ctx, givers, takers)
+}
+
+// recordMovedFromNested records what the takers have taken from the facades that are nested in this one.
+func (f *Family) recordMovedFromNested(ctx context.Context, nested, takers []*Member) error {
+	for _, giver := range nested {
+		if giver.Inventory == nil {
+			continue
+		}
+		for _, entry := range giver.Inventory.All() {
+			at := slices.IndexFunc(takers, func(m *Member) bool { return m.renders(entry.Ref) })
+			if at < 0 || slices.Contains(f.Self.relations().Moved, entry.Ref) {
+				continue
+			}
+			live, err := f.controller.Object(ctx, entry)
+			if err != nil {
+				return err
+			}
+			if live != nil && apply.IsChildOf(takers[at].Inventory, live) {
+				f.Self.Inventory.EditRelations(func(r *plan.Relations) { r.Moved = append(r.Moved, entry.Ref) })
+			}
+		}
+	}
+	return nil
 }
 
 // DescribeHandOver says what has moved, and what is left.
