@@ -169,6 +169,11 @@ type Stage struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=32
 	Timeout string `json:"timeout,omitempty"`
+	// Patches change the objects that the stage renders, in order.
+	// +optional
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=atomic
+	Patches []Patch `json:"patches,omitempty"`
 }
 
 // StageGate says when a stage's health holds back the stages that depend on it.

@@ -56,7 +56,7 @@ type HelmConfigurationSpec struct {
 	// +listType=atomic
 	Templates []HelmFile `json:"templates,omitempty"`
 	// CRDs are the files in the crds directory of an inline chart. Their objects
-	// are created if absent, and never updated or deleted.
+	// are created if absent, and never deleted. See crdPolicy.
 	// +optional
 	// +listType=atomic
 	CRDs []HelmFile `json:"crds,omitempty"`
@@ -85,17 +85,66 @@ type HelmConfigurationSpec struct {
 	// +optional
 	// +listType=atomic
 	Annotate []HelmAnnotationRule `json:"annotate,omitempty"`
+	// Hooks says what becomes of the chart's hooks. Run runs them as Helm does, and needs values.
+	// Skip leaves them out. Flatten, the default, applies those for an install or an upgrade as
+	// ordinary objects.
+	// +optional
+	Hooks HelmHooks `json:"hooks,omitempty"`
+	// Lookup lets the function lookup read the release's namespace and cluster-scoped kinds.
+	// Without it, lookup finds nothing.
+	// +optional
+	Lookup bool `json:"lookup,omitempty"`
+	// CRDPolicy is for the CRDs of the crds directory. With Create, the default, they are created
+	// if absent. With Update, changes to them are applied too.
+	// +optional
+	CRDPolicy HelmCRDPolicy `json:"crdPolicy,omitempty"`
 }
+
+// HelmHooks says what becomes of a chart's hooks.
+//
+// +kubebuilder:validation:Enum=Run;Skip;Flatten
+type HelmHooks string
+
+// The ways to treat hooks.
+const (
+	HelmHooksRun     HelmHooks = "Run"
+	HelmHooksSkip    HelmHooks = "Skip"
+	HelmHooksFlatten HelmHooks = "Flatten"
+)
+
+// HelmCRDPolicy says whether a chart's CRDs are updated.
+//
+// +kubebuilder:validation:Enum=Create;Update
+type HelmCRDPolicy string
+
+// The policies for CRDs.
+const (
+	HelmCRDsCreate HelmCRDPolicy = "Create"
+	HelmCRDsUpdate HelmCRDPolicy = "Update"
+)
 
 // HelmSource is where a packaged chart is fetched from.
 //
-// +kubebuilder:validation:XValidation:rule="!self.url.startsWith('oci://') || has(self.version) || has(self.digest)",message="an oci:// source needs a version or a digest"
+// +kubebuilder:validation:XValidation:rule="has(self.url) != has(self.repo) && has(self.repo) == has(self.chart)",message="set either url, or repo and chart"
+// +kubebuilder:validation:XValidation:rule="!has(self.url) || !self.url.startsWith('oci://') || has(self.version) || has(self.digest)",message="an oci:// source needs a version or a digest"
 type HelmSource struct {
 	// URL is oci://HOST/PATH/CHART, or the https:// address of a .tgz file.
 	// +kubebuilder:validation:Pattern=`^(oci|https)://[^/@]+/.+$`
 	// +kubebuilder:validation:MaxLength=2048
-	URL string `json:"url"`
-	// Version is the chart's exact version. In a registry it is the tag.
+	// +optional
+	URL string `json:"url,omitempty"`
+	// Repo is the https:// address of a chart repository, which has an index.yaml.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=2048
+	Repo string `json:"repo,omitempty"`
+	// Chart is the chart's name in that repository.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Chart string `json:"chart,omitempty"`
+	// Version is the chart's version, which is the tag in a registry. For a repository or a registry
+	// it may be a range, such as ~1.4. That is resolved when a revision is made.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128

@@ -51,8 +51,10 @@ const (
 	// AnnotationOnDelete, on a child and with the value "keep", has the child
 	// released where it would be pruned or deleted.
 	AnnotationOnDelete = "compositions.google.com/on-delete"
-	// AnnotationApply, on a child, says how it is applied: once, shared or replace.
+	// AnnotationApply, on a child, says how it is applied: once, fill, shared or replace.
 	AnnotationApply = "compositions.google.com/apply"
+	// AnnotationChart, on a CRD, names the chart and the version that Segue has applied it from.
+	AnnotationChart = "compositions.google.com/chart"
 	// AnnotationIgnoreFields, on a child, lists with commas the paths of fields
 	// that are set at creation and then left to others.
 	AnnotationIgnoreFields = "compositions.google.com/ignore-fields"
@@ -76,7 +78,7 @@ const (
 	// constraint select a version below the installed one.
 	AnnotationAllowDowngrade = "compositions.google.com/allow-downgrade"
 	// AnnotationResume, on a Composition, resumes a halted or rolled-back rollout each time
-	// that it gets a new value.
+	// that it gets a new value. On a facade, it runs a chart's failed hooks again.
 	AnnotationResume = "compositions.google.com/resume"
 )
 

@@ -202,6 +202,9 @@ type InventoryStage struct {
 	// digest of the manifests that it had then, with Secret values redacted.
 	// +optional
 	HealthyWith string `json:"healthyWith,omitempty"`
+	// Release is set for a stage that runs a chart's hooks.
+	// +optional
+	Release *HelmRelease `json:"release,omitempty"`
 }
 
 // InventoryEntry is an object that Segue may have created.
@@ -230,6 +233,9 @@ type InventoryEntry struct {
 	// Offered says that the facade no longer renders the object, so that a related facade may take it.
 	// +optional
 	Offered bool `json:"offered,omitempty"`
+	// Hook says that the object was made as a chart's hook. It is not repaired.
+	// +optional
+	Hook bool `json:"hook,omitempty"`
 	// Finished is set for a Job that has completed, and for one with a TTL that has failed.
 	// It is not run again after its TTL has removed it, or a restore has skipped it.
 	// +optional

@@ -16,7 +16,7 @@ import (
 )
 
 func (p *program) describe(ctx context.Context, config expanders.Config, pin string) (expanders.Description, error) {
-	about := expanders.Description{Repeatable: !p.templates.Random() && p.mapping.template.Repeatable(), Pin: pin}
+	about := expanders.Description{Repeatable: !p.templates.Random() && !p.release.LooksUp && p.mapping.template.Repeatable(), Pin: pin}
 	scope, err := expr.StageScope(config.Resource, config.Schema)
 	if err != nil {
 		return about, err
@@ -27,7 +27,7 @@ func (p *program) describe(ctx context.Context, config expanders.Config, pin str
 	}
 	about.Mismatches = cause.PublishAll(ctx, mismatches)
 	if p.mapping.hasValues {
-		about.ReadsKnown = true
+		about.ReadsKnown = !p.release.LooksUp // lookup can read any earlier stage's objects
 		about.Reads = p.mapping.template.Reads()
 		return about, nil
 	}

@@ -1,11 +1,13 @@
 // Package helm is the expander for Helm charts, inline or fetched.
 //
 // It renders as helm template does, with Helm's own engine, and keeps no release.
+// The engine runs the hooks, and says whether a render is for an upgrade.
 // Only Compile uses the network. An evaluation works on its own copy of the chart
 // and of the values, since Helm and the chart's templates change both.
 package helm
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -48,7 +50,7 @@ func (e expander) Compile(ctx context.Context, config expanders.Config) (_ expan
 	if err != nil {
 		return nil, err
 	}
-	if err := c.checkOrigin(); err != nil {
+	if err := cmp.Or(c.checkOrigin(), c.checkPolicies()); err != nil {
 		return nil, err
 	}
 	p := &program{}
@@ -76,6 +78,7 @@ func (e expander) Compile(ctx context.Context, config expanders.Config) (_ expan
 		// a change to the stage.
 		return nil, &cause.Error{Public: expanders.Error{Message: err.Error(), Temporary: c.spec.Source != nil}, Details: render.DetailsOf(err)}
 	}
+	p.describeRelease(c.spec, pin)
 	p.about, err = p.describe(ctx, config, pin)
 	if err != nil {
 		return nil, err

@@ -79,7 +79,7 @@ func (p *program) manifests(ctx context.Context, enabled *chart.Chart, files map
 			return nil, err
 		}
 		for _, document := range documents {
-			if !document.Installed() {
+			if !document.Wanted(p.hookEvents) {
 				continue
 			}
 			document.Annotate(p.rules)

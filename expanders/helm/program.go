@@ -19,6 +19,7 @@ import (
 	"github.com/segue-project/segue/expanders/helm/internal/valueschema"
 	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/fieldpath"
+	"github.com/segue-project/segue/internal/helmrelease"
 )
 
 type program struct {
@@ -30,6 +31,12 @@ type program struct {
 	templates *render.Templates
 	schemas   valueschema.Schemas
 	crds      map[*common.File][]sharedObject
+
+	release *helmrelease.Chart
+	// digest identifies the chart.
+	digest     string
+	hookEvents []string
+	ownActions render.Actions
 }
 
 // prepare does all the work on a chart that no facade affects.
@@ -53,7 +60,8 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 	r, err := p.mapping.release(ctx, input, p.chart.Values)
 	result := expanders.Result{Secrets: r.passwords}
 	if err == nil {
-		result.Manifests, err = p.render(ctx, r, input.Cluster)
+		p.number(ctx, &r)
+		result.Manifests, err = p.render(ctx, r, input)
 	}
 	if _, placed := errors.AsType[*expanders.Error](err); err != nil && !placed {
 		details := render.DetailsOf(err)
@@ -67,7 +75,7 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 }
 
 // render takes the steps of helm template.
-func (p *program) render(ctx context.Context, r release, cluster expanders.Cluster) ([]byte, error) {
+func (p *program) render(ctx context.Context, r release, input expanders.Input) ([]byte, error) {
 	enabled := bundle.Clone(p.chart)
 	if err := chartutil.ProcessDependencies(enabled, r.values); err != nil {
 		return nil, mergeError(err)
@@ -83,7 +91,7 @@ func (p *program) render(ctx context.Context, r release, cluster expanders.Clust
 		return nil, err
 	}
 
-	capable, failure, err := discover(ctx, cluster)
+	capable, failure, err := discover(ctx, input.Cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +99,7 @@ func (p *program) render(ctx context.Context, r release, cluster expanders.Clust
 		return nil, fmt.Errorf("the chart %s needs the kubeVersion %s, but the cluster has %s", enabled.Name(), need, have.Version)
 	}
 	top["Capabilities"] = capable
-	files, err := p.templates.Render(ctx, enabled, top)
+	files, err := p.templates.Render(ctx, enabled, top, p.lookupFor(ctx, r, input.Reader))
 	if err = cmp.Or(failure(), err); err != nil {
 		return nil, err
 	}

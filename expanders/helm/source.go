@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/Masterminds/semver/v3"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +25,16 @@ func (c *configuration) fetchChart(ctx context.Context, fetcher *fetch.Fetcher) 
 	if c.Pin != "" && spec.Digest != "" && c.Pin != spec.Digest {
 		return nil, "", c.document.Errorf(field("source").Key("digest"), "the stage is pinned to %s", c.Pin)
 	}
-	source, err := fetch.NewSource(spec.URL, spec.Version, cmp.Or(c.Pin, spec.Digest))
+	var source fetch.Source
+	var err error
+	switch digest := cmp.Or(c.Pin, spec.Digest); {
+	case spec.Repo == "" && spec.Chart == "":
+		source, err = fetch.NewSource(spec.URL, spec.Version, digest)
+	case spec.URL != "" || spec.Repo == "" || spec.Chart == "":
+		err = errors.New("set either url, or repo and chart")
+	default:
+		source, err = fetch.NewRepositorySource(spec.Repo, spec.Chart, spec.Version, digest)
+	}
 	if err != nil {
 		return nil, "", c.document.Errorf(field("source"), "%v", err)
 	}
@@ -59,10 +67,9 @@ func (c *configuration) load(ctx context.Context, fetcher *fetch.Fetcher, source
 	}
 	// Where the version did not select the chart, it must match. Otherwise raising it would
 	// silently change nothing.
-	if spec := c.spec.Source; !source.InRegistry() || spec.Digest != "" {
-		want, wantErr := semver.NewVersion(spec.Version)
-		if got, gotErr := semver.NewVersion(loaded.Metadata.Version); wantErr == nil && gotErr == nil && !got.Equal(want) {
-			return nil, "", fmt.Errorf("the chart has the version %s, not %s: change the url, the version and the digest together", got.Original(), spec.Version)
+	if spec := c.spec.Source; !source.InRegistry() && spec.Repo == "" || spec.Digest != "" {
+		if source.Contradicts(loaded.Metadata.Version) {
+			return nil, "", fmt.Errorf("the chart has the version %s, not %s: change the url, the version and the digest together", loaded.Metadata.Version, spec.Version)
 		}
 	}
 	return loaded, archive.Digest, nil

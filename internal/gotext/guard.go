@@ -3,6 +3,7 @@ package gotext
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"text/template"
 	"time"
@@ -31,6 +32,9 @@ var (
 
 // Guard holds one render to the limits. It is not safe for concurrent use.
 type Guard struct {
+	// IsForeign, if set, says whether a text that tpl is given has actions from the input.
+	IsForeign func(text string) bool
+
 	ctx      context.Context
 	deadline time.Time
 	err      error
@@ -39,6 +43,8 @@ type Guard struct {
 	frames                  []frame
 	// inline says that the next template to start was called by a template action.
 	inline bool
+	// foreign says that the next template to start is such a text.
+	foreign bool
 	// guarded remembers the texts that tpl was given.
 	guarded map[string]string
 }
@@ -48,6 +54,7 @@ type frame struct {
 	output, nesting int
 	// captured says that its output becomes a string, as with include.
 	captured bool
+	foreign  bool
 }
 
 // NewGuard starts the clock of a render, which also stops when ctx ends.
@@ -86,7 +93,7 @@ func (g *Guard) FuncsFor(calls map[string]int) template.FuncMap {
 	}
 	funcs := template.FuncMap{
 		enterFunc: g.enter, leaveFunc: g.leave, stepFunc: g.step, inlineFunc: g.markInline,
-		sourceFunc: g.source, PrintFunc: Func(g.print),
+		sourceFunc: g.source, foreignFunc: g.markForeign, PrintFunc: Func(g.print),
 	}
 	for name := range calls {
 		if f, ok := library()[name]; ok {
@@ -140,8 +147,8 @@ func (g *Guard) step(text int) (string, error) {
 // enter records the start of a template. Its leave need not be deferred, because any error
 // ends the whole render.
 func (g *Guard) enter(nesting, text int) (string, error) {
-	g.frames = append(g.frames, frame{output: g.output, nesting: g.nesting, captured: len(g.frames) > 0 && !g.inline})
-	g.inline = false
+	g.frames = append(g.frames, frame{output: g.output, nesting: g.nesting, captured: len(g.frames) > 0 && !g.inline, foreign: g.foreign})
+	g.inline, g.foreign = false, false
 	g.nesting += nesting
 	if g.nesting > maxNesting || len(g.frames)-1 > limits.RecursionDepth {
 		return "", g.stop(errDepth)
@@ -167,6 +174,16 @@ func (g *Guard) leave() (string, error) {
 func (g *Guard) markInline() (string, error) {
 	g.inline = true
 	return "", g.spend(blankBytes)
+}
+
+func (g *Guard) markForeign() string {
+	g.foreign = true
+	return ""
+}
+
+// InForeignText says whether a text for which IsForeign holds is running, or has called what is.
+func (g *Guard) InForeignText() bool {
+	return g.foreign || slices.ContainsFunc(g.frames, func(f frame) bool { return f.foreign })
 }
 
 func (g *Guard) print(args ...any) (any, error) {
@@ -200,5 +217,8 @@ func (g *Guard) source(text string) (string, error) {
 		return "", fmt.Errorf("in the text given to tpl: %s", err.Error())
 	}
 	g.guarded[text] = source.Guarded
-	return source.Guarded, g.check()
+	if g.IsForeign != nil && g.IsForeign(text) {
+		g.guarded[text] = "{{" + foreignFunc + "}}" + source.Guarded
+	}
+	return g.guarded[text], g.check()
 }

@@ -11,12 +11,13 @@ import (
 
 // The functions that Parse inserts. A template may not name them itself.
 const (
-	reserved   = "_segue"
-	enterFunc  = reserved + "Enter"
-	leaveFunc  = reserved + "Leave"
-	stepFunc   = reserved + "Step"
-	inlineFunc = reserved + "Inline"
-	sourceFunc = reserved + "Source"
+	reserved    = "_segue"
+	enterFunc   = reserved + "Enter"
+	leaveFunc   = reserved + "Leave"
+	stepFunc    = reserved + "Step"
+	inlineFunc  = reserved + "Inline"
+	sourceFunc  = reserved + "Source"
+	foreignFunc = reserved + "Foreign"
 	// PrintFunc names the function that every printed value passes through.
 	PrintFunc = reserved + "Print"
 )

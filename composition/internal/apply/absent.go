@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
 )
 
@@ -45,4 +46,24 @@ func (s Set) Find(ctx context.Context, entry plan.Entry) (*kube.Object, error) {
 		return live, nil
 	}
 	return s.read(ctx, kind, entry.Ref)
+}
+
+// Inherits says whether an object exists, and an apply would go on with it: it is the facade's, may be
+// adopted, or may be handed over. For any other object that exists, it returns the conflict.
+func (s Set) Inherits(ctx context.Context, stage string, object *manifest.Object) (bool, error) {
+	live, err := s.lookUp(ctx, object.Kind, object.Ref)
+	if live == nil {
+		return false, err
+	}
+	conflict := s.child(s.Owner(), stage, object).decide(live).Conflict
+	if conflict == nil {
+		return true, nil
+	}
+	if conflict.Movable && s.Givers != nil {
+		offer, err := s.Givers.Offer(ctx, live)
+		if err != nil || offer.From != nil || offer.Awaited != "" {
+			return err == nil, err
+		}
+	}
+	return false, conflict
 }

@@ -33,6 +33,8 @@ type Result struct {
 	Live   *kube.Object
 	Action Action
 	Err    error
+	// Note tells of a difference from the manifest that the object's policy leaves as it is.
+	Note string
 }
 
 // Apply makes the objects of a stage exist as they are rendered. They must be sorted by

@@ -116,15 +116,20 @@ func (c child) readExisting(ctx context.Context, refusal error) (*kube.Object, e
 func (c child) execute(ctx context.Context, live *kube.Object, decision Decision) Result {
 	switch decision.Step {
 	case StepNone:
-		result := Result{Live: decision.Current, Action: decision.Action}
+		result := Result{Live: decision.Current, Action: decision.Action, Note: decision.Note}
 		if live != nil && !c.desired.isShared() {
 			result.Err = c.set.Repairs.checkStable(c.ref(), c.desired.Digest)
 		}
 		return result
 	case StepCreate:
 		return c.create(ctx, decision.Action)
-	case StepUpdate, StepPatchMetadata:
-		return c.update(ctx, live, decision)
+	case StepUpdate, StepPatchMetadata, StepFill:
+		result := c.update(ctx, live, decision)
+		result.Note = decision.Note
+		return result
+	case StepUpdateCRD:
+		updated, err := c.set.Actor().Apply(ctx, c.kind(), "", c.ref().Name, sharedManager, decision.Content)
+		return Result{Live: updated, Action: decision.Action, Err: err}
 	case StepAdopt:
 		adopted, err := c.adopt(ctx, live)
 		return Result{Live: adopted, Action: decision.Action, Err: err}
@@ -165,15 +170,20 @@ func (c child) update(ctx context.Context, live *kube.Object, decision Decision)
 	}
 	var updated *kube.Object
 	var err error
-	if decision.Step == StepPatchMetadata {
+	switch decision.Step {
+	case StepPatchMetadata:
 		// An apply of the metadata alone would remove all the other fields.
 		updated, err = c.patch(ctx, live, decision.Metadata)
-	} else {
+	case StepFill:
+		updated, err = c.sendFill(ctx, live, decision)
+	default:
 		updated, err = c.applyManifest(ctx, live)
 	}
 	switch {
 	case decision.MayReplace && immutable(err):
-		return c.replace(ctx, live, err)
+		return c.replace(ctx, live, &immutableError{refusal: err})
+	case immutable(err):
+		return Result{Err: &immutableError{refusal: err, remedy: remedyForImmutable(c.desired.Object)}}
 	case err != nil:
 		return Result{Err: err}
 	case sameContent(live, updated):

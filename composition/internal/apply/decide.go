@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -31,11 +32,15 @@ const (
 	StepUpdate Step = "Update"
 	// StepPatchMetadata sends Decision.Metadata, and leaves the content alone.
 	StepPatchMetadata Step = "PatchMetadata"
+	// StepFill gives the object Decision.Content, which adds to what it has, and then sends Decision.Metadata.
+	StepFill Step = "Fill"
+	// StepUpdateCRD applies Decision.Content to a shared CRD.
+	StepUpdateCRD Step = "UpdateCRD"
 	// StepAdopt makes an unowned object a child.
 	StepAdopt Step = "Adopt"
 	// StepConflict leaves someone else's object untouched. Decision.Conflict says whose it is.
 	StepConflict Step = "Conflict"
-	// StepRefuse leaves a child of a stage that is held back as it is. Decision.Refusal says why.
+	// StepRefuse leaves an object as it is. Decision.Refusal says why.
 	StepRefuse Step = "Refuse"
 )
 
@@ -52,6 +57,9 @@ type Decision struct {
 	Current *kube.Object
 	// Metadata is the merge patch of StepPatchMetadata.
 	Metadata map[string]any
+	Content  map[string]any
+	// Note is that of the Result.
+	Note string
 	// MayReplace says that the object may be deleted and created again if the server refuses
 	// the update because of an immutable field.
 	MayReplace bool
@@ -66,6 +74,8 @@ func Decide(desired Desired, live *kube.Object, entry plan.Entry, owner Owner, o
 	switch {
 	case live == nil:
 		return decideAbsent(desired, entry, options)
+	case desired.isShared() && desired.Object.Chart != nil:
+		return decideChartCRD(desired.Object, live, options.Adoption)
 	case desired.isShared():
 		return leaveAlone(live)
 	case owner.Owns(live, entry):
@@ -108,7 +118,7 @@ func decideAbsent(desired Desired, entry plan.Entry, options Options) Decision {
 // digest of Segue's entry shows drift without a comparison of values, which the server may
 // have defaulted or normalised.
 func decideOwned(desired Desired, live *kube.Object, entry plan.Entry, owner Owner) Decision {
-	if desired.Object.Policy.Mode == manifest.Once {
+	if desired.Object.Policy.KeepsLiveValues() {
 		return decideAppliedOnce(desired, live, entry, owner)
 	}
 	manifestChanged := !desired.wasAppliedTo(live)
@@ -135,7 +145,7 @@ func decideOwned(desired Desired, live *kube.Object, entry plan.Entry, owner Own
 	return decision
 }
 
-// decideAppliedOnce decides for a child whose content is never updated. Its ownership
+// decideAppliedOnce decides for a child whose values are never updated. Its ownership
 // metadata must stay true all the same, and a wish to keep it must reach it.
 func decideAppliedOnce(desired Desired, live *kube.Object, entry plan.Entry, owner Owner) Decision {
 	missing := owner.missingMetadata(desired, live)
@@ -143,8 +153,19 @@ func decideAppliedOnce(desired Desired, live *kube.Object, entry plan.Entry, own
 		delete(missing, "labels")
 		delete(missing, "annotations")
 	}
-	if live.Deleting() || len(missing) == 0 {
-		return leaveAlone(live)
+	filled, lacking := fill(live.Object, desired.Object.WithoutIgnored().Content)
+	decision := leaveAlone(live)
+	switch {
+	case live.Deleting():
+		return decision
+	case len(lacking) > 0 && desired.Object.Policy.Mode == manifest.Fill:
+		return Decision{Step: StepFill, Action: Updated, Change: Updated, Content: filled, Metadata: missing}
+	case len(missing) > 0:
+		decision = Decision{Step: StepPatchMetadata, Action: Updated, Change: Unchanged, Metadata: missing}
 	}
-	return Decision{Step: StepPatchMetadata, Action: Updated, Change: Unchanged, Metadata: missing}
+	// No key can be added to a Job or a Pod.
+	if len(lacking) > 0 && !manifest.RunsOnce(live.Ref().GroupKind()) {
+		decision.Note = fmt.Sprintf("%s lacks %s, since it is applied once: with %s: fill it would get the keys that it lacks", live.Ref(), lacking[0], v1alpha1.AnnotationApply)
+	}
+	return decision
 }

@@ -30,10 +30,11 @@ func contentRefused(err error) bool {
 
 // immutable says whether an update was refused for changing an immutable field.
 func immutable(err error) bool {
-	if !contentRefused(err) {
-		return false
-	}
-	message := strings.ToLower(quoted.ReplaceAllString(err.Error(), ""))
+	return contentRefused(err) && saysImmutable(err.Error())
+}
+
+func saysImmutable(message string) bool {
+	message = strings.ToLower(quoted.ReplaceAllString(message, ""))
 	return slices.ContainsFunc(immutableWordings, func(wording string) bool { return strings.Contains(message, wording) })
 }
 

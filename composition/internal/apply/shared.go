@@ -20,9 +20,13 @@ func isShared(live *kube.Object) bool {
 
 // createShared creates a shared object. It is no child, so the cache of children is not told.
 func (c child) createShared(ctx context.Context) Result {
-	live, err := c.set.Actor().Apply(ctx, c.kind(), c.ref().Namespace, c.ref().Name, sharedManager, createOnly(c.desired.Content))
+	content := c.desired.Content
+	if c.desired.Object.Chart != nil {
+		content = chartRecordOf(c.desired.Object).addTo(content)
+	}
+	live, err := c.set.Actor().Apply(ctx, c.kind(), c.ref().Namespace, c.ref().Name, sharedManager, createOnly(content))
 	if refusesResourceVersion(err) {
-		live, err = c.set.Actor().Post(ctx, c.kind(), c.ref().Namespace, sharedManager, c.desired.Content)
+		live, err = c.set.Actor().Post(ctx, c.kind(), c.ref().Namespace, sharedManager, content)
 	}
 	return Result{Live: live, Action: Created, Err: err}
 }

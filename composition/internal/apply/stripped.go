@@ -60,7 +60,7 @@ func (s Set) recordStripped(ctx context.Context, stage string, objects []*manife
 func (o Owner) lacksMetadata(desired Desired, live *kube.Object) bool {
 	missing := o.missingMetadata(desired, live)
 	// An object that is applied once may have been adopted without a digest.
-	lacksDigest := desired.Object.Policy.Mode != manifest.Once && live.Annotation(v1alpha1.AnnotationDigest) == ""
+	lacksDigest := !desired.Object.Policy.KeepsLiveValues() && live.Annotation(v1alpha1.AnnotationDigest) == ""
 	return missing["labels"] != nil || missing["annotations"] != nil || lacksDigest
 }
 
@@ -104,7 +104,7 @@ func withAppliedAnnotations(ctx context.Context, client kube.Interface, kind kub
 // recordDigest records the manifest that a stripped child now has.
 func (s Set) recordDigest(desired Desired, result Result) {
 	created := slices.Contains([]Action{Created, Recreated}, result.Action)
-	if desired.Object.Policy.Mode != manifest.Once || created {
+	if !desired.Object.Policy.KeepsLiveValues() || created {
 		s.Inventory.RecordDigest(desired.Object.Ref, desired.Digest)
 		s.Repairs.digests.cache().Add(result.Live.GetUID(), desired.Digest)
 	}

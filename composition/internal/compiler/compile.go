@@ -18,6 +18,7 @@ import (
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/fieldpath"
+	"github.com/segue-project/segue/internal/helmrelease"
 	"github.com/segue-project/segue/internal/limits"
 )
 
@@ -109,7 +110,7 @@ func compileStage(ctx context.Context, env *expr.Env, scope expr.Scope, definiti
 	}
 	stage := &Stage{
 		Name: declared.Name, Index: index, Path: path, OnDelete: index >= len(definition.Spec.Expanders), Type: cmp.Or(declared.Type, defaultType),
-		Source: resolved.source, Remote: resolved.expander.Remote, TrustInput: declared.TrustInput, Strict: declared.Strict,
+		Source: resolved.source, Remote: resolved.expander.Remote, TrustInput: declared.TrustInput, Strict: declared.Strict, resource: definition.API.Resource,
 	}
 	if err := stage.compileProgram(ctx, resolved); IsTemporary(err) {
 		return fail(diag.ExpanderUnavailable, path, err)
@@ -118,6 +119,14 @@ func compileStage(ctx context.Context, env *expr.Env, scope expr.Scope, definiti
 	}
 	if err := stage.compileWhen(env, scope, declared.When); err != nil {
 		return fail(diag.WhenFailed, path.Key("when"), fmt.Errorf("when: %w", err))
+	}
+	for i, declared := range declared.Patches {
+		if err := stage.compilePatch(env, scope, declared); err != nil {
+			return fail(diag.InvalidPatch, path.Key("patches").Index(i), fmt.Errorf("patches[%d]: %w", i, err))
+		}
+	}
+	if stage.OnDelete && stage.Chart != nil && stage.Chart.RunsHooks {
+		return fail(diag.InvalidOnDelete, path, errors.New("an onDelete stage cannot run a chart's hooks: set hooks to Flatten or Skip"))
 	}
 
 	var mismatches diag.List
@@ -157,6 +166,7 @@ func (s *Stage) compileProgram(ctx context.Context, resolved resolvedStage) (err
 	if describer, ok := s.Program.(expanders.Describer); ok {
 		s.Description = describer.Describe()
 	}
+	s.Chart = helmrelease.ChartOf(s.Program)
 	return nil
 }
 

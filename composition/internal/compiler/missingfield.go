@@ -58,6 +58,9 @@ func (s *Stage) Paths() [][]string {
 	if s.When != nil {
 		paths = slices.Concat(paths, s.When.Paths())
 	}
+	for _, patch := range s.patches {
+		paths = slices.Concat(paths, patch.Paths())
+	}
 	return paths
 }
 

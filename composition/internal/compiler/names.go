@@ -1,6 +1,7 @@
 package compiler
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -28,6 +29,7 @@ func (p *Program) UnknownNames() (problems diag.List) {
 	for _, stage := range p.AllStages() {
 		problems = append(problems, stage.unknownNames()...)
 		problems = append(problems, stage.readsDeletion(p.Resource)...)
+		problems = append(problems, stage.unrunHooks()...)
 	}
 	for _, output := range p.Outputs {
 		path := specField("outputs").Key(output.Name)
@@ -38,6 +40,19 @@ func (p *Program) UnknownNames() (problems diag.List) {
 	}
 	// An expression may name a variable twice, and a stage may read several fields of another.
 	return slices.CompactFunc(problems, func(a, b diag.Diagnostic) bool { return a.Error() == b.Error() })
+}
+
+// unrunHooks warns of the hooks of a chart whose stage does not say what is to become of them.
+func (s *Stage) unrunHooks() (problems diag.List) {
+	if s.Chart == nil {
+		return nil
+	}
+	for _, message := range s.Chart.Warnings {
+		problem := warning(diag.UnrunHook, s.Path, errors.New(message))
+		problem.Stage = s.Name
+		problems = append(problems, problem)
+	}
+	return problems
 }
 
 func (s *Stage) unknownNames() (problems diag.List) {

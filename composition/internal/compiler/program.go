@@ -18,6 +18,7 @@ import (
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/fieldpath"
+	"github.com/segue-project/segue/internal/helmrelease"
 )
 
 // Program is a compiled Composition.
@@ -60,7 +61,16 @@ type Stage struct {
 	Remote     bool
 	TrustInput bool
 	Strict     bool
+	// Chart is nil unless the stage renders one.
+	Chart *helmrelease.Chart
+
+	// resource is that of the Program.
+	resource string
+	patches  []*expr.Template
 }
+
+// LooksUp says whether the stage's chart may read live objects.
+func (s *Stage) LooksUp() bool { return s.Chart != nil && s.Chart.LooksUp }
 
 // AllStages returns the stages, followed by the onDelete stages.
 func (p *Program) AllStages() []*Stage { return slices.Concat(p.Stages, p.OnDelete) }

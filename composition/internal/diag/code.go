@@ -87,6 +87,8 @@ const (
 	InvalidRollout       Code = "InvalidRollout"
 	InvalidOnDelete      Code = "InvalidOnDelete"
 	InvalidProtectIf     Code = "InvalidProtectIf"
+	InvalidPatch         Code = "InvalidPatch"
+	UnrunHook            Code = "UnrunHook"
 	// NoNamespace is a field that needs the namespace of a cluster-scoped facade.
 	NoNamespace Code = "NoNamespace"
 )

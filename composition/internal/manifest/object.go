@@ -14,6 +14,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/internal/helmrelease"
 )
 
 // Object is a rendered object.
@@ -29,6 +30,17 @@ type Object struct {
 	// Fingerprint is a digest of Content without Secret values, which a Plan may
 	// store. Only a Job needs one.
 	Fingerprint string
+	// Chart is set for a shared CRD that comes from one.
+	Chart *helmrelease.Chart
+}
+
+// WithoutIgnored returns the object without the fields that it leaves to others. They may differ in every render.
+func (o *Object) WithoutIgnored() *Object {
+	rest := *o
+	for _, path := range o.Policy.Ignored {
+		rest.Content, _ = path.Without(rest.Content)
+	}
+	return &rest
 }
 
 // ErrNoKind says that a document is not a Kubernetes object.

@@ -37,7 +37,7 @@ func TestNewObjectRefuses(t *testing.T) {
 		secretWith + "{name: a}\nstringData: {pin: 1234}":        `Secret a: stringData["pin"] is not a string`,
 		annotated("$P/on-delete: Keep"):                          "write keep",
 		annotated("$P/on-delete: "):                              "write keep",
-		annotated("$P/apply: never"):                             "write once, shared or replace",
+		annotated("$P/apply: never"):                             "write once, fill, shared or replace",
 		annotated("$P/ignore-fields: kind"):                      "cannot be ignored",
 		annotated("$P/ignore-fields: metadata.labels"):           "cannot be ignored",
 		annotated("$P/ignore-fields: 'a['"):                      "the annotation " + v1alpha1.AnnotationIgnoreFields,

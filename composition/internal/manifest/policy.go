@@ -28,6 +28,8 @@ const (
 	Always Mode = ""
 	// Once creates the child and never updates it.
 	Once Mode = "once"
+	// Fill creates the child, and then only adds the keys that it lacks.
+	Fill Mode = "fill"
 	// Shared creates the object if it is absent, and then only reads it. It is no child.
 	Shared Mode = "shared"
 	// Replace deletes the child and creates it again when an immutable field changes.
@@ -48,7 +50,7 @@ type Policy struct {
 // KeepsLiveValues says whether the values of an existing object win over its manifest's. The
 // manifest may then differ between renders, and adopting the object leaves its content alone.
 // Every package asks this, and not the Mode, so a new mode of that sort is added here.
-func (p Policy) KeepsLiveValues() bool { return p.Mode == Once || p.Mode == Shared }
+func (p Policy) KeepsLiveValues() bool { return p.Mode == Once || p.Mode == Fill || p.Mode == Shared }
 
 // policyKeys lists the annotations of a Policy, each with the edit distance up to which
 // another name counts as a typo for it. Short names get less, since they are close to
@@ -123,8 +125,8 @@ func policyOf(metadata map[string]any) (Policy, error) {
 		Keep:    text(v1alpha1.AnnotationOnDelete) == Keep || helmKeeps(text(helmResourcePolicy)),
 		ReadyIf: strings.TrimSpace(text(v1alpha1.AnnotationReadyIf)),
 	}
-	if !slices.Contains([]Mode{Always, Once, Shared, Replace}, policy.Mode) {
-		return Policy{}, fmt.Errorf("the annotation %s is %q: write once, shared or replace, or leave the annotation out", v1alpha1.AnnotationApply, policy.Mode)
+	if !slices.Contains([]Mode{Always, Once, Fill, Shared, Replace}, policy.Mode) {
+		return Policy{}, fmt.Errorf("the annotation %s is %q: write once, fill, shared or replace, or leave the annotation out", v1alpha1.AnnotationApply, policy.Mode)
 	}
 	var err error
 	policy.Ignored, err = parseIgnored(text(v1alpha1.AnnotationIgnoreFields))

@@ -116,9 +116,14 @@ func (s *scheduler) previewApplies(ctx context.Context, request render.Request, 
 		}
 		change := v1alpha1.Change{ObjectReference: plan.Reference(object.Ref, object.Kind.Version), Action: changeActions[action]}
 		if !object.Policy.KeepsLiveValues() { // such an object may differ in every render
-			change.Digest = fingerprint(object)
+			change.Digest = fingerprint(object.WithoutIgnored())
 		}
 		changes = append(changes, change)
+	}
+	for _, due := range s.dueHooks(request.Stage, output) {
+		if policy.Always {
+			changes = append(changes, v1alpha1.Change{ObjectReference: plan.Reference(due.Ref, due.Kind.Version), Action: v1alpha1.ChangeCreate, Digest: output.Release.Change})
+		}
 	}
 	return changes, nil
 }

@@ -57,6 +57,9 @@ func (s *scheduler) checkApplied(ctx context.Context, stage *compiler.Stage, des
 	}
 	object.Applied = true
 	s.result.reportAction(stage.Name, desired, applied.Action)
+	if applied.Note != "" && !stage.OnDelete {
+		s.note(applied.Note)
+	}
 
 	object.Health = s.health(ctx, desired, applied.Live)
 	if s.input.Simulator != nil {

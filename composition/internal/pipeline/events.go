@@ -2,6 +2,10 @@ package pipeline
 
 import (
 	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/manifest"
@@ -48,4 +52,21 @@ func (r *Result) reportPruned(removal apply.Removal) {
 
 func releasedEvent(removal apply.Removal) Event {
 	return Event{Reason: "Released", Message: fmt.Sprintf("Left %s in place: %s", removal.Ref, removal.Reason)}
+}
+
+// mostNotes keeps the facade's message short.
+const mostNotes = 3
+
+// note adds to the facade's message. It is also a warning, unless the stored Plan has told of it.
+func (s *scheduler) note(text string) {
+	if len(s.result.Notes) >= mostNotes {
+		return
+	}
+	s.result.Notes = append(s.result.Notes, text)
+	isTold := func(condition metav1.Condition) bool {
+		return strings.Contains(condition.Message, s.renderer.Secrets.Hide(text))
+	}
+	if s.input.Stored == nil || !slices.ContainsFunc(s.input.Stored.Status.Conditions, isTold) {
+		s.result.Events = append(s.result.Events, Event{Warning: true, Reason: "NotUpdated", Message: text})
+	}
 }

@@ -35,7 +35,7 @@ func manifestsDigest(output *render.Output, scope render.Scope) string {
 		if object.Policy.KeepsLiveValues() {
 			parts = append(parts, object.Ref) // its content may differ in every render
 		} else {
-			parts = append(parts, fingerprint(object))
+			parts = append(parts, fingerprint(object.WithoutIgnored()))
 		}
 	}
 	return kube.Digest(parts)

@@ -17,7 +17,7 @@ import (
 )
 
 // RunOnDelete takes a facade that is being deleted through the onDelete stages of a program, as far
-// as they go now. It changes no other child. The input needs a Repairer, and no Family or Approval.
+// as they go now, and then through its charts' pre-delete hooks. It changes no other child. The input needs a Repairer, and no Family or Approval.
 //
 // A stage that has been healthy is never applied again. The stored inventory says so before the next
 // stage is applied. The caller stores it once more, before it deletes anything.
@@ -51,10 +51,67 @@ func RunOnDelete(ctx context.Context, program *compiler.Program, target Target, 
 			s.result.Events = append(s.result.Events, Event{Reason: "OnDeleteComplete", Message: fmt.Sprintf("The onDelete stage %q is complete", stage.Name)})
 		}
 	}
+	for _, stage := range slices.Backward(program.Stages) {
+		if s.result.Blocker() == nil {
+			s.runDeleteHooks(ctx, stage, manifest.PreDelete, lacking[stage])
+		}
+	}
 	s.recordDigests(ctx)
 	s.texts.write()
 	s.result.redact(s.renderer.Secrets)
 	return s.result
+}
+
+// RunPostDelete is RunOnDelete for the post-delete hooks of one stage, whose objects have gone.
+func RunPostDelete(ctx context.Context, program *compiler.Program, target Target, input Input, name string) Result {
+	s := newScheduler(program, target, input)
+	defer s.renderer.Close()
+	s.quotes.LearnLiveSecrets(ctx, target)
+	for _, stage := range program.Stages[:slices.Index(program.StageNames(), name)+1] {
+		problem, err := s.observe(ctx, stage)
+		if err != nil {
+			return Stopped(diag.ForRequest(v1alpha1.ReasonDeletionBlocked, err))
+		}
+		if stage.Name == name {
+			s.runDeleteHooks(ctx, stage, manifest.PostDelete, problem)
+		}
+	}
+	s.result.redact(s.renderer.Secrets)
+	return s.result
+}
+
+var deletePhases = map[string]v1alpha1.HelmPhase{manifest.PreDelete: v1alpha1.HelmPreDelete, manifest.PostDelete: v1alpha1.HelmPostDelete}
+
+// runDeleteHooks runs the hooks of a stage that has been observed, if they are due. unrendered is the
+// problem of its render, or nil.
+func (s *scheduler) runDeleteHooks(ctx context.Context, stage *compiler.Stage, event string, unrendered *diag.Diagnostic) {
+	inventory := s.input.Inventory
+	if !inventory.HooksAreDue(stage.Name, event) {
+		return
+	}
+	// The checks need a render of their own, since they compare others with it.
+	request := render.Request{Stage: stage, Scope: scopeOf(stage.Ancestors, s.contributions), Purpose: render.ForLookAhead}
+	output, problem := &render.Output{}, unrendered
+	if problem == nil {
+		output, problem = s.renderer.Render(ctx, request)
+	}
+	if problem == nil {
+		problem = s.renderer.Validate(ctx, request, output, func() bool { return true })
+	}
+	result := StageResult{Name: stage.Name, State: Healthy}
+	if problem != nil {
+		problem.Message = fmt.Sprintf("its %s hooks cannot be rendered: %s", event, problem.Message)
+		result = result.with(*problem)
+	} else {
+		release := inventory.Release(stage.Name)
+		enterPhase(release, deletePhases[event])
+		result = result.with(s.newHookRun(stage, output, release, event).run(ctx)...)
+	}
+	if len(result.Problems) == 0 {
+		inventory.FinishHooks(event, stage.Name)
+		return
+	}
+	s.result.Stages = append(s.result.Stages, result.withTimeout(stage.Timeout, s.input.WaitingSince[stage.Name], s.input.Now))
 }
 
 func (s *scheduler) runOnDeleteStage(ctx context.Context, stage *compiler.Stage, lacking map[*compiler.Stage]*diag.Diagnostic) StageResult {
@@ -108,7 +165,7 @@ func (s *scheduler) observe(ctx context.Context, stage *compiler.Stage) (*diag.D
 	isLast := !stage.OnDelete && (stage.Index+1 == len(s.program.Stages) || s.program.Stages[stage.Index+1].OnDelete)
 	declared := slices.Concat(s.program.StageNames(), s.input.Inventory.OnDelete().Stages)
 	for _, entry := range s.input.Inventory.Entries(func(entry plan.Entry) bool {
-		return entry.Stage == stage.Name || isLast && !slices.Contains(declared, entry.Stage)
+		return !entry.Hook && (entry.Stage == stage.Name || isLast && !slices.Contains(declared, entry.Stage))
 	}) {
 		// A cache miss could make a stage's condition false, and so skip the backup.
 		live, err := s.input.Repairer.FindChild(ctx, entry)

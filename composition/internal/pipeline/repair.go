@@ -22,6 +22,7 @@ import (
 type Repairer interface {
 	ForgetAbsent(ctx context.Context, entries []plan.Entry)
 	FindChild(ctx context.Context, entry plan.Entry) (*kube.Object, error)
+	Inherits(ctx context.Context, stage string, object *manifest.Object) (bool, error)
 	Observe(ctx context.Context, entry plan.Entry) (apply.Observation, error)
 	IsLastApplied(ctx context.Context, stage string, object *manifest.Object) bool
 	Restore(ctx context.Context, object *manifest.Object) apply.Result
@@ -53,7 +54,7 @@ func (s *scheduler) repairHeldBack(ctx context.Context) {
 			{objects: func() []*manifest.Object { return objectsOf(renders()[stage]) }, isNew: true},
 		}
 		for _, entry := range s.input.Inventory.InStage(stage) {
-			if entry.UID != "" {
+			if entry.UID != "" && !entry.Hook {
 				s.repairChild(ctx, entry, sources)
 			}
 		}

@@ -87,6 +87,10 @@ type StageResult struct {
 	Objects  []ObjectResult
 	Problems []diag.Diagnostic
 	Requeue  requeue.Requeue
+	// Hooks holds all the hooks of a chart that runs them. DueHooks holds those that were still to
+	// run when the stage was taken, in order.
+	Hooks    []*manifest.Hook
+	DueHooks []DueHook
 }
 
 // ObjectResult is what became of one rendered object.
@@ -194,6 +198,9 @@ func (r *Result) RedactMessages(secrets *redact.Secrets) {
 		r.override.Message = secrets.Hide(r.override.Message)
 	}
 	redactProblems(r.Problems)
+	for i := range r.Notes {
+		r.Notes[i] = secrets.Hide(r.Notes[i])
+	}
 	for _, stage := range r.Stages {
 		redactProblems(stage.Problems)
 		for i := range stage.Objects {

@@ -99,6 +99,8 @@ type scheduler struct {
 type claim struct {
 	stage  string
 	shared bool
+	// leftByHook says that the stage does not render the object, which a hook of it has left.
+	leftByHook bool
 }
 
 // Run takes a facade through the stages of a program, as far as they go now. It never waits:
@@ -139,11 +141,11 @@ func Run(ctx context.Context, program *compiler.Program, target Target, input In
 
 func newScheduler(program *compiler.Program, target Target, input Input) *scheduler {
 	secrets := cmp.Or(input.Secrets, &redact.Secrets{})
-	return &scheduler{
+	s := &scheduler{
 		program: program, target: target, input: input,
 		renderer: &render.Renderer{
 			Program: program, Cluster: target, Facade: input.Facade, Context: input.Context, TakenOver: input.Inventory.TakenOver,
-			Secrets: secrets, Evaluator: input.Simulator, Meter: input.Meter,
+			Secrets: secrets, Evaluator: input.Simulator, Meter: input.Meter, StoredRelease: input.Inventory.Release,
 		},
 		texts:         &planTexts{inventory: input.Inventory, secrets: secrets},
 		quotes:        &Quotes{Secrets: secrets, Inventory: input.Inventory, Stored: input.Stored},
@@ -155,6 +157,17 @@ func newScheduler(program *compiler.Program, target Target, input Input) *schedu
 		held:          map[kube.Ref]string{},
 		recorded:      map[string]bool{},
 	}
+	s.renderer.Child = s.findChild
+	return s
+}
+
+// findChild returns nil unless an object is the facade's.
+func (s *scheduler) findChild(ctx context.Context, ref kube.Ref) (*kube.Object, error) {
+	entry := s.input.Inventory.Entry(ref)
+	if entry.Stage == "" || s.input.Repairer == nil {
+		return nil, nil
+	}
+	return s.input.Repairer.FindChild(ctx, entry)
 }
 
 // dropOldEdges leaves a stage only its declared edges, once all its objects are as it is declared.

@@ -11,6 +11,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/render"
 	"github.com/segue-project/segue/internal/limits"
 )
@@ -23,13 +24,16 @@ func (s *scheduler) runStage(ctx context.Context, stage *compiler.Stage) StageRe
 	if problem := cmp.Or(s.protectSources(ctx, output.Reads), problem); problem != nil {
 		return result.with(*problem)
 	}
-	result.Values = output.Values
+	result.Values, result.Hooks, result.DueHooks = output.Values, output.Hooks, s.dueHooks(stage, output)
 	if stage.OnDelete {
 		s.runJobsOnce(ctx, stage, output)
 	}
 
 	if problem := s.approveApply(ctx, request, output); problem != nil {
 		return result.with(*problem)
+	}
+	if problems := s.runPreHooks(ctx, stage, output); len(problems) > 0 {
+		return result.with(problems...)
 	}
 	manifests := s.closeGate(ctx, request, output)
 	if problem := s.record(ctx, stage, output); problem != nil {
@@ -52,6 +56,9 @@ func (s *scheduler) runStage(ctx context.Context, stage *compiler.Stage) StageRe
 		s.contributions[stage.Name] = contribution
 	}
 	result = result.with(problems...)
+	if problems := s.runPostHooks(ctx, stage, output, len(problems) == 0); len(problems) > 0 {
+		return result.with(problems...)
+	}
 	if !s.passesGate(stage.Name, manifests, problems) {
 		return result
 	}
@@ -71,7 +78,7 @@ func (s *scheduler) expand(ctx context.Context, request render.Request) (*render
 	if problem := s.checkReads(request, s.contributions); problem != nil {
 		return &render.Output{}, problem
 	}
-	output, problem := s.renderer.Render(ctx, request)
+	output, problem := s.renderRelease(ctx, request)
 	if problem != nil {
 		// The message points into the text, so the Plan shows it. A text with new passwords
 		// differs in each render, and is no reason to write the Plan again.
@@ -95,6 +102,7 @@ func (s *scheduler) expand(ctx context.Context, request render.Request) (*render
 	for _, object := range output.Objects {
 		s.rendered[object.Ref] = claim{stage: stage.Name, shared: isShared(object)}
 	}
+	s.claimHooks(stage, output)
 	return output, nil
 }
 
@@ -108,9 +116,9 @@ func (s *scheduler) checkClaims(output *render.Output) *diag.Diagnostic {
 	if len(s.rendered)+len(output.Objects) > limits.Objects {
 		return diag.Terminal(diag.LimitExceeded, v1alpha1.ReasonEvaluateFailed, manifest.ErrTooManyObjects)
 	}
-	for _, object := range output.Objects {
+	for _, object := range output.WithHooks() {
 		other, taken := s.rendered[object.Ref]
-		if taken && (!other.shared || !isShared(object)) {
+		if taken && !other.leftByHook && (!other.shared || !isShared(object)) {
 			err := fmt.Errorf("%s is also rendered by stage %q: render it in one stage", object.Ref, other.stage)
 			return diag.Terminal(diag.DuplicateObject, v1alpha1.ReasonApplyFailed, err)
 		}
@@ -119,7 +127,9 @@ func (s *scheduler) checkClaims(output *render.Output) *diag.Diagnostic {
 }
 
 func (s *scheduler) validate(ctx context.Context, request render.Request, output *render.Output) *diag.Diagnostic {
-	return s.renderer.Validate(ctx, request, output, func() bool { return s.changesAnything(ctx, request.Stage, output) })
+	return s.renderer.Validate(ctx, request, output, func() bool {
+		return len(s.dueHooks(request.Stage, output)) > 0 || s.changesAnything(ctx, request.Stage, output)
+	})
 }
 
 // changesAnything says whether a render differs from what is live.
@@ -133,7 +143,8 @@ func (s *scheduler) changesAnything(ctx context.Context, stage *compiler.Stage, 
 			children++
 		}
 	}
-	return len(output.Unmapped) > 0 || len(s.input.Inventory.InStage(stage.Name)) != children
+	recorded := s.input.Inventory.Entries(func(entry plan.Entry) bool { return entry.Stage == stage.Name && !entry.Hook })
+	return len(output.Unmapped) > 0 || len(recorded) != children
 }
 
 // record stores a stage's objects in the inventory before any of them is applied, so that
@@ -143,9 +154,11 @@ func (s *scheduler) record(ctx context.Context, stage *compiler.Stage, output *r
 		return problem
 	}
 	inventory := s.input.Inventory
-	// An object that is created once may differ in each render, which is no reason to write the Plan.
-	keepsLiveValues := func(object *manifest.Object) bool { return object.Policy.KeepsLiveValues() }
-	differsEachTime := !stage.Description.Repeatable && slices.ContainsFunc(output.Objects, keepsLiveValues)
+	// What is only ever created may differ in each render, which is no reason to write the Plan.
+	mayDiffer := func(object *manifest.Object) bool {
+		return object.Policy.KeepsLiveValues() || len(object.Policy.Ignored) > 0
+	}
+	differsEachTime := !stage.Description.Repeatable && (len(output.Hooks) > 0 || slices.ContainsFunc(output.Objects, mayDiffer))
 	if !differsEachTime || !inventory.HasText(stage.Name) || s.changesAnything(ctx, stage, output) {
 		s.texts.add(stage.Name, output)
 	}

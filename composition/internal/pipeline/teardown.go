@@ -22,6 +22,9 @@ type TeardownInput struct {
 	Orphan bool
 	// Begun names the stages that an earlier teardown has taken. Their events have been sent.
 	Begun []string
+	// PostDelete runs a stage's post-delete hooks. Its result has no blocker once the stored Plan says
+	// that they have run. It may be nil if no stage has any.
+	PostDelete func(stage string) Result
 }
 
 // TeardownResult is what a teardown did and found. Its messages are not redacted yet.
@@ -104,13 +107,29 @@ func holdsObjects(inventory *plan.Inventory, stage string) bool {
 	return slices.ContainsFunc(inventory.InStage(stage), func(entry plan.Entry) bool { return manifest.RankOf(entry.Ref).HoldsObjects() })
 }
 
+// deleteStage removes a stage's objects. Those of its hooks stay until its post-delete hooks have run.
 func (r *TeardownResult) deleteStage(ctx context.Context, remover Remover, input TeardownInput, name string) StageResult {
+	if !input.Orphan && input.Inventory.HooksAreDue(name, manifest.PostDelete) {
+		stage := r.remove(ctx, remover, input, name, slices.DeleteFunc(input.Inventory.InStage(name), func(entry plan.Entry) bool { return entry.Hook }))
+		if stage.State != Deleted {
+			return stage
+		}
+		hooks := input.PostDelete(name)
+		r.Notes, r.Recheck = append(r.Notes, hooks.Notes...), r.Recheck.Merge(hooks.Requeue())
+		if blocker := hooks.Blocker(); blocker != nil {
+			return stage.with(*blocker)
+		}
+	}
+	return r.remove(ctx, remover, input, name, input.Inventory.InStage(name))
+}
+
+func (r *TeardownResult) remove(ctx context.Context, remover Remover, input TeardownInput, name string, entries []plan.Entry) StageResult {
 	mode := apply.Delete
 	if input.Orphan {
 		mode = apply.Orphan
 	}
 	stage := StageResult{Name: name, State: Deleted}
-	for _, removal := range remover.Remove(ctx, input.Inventory.InStage(name), mode) {
+	for _, removal := range remover.Remove(ctx, entries, mode) {
 		switch {
 		case removal.Err != nil:
 			stage = stage.with(deleteProblem(removal))

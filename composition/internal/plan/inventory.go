@@ -49,6 +49,8 @@ type Entry struct {
 	Stripped, Keep bool
 	// Offered says that the facade no longer renders the object, so that a related one may take it.
 	Offered bool
+	// Hook says that the object was made as a chart's hook.
+	Hook bool
 	// Finished is the outcome of a Job that its TTL may have removed, or a restore skipped.
 	Finished *v1alpha1.FinishedJob
 
@@ -120,6 +122,7 @@ type Inventory struct {
 	// declaredEdges holds the same for the Composition.
 	edges, declaredEdges map[string][]string
 	healthyWith          map[string]string
+	releases             map[string]*v1alpha1.HelmRelease
 	// storesFields says that the inventory is stored with the digests of fields.
 	storesFields bool
 	// outputBytes is the size of the outputs in the stored status.
@@ -133,6 +136,7 @@ func New(name string, facade v1alpha1.FacadeReference) *Inventory {
 	return &Inventory{
 		Name: name, Facade: facade, changed: true,
 		entries: map[kube.Ref]*Entry{}, texts: map[string]v1alpha1.StageText{}, edges: map[string][]string{}, healthyWith: map[string]string{},
+		releases: map[string]*v1alpha1.HelmRelease{},
 	}
 }
 
@@ -156,12 +160,13 @@ func Open(stored *v1alpha1.Plan) *Inventory {
 		inv.order = append(inv.order, stage.Name)
 		inv.setEdges(stage.Name, stage.DependsOn)
 		inv.SetHealthyWith(stage.Name, stage.HealthyWith)
+		inv.releases[stage.Name] = stage.Release
 		for _, object := range stage.Objects {
 			ref := RefOf(object.ObjectReference)
 			inv.entries[ref] = &Entry{
 				Ref: ref, Version: object.Version, Stage: stage.Name,
 				UID: object.UID, Restored: object.Restored, Finished: object.Finished, storedUID: object.UID,
-				Fields: object.Fields, storedFields: object.Fields, Stripped: object.Stripped, Keep: object.Keep, Offered: object.Offered,
+				Fields: object.Fields, storedFields: object.Fields, Stripped: object.Stripped, Keep: object.Keep, Offered: object.Offered, Hook: object.Hook,
 			}
 			// They stay, since the status of a stage that is held back remains short.
 			inv.storesFields = inv.storesFields || object.Fields != ""
@@ -307,8 +312,8 @@ func (inv *Inventory) Record(stage string, objects []*manifest.Object) {
 		}
 		rendered[object.Ref] = true
 		entry := inv.Entry(object.Ref)
-		if entry.Stage != stage || entry.Version != object.Kind.Version || entry.Offered {
-			entry.Offered = false
+		if entry.Stage != stage || entry.Version != object.Kind.Version || entry.Offered || entry.Hook {
+			entry.Offered, entry.Hook = false, false
 			entry.Stage = stage
 			entry.Version = object.Kind.Version
 			inv.Add(entry)
@@ -334,7 +339,10 @@ func (inv *Inventory) AddFound(children []*kube.Object) {
 		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
 	})
 	for _, child := range children {
-		inv.Add(Entry{Ref: child.Ref(), Version: child.GroupVersionKind().Version, Stage: child.Label(v1alpha1.LabelStage), UID: child.GetUID()})
+		inv.Add(Entry{
+			Ref: child.Ref(), Version: child.GroupVersionKind().Version, Stage: child.Label(v1alpha1.LabelStage), UID: child.GetUID(),
+			Hook: child.Annotation(manifest.HookAnnotation) != "",
+		})
 	}
 }
 
@@ -399,6 +407,7 @@ func (inv *Inventory) DropStage(stage string) {
 		inv.order = slices.Delete(inv.order, i, i+1)
 		delete(inv.edges, stage)
 		delete(inv.healthyWith, stage)
+		delete(inv.releases, stage)
 		inv.changed = true
 	}
 }

@@ -6,14 +6,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/manifest"
 )
 
 // OnDelete returns how far the onDelete stages have come. It has no stages if none are due.
 func (inv *Inventory) OnDelete() v1alpha1.OnDeleteProgress { return inv.onDelete }
 
-// IsOnDeleteDue says whether stages have to run before any child may go.
+// IsOnDeleteDue says whether stages or hooks have to run before any child may go.
 func (inv *Inventory) IsOnDeleteDue() bool {
-	return len(inv.onDelete.Stages) > 0 && !inv.onDelete.Finished
+	hasHooks := slices.ContainsFunc(inv.order, func(stage string) bool { return inv.HooksAreDue(stage, manifest.PreDelete) })
+	return hasHooks || len(inv.onDelete.Stages) > 0 && !inv.onDelete.Finished
 }
 
 // DeclareOnDelete gives the onDelete stages of a facade that is not being deleted. They become
@@ -47,6 +49,7 @@ func (inv *Inventory) FinishOnDelete() {
 	next := inv.onDelete
 	next.Finished = true
 	inv.setOnDelete(next)
+	inv.FinishHooks(manifest.PreDelete, inv.order...)
 }
 
 func (inv *Inventory) setOnDelete(next v1alpha1.OnDeleteProgress) {

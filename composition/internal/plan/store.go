@@ -94,7 +94,7 @@ func (inv *Inventory) toAPI() *v1alpha1.Inventory {
 	for _, entry := range inv.All() {
 		object := v1alpha1.InventoryEntry{
 			ObjectReference: Reference(entry.Ref, entry.Version), UID: entry.UID, Restored: entry.Restored, Finished: entry.Finished,
-			Stripped: entry.Stripped, Keep: entry.Keep, Offered: entry.Offered,
+			Stripped: entry.Stripped, Keep: entry.Keep, Offered: entry.Offered, Hook: entry.Hook,
 		}
 		if inv.storesFields {
 			object.Fields = entry.Fields
@@ -113,7 +113,7 @@ func (inv *Inventory) toAPI() *v1alpha1.Inventory {
 	}
 	inv.relations.writeTo(inventory)
 	for _, name := range inv.order {
-		stage := v1alpha1.InventoryStage{Name: name, Objects: objects[name], HealthyWith: inv.healthyWith[name]}
+		stage := v1alpha1.InventoryStage{Name: name, Objects: objects[name], HealthyWith: inv.healthyWith[name], Release: inv.Release(name)}
 		if ancestors, ok := inv.edges[name]; ok {
 			stage.DependsOn = new(slices.Clone(ancestors))
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/expr"
+	"github.com/segue-project/segue/internal/helmrelease"
 	"github.com/segue-project/segue/internal/limits"
 	"github.com/segue-project/segue/internal/parsedtext"
 	"github.com/segue-project/segue/internal/yamltext"
@@ -54,6 +55,14 @@ func (e whenError) Unwrap() error { return e.cause }
 // evaluate runs a stage's expander, and returns its text unparsed.
 func (r *Renderer) evaluate(ctx context.Context, request Request, input expanders.Input) (*Output, *diag.Diagnostic) {
 	reader := &reader{cluster: r.Cluster, known: r.Secrets}
+	if request.Stage.LooksUp() {
+		reader.cluster, reader.looksUp = lookups{r.snapshot(), r.Child}, true
+	}
+	var release *Release
+	ctx = helmrelease.With(ctx, helmrelease.Engine{TrustsInput: request.Stage.TrustInput, Revision: func(identity helmrelease.Identity) int {
+		release = r.releaseOf(request, identity)
+		return int(release.Revision)
+	}})
 	input.Reader = reader
 	input.Cluster = reader
 	ctx, parsedTexts := parsedtext.Collect(ctx)
@@ -83,7 +92,7 @@ func (r *Renderer) evaluate(ctx context.Context, request Request, input expander
 		return output, diag.Terminal(diag.LimitExceeded, v1alpha1.ReasonEvaluateFailed, limits.ErrOutput)
 	}
 	return &Output{
-		Values: result.Values, Reads: reader.reads, Generated: result.Secrets,
+		Values: result.Values, Reads: reader.reads, Generated: result.Secrets, Release: release,
 		evaluated: true, text: result.Manifests, parsedTexts: parsedTexts, fetched: reader.objects, fetchedSecrets: reader.secrets,
 	}, nil
 }
@@ -165,7 +174,7 @@ func (r *Renderer) callIfWanted(ctx context.Context, evaluation Evaluation) (res
 	if r.Evaluator != nil {
 		result, err = r.Evaluator.Evaluate(ctx, evaluation)
 	} else {
-		result, err = stage.Program.Evaluate(ctx, evaluation.Input)
+		result, err = stage.Evaluate(ctx, evaluation.Input)
 	}
 	if r.Meter != nil {
 		r.Meter.Rendered(stage.Type, time.Since(began))

@@ -23,7 +23,17 @@ func (r *Renderer) resolveMappings(ctx context.Context, output *Output) *diag.Di
 	seen := make(map[kube.Ref]*manifest.Object, len(parsed))
 	for _, object := range parsed {
 		kind, err := r.Cluster.Kind(ctx, object.Kind.GroupVersionKind)
-		if unknown, ok := errors.AsType[*kube.UnknownKindError](err); ok {
+		var hook *manifest.Hook
+		if output.Release != nil {
+			hook = manifest.HookOf(object)
+		}
+		unknown, isUnknown := errors.AsType[*kube.UnknownKindError](err)
+		switch {
+		case hook != nil && isUnknown:
+			hook.Unmapped = unknown
+			output.Hooks = append(output.Hooks, hook)
+			continue
+		case isUnknown:
 			output.Unmapped = append(output.Unmapped, Unmapped{object, unknown})
 			continue
 		}
@@ -36,6 +46,10 @@ func (r *Renderer) resolveMappings(ctx context.Context, output *Output) *diag.Di
 		if err := object.ResolveMapping(kind, r.Program.NamespaceMode, r.Facade.GetNamespace()); err != nil {
 			return diag.Terminal(diag.InvalidObject, v1alpha1.ReasonApplyFailed, err)
 		}
+		if hook != nil {
+			output.Hooks = append(output.Hooks, hook)
+			continue
+		}
 		if first := seen[object.Ref]; first != nil {
 			if first.Policy.Mode == manifest.Shared && object.Policy.Mode == manifest.Shared {
 				continue // two subcharts may bring one CRD
@@ -47,6 +61,13 @@ func (r *Renderer) resolveMappings(ctx context.Context, output *Output) *diag.Di
 		}
 		seen[object.Ref] = object
 		output.Objects = append(output.Objects, object)
+	}
+	for i, hook := range output.Hooks {
+		// Hooks of different events may share a name.
+		isTwin := func(other *manifest.Hook) bool { return other.Ref == hook.Ref && other.RunsAt(hook.Events...) }
+		if seen[hook.Ref] != nil || slices.ContainsFunc(output.Hooks[:i], isTwin) {
+			return diag.Terminal(diag.DuplicateObject, v1alpha1.ReasonApplyFailed, fmt.Errorf("%s is rendered twice, once as a hook: give each object its own name", hook.Ref))
+		}
 	}
 	slices.SortStableFunc(output.Objects, func(a, b *manifest.Object) int {
 		return int(manifest.RankOf(a.Ref) - manifest.RankOf(b.Ref))

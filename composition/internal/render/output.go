@@ -24,8 +24,11 @@ type Output struct {
 	Objects []*manifest.Object
 	// Unmapped holds the objects of kinds that the cluster does not serve.
 	Unmapped []Unmapped
-	Values   map[string]any
-	Reads    []Read
+	// Release is set for a chart whose hooks are run. Those are then in Hooks, and not in Objects.
+	Release *Release
+	Hooks   []*manifest.Hook
+	Values  map[string]any
+	Reads   []Read
 	// Generated holds the passwords that were made for this render.
 	Generated []string
 
@@ -152,13 +155,13 @@ func (o *Output) Text(secrets *redact.Secrets) v1alpha1.StageText {
 // reconcile knows at this stage: those of the scope, and the stage's own.
 func (o *Output) Fingerprinter(scope Scope) func(*manifest.Object) string {
 	secrets := sync.OnceValue(func() *redact.Secrets {
-		secrets := &redact.Secrets{}
-		for _, contribution := range scope.contributions {
-			contribution.TeachSecrets(secrets)
-		}
+		secrets := scope.secrets()
 		Contribution{Output: o}.TeachSecrets(secrets)
 		for _, object := range o.Objects {
 			secrets.Learn(object.Content)
+		}
+		for _, hook := range o.Hooks {
+			secrets.Learn(hook.Content)
 		}
 		for _, value := range o.Generated {
 			secrets.Add(value)

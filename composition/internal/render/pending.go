@@ -140,7 +140,7 @@ func (f failure) retry(ctx context.Context, input expanders.Input) error {
 		}
 		return nil
 	}
-	if _, err := f.Stage.Program.Evaluate(ctx, input); err != nil {
+	if _, err := f.Stage.Evaluate(ctx, input); err != nil {
 		return f.Stage.Locate(err)
 	}
 	return nil

@@ -45,6 +45,8 @@ type Read struct {
 type reader struct {
 	cluster Cluster
 	known   *redact.Secrets
+	// looksUp says that the reads are a chart's.
+	looksUp bool
 
 	reads   []Read
 	objects []*kube.Object
@@ -88,6 +90,8 @@ func (r *reader) read(ctx context.Context, query expanders.Query) (kube.Kind, []
 		return kind, nil, nil
 	case err != nil:
 		return kind, nil, err
+	case kind.Namespaced && query.Namespace == "" && r.looksUp:
+		return kind, nil, errors.New("lookup reads only the release's namespace and cluster-scoped kinds: turn that part of the chart off, or read the object in a getter stage")
 	case kind.Namespaced && query.Namespace == "":
 		return kind, nil, errors.New("the facade has no namespace: name one in the getter's resourceRef")
 	case query.Name == "":

@@ -12,10 +12,12 @@ import (
 	"context"
 	"time"
 
+	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/fairshare"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/redact"
 	"github.com/segue-project/segue/composition/internal/requeue"
 	"github.com/segue-project/segue/expanders"
@@ -34,6 +36,10 @@ type Renderer struct {
 	// Evaluator and Meter may be nil.
 	Evaluator Evaluator
 	Meter     Meter
+	// StoredRelease returns what the Plan records of a stage's chart, or nil. It may be nil.
+	StoredRelease func(stage string) *v1alpha1.HelmRelease
+	// Child returns a child of the facade, as up to date as Segue's last write, or nil. It may be nil.
+	Child func(context.Context, kube.Ref) (*kube.Object, error)
 
 	size facadeSize
 	// large is the facade's place among the large ones, or nil.
@@ -114,9 +120,12 @@ func (r *Renderer) render(ctx context.Context, request Request) (*Output, *diag.
 		return output, problem
 	}
 	fingerprint := output.Fingerprinter(request.Scope)
-	for _, object := range output.Objects {
+	for _, object := range output.WithHooks() {
 		if object.GroupKind() == kube.Jobs.GroupKind() {
 			object.Fingerprint = fingerprint(object)
+		}
+		if object.GroupKind() == kube.CRDs.GroupKind() && object.Policy.Mode == manifest.Shared {
+			object.Chart = request.Stage.Chart
 		}
 	}
 	return output, nil

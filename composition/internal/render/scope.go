@@ -89,6 +89,15 @@ func (s Scope) openKind(key, stage string) map[string]any {
 	return objects
 }
 
+// secrets returns the Secret values that the scope's stages pass on.
+func (s Scope) secrets() *redact.Secrets {
+	secrets := &redact.Secrets{}
+	for _, contribution := range s.contributions {
+		contribution.TeachSecrets(secrets)
+	}
+	return secrets
+}
+
 // KindKey returns the key of values under which the objects of a kind are.
 func KindKey(kind string) string { return strings.ToLower(kind) }
 

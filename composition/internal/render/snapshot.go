@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
 )
 
 // takeSnapshot starts a new snapshot of the cluster. It serves one Render and the further
@@ -20,6 +21,8 @@ func (r *Renderer) takeSnapshot() {
 	r.Cluster = &snapshot{Cluster: r.Cluster}
 }
 
+func (r *Renderer) snapshot() *snapshot { return r.Cluster.(*snapshot) }
+
 // snapshot is a Cluster that answers each question as it did the first time. CRDOf is passed
 // through, because it only explains a render that has failed.
 type snapshot struct {
@@ -31,6 +34,12 @@ type snapshot struct {
 	objects  answers[objectQuery, *kube.Object]
 	lists    answers[listQuery, []*kube.Object]
 	isFacade answers[kube.Kind, bool]
+	children answers[kube.Ref, *kube.Object]
+
+	// release is that of the first render. Those that check it may have other values.
+	release *Release
+	// assumed holds the objects that lookup is to find as if they had been applied.
+	assumed []*manifest.Object
 }
 
 type objectQuery struct {

@@ -94,7 +94,7 @@ func TestTheChecksOfARenderSeeItsCluster(t *testing.T) {
 
 			next, problem := r.Render(t.Context(), request)
 			g.Expect(problem).To(BeNil())
-			g.Expect(compareRenders(first, next)).To(HaveOccurred(), "the next render is to see the change")
+			g.Expect(compareRenders(stage, first, next)).To(HaveOccurred(), "the next render is to see the change")
 		})
 	}
 }

@@ -3,8 +3,6 @@ package render
 import (
 	"context"
 	"errors"
-	"fmt"
-	"reflect"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/compiler"
@@ -16,7 +14,8 @@ import (
 
 // Validate makes the checks that take further renders: that the stage renders the same
 // objects each time, and that its input stays text. They are costly, so they are made only
-// if changes says that applying the output would change something.
+// if changes says that applying the output would change something. For a chart that looks its
+// own objects up, Validate may replace the output with the one at which the chart settles.
 func (r *Renderer) Validate(ctx context.Context, request Request, output *Output, changes func() bool) *diag.Diagnostic {
 	defer func() { output.parsedTexts = nil }()
 	repeatable := request.Stage.Description.Repeatable
@@ -37,36 +36,6 @@ func (r Request) forValidation() Request {
 		r.Purpose = ForValidation
 	}
 	return r
-}
-
-// checkRepeatable renders again, and refuses a stage that would be applied without end.
-func (r *Renderer) checkRepeatable(ctx context.Context, request Request, first *Output) *diag.Diagnostic {
-	second, problem := r.render(ctx, request.forValidation())
-	if problem != nil {
-		return problem
-	}
-	if err := compareRenders(first, second); err != nil {
-		return diag.Terminal(diag.NotRepeatable, v1alpha1.ReasonEvaluateFailed, err)
-	}
-	return nil
-}
-
-func compareRenders(first, second *Output) error {
-	const cause = "the template calls a random or clock function"
-	if len(first.Objects) != len(second.Objects) {
-		return errors.New("two renders of the same input give different objects: " + cause + "; remove the call")
-	}
-	for i, object := range first.Objects {
-		other := second.Objects[i]
-		if object.Ref != other.Ref {
-			return fmt.Errorf("the name of a %s differs between two renders of the same input: %s; derive the name from the facade", object.Ref.Kind, cause)
-		}
-		if !object.Policy.KeepsLiveValues() && !reflect.DeepEqual(object.Content, other.Content) {
-			return fmt.Errorf("%s differs between two renders of the same input: %s; remove the call, or annotate the object with %s: once",
-				object.Ref, cause, v1alpha1.AnnotationApply)
-		}
-	}
-	return nil
 }
 
 // needsInjectionCheck says whether a stage prints its input into text that is then parsed.

@@ -53,6 +53,8 @@ const (
 	ForegroundDeletion Cause = "ForegroundDeletion"
 	// RelatedFacade means that another facade has to act first, and may do so without a write.
 	RelatedFacade Cause = "RelatedFacade"
+	// EarlierHook means that a change to a chart waits, for a limited time, for a hook of the change before it.
+	EarlierHook Cause = "EarlierHook"
 	// StatusPaced means that a status has progress to show, and has been written too recently.
 	StatusPaced Cause = "StatusPaced"
 )

@@ -236,6 +236,77 @@ spec:
                       maxLength: 63
                       pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
                       type: string
+                    patches:
+                      description: Patches change the objects that the stage renders,
+                        in order.
+                      items:
+                        description: |-
+                          Patch changes or drops some of the objects that a stage renders. It has exactly one of merge,
+                          json and drop. Its strings may hold CEL expressions as ${...}.
+                        properties:
+                          drop:
+                            description: Drop leaves the objects out.
+                            type: boolean
+                          json:
+                            description: JSON is a JSON patch, as RFC 6902 defines
+                              it.
+                            items:
+                              description: PatchOperation is one step of a JSON patch.
+                              properties:
+                                from:
+                                  description: From is the pointer that move and copy
+                                    read.
+                                  type: string
+                                op:
+                                  description: Op is what the step does.
+                                  enum:
+                                  - add
+                                  - remove
+                                  - replace
+                                  - move
+                                  - copy
+                                  - test
+                                  type: string
+                                path:
+                                  description: Path is a JSON pointer, such as /spec/ports/0.
+                                  type: string
+                                value:
+                                  description: Value is what add and replace write,
+                                    and what test expects.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - op
+                              - path
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          merge:
+                            description: Merge is a strategic merge patch for a built-in
+                              kind, and a JSON merge patch for any other.
+                            x-kubernetes-preserve-unknown-fields: true
+                          optional:
+                            description: Optional allows a target that matches nothing.
+                            type: boolean
+                          target:
+                            description: Target selects the objects.
+                            properties:
+                              kind:
+                                description: Kind is the kind of the objects.
+                                minLength: 1
+                                type: string
+                              name:
+                                description: Name narrows the target to objects of
+                                  this name, in which * stands for any text.
+                                type: string
+                            required:
+                            - kind
+                            type: object
+                        required:
+                        - target
+                        type: object
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-type: atomic
                     strict:
                       description: |-
                         Strict makes it an error to print an undefined value. It also makes errors of two warnings:
@@ -351,6 +422,77 @@ spec:
                       maxLength: 63
                       pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
                       type: string
+                    patches:
+                      description: Patches change the objects that the stage renders,
+                        in order.
+                      items:
+                        description: |-
+                          Patch changes or drops some of the objects that a stage renders. It has exactly one of merge,
+                          json and drop. Its strings may hold CEL expressions as ${...}.
+                        properties:
+                          drop:
+                            description: Drop leaves the objects out.
+                            type: boolean
+                          json:
+                            description: JSON is a JSON patch, as RFC 6902 defines
+                              it.
+                            items:
+                              description: PatchOperation is one step of a JSON patch.
+                              properties:
+                                from:
+                                  description: From is the pointer that move and copy
+                                    read.
+                                  type: string
+                                op:
+                                  description: Op is what the step does.
+                                  enum:
+                                  - add
+                                  - remove
+                                  - replace
+                                  - move
+                                  - copy
+                                  - test
+                                  type: string
+                                path:
+                                  description: Path is a JSON pointer, such as /spec/ports/0.
+                                  type: string
+                                value:
+                                  description: Value is what add and replace write,
+                                    and what test expects.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - op
+                              - path
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          merge:
+                            description: Merge is a strategic merge patch for a built-in
+                              kind, and a JSON merge patch for any other.
+                            x-kubernetes-preserve-unknown-fields: true
+                          optional:
+                            description: Optional allows a target that matches nothing.
+                            type: boolean
+                          target:
+                            description: Target selects the objects.
+                            properties:
+                              kind:
+                                description: Kind is the kind of the objects.
+                                minLength: 1
+                                type: string
+                              name:
+                                description: Name narrows the target to objects of
+                                  this name, in which * stands for any text.
+                                type: string
+                            required:
+                            - kind
+                            type: object
+                        required:
+                        - target
+                        type: object
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-type: atomic
                     strict:
                       description: |-
                         Strict makes it an error to print an undefined value. It also makes errors of two warnings:

@@ -344,6 +344,10 @@ spec:
                             description: Group is the API group, empty for the core
                               group.
                             type: string
+                          hook:
+                            description: Hook says that the object was made as a chart's
+                              hook. It is not repaired.
+                            type: boolean
                           keep:
                             description: |-
                               Keep says that the object is released and never deleted, because the annotation that
@@ -384,6 +388,93 @@ spec:
                         type: object
                       type: array
                       x-kubernetes-list-type: atomic
+                    release:
+                      description: Release is set for a stage that runs a chart's
+                        hooks.
+                      properties:
+                        attempt:
+                          description: |-
+                            Attempt identifies the Composition's revision and the facade's annotation resume at the
+                            time of the failure. The phase starts again when one of them changes.
+                          type: string
+                        change:
+                          description: Change is a digest of the chart, the release's
+                            name and namespace, and the redacted values.
+                          type: string
+                        dueOnDelete:
+                          description: DueOnDelete lists the events whose hooks have
+                            yet to run for the facade's deletion.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        failure:
+                          description: Failure says why that hook has failed.
+                          type: string
+                        phase:
+                          description: Phase is the step that is under way.
+                          type: string
+                        revision:
+                          description: Revision is .Release.Revision. It is 1 for
+                            an install.
+                          format: int32
+                          type: integer
+                        running:
+                          description: Running is the hook that has been started,
+                            or has failed.
+                          properties:
+                            group:
+                              description: Group is the API group, empty for the core
+                                group.
+                              type: string
+                            kind:
+                              description: Kind is the kind.
+                              type: string
+                            name:
+                              description: Name is the name.
+                              type: string
+                            namespace:
+                              description: Namespace is empty for a cluster-scoped
+                                object.
+                              type: string
+                            version:
+                              description: Version is the API version.
+                              type: string
+                          required:
+                          - kind
+                          type: object
+                        succeeded:
+                          description: Succeeded lists the hooks of that phase that
+                            have run.
+                          items:
+                            description: ObjectReference names an object.
+                            properties:
+                              group:
+                                description: Group is the API group, empty for the
+                                  core group.
+                                type: string
+                              kind:
+                                description: Kind is the kind.
+                                type: string
+                              name:
+                                description: Name is the name.
+                                type: string
+                              namespace:
+                                description: Namespace is empty for a cluster-scoped
+                                  object.
+                                type: string
+                              version:
+                                description: Version is the API version.
+                                type: string
+                            required:
+                            - kind
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - phase
+                      - revision
+                      type: object
                   required:
                   - name
                   type: object

@@ -22,7 +22,7 @@ func (r *run) conclude(ctx context.Context, found *finding) error {
 	if !slices.ContainsFunc(r.result.Stages, func(stage pipeline.StageResult) bool { return stage.State != pipeline.Healthy }) {
 		failure = r.judgeOutputs()
 	}
-	r.mayPrune(ctx, r.Set.Inventory.Entries(func(entry plan.Entry) bool { return prunable(entry.Stage) && !r.renders(entry.Ref) }))
+	r.mayPrune(ctx, r.Set.Inventory.Entries(func(entry plan.Entry) bool { return prunable(entry.Stage) && !r.renders(entry.Ref) && !entry.Hook }))
 	if err := r.probeUnknowns(ctx); err != nil {
 		return err
 	}
@@ -36,6 +36,12 @@ func (r *run) conclude(ctx context.Context, found *finding) error {
 	found.changes = r.changes
 	found.nested = r.nested
 	found.Waits = r.waits
+	for _, stage := range r.result.Stages {
+		for _, due := range stage.DueHooks {
+			found.Hooks = append(found.Hooks, report.Hook{Ref: report.Ref(due.Ref), Stage: stage.Name, Event: due.Event})
+		}
+	}
+	found.Warnings = r.result.Notes
 	for _, c := range r.changes {
 		ref := kube.Ref(c.Ref)
 		if (c.Action == report.Create || c.Action == report.Adopt) && !c.Uncertain && r.effects.own[ref].object.Policy.Mode != manifest.Shared {

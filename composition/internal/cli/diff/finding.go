@@ -94,6 +94,12 @@ func (f *finding) seal(secrets *redact.Secrets) []*finding {
 			remarks[i].Message = secrets.Text(remarks[i].Message)
 		}
 	}
+	for i := range f.Warnings {
+		f.Warnings[i] = secrets.Text(f.Warnings[i])
+	}
+	for i := range f.Hooks {
+		f.Hooks[i].Name = secrets.Text(f.Hooks[i].Name)
+	}
 	if f.Failure != nil {
 		f.Failure.Message = secrets.Text(f.Failure.Message)
 	}

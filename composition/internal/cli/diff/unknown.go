@@ -82,7 +82,7 @@ func (r *run) Evaluate(ctx context.Context, evaluation render.Evaluation) (expan
 	if stage.skipped {
 		return expanders.Result{}, nil
 	}
-	result, err := evaluation.Stage.Program.Evaluate(ctx, evaluation.Input)
+	result, err := evaluation.Stage.Evaluate(ctx, evaluation.Input)
 	for _, secret := range result.Secrets {
 		r.input.secrets.Add(secret)
 	}

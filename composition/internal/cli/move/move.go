@@ -26,8 +26,8 @@ import (
 	"github.com/segue-project/segue/composition/internal/cli/terminal"
 	"github.com/segue-project/segue/composition/internal/family"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/manifest"
+	"github.com/segue-project/segue/composition/internal/plan"
 )
 
 // Side is one of the two facades.

@@ -176,6 +176,22 @@ func (r lenientReader) Read(ctx context.Context, query expanders.Query) ([]map[s
 	return contents, err
 }
 
+// lookupRecorder adds the kinds that a chart looks up to the analysis.
+type lookupRecorder struct {
+	lenientReader
+
+	analysis *PermissionAnalysis
+}
+
+// Read implements expanders.Reader.
+func (r lookupRecorder) Read(ctx context.Context, query expanders.Query) ([]map[string]any, error) {
+	kind, err := r.cluster.kinds.guess(query.Group, query.Kind, "")
+	if read := (Read{Kind: kind}); err == nil && !slices.Contains(r.analysis.Sources, read) {
+		r.analysis.Sources = append(r.analysis.Sources, read)
+	}
+	return r.lenientReader.Read(ctx, query)
+}
+
 // placeholders are tried in turn for a live value, whose type is not known.
 var placeholders = []any{madeUp, base64.StdEncoding.EncodeToString([]byte(madeUp)), int64(1), "1", true, []any{madeUp}, map[string]any{}}
 
@@ -276,7 +292,10 @@ func substitute(value, placeholder any) any {
 // evaluateOnce evaluates a stage, and adds its objects to the analysis if there is no error.
 // It returns those whose kinds can exist.
 func (r *analysisRun) evaluateOnce(ctx context.Context, stage *compiler.Stage, input expanders.Input) ([]*manifest.Object, map[string]any, error) {
-	result, err := stage.Program.Evaluate(ctx, input)
+	if stage.LooksUp() {
+		input.Reader = lookupRecorder{lenientReader{r.cluster}, r.analysis}
+	}
+	result, err := stage.Evaluate(ctx, input)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/render"
 	"github.com/segue-project/segue/composition/internal/target/memory"
@@ -29,7 +30,7 @@ type evaluation struct {
 // Evaluate implements pipeline.Simulator. It fails where a template would print nothing for
 // a value that a cluster would have supplied.
 func (s *simulation) Evaluate(ctx context.Context, call render.Evaluation) (expanders.Result, error) {
-	result, err := call.Stage.Program.Evaluate(ctx, call.Input)
+	result, err := call.Stage.Evaluate(ctx, call.Input)
 	program, ok := call.Stage.Program.(*stageProgram)
 	if !ok || call.Purpose != render.ForApply {
 		return result, err
@@ -39,14 +40,14 @@ func (s *simulation) Evaluate(ctx context.Context, call render.Evaluation) (expa
 	evaluated := &evaluation{result: result, err: err}
 	s.evaluations[source.name] = evaluated
 	s.cluster.learnKinds(result.Manifests, source.stage)
-	if err == nil && result.Wait == "" {
+	if err == nil && result.Wait == "" && !call.Stage.LooksUp() { // to find nothing is how a chart is installed
 		s.warnOfEmptyRead(source, call.Reads())
 	}
 
 	if missing, ok := errors.AsType[*cause.Missing](err); ok {
 		evaluated.missing = s.missingInExpression(call.Input, missing)
 	} else if result.Wait == "" {
-		s.probe(ctx, source, program, call.Input, evaluated)
+		s.probe(ctx, source, call.Stage, program, call.Input, evaluated)
 	}
 	return evaluated.result, evaluated.err
 }
@@ -79,7 +80,7 @@ const maxProbes = 100
 // probe finds the values that a template has silently done without. A template cannot be
 // asked, so each value that it may read and that is missing is filled in, to see whether the
 // result changes. If the template prints such a value, probe makes that the evaluation's error.
-func (s *simulation) probe(ctx context.Context, source stageSource, program *stageProgram, input expanders.Input, evaluated *evaluation) {
+func (s *simulation) probe(ctx context.Context, source stageSource, stage *compiler.Stage, program *stageProgram, input expanders.Input, evaluated *evaluation) {
 	description := program.Describe()
 	uses := program.report().Uses
 	candidates := s.missingValues(input, slices.Concat(uses, description.Reads))
@@ -99,7 +100,7 @@ func (s *simulation) probe(ctx context.Context, source stageSource, program *sta
 			break
 		}
 		filled := missing.fill(input)
-		result, err := program.Evaluate(ctx, filled)
+		result, err := stage.Evaluate(ctx, filled)
 		if sameError(err, evaluated.err) && sameResult(result, evaluated.result, description.Repeatable) {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/segue-project/segue/expanders"
+	"github.com/segue-project/segue/internal/helmrelease"
 	"github.com/segue-project/segue/internal/inspect"
 )
 
@@ -51,6 +52,9 @@ func (p *stageProgram) Inspect() inspect.Report { return p.report() }
 
 // Paths implements inspect.Reader.
 func (p *stageProgram) Paths() [][]string { return inspect.PathsOf(p.Program) }
+
+// Chart implements helmrelease.Program.
+func (p *stageProgram) Chart() *helmrelease.Chart { return helmrelease.ChartOf(p.Program) }
 
 // ValueKeys implements inspect.Giver.
 func (p *stageProgram) ValueKeys() []string {

@@ -12,6 +12,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/internal/cause"
 )
@@ -128,6 +129,9 @@ func renderFacade(ctx context.Context, cluster *simulatedCluster, c *Composition
 			// Its nested facades are deleted too, and may have such stages of their own.
 			rendering.Stages[len(rendering.Stages)-1].Objects = nil
 		}
+		if stage.Applied {
+			s.addHooks(rendering.Stages[len(rendering.Stages)-1], stage.Hooks)
+		}
 	}
 	return rendering
 }
@@ -146,6 +150,20 @@ func (s *simulation) renderedStage(result pipeline.StageResult) *Stage {
 		}
 	}
 	return stage
+}
+
+// addHooks adds a chart's hooks to its objects: those of a deletion if that is to be shown, and else the others.
+func (s *simulation) addHooks(stage *Stage, hooks []*manifest.Hook) {
+	events := []string{manifest.PreInstall, manifest.PostInstall, manifest.PreUpgrade, manifest.PostUpgrade}
+	if s.cluster.options.Deleting {
+		events = []string{manifest.PreDelete, manifest.PostDelete}
+	}
+	for _, hook := range hooks {
+		s.admit(s.composition.sourceOfStage(stage.Name), hook.Object, s.cluster.options.Lenient)
+		if hook.RunsAt(events...) {
+			stage.Objects = append(stage.Objects, hook.Content)
+		}
+	}
 }
 
 // checkOutput says why the facade's status would refuse an output's value. Without the CRD,

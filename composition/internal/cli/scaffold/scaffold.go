@@ -25,16 +25,23 @@ func Write(dir, language string) ([]string, error) {
 	if !slices.Contains(Languages, language) {
 		return nil, fmt.Errorf("there is no language %q: use %s", language, strings.Join(Languages, ", "))
 	}
-	read := func(name string) string {
-		text, _ := templates.ReadFile("templates/" + name) // they are built in, and a test reads each
-		return string(text)
-	}
-	files := []struct{ name, text string }{
+	return writeAll(dir, []file{
 		{"composition.yaml", strings.Replace(read("composition.yaml"), "STAGES\n", read(language+".yaml"), 1)},
 		{"facade.yaml", read("facade.yaml")},
 		{"tests/website_test.yaml", read("cases.yaml")},
 		{"tests/hello.golden.yaml", read("hello.golden.yaml")},
-	}
+	})
+}
+
+func read(name string) string {
+	text, _ := templates.ReadFile("templates/" + name) // they are built in, and a test reads each
+	return string(text)
+}
+
+// file has a name that is relative to the directory.
+type file struct{ name, text string }
+
+func writeAll(dir string, files []file) ([]string, error) {
 	paths := make([]string, len(files))
 	for i, file := range files {
 		paths[i] = filepath.Join(dir, filepath.FromSlash(file.name))

@@ -145,7 +145,8 @@ func (d deleter) teardown(ctx context.Context, s *Scope, orphan bool) (requeue.R
 		earlier.restore(s.inventory)
 		begun = append(begun, earlier.begun...)
 	}
-	teardown := pipeline.Teardown(ctx, d.children.of(s), pipeline.TeardownInput{Inventory: s.inventory, Orphan: orphan, Begun: begun})
+	postDelete := func(stage string) pipeline.Result { return d.runPostDelete(ctx, s, stage) }
+	teardown := pipeline.Teardown(ctx, d.children.of(s), pipeline.TeardownInput{Inventory: s.inventory, Orphan: orphan, Begun: begun, PostDelete: postDelete})
 	learnFromTeardown(ctx, s, teardown.Failures)
 	for _, event := range teardown.Events {
 		s.announce(event)

@@ -10,9 +10,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -24,18 +26,37 @@ import (
 // runOnDelete takes the onDelete stages as far as they go now. The result has no blocker once the
 // stored Plan says that the children may go.
 func (d deleter) runOnDelete(ctx context.Context, s *Scope) pipeline.Result {
+	return d.runOrSkip(ctx, s, pipeline.RunOnDelete, s.inventory.FinishOnDelete)
+}
+
+// runPostDelete is runOnDelete for the post-delete hooks of a stage.
+func (d deleter) runPostDelete(ctx context.Context, s *Scope, stage string) pipeline.Result {
+	run := func(ctx context.Context, program *compiler.Program, target pipeline.Target, input pipeline.Input) pipeline.Result {
+		return pipeline.RunPostDelete(ctx, program, target, input, stage)
+	}
+	return d.runOrSkip(ctx, s, run, func() { s.inventory.FinishHooks(manifest.PostDelete, stage) })
+}
+
+// deletionStep is a part of a deletion that needs the facade's revision.
+type deletionStep func(context.Context, *compiler.Program, pipeline.Target, pipeline.Input) pipeline.Result
+
+// runOrSkip takes a step, and stores what finish records once that is done or skipped.
+func (d deleter) runOrSkip(ctx context.Context, s *Scope, run deletionStep, finish func()) pipeline.Result {
 	var result pipeline.Result
 	skip, err := d.skipsOnDelete(ctx, s)
 	if err != nil {
 		return pipeline.Stopped(diag.ForRequest(v1alpha1.ReasonDeletionBlocked, err))
 	}
 	if !skip {
-		result = d.runDesiredRevision(ctx, s)
+		result = d.runDesiredRevision(ctx, s, run)
 	}
 	if result.Blocker() != nil {
 		return asDeletionBlocked(s, result)
 	}
-	s.inventory.FinishOnDelete()
+	finish()
+	if skip {
+		s.inventory.FinishHooks(manifest.PostDelete, s.inventory.Stages()...)
+	}
 	redactJobOutcomes(s)
 	// A Plan that was lost cannot be stored in a namespace that is being deleted.
 	if err := d.plans.store(ctx, s, s.Plan == nil); err != nil && (s.Plan != nil || !skip) {
@@ -47,7 +68,7 @@ func (d deleter) runOnDelete(ctx context.Context, s *Scope) pipeline.Result {
 // skipsOnDelete says whether the deletion goes on without the stages, and announces why.
 func (d deleter) skipsOnDelete(ctx context.Context, s *Scope) (bool, error) {
 	skipped := func(warning bool, why string) pipeline.Event {
-		return pipeline.Event{Warning: warning, Reason: "OnDeleteSkipped", Message: fmt.Sprintf("The onDelete stages of %s are skipped, since %s", s.Request.Ref, why)}
+		return pipeline.Event{Warning: warning, Reason: "OnDeleteSkipped", Message: fmt.Sprintf("The onDelete stages and delete hooks of %s are skipped, since %s", s.Request.Ref, why)}
 	}
 	if asked, _ := strconv.ParseBool(s.eventSubject().GetAnnotations()[v1alpha1.AnnotationSkipOnDelete]); asked {
 		s.announce(skipped(true, "it has the annotation "+v1alpha1.AnnotationSkipOnDelete))
@@ -90,7 +111,7 @@ func (d deleter) hasApplied(ctx context.Context, s *Scope) (bool, error) {
 
 // runDesiredRevision runs the stages of the facade's revision. If they fail, and there is another
 // revision to try, the Plan moves to that one.
-func (d deleter) runDesiredRevision(ctx context.Context, s *Scope) pipeline.Result {
+func (d deleter) runDesiredRevision(ctx context.Context, s *Scope, run deletionStep) pipeline.Result {
 	unavailable := func(message string) pipeline.Result {
 		return pipeline.Stopped(diag.Terminal(diag.RevisionUnavailable, v1alpha1.ReasonDeletionBlocked, errors.New(message)))
 	}
@@ -128,7 +149,7 @@ func (d deleter) runDesiredRevision(ctx context.Context, s *Scope) pipeline.Resu
 		input.Repairer = children
 		reader := s.Request.Reader
 		target := &live.Target{Reader: reader, Children: children, Facades: d.relatives.nested.readBy(reader), Meter: metrics.Composition(s.Served.Composition)}
-		result = pipeline.RunOnDelete(ctx, compiled.Program, target, input)
+		result = run(ctx, compiled.Program, target, input)
 		result.Recheck = result.Recheck.Merge(target.Requeue())
 	}
 

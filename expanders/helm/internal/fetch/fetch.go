@@ -1,4 +1,4 @@
-// Package fetch downloads packaged charts from OCI registries and web servers.
+// Package fetch downloads packaged charts from OCI registries, chart repositories and web servers.
 //
 // What it returns has been checked against its digest. It reads no docker or helm
 // configuration. Its messages are the same each time a failure recurs, and hold
@@ -8,10 +8,13 @@ package fetch
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 )
 
@@ -36,11 +39,13 @@ type Fetcher struct {
 	timeout time.Duration
 	cache   *cache
 	flights singleflight.Group
+	// readingIndex lets one index at a time into memory.
+	readingIndex *semaphore.Weighted
 }
 
 // New returns a Fetcher with an empty cache.
 func New() *Fetcher {
-	return &Fetcher{timeout: fetchTimeout, cache: &cache{limit: cacheBytes}}
+	return &Fetcher{timeout: fetchTimeout, cache: &cache{limit: cacheBytes}, readingIndex: semaphore.NewWeighted(1)}
 }
 
 // Fetch returns a source's archive. It makes no request for a source whose digest
@@ -78,10 +83,10 @@ func (f *Fetcher) download(ctx context.Context, source Source, access Access) (A
 	}
 	defer client.CloseIdleConnections()
 	var archive Archive
-	if source.InRegistry() {
-		archive, err = newRegistry(client, source, access, f.cache).pull(ctx)
+	if source.chart != "" {
+		archive, err = f.downloadFromRepository(ctx, client, source, access)
 	} else {
-		archive, err = downloadFile(ctx, client, source, access)
+		archive, err = f.downloadArchive(ctx, client, source, access)
 	}
 	if err != nil {
 		return Archive{}, err
@@ -90,15 +95,22 @@ func (f *Fetcher) download(ctx context.Context, source Source, access Access) (A
 	return archive, nil
 }
 
-func downloadFile(ctx context.Context, client *http.Client, source Source, access Access) (Archive, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source.url.String(), nil)
+func downloadFile(ctx context.Context, client *http.Client, address *url.URL, access Access, limit int64) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
-		return Archive{}, explain(err)
+		return nil, explain(err)
 	}
 	if access.username != "" || access.password != "" {
 		request.SetBasicAuth(access.username, access.password)
 	}
-	data, err := read(client.Do, request, maxBytes)
+	return read(client.Do, request, limit)
+}
+
+func (f *Fetcher) downloadArchive(ctx context.Context, client *http.Client, source Source, access Access) (Archive, error) {
+	if source.InRegistry() {
+		return newRegistry(client, source, access, f.cache).pull(ctx)
+	}
+	data, err := downloadFile(ctx, client, source.url, access, maxBytes)
 	if err != nil {
 		return Archive{}, err
 	}
@@ -111,6 +123,8 @@ func downloadFile(ctx context.Context, client *http.Client, source Source, acces
 
 func digestOf(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
 
+var errWrongDigest = errors.New("wrong digest")
+
 func wrongDigest(what, got, want string) error {
-	return fmt.Errorf("wrong digest: %s has %s, not %s", what, got, want)
+	return fmt.Errorf("%w: %s has %s, not %s", errWrongDigest, what, got, want)
 }

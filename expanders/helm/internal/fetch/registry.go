@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 
 	"oras.land/oras-go/v2/registry/remote/auth"
 )
@@ -15,6 +17,7 @@ import (
 const (
 	manifestType     = "application/vnd.oci.image.manifest.v1+json"
 	maxManifestBytes = 1 << 20
+	maxTagPages      = 200
 )
 
 // chartTypes are the media types of a chart's layer: today's, and that of Helm before 3.7.
@@ -68,13 +71,20 @@ func (r *registry) manifest(ctx context.Context) ([]byte, error) {
 		return r.get(ctx, "/manifests/"+reference, manifestType, maxManifestBytes)
 	}
 	want := r.source.digest
+	if want == "" && r.source.versions != nil {
+		tag, err := r.highestTag(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return get(tag)
+	}
 	if want == "" {
 		return get(r.source.tag())
 	}
 	manifest, err := get(want)
 	what := "the manifest"
 	if errors.Is(err, statusError(http.StatusNotFound)) {
-		if r.source.version == "" {
+		if r.source.version == "" || r.source.versions != nil {
 			return nil, fmt.Errorf("the registry has no chart with the digest %s: check the url and the digest", want)
 		}
 		// Fetch by tag instead, so that the error can name the right digest.
@@ -88,6 +98,35 @@ func (r *registry) manifest(ctx context.Context) ([]byte, error) {
 		return nil, wrongDigest(what, got, want)
 	}
 	return manifest, nil
+}
+
+// highestTag resolves the source's range.
+func (r *registry) highestTag(ctx context.Context) (string, error) {
+	var versions []string
+	query := url.Values{"n": {"1000"}}
+	for range maxTagPages {
+		text, err := r.get(ctx, "/tags/list?"+query.Encode(), "application/json", maxManifestBytes)
+		if err != nil {
+			return "", err
+		}
+		var page struct{ Tags []string }
+		if json.Unmarshal(text, &page) != nil {
+			return "", errors.New("the registry's list of tags is corrupt")
+		}
+		// A registry that has no pages gives the same list again.
+		if len(page.Tags) == 0 || page.Tags[len(page.Tags)-1] == query.Get("last") {
+			chosen, err := r.source.choose(versions)
+			if err != nil {
+				return "", err
+			}
+			return Source{version: chosen[0]}.tag(), nil
+		}
+		for _, tag := range page.Tags {
+			versions = append(versions, strings.ReplaceAll(tag, "_", "+"))
+		}
+		query.Set("last", page.Tags[len(page.Tags)-1])
+	}
+	return "", errors.New("the registry has too many tags to resolve a range: name an exact version")
 }
 
 func (r *registry) get(ctx context.Context, path, accept string, limit int64) ([]byte, error) {

@@ -3,6 +3,7 @@ package objects
 import (
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -66,15 +67,13 @@ func (d *Document) DefaultNamespace(namespace string) {
 	}
 }
 
-// Installed says whether Helm would create the document's object when it installs
-// or upgrades a release. That leaves out hooks for tests, deletion and rollback.
-func (d *Document) Installed() bool {
+// Wanted says whether the document is no hook, or is one for any of some events.
+func (d *Document) Wanted(events []string) bool {
 	annotations, _ := d.content.metadata()["annotations"].(map[any]any)
 	hook, isHook := annotations["helm.sh/hook"]
-	events, _ := hook.(string)
-	for event := range strings.SplitSeq(events, ",") {
-		switch strings.ToLower(strings.TrimSpace(event)) {
-		case "pre-install", "post-install", "pre-upgrade", "post-upgrade":
+	own, _ := hook.(string)
+	for event := range strings.SplitSeq(own, ",") {
+		if slices.Contains(events, strings.ToLower(strings.TrimSpace(event))) {
 			return true
 		}
 	}

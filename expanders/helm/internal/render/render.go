@@ -69,7 +69,7 @@ func Prepare(ctx context.Context, root *chart.Chart, strict bool) (*Templates, e
 			probe.Templates = append(probe.Templates, &common.File{Name: name + partial, Data: file.Data})
 		}
 	}
-	if _, err := t.Render(ctx, probe, common.Values{}); err != nil {
+	if _, err := t.Render(ctx, probe, common.Values{}, nil); err != nil {
 		position := DetailsOf(err).Chart
 		if position != nil {
 			position.File = strings.TrimSuffix(position.File, partial)
@@ -85,10 +85,14 @@ func (t *Templates) Random() bool {
 }
 
 // Render returns each file's output. The chart is a clone of the prepared one, and
-// the templates may change values.
-func (t *Templates) Render(ctx context.Context, c *chart.Chart, values common.Values) (map[string]string, error) {
+// the templates may change values. Without a Lookup, that function finds nothing.
+func (t *Templates) Render(ctx context.Context, c *chart.Chart, values common.Values, lookup *Lookup) (map[string]string, error) {
 	guard := gotext.NewGuard(ctx)
 	funcs := guard.FuncsFor(t.calls)
+	if lookup != nil {
+		guard.IsForeign = lookup.IsForeign
+		funcs["lookup"] = lookup.function(ctx, guard)
+	}
 	gotext.MixNumbers(funcs)
 	decodeAsHelm(funcs)
 	if t.strict {

@@ -62,7 +62,7 @@ func (f *Facade) signature() (shape, text string) {
 		shape += fmt.Sprintln(c.Stage, c.Action, c.Uncertain, c.Group, c.Kind)
 		fmt.Fprintln(&details, c.Namespace, c.Name, c.Note, c.essence)
 	}
-	fmt.Fprintln(&details, f.Unknown, f.Waits, f.Failure)
+	fmt.Fprintln(&details, f.Unknown, f.Waits, f.Failure, f.Hooks, f.Warnings)
 	return shape, details.String()
 }
 

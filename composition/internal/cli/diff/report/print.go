@@ -127,6 +127,12 @@ func (f *Facade) shown() []Change {
 }
 
 func (f *Facade) remarks() (lines []string) {
+	for _, hook := range f.Hooks {
+		lines = append(lines, fmt.Sprintf("run %s as a %s hook (stage %q)", hook.Ref, hook.Event, hook.Stage))
+	}
+	for _, warning := range f.Warnings {
+		lines = append(lines, "warning: "+warning)
+	}
 	for _, remark := range f.Unknown {
 		lines = append(lines, "? cannot be known yet: "+remark.String())
 	}

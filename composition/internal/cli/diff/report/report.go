@@ -68,6 +68,10 @@ type Facade struct {
 	// Edit is what the files change in the facade itself.
 	Edit    *Change  `json:"edit,omitempty"`
 	Changes []Change `json:"changes,omitempty"`
+	// Hooks lists the hooks of charts that would run, in order.
+	Hooks []Hook `json:"hooks,omitempty"`
+	// Warnings tell of differences from a manifest that would not be applied.
+	Warnings []string `json:"warnings,omitempty"`
 	// Unknown lists the stages whose render cannot be known yet.
 	Unknown []Remark `json:"unknown,omitempty"`
 	// Waits lists what would hold the changes up.
@@ -76,6 +80,14 @@ type Facade struct {
 
 	// Traits holds what is the facade's own, such as its name and spec, for grouping.
 	Traits map[string]any `json:"-"`
+}
+
+// Hook is a chart's hook that would run.
+type Hook struct {
+	Ref
+
+	Stage string `json:"stage"`
+	Event string `json:"event"`
 }
 
 // Remark is something to know about a stage, or with no stage about the facade.
@@ -164,7 +176,7 @@ func (r *Report) Differs() bool { return slices.ContainsFunc(r.Facades, (*Facade
 
 // Differs says whether the facade or one of its children would or may change.
 func (f *Facade) Differs() bool {
-	return f.New || f.Edit != nil || len(f.Changes) > 0 || len(f.Unknown) > 0
+	return f.New || f.Edit != nil || len(f.Changes) > 0 || len(f.Hooks) > 0 || len(f.Unknown) > 0
 }
 
 // Destructive returns the deletes and replacements.

@@ -77,6 +77,12 @@ func (f *Facade) headline(n int) string {
 			tell("may "+string(action), action, true)
 		}
 	}
+	if len(f.Hooks) > 0 {
+		phrases = append(phrases, verb("runs ", "run ")+count(len(f.Hooks), "hook"))
+	}
+	if len(f.Warnings) > 0 {
+		phrases = append(phrases, verb("has ", "have ")+count(len(f.Warnings), "warning"))
+	}
 	switch {
 	case f.Held != "":
 		phrases = append(phrases, verb("is ", "are ")+holds[f.Held])

@@ -83,10 +83,18 @@ spec:
                 description: Chart is the Chart.yaml of an inline chart.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              crdPolicy:
+                description: |-
+                  CRDPolicy is for the CRDs of the crds directory. With Create, the default, they are created
+                  if absent. With Update, changes to them are applied too.
+                enum:
+                - Create
+                - Update
+                type: string
               crds:
                 description: |-
                   CRDs are the files in the crds directory of an inline chart. Their objects
-                  are created if absent, and never updated or deleted.
+                  are created if absent, and never deleted. See crdPolicy.
                 items:
                   description: HelmFile is one file of an inline chart.
                   properties:
@@ -137,6 +145,21 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              hooks:
+                description: |-
+                  Hooks says what becomes of the chart's hooks. Run runs them as Helm does, and needs values.
+                  Skip leaves them out. Flatten, the default, applies those for an install or an upgrade as
+                  ordinary objects.
+                enum:
+                - Run
+                - Skip
+                - Flatten
+                type: string
+              lookup:
+                description: |-
+                  Lookup lets the function lookup read the release's namespace and cluster-scoped kinds.
+                  Without it, lookup finds nothing.
+                type: boolean
               releaseName:
                 description: |-
                   ReleaseName is .Release.Name, and may hold ${...}. The default is the
@@ -152,11 +175,22 @@ spec:
                 description: Source names a packaged chart to fetch, in place of an
                   inline one.
                 properties:
+                  chart:
+                    description: Chart is the chart's name in that repository.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
                   digest:
                     description: |-
                       Digest fixes the content: it is the digest of the manifest in a registry,
                       which helm push prints, or that of the .tgz file.
                     pattern: ^sha256:[0-9a-f]{64}$
+                    type: string
+                  repo:
+                    description: Repo is the https:// address of a chart repository,
+                      which has an index.yaml.
+                    maxLength: 2048
+                    minLength: 1
                     type: string
                   secretRef:
                     description: |-
@@ -182,18 +216,19 @@ spec:
                     pattern: ^(oci|https)://[^/@]+/.+$
                     type: string
                   version:
-                    description: Version is the chart's exact version. In a registry
-                      it is the tag.
+                    description: |-
+                      Version is the chart's version, which is the tag in a registry. For a repository or a registry
+                      it may be a range, such as ~1.4. That is resolved when a revision is made.
                     maxLength: 128
                     minLength: 1
                     type: string
-                required:
-                - url
                 type: object
                 x-kubernetes-validations:
+                - message: set either url, or repo and chart
+                  rule: has(self.url) != has(self.repo) && has(self.repo) == has(self.chart)
                 - message: an oci:// source needs a version or a digest
-                  rule: '!self.url.startsWith(''oci://'') || has(self.version) ||
-                    has(self.digest)'
+                  rule: '!has(self.url) || !self.url.startsWith(''oci://'') || has(self.version)
+                    || has(self.digest)'
               templates:
                 description: Templates are the files in the templates directory of
                   an inline chart.

@@ -1,0 +1,6 @@
+apiVersion: facade.compositions.google.com/v1
+kind: {{.Kind}}
+metadata:
+  name: {{.Facade}}
+  namespace: default
+spec: {}
