@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // invariant is a promise that the test checks. docs/fault-test.md defines each.
@@ -157,12 +161,28 @@ func (r *replay) checkChild(before *object) {
 		r.checkDelete(k)
 		return
 	}
+	if changesOnlyManagers(before, c.object) {
+		r.tally.add("claims of fields")
+		return
+	}
 	r.checkShard(k)
 	if isRelabelled(before, c.object) {
 		r.tally.add("children that changed shard")
 		return
 	}
 	r.checkApply(k, before)
+}
+
+// changesOnlyManagers says whether a write has changed a child's managedFields, and nothing else. That
+// is how Segue prepares the first apply after it has had to update the child.
+func changesOnlyManagers(before, after *object) bool {
+	return before != nil && before.payload() == after.payload() &&
+		maps.Equal(before.GetLabels(), after.GetLabels()) && maps.Equal(before.GetAnnotations(), after.GetAnnotations()) &&
+		slices.ContainsFunc(before.GetManagedFields(), isSegueUpdate) && !slices.ContainsFunc(after.GetManagedFields(), isSegueUpdate)
+}
+
+func isSegueUpdate(entry metav1.ManagedFieldsEntry) bool {
+	return strings.HasSuffix(entry.Manager, "-controller-update")
 }
 
 func (r *replay) checkApply(k *knowledge, before *object) {
@@ -354,7 +374,12 @@ func (r *replay) checkPlan(before *object) {
 	r.checkMove(k, before)
 	r.checkPlanStatus(k, before)
 	k.learnFromPlan(r.change.object)
+	// A rebuilt Plan stands for the children of each API group that it has yet to search.
+	unsearched := decode[[]string](r.change.object, "inventory", "unfinishedSearch", "groups")
 	for _, child := range r.now.children(facade) {
+		if r.inventories[facade][child.key] && slices.Contains(unsearched, child.GroupVersionKind().Group) {
+			listed[child.key] = true
+		}
 		if r.inventories[facade][child.key] && !listed[child.key] {
 			r.violates(noOrphan, "drops %s, which exists, from its inventory", child.key)
 		}

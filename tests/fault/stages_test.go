@@ -49,7 +49,7 @@ func (w *world) stageGap(now state, facade *object, model composition, refused b
 		if heldBack || !sick {
 			continue
 		}
-		if !letsThrough(now, facade, stage, proven, status) {
+		if !letsThrough(now, facade, stage, proven && !w.lostSecretChild(now, stage), status) {
 			holding[i] = len(blockers)
 		}
 		blockers = append(blockers, v1alpha1.StageBlocker{Stage: stage.name})
@@ -77,6 +77,14 @@ func (w *world) unchangedSinceReady(now state, facade *object) bool {
 	return sameSpec(then[composition], now[composition]) &&
 		then[source] != nil && now[source] != nil && then[source].revision() == now[source].revision() &&
 		then[plan] != nil && then[plan].uid() == now[plan].uid() && then[plan].move() == now[plan].move()
+}
+
+// lostSecretChild says whether a child with a Secret's value has been created again since the last
+// check. Nothing proves that it has the value that it had, so the gate OnChange closes.
+func (w *world) lostSecretChild(now state, stage wantedStage) bool {
+	return stage.holdsSecret && slices.ContainsFunc(slices.Collect(maps.Keys(stage.objects)), func(k key) bool {
+		return w.settled[k] == nil || w.settled[k].uid() != now[k].uid()
+	})
 }
 
 // objectsGap checks that a stage's objects are as wanted, unless something is in their way.

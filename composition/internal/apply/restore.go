@@ -70,22 +70,32 @@ type Observation struct {
 	// Live is nil if the cache has no such child of the facade's.
 	Live  *kube.Object
 	Drift v1alpha1.Drift
+	// Unverified says that the child has been created again, and that the Plan has missed that. So
+	// only another apply makes sure that it has not drifted.
+	Unverified bool
 }
 
-// Observe looks an entry up in the cache. It makes no request. An error means that the kind
-// is not served, or is not watched.
+// Observe looks an entry up in the cache. It makes a request only after a write whose outcome is
+// not known. An error may mean that the kind is not served, or is not watched.
 func (s Set) Observe(ctx context.Context, entry plan.Entry) (Observation, error) {
 	kind, err := s.Cache.Kind(ctx, entry.GroupKind().WithVersion(entry.Version))
 	if err != nil {
 		return Observation{}, err
 	}
 	live, err := s.Cache.Child(ctx, kind, entry.Namespace, entry.Name)
+	if err == nil && live == nil && s.Cache.IsChildInvalidated(kind, entry.Ref) {
+		live, err = s.read(ctx, kind, entry.Ref)
+		if live != nil && s.Inventory.Watches(live) {
+			s.Cache.RecordChildWrite(kind, live)
+		}
+	}
 	if err != nil {
 		return Observation{}, err
 	}
 	observation := Observation{Kind: kind, Drift: DriftOf(live, entry, s.Owner())}
 	if observation.Drift != v1alpha1.DriftMissing {
 		observation.Live = live
+		observation.Unverified = live != nil && live.GetUID() != entry.UID
 	}
 	return observation, nil
 }

@@ -49,6 +49,8 @@ type Cache interface {
 	RecordChildWrite(kind kube.Kind, object *kube.Object)
 	// InvalidateChild makes Child return nil until the cache has learnt the child's state.
 	InvalidateChild(kind kube.Kind, ref kube.Ref)
+	// IsChildInvalidated says whether that is why Child returns nil.
+	IsChildInvalidated(kind kube.Kind, ref kube.Ref) bool
 	// FetchAs returns any object that a client may read, or nil.
 	FetchAs(ctx context.Context, client kube.Interface, kind kube.Kind, namespace, name string) (*kube.Object, error)
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,6 +89,9 @@ func (s *scheduler) repairChild(ctx context.Context, entry plan.Entry, sources [
 	}
 	if observed.Drift != "" {
 		live, err = s.restore(ctx, entry, observed, sources)
+	} else if observed.Unverified {
+		restored, _ := s.restore(ctx, entry, observed, sources) // nothing shows that it differs
+		live = cmp.Or(restored, live)
 	}
 
 	switch {

@@ -59,9 +59,17 @@ func TestRepairWhileHeldBack(t *testing.T) {
 			f.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: front, namespace: team}, data: {value: theirs}}")
 		}},
 		"with a Secret's value, by its own digest": {applied: copied, disturb: edit, want: password},
-		"but not once that has gone":               {applied: copied, disturb: remove, drift: v1alpha1.DriftMissing},
-		"or if the new render differs":             {applied: copied, next: copied + "\n  more: x", disturb: edit, want: "edited", drift: v1alpha1.DriftEdited},
-		"an edit of one applied once is no drift":  {applied: configMap("front", "1", "apply", "once"), disturb: edit, want: "edited"},
+		"an edit of one that was restored by a run which stored nothing": {applied: plain, want: "1", disturb: both(func(f *fixture) {
+			entry := f.input.Inventory.Entry(front)
+			f.input.Inventory.RecordLive(front, "earlier", entry.Fields)
+		}, edit)},
+		"one whose last write has had no answer is not missing": {applied: copied, want: password, disturb: func(f *fixture) {
+			f.cluster.FreezeCache()
+			f.cluster.InvalidateChild(kube.Kind{}, front)
+		}},
+		"but not once that has gone":              {applied: copied, disturb: remove, drift: v1alpha1.DriftMissing},
+		"or if the new render differs":            {applied: copied, next: copied + "\n  more: x", disturb: edit, want: "edited", drift: v1alpha1.DriftEdited},
+		"an edit of one applied once is no drift": {applied: configMap("front", "1", "apply", "once"), disturb: edit, want: "edited"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)

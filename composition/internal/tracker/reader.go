@@ -2,6 +2,7 @@ package tracker
 
 import (
 	"context"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -138,6 +139,11 @@ func (r *Reader) InvalidateChild(kind kube.Kind, ref kube.Ref) {
 	for _, i := range r.tracker.running(kind, childView, ref.Namespace) {
 		i.Invalidate(ref.Namespace, ref.Name)
 	}
+}
+
+// IsChildInvalidated is Cache.IsInvalidated for a child.
+func (r *Reader) IsChildInvalidated(kind kube.Kind, ref kube.Ref) bool {
+	return slices.ContainsFunc(r.tracker.running(kind, childView, ref.Namespace), func(i *informer) bool { return i.IsInvalidated(ref.Namespace, ref.Name) })
 }
 
 // RecordChildWrite caches a child from the reply to a write, and enqueues its other

@@ -82,6 +82,9 @@ func (t *Target) RecordChildWrite(kube.Kind, *kube.Object) {}
 // InvalidateChild implements apply.Cache. A dry run makes nothing stale.
 func (t *Target) InvalidateChild(kube.Kind, kube.Ref) {}
 
+// IsChildInvalidated implements apply.Cache.
+func (t *Target) IsChildInvalidated(kube.Kind, kube.Ref) bool { return false }
+
 // FetchAs implements apply.Cache.
 func (t *Target) FetchAs(ctx context.Context, client kube.Interface, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	ref := kind.Ref(namespace, name)

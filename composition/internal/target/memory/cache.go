@@ -64,6 +64,14 @@ func (c *Cluster) InvalidateChild(_ kube.Kind, ref kube.Ref) {
 	delete(c.frozen, ref)
 }
 
+// IsChildInvalidated implements apply.Cache. It takes any child that a frozen cache lacks for that.
+func (c *Cluster) IsChildInvalidated(_ kube.Kind, ref kube.Ref) bool {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	_, isCached := c.frozen[ref]
+	return c.frozen != nil && !isCached
+}
+
 // FetchAs implements apply.Cache. Every client may read everything.
 func (c *Cluster) FetchAs(ctx context.Context, _ kube.Interface, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	return c.Fetch(ctx, kind, namespace, name)
