@@ -21,7 +21,7 @@ type process struct {
 }
 
 func newController(kubeconfig string, flags ...string) *process {
-	args := []string{"controller", "--kubeconfig", kubeconfig, "--metrics-bind-address=0", "--health-probe-bind-address=0"}
+	args := []string{"controller", "--kubeconfig", kubeconfig, "--metrics-bind-address=0", "--health-probe-bind-address=0", "--webhook-bind-address=127.0.0.1:0"}
 	return &process{args: append(args, flags...), log: gbytes.NewBuffer()}
 }
 

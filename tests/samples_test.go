@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -50,7 +52,7 @@ var _ = Describe("The sample", func() {
 		for _, path := range compositions {
 			names = append(names, filepath.Base(filepath.Dir(path)))
 		}
-		Expect(names).To(ConsistOf("chart", "grpc", "nested", "postgres", "rollout", "service", "tenant", "webapp"))
+		Expect(names).To(ConsistOf("chart", "grpc", "nested", "postgres", "rollout", "service", "tenant", "versions", "webapp"))
 	})
 
 	It("webapp migrates again for a new image, and keeps its password", func() {
@@ -63,6 +65,25 @@ var _ = Describe("The sample", func() {
 		facade.waitUntilReady()
 		Expect(migration.uid()).NotTo(Equal(run))
 		Expect(secret.value("data.DATABASE_PASSWORD")).To(Equal(password))
+	})
+
+	It("versions is scaled by kubectl through both versions, and by a HorizontalPodAutoscaler", func() {
+		old := runSample("versions")
+		deployment := object{"apps/v1", "Deployment", "default", "news"}
+		for replicas, facade := range map[int]object{3: old, 4: inVersion(old, "v2")} {
+			scale := &unstructured.Unstructured{}
+			scale.SetAPIVersion("autoscaling/v1")
+			scale.SetKind("Scale")
+			Expect(kube.SubResource("scale").Patch(ctx, facade.empty(), mergePatch(fmt.Sprint("spec: {replicas: ", replicas, "}")), client.WithSubResourceBody(scale))).To(Succeed())
+			Eventually(deployment.field("spec.replicas")).Should(BeEquivalentTo(replicas))
+			Eventually(inVersion(old, "v2").field("status.replicas")).Should(BeEquivalentTo(replicas))
+		}
+
+		// Below its minimum, an autoscaler needs no metrics.
+		autoscaler := applyIn("default", `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: news},
+  spec: {minReplicas: 5, maxReplicas: 9, scaleTargetRef: {apiVersion: facade.compositions.google.com/v2, kind: Blog, name: news}}}`)
+		DeferCleanup(func() { autoscaler.delete() })
+		Eventually(deployment.field("spec.replicas"), "2m").Should(BeEquivalentTo(5))
 	})
 
 	It("tenant has a quota, and a RoleBinding for each member", func() {

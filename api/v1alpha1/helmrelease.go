@@ -6,6 +6,8 @@ type HelmRelease struct {
 	// +optional
 	Change string `json:"change,omitempty"`
 	// Revision is .Release.Revision. It is 1 for an install.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Revision int32 `json:"revision"`
 	// Phase is the step that is under way.
 	Phase HelmPhase `json:"phase"`

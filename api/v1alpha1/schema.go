@@ -14,6 +14,7 @@ const ReasonBreakingChange = "BreakingChange"
 //
 // +kubebuilder:validation:XValidation:rule="has(self.plural) ? has(oldSelf.plural) && self.plural == oldSelf.plural : !has(oldSelf.plural)",message="plural is immutable, since it names the CRD: make a new Composition"
 // +kubebuilder:validation:XValidation:rule="!has(self.spec) || !has(self.openAPIV3Schema)",message="set spec or openAPIV3Schema, not both"
+// +kubebuilder:validation:XValidation:rule="self.apiVersion == oldSelf.apiVersion || has(self.previousVersions) && self.previousVersions.exists(v, v.name == oldSelf.apiVersion) || has(oldSelf.previousVersions) && oldSelf.previousVersions.exists(v, v.name == self.apiVersion)",message="apiVersion is immutable, unless previousVersions lists the one that it has had so far"
 type Schema struct {
 	// Group is the API group of the kind.
 	// +optional
@@ -21,11 +22,11 @@ type Schema struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="group is immutable: make a new Composition"
 	Group string `json:"group,omitempty"`
-	// APIVersion is the version of the kind, without the group.
+	// APIVersion is the version of the kind, without the group. Facades are stored in it,
+	// and the stages read it. It can change if previousVersions lists the former one.
 	// +optional
 	// +kubebuilder:default=v1
 	// +kubebuilder:validation:MaxLength=63
-	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="apiVersion is immutable: make a new Composition"
 	APIVersion string `json:"apiVersion,omitempty"`
 	// Kind is the name of the kind.
 	// +kubebuilder:validation:MaxLength=63
@@ -75,6 +76,36 @@ type Schema struct {
 	// +optional
 	// +listType=atomic
 	Validation []string `json:"validation,omitempty"`
+	// Categories are groups of kinds for kubectl get, besides facade and facades.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^[a-z]([-a-z0-9]*[a-z0-9])?$`
+	Categories []string `json:"categories,omitempty"`
+	// Scale lets kubectl scale and a HorizontalPodAutoscaler set a field of the spec.
+	// +optional
+	Scale *Scale `json:"scale,omitempty"`
+	// PreviousVersions are served beside apiVersion. Segue converts each to it and back.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	PreviousVersions []PreviousVersion `json:"previousVersions,omitempty"`
+}
+
+// Scale names the fields of a facade's scale subresource, as in a CRD.
+type Scale struct {
+	// SpecReplicasPath is the integer that is set, such as .spec.replicas.
+	// +kubebuilder:validation:Pattern=`^\.spec\.`
+	SpecReplicasPath string `json:"specReplicasPath"`
+	// StatusReplicasPath is the output with the number that there is, such as .status.replicas.
+	// +kubebuilder:validation:Pattern=`^\.status\.`
+	StatusReplicasPath string `json:"statusReplicasPath"`
+	// LabelSelectorPath is a string that selects the Pods, such as .status.selector. A
+	// HorizontalPodAutoscaler needs it.
+	// +optional
+	// +kubebuilder:validation:Pattern=`^\.(spec|status)\.`
+	LabelSelectorPath string `json:"labelSelectorPath,omitempty"`
 }
 
 // PrinterColumn is a column of kubectl get.

@@ -9,3 +9,4 @@ resources:
 - ../manager
 - serviceaccount.yaml
 - metrics.yaml
+- webhook.yaml

@@ -55,6 +55,10 @@ rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch, create, update]
+# To record that no facade is stored in an old version any more.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions/status]
+  verbs: [update]
 # A change to one means that kinds have come or gone.
 - apiGroups: [apiregistration.k8s.io]
   resources: [apiservices]

@@ -4,3 +4,4 @@ resources:
 - controller.yaml
 - leases.yaml
 - users.yaml
+- webhook.yaml

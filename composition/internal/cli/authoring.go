@@ -22,10 +22,15 @@ type projectFlags struct {
 }
 
 func (f *projectFlags) addTo(cmd *cobra.Command) {
+	f.addFilesTo(cmd)
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "YAML or JSON `FILE` to read, a directory of them, or - for standard input; may be repeated")
 	flags.StringArrayVar(&f.observed, "observed", nil, "`FILE` or directory of objects as a cluster has them, for getters and later stages; may be repeated")
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "`NAMESPACE` of a facade that names none (default \"default\")")
+}
+
+// addFilesTo adds only -f.
+func (f *projectFlags) addFilesTo(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "YAML or JSON `FILE` to read, a directory of them, or - for standard input; may be repeated")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		stdin := slices.DeleteFunc(slices.Concat(f.paths, f.observed), func(path string) bool { return path != "-" })
 		switch {

@@ -59,6 +59,7 @@ func newControllerCommand() *cobra.Command {
 	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "address of /healthz and /readyz; 0 turns them off")
 	flags.BoolVar(&options.MetricsSecure, "metrics-secure", false, "serve /metrics over HTTPS, only to bearer tokens that may get the non-resource URL /metrics")
 	flags.StringVar(&options.PprofAddress, "pprof-bind-address", "0", "address of /debug/pprof, which has no authentication, such as 127.0.0.1:8082; 0 turns it off")
+	flags.StringVar(&options.WebhookAddress, "webhook-bind-address", "0", "address of the conversion webhook, which schema.previousVersions needs; on loopback, CRDs get it as a URL in place of the Service; 0 turns it off")
 	flags.StringVar(&logFormat, "log-format", "text", "text or json")
 	return command
 }

@@ -96,7 +96,7 @@ func serveSandbox(ctx context.Context, cluster *sandbox.Sandbox, documents []fil
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		if err := controller.Run(ctx, cluster.Config(), controller.Options{}); err != nil {
+		if err := controller.Run(ctx, cluster.Config(), controller.Options{WebhookAddress: "127.0.0.1:0"}); err != nil {
 			return fmt.Errorf("running the controller: %w", err)
 		}
 		return nil

@@ -17,6 +17,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -25,6 +26,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/controller/sharding"
+	"github.com/segue-project/segue/composition/internal/controller/webhook"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/shard"
@@ -38,7 +40,7 @@ type Options struct {
 	// Shard is the one to serve. Any but the default implies LeaderElect.
 	Shard shard.Name
 	// The addresses are where to listen. Empty or "0" is nowhere.
-	MetricsAddress, ProbeAddress, PprofAddress string
+	MetricsAddress, ProbeAddress, PprofAddress, WebhookAddress string
 	// MetricsSecure serves the metrics over TLS, to those whom the API server allows.
 	MetricsSecure bool
 }
@@ -55,7 +57,13 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("setting up the controller: %w", err)
 	}
-	serve := func(ctx context.Context) error { return serveShard(ctx, mgr, leases, options.Shard) }
+	conversions, err := addWebhook(ctx, mgr, options.WebhookAddress)
+	if err != nil {
+		return fmt.Errorf("setting up the controller: %w", err)
+	}
+	serve := func(ctx context.Context) error {
+		return serveShard(ctx, mgr, leases, wiring{shard: options.Shard, webhook: conversions})
+	}
 	work := func(ctx context.Context) error {
 		if !options.LeaderElect && options.Shard == shard.Default {
 			return serve(ctx)
@@ -74,11 +82,28 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	return mgr.Start(ctx)
 }
 
+// addWebhook has the manager serve the conversion webhook, whether or not the process leads. It
+// returns nil if there is no address.
+func addWebhook(ctx context.Context, mgr manager.Manager, address string) (*webhook.Server, error) {
+	if address == "" || address == "0" {
+		return nil, nil
+	}
+	direct, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return nil, err
+	}
+	server, err := webhook.Listen(ctx, address, direct)
+	if err != nil {
+		return nil, err
+	}
+	return server, mgr.Add(server)
+}
+
 // serveShard runs a process until ctx ends. When the cluster has gone back in time, it puts a new one
 // together, so that nothing in memory outlives the history that it came from.
-func serveShard(ctx context.Context, mgr manager.Manager, leases *sharding.Leases, name shard.Name) error {
+func serveShard(ctx context.Context, mgr manager.Manager, leases *sharding.Leases, settings wiring) error {
 	for first := true; ; first = false {
-		err := runProcess(ctx, mgr, leases, name, first)
+		err := runProcess(ctx, mgr, leases, settings, first)
 		if !errors.Is(err, tracker.ErrRewound) {
 			return err
 		}
@@ -89,12 +114,12 @@ func serveShard(ctx context.Context, mgr manager.Manager, leases *sharding.Lease
 
 // runProcess puts a process together and runs it. Only the first checks for Segue's CRDs: a
 // later one waits for an API server that is still starting.
-func runProcess(ctx context.Context, mgr manager.Manager, leases *sharding.Leases, name shard.Name, first bool) error {
+func runProcess(ctx context.Context, mgr manager.Manager, leases *sharding.Leases, parts wiring, first bool) error {
 	connection, err := newConnection(mgr.GetConfig(), leases)
 	if err != nil {
 		return fmt.Errorf("setting up the controller: %w", err)
 	}
-	parts := &wiring{shard: name, connection: connection, router: newRouter()}
+	parts.connection, parts.router = connection, newRouter()
 	defer parts.router.shutDown()
 	process, err := parts.newProcess(mgr)
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/controller/sharding"
 	"github.com/segue-project/segue/composition/internal/controller/store"
 	"github.com/segue-project/segue/composition/internal/controller/strays"
+	"github.com/segue-project/segue/composition/internal/controller/webhook"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/shard"
@@ -35,7 +36,9 @@ const (
 type wiring struct {
 	connection
 
-	shard   shard.Name
+	shard shard.Name
+	// webhook is nil if it is off.
+	webhook *webhook.Server
 	clients store.Clients
 	events  *events.Recorder
 	router  *router
@@ -67,7 +70,7 @@ func (w *wiring) defaultShard() (*process, error) {
 		return nil, err
 	}
 	facadeObjects := store.New(w.clients, w.tracker, store.FacadeKind, store.Options[*v1alpha1.Facade]{Subscribers: w.router.forFacadeObject})
-	crdWriter := crds.Writer{Clients: w.clients, Compositions: w.compositions, Facades: facadeObjects}
+	crdWriter := crds.Writer{Clients: w.clients, Compositions: w.compositions, Facades: facadeObjects, Webhook: w.webhook}
 
 	reconciler := w.facadeReconciler()
 	facades := &facade.Denials{

@@ -23,6 +23,8 @@ type Break struct {
 	Facades []*kube.Object
 	// Precaution says that none of them would be harmed as it is now.
 	Precaution bool
+	// Final says that no annotation allows the change.
+	Final bool
 }
 
 // Breaks is the refusal of an edit, in the order of the paths.
@@ -75,6 +77,9 @@ func (b Breaks) Error() string {
 			relation = "which could affect"
 		}
 		paths[i], details[i] = each.Path, fmt.Sprintf("%s %s, %s %s", each.Path, each.What, relation, strings.Join(names, ", "))
+	}
+	if slices.ContainsFunc(b, func(each Break) bool { return each.Final }) {
+		return "the edit is not applied, because of existing facades: correct it, or change them. " + strings.Join(details, "; ")
 	}
 	return fmt.Sprintf("the edit is not applied, because of existing facades: undo it, change them, or list %q in the annotation %s. %s",
 		strings.Join(paths, ","), v1alpha1.AnnotationAllowBreakingChanges, strings.Join(details, "; "))

@@ -48,6 +48,24 @@ func plural(kind string) string { return flect.Pluralize(strings.ToLower(kind)) 
 // ForComposition makes the CRD of a Composition that defines one.
 func ForComposition(spec v1alpha1.CompositionSpec) (*apiextensionsv1.CustomResourceDefinition, error) {
 	declared := spec.Schema
+	root, err := versionSchema(spec, v1alpha1.PreviousVersion{
+		Types: declared.Types, Spec: declared.Spec, OpenAPIV3Schema: declared.OpenAPIV3Schema, Status: declared.Status, Validation: declared.Validation,
+	})
+	if err != nil {
+		return nil, err
+	}
+	crd := newCRD(declared, root)
+	if err := addScale(crd, declared.Scale); err != nil {
+		return nil, err
+	}
+	if err := addPreviousVersions(crd, spec); err != nil {
+		return nil, err
+	}
+	return crd, nil
+}
+
+// versionSchema makes the schema of one version. An error names a field of the current one.
+func versionSchema(spec v1alpha1.CompositionSpec, declared v1alpha1.PreviousVersion) (*apiextensionsv1.JSONSchemaProps, error) {
 	types, err := readTypes(declared.Types)
 	if err != nil {
 		return nil, err
@@ -71,7 +89,7 @@ func ForComposition(spec v1alpha1.CompositionSpec) (*apiextensionsv1.CustomResou
 	if err != nil {
 		return nil, err
 	}
-	return newCRD(declared, rootSchema(declared.Kind, spec.Description, specSchema, status)), nil
+	return rootSchema(spec.Schema.Kind, spec.Description, specSchema, status), nil
 }
 
 // ForFacade makes the CRD that a Facade describes.
@@ -143,7 +161,7 @@ func newCRD(declared *v1alpha1.Schema, root *apiextensionsv1.JSONSchemaProps) *a
 			Scope: cmp.Or(declared.Scope, apiextensionsv1.NamespaceScoped),
 			Names: apiextensionsv1.CustomResourceDefinitionNames{
 				Kind: kind, ListKind: kind + "List", Plural: resource, Singular: strings.ToLower(kind),
-				ShortNames: slices.Clone(declared.ShortNames), Categories: []string{"facade", "facades"},
+				ShortNames: slices.Clone(declared.ShortNames), Categories: categories(declared.Categories),
 			},
 			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
 				Name: cmp.Or(declared.APIVersion, defaultVersion), Served: true, Storage: true,
@@ -153,6 +171,16 @@ func newCRD(declared *v1alpha1.Schema, root *apiextensionsv1.JSONSchemaProps) *a
 			}},
 		},
 	}
+}
+
+func categories(declared []string) []string {
+	all := []string{"facade", "facades"}
+	for _, name := range declared {
+		if !slices.Contains(all, name) {
+			all = append(all, name)
+		}
+	}
+	return all
 }
 
 func columns(declared []v1alpha1.PrinterColumn) []apiextensionsv1.CustomResourceColumnDefinition {

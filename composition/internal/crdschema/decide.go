@@ -35,6 +35,8 @@ type Request struct {
 	Desired *apiextensionsv1.CustomResourceDefinition
 	// Allowed lists the paths at which the author allows breaking changes.
 	Allowed []string
+	// Revisions is the result of VersionsByRevision for the author's revisions.
+	Revisions map[string]string
 }
 
 // Authors looks up the objects that may define a CRD. Each method returns nil if there is
@@ -49,6 +51,8 @@ type Decision struct {
 	Action Action
 	// CRD is what to write, for Create and Update.
 	CRD *apiextensionsv1.CustomResourceDefinition
+	// Current is the CRD that an Update replaces.
+	Current *apiextensionsv1.CustomResourceDefinition
 	// Evolution is set if an Update could harm facades. The update may then be made only
 	// if Evolution finds no breaks among the objects of Kind.
 	Evolution *Evolution
@@ -129,12 +133,16 @@ func decideUpdate(request Request, live *kube.Object) (Decision, error) {
 	}
 	kind, established, err := StoredKind(current)
 	if !established {
-		return Decision{Action: Update, CRD: next}, err
+		return Decision{Action: Update, CRD: next, Current: current}, err
+	}
+	if IsConverted(current) || IsConverted(next) {
+		evolution, err := evolveVersions(current, next, request)
+		return Decision{Action: Update, CRD: next, Current: current, Evolution: evolution, Kind: kind}, err
 	}
 	from, _ := ReadVersion(current)
 	to, _ := ReadVersion(next)
 	evolution, err := NewEvolution(from, to, request.Allowed)
-	return Decision{Action: Update, CRD: next, Evolution: evolution, Kind: kind}, err
+	return Decision{Action: Update, CRD: next, Current: current, Evolution: evolution, Kind: kind}, err
 }
 
 // StoredKind returns the kind in which a live CRD's objects are read, and whether it can
@@ -154,7 +162,8 @@ func StoredKind(crd *apiextensionsv1.CustomResourceDefinition) (kube.Kind, bool,
 func Diagnose(err error) *diag.Diagnostic {
 	_, breaks := errors.AsType[Breaks](err)
 	_, immutable := errors.AsType[*ImmutableError](err)
-	if breaks || immutable {
+	_, stored := errors.AsType[*StoredVersionError](err)
+	if breaks || immutable || stored {
 		return diag.Terminal(diag.BreakingChange, v1alpha1.ReasonBreakingChange, err)
 	}
 	return diag.Terminal(diag.CRDNotWritten, v1alpha1.ReasonCreateFacadeCRDFailed, err)

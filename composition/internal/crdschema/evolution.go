@@ -25,6 +25,8 @@ type Evolution struct {
 	from, to *validator
 	diff     *diff
 	allowed  []string
+	// versions is set for a CRD that Segue converts. The other fields may then be unset.
+	versions *versionChange
 }
 
 // Judgement is what a change would do to some facades.
@@ -61,12 +63,18 @@ func NewEvolution(from, to apiextensionsv1.CustomResourceDefinitionVersion, allo
 
 // Judge takes facades as they read under the old schema, also those from a server or
 // a cache that had yet to learn of it. It does not change them.
-func (e *Evolution) Judge(facades []*kube.Object) Judgement {
-	var judgement Judgement
-	if len(facades) == 0 {
-		return judgement
-	}
+func (e *Evolution) Judge(facades []*kube.Object) (judgement Judgement) {
 	facades = byName(facades)
+	if e.diff != nil && len(facades) > 0 {
+		judgement = e.judgeSchema(facades)
+	}
+	if e.versions != nil && len(judgement.Breaks) == 0 {
+		judgement.Breaks = e.versions.judge(facades)
+	}
+	return judgement
+}
+
+func (e *Evolution) judgeSchema(facades []*kube.Object) (judgement Judgement) {
 	breaks := map[string]*Break{}
 	for path, what := range e.diff.breaks {
 		breaks[path] = &Break{Path: path, What: what}

@@ -1,6 +1,7 @@
 package crdschema
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -33,16 +34,34 @@ type Shape struct {
 	prunes bool
 	// outputs validates a facade that holds nothing but some fields of its status.
 	outputs *validator
+	// version is the one that the Shape describes, and served lists all that the CRD has.
+	version string
+	served  []string
+	// versions is nil unless Segue converts the CRD's facades.
+	versions *versions
 }
 
 // ShapeOf reads one version of a CRD.
 func ShapeOf(crd *apiextensionsv1.CustomResourceDefinition, version string) (*Shape, error) {
+	shape, err := versionShape(crd, version)
+	if err != nil {
+		return nil, err
+	}
+	for _, served := range crd.Spec.Versions {
+		shape.served = append(shape.served, served.Name)
+	}
+	shape.versions, err = versionsOf(crd)
+	return shape, err
+}
+
+func versionShape(crd *apiextensionsv1.CustomResourceDefinition, version string) (*Shape, error) {
 	index := versionIndex(crd, version)
 	if index < 0 {
 		return nil, fmt.Errorf("the CRD %s has no version %s", crd.Name, version)
 	}
 	served := crd.Spec.Versions[index]
 	shape := &Shape{Generation: crd.Generation, HasStatus: served.Subresources != nil && served.Subresources.Status != nil, OpenAPI: OpenAPI(crd, version)}
+	shape.version = version
 	if served.Schema == nil || served.Schema.OpenAPIV3Schema == nil {
 		return shape, nil
 	}
@@ -71,7 +90,12 @@ func OpenAPI(crd *apiextensionsv1.CustomResourceDefinition, version string) []by
 }
 
 // Read returns a copy of a facade that has all the defaults and no unknown field.
-func (s *Shape) Read(facade *kube.Object) *kube.Object { return asRead(facade, s.root, s.prunes) }
+func (s *Shape) Read(facade *kube.Object) *kube.Object {
+	if s.versions != nil {
+		s = cmp.Or(s.versions.shapes[facade.GroupVersionKind().Version], s)
+	}
+	return asRead(facade, s.root, s.prunes)
+}
 
 func asRead(facade *kube.Object, root *structuralschema.Structural, prunes bool) *kube.Object {
 	read := &kube.Object{Unstructured: facade.DeepCopy(), Managers: facade.Managers}
@@ -138,6 +162,6 @@ func (s *Shape) Lacks(content v1alpha1.Content) []string {
 	if err != nil {
 		return nil
 	}
-	paths := slices.Sorted(maps.Keys(diffOf(root, s.root).breaks))
+	paths := slices.Sorted(maps.Keys(diffOf(root, s.For(content).root).breaks))
 	return slices.DeleteFunc(paths, func(path string) bool { return !strings.HasPrefix(path, "spec") })
 }

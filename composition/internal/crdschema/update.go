@@ -3,10 +3,13 @@ package crdschema
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/version"
 
+	"github.com/segue-project/segue/composition/internal/conversion"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -19,8 +22,12 @@ func (e *ImmutableError) Error() string {
 	return fmt.Sprintf("schema.%s is %s, but the CRD %s has the %s %s, which cannot change: set it back, or use another kind", e.field, e.wanted, e.crd, e.field, e.has)
 }
 
-// Updated returns a live CRD as it is to be. It keeps its metadata, its conversion
-// and its other versions, in which objects may be stored or asked for.
+// AnnotationRemovedVersions lists, on a CRD, the versions that it has lost. It stays until no
+// managedFields name them.
+const AnnotationRemovedVersions = "compositions.google.com/removed-versions"
+
+// Updated returns a live CRD as it is to be. It keeps its metadata. Unless Segue converts it,
+// it also keeps its conversion and its other versions, in which objects may be stored or asked for.
 func Updated(live, desired *apiextensionsv1.CustomResourceDefinition) (*apiextensionsv1.CustomResourceDefinition, error) {
 	if live.Spec.Scope != desired.Spec.Scope {
 		return nil, &ImmutableError{live.Name, "scope", string(live.Spec.Scope), string(desired.Spec.Scope)}
@@ -31,6 +38,17 @@ func Updated(live, desired *apiextensionsv1.CustomResourceDefinition) (*apiexten
 	next := live.DeepCopy()
 	own := desired.DeepCopy().Spec
 	next.Spec.Names = own.Names
+	if IsConverted(live) || IsConverted(desired) {
+		next.Spec.Versions, next.Spec.Conversion = own.Versions, own.Conversion
+		delete(next.Annotations, conversion.AnnotationRules)
+		if IsConverted(desired) {
+			metav1.SetMetaDataAnnotation(&next.ObjectMeta, conversion.AnnotationRules, desired.Annotations[conversion.AnnotationRules])
+		}
+		if removed := RemovedVersions(live, next); len(removed) > 0 {
+			metav1.SetMetaDataAnnotation(&next.ObjectMeta, AnnotationRemovedVersions, strings.Join(removed, ","))
+		}
+		return next, nil
+	}
 	for i := range next.Spec.Versions {
 		next.Spec.Versions[i].Storage = false
 	}

@@ -120,7 +120,22 @@ func (c *Client) ListObjects(ctx context.Context, kind Kind, namespace, selector
 	return objects, nil
 }
 
+// VisitWithFields calls visit, until it fails, for each full object of a kind and its managedFields.
+func (c *Client) VisitWithFields(ctx context.Context, kind Kind, visit func(*Object, []metav1.ManagedFieldsEntry) error) error {
+	var failure error
+	err := c.visitItems(ctx, kind, "", "", "application/json", func(item *unstructured.Unstructured) bool {
+		entries := item.GetManagedFields()
+		failure = visit(NewObject(item.Object), entries)
+		return failure == nil
+	})
+	return errors.Join(err, failure)
+}
+
 func (c *Client) visit(ctx context.Context, kind Kind, namespace, selector, accept string, visit func(*Object) bool) error {
+	return c.visitItems(ctx, kind, namespace, selector, accept, func(item *unstructured.Unstructured) bool { return visit(NewObject(item.Object)) })
+}
+
+func (c *Client) visitItems(ctx context.Context, kind Kind, namespace, selector, accept string, visit func(*unstructured.Unstructured) bool) error {
 	for token := ""; ; {
 		var page struct {
 			Metadata metav1.ListMeta  `json:"metadata"`
@@ -132,7 +147,7 @@ func (c *Client) visit(ctx context.Context, kind Kind, namespace, selector, acce
 			return err
 		}
 		for _, item := range page.Items {
-			object := NewObject(item)
+			object := &unstructured.Unstructured{Object: item}
 			object.SetGroupVersionKind(kind.GroupVersionKind)
 			if !visit(object) {
 				return nil

@@ -14,7 +14,7 @@ var controls = map[string][]string{
 	"labels": {v1alpha1.LabelProtected},
 	"annotations": {
 		v1alpha1.AnnotationProtectedBy, v1alpha1.AnnotationHasReaders, v1alpha1.AnnotationSkipOnDelete,
-		v1alpha1.AnnotationHandOverTo, v1alpha1.AnnotationTakeFrom, v1alpha1.AnnotationResume,
+		v1alpha1.AnnotationHandOverTo, v1alpha1.AnnotationTakeFrom, v1alpha1.AnnotationResume, v1alpha1.AnnotationConversionData,
 	},
 }
 

@@ -55,6 +55,10 @@ const (
 	RelatedFacade Cause = "RelatedFacade"
 	// EarlierHook means that a change to a chart waits, for a limited time, for a hook of the change before it.
 	EarlierHook Cause = "EarlierHook"
+	// StorageMigration means that facades are still to be stored in their kind's new version.
+	StorageMigration Cause = "StorageMigration"
+	// CertificateCheck means that a CRD is compared with the webhook's authorities from time to time.
+	CertificateCheck Cause = "CertificateCheck"
 	// StatusPaced means that a status has progress to show, and has been written too recently.
 	StatusPaced Cause = "StatusPaced"
 )

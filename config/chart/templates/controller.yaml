@@ -85,6 +85,7 @@ spec:
         - --health-probe-bind-address=:8081
         - --metrics-bind-address=:8443
         - --metrics-secure
+        - --webhook-bind-address=:9443
         {{- with $shard }}
         - --shard={{ . }}
         {{- end }}
@@ -100,6 +101,13 @@ spec:
           containerPort: 8081
         - name: metrics
           containerPort: 8443
+        - name: webhook
+          containerPort: 9443
+        # A Pod that is stopping goes on converting until it has left the Service.
+        lifecycle:
+          preStop:
+            sleep:
+              seconds: 5
         readinessProbe:
           httpGet:
             path: /readyz

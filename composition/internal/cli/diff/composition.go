@@ -155,7 +155,13 @@ func (d *Differ) compileAndDefineCRD(ctx context.Context, c *composition) error 
 	if err := d.compile(ctx, c, compiler.APIOf(c.crd, crd)); err != nil {
 		return err
 	}
-	return d.defineCRD(ctx, crdschema.Request{Author: kube.Compositions.Ref("", c.Name), Desired: crd, Allowed: crdschema.Allowed(c.Annotations)})
+	catalog, err := d.catalog(ctx, c)
+	if err != nil {
+		return err
+	}
+	return d.defineCRD(ctx, crdschema.Request{
+		Author: kube.Compositions.Ref("", c.Name), Desired: crd, Allowed: crdschema.Allowed(c.Annotations), Revisions: crdschema.VersionsByRevision(catalog.All()),
+	})
 }
 
 func (d *Differ) compileForExistingCRD(ctx context.Context, c *composition) error {

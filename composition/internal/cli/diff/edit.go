@@ -178,10 +178,14 @@ func (d *Differ) dryRunEdit(ctx context.Context, e *edit) error {
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", ref, err)
 	}
+	crd, isEdited := d.crds[ref.GroupKind()]
+	if e.before != nil && isEdited {
+		e.before = crd.Converted(e.before, e.kind.Version)
+	}
 	if e.before != nil {
 		e.after = dryrun.Reapplied(e.before, e.after.Object, managers)
 	}
-	if crd, ok := d.crds[ref.GroupKind()]; ok {
+	if isEdited {
 		return e.admit(crd)
 	}
 

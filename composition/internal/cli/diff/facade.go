@@ -150,6 +150,10 @@ func (d *Differ) runIfDue(ctx context.Context, input *facadeInput, found *findin
 	if err != nil {
 		return err
 	}
+	input.facade, err = input.compiled.view.Facade(input.facade)
+	if err != nil {
+		return diag.Terminal(diag.InvalidObject, v1alpha1.ReasonConversionFailed, err)
+	}
 	r, err := d.runToEnd(ctx, input)
 	if err != nil {
 		return err

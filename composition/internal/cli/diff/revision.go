@@ -107,8 +107,8 @@ func (d *Differ) catalog(ctx context.Context, c *composition) (*revision.Catalog
 type compiled struct {
 	revision *v1alpha1.CompositionRevision
 	program  *compiler.Program
-	// shape is that of the facade's CRD as it would be.
-	shape *crdschema.Shape
+	// view is of the facade's CRD as it would be.
+	view crdschema.View
 	// missingField is a field that the revision may read and the CRD would not have, or is empty.
 	missingField string
 }
@@ -133,7 +133,7 @@ func (d *Differ) compileRevision(ctx context.Context, c *composition, r *v1alpha
 		if err != nil {
 			return nil, err
 		}
-		return &compiled{revision: r, program: program, shape: shape, missingField: compiler.MissingField(r.Spec, program, shape)}, nil
+		return &compiled{revision: r, program: program, view: shape.For(r.Spec.Content), missingField: compiler.MissingField(r.Spec, program, shape)}, nil
 	})
 }
 

@@ -177,7 +177,7 @@ func (r *run) assessRead(stage *stageRun, e *effect) {
 // is not known yet, its real value may fit, so the mismatch is only reported as a wait.
 func (r *run) checkOutput(name string, value any) error {
 	compiled := r.input.compiled
-	err := compiled.shape.CheckOutput(name, value)
+	err := compiled.view.CheckOutput(name, value)
 	if err == nil {
 		return nil
 	}

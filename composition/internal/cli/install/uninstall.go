@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -107,6 +108,13 @@ func (i *Installer) installedObjects(ctx context.Context) ([]*unstructured.Unstr
 				objects = append(objects, live)
 			}
 		}
+	}
+	// The controller makes this one itself. Whoever may not read it has to leave it.
+	authority := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1", "kind": "Secret", "metadata": map[string]any{"namespace": v1alpha1.SystemNamespace, "name": crdschema.WebhookService},
+	}}
+	if live, _ := i.live(ctx, authority); live != nil && live.GetLabels()[nameLabel] == nameLabelValue {
+		objects = append(objects, live)
 	}
 	// Delete the aggregated role before the roles that it aggregates. Kubernetes applies it
 	// again when one of those is deleted, which would recreate it.

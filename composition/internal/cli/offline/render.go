@@ -12,6 +12,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/internal/cause"
@@ -94,7 +95,37 @@ func (c *Composition) admit(document files.Document, namespace string) (*unstruc
 	if _, err := c.definition.kind(document.Object.GroupVersionKind().Version); err != nil {
 		return nil, diag.List{errorAt(diag.UnknownKind, document.Source.Field("apiVersion"), "%v", c.project.kinds.explain(err))}
 	}
-	return c.definition.admit(document, namespace)
+	facade, problems := c.definition.admit(document, namespace)
+	if problems.Failed() {
+		return facade, problems
+	}
+	converted, err := c.inOwnVersion(facade)
+	if err != nil {
+		return nil, append(problems, errorAt(diag.ObjectRefused, document.Source.Field("spec"), "%s: %v", title(facade), err))
+	}
+	return converted, problems
+}
+
+// inOwnVersion returns an admitted facade in the version that the stages read.
+func (c *Composition) inOwnVersion(facade *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if c.definition == nil || !crdschema.IsConverted(c.definition.CRD) {
+		return facade, nil
+	}
+	if err := c.readShape(); err != nil {
+		return nil, err
+	}
+	converted, err := c.shape.For(c.Spec.Content).Facade(&kube.Object{Unstructured: facade})
+	if err != nil {
+		return nil, err
+	}
+	return converted.Unstructured, nil
+}
+
+func (c *Composition) readShape() (err error) {
+	if c.shape == nil {
+		c.shape, err = crdschema.ShapeOf(c.definition.CRD, c.kind.Version)
+	}
+	return err
 }
 
 // renderFacade runs the pipeline over a facade that has been admitted. It adds the problems
@@ -172,12 +203,8 @@ func (c *Composition) checkOutput(name string, value any) error {
 	if c.definition == nil {
 		return nil
 	}
-	if c.shape == nil {
-		shape, err := crdschema.ShapeOf(c.definition.CRD, c.kind.Version)
-		if err != nil {
-			return err
-		}
-		c.shape = shape
+	if err := c.readShape(); err != nil {
+		return err
 	}
 	return c.shape.CheckOutput(name, value)
 }

@@ -224,10 +224,14 @@ func (s *simulation) applyObject(ctx context.Context, source stageSource, object
 	if !admitted || composition.program == nil {
 		return nil, errNestedFacade
 	}
-	nested := renderFacade(ctx, s.cluster, composition, live.Unstructured)
+	converted, err := composition.inOwnVersion(live.Unstructured)
+	if err != nil {
+		return nil, err
+	}
+	nested := renderFacade(ctx, s.cluster, composition, converted)
 	s.children[object] = simulatedChild{content: content, nested: nested}
 	s.unready = append(s.unready, nested.Unready...)
-	live = withReadyStatus(live, nested.Outputs)
+	live = withReadyStatus(live, composition.outputsIn(object.Kind.Version, nested.Outputs))
 	s.store(live)
 	if !nested.Complete {
 		return nil, errNestedFacade
@@ -273,6 +277,14 @@ func (s *simulation) admit(source stageSource, object *manifest.Object, lenient 
 		})
 	}
 	return live, len(refusals) == 0
+}
+
+// outputsIn returns a facade's outputs as they read in one version of its kind.
+func (c *Composition) outputsIn(version string, outputs map[string]any) map[string]any {
+	if c.shape == nil {
+		return outputs
+	}
+	return c.shape.StatusIn(version, outputs)
 }
 
 // withReadyStatus returns a nested facade with the status that the controller would give it.

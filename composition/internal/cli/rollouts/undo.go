@@ -17,6 +17,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/cli/cluster"
+	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -53,6 +54,10 @@ func (f *Fleet) Undo(ctx context.Context, name string, out io.Writer) (err error
 	}
 	if err != nil {
 		return err
+	}
+	if then, now := crdschema.VersionOf(u.target.Spec.Content), crdschema.VersionOf(f.Composition.Spec.Content); then != now && then != "" && now != "" {
+		return fmt.Errorf("the revision %s reads facades in %s, and they are in %s now, so it cannot be written back: correct the Composition, "+
+			"or return a facade to that revision with the annotation %s: %s; nothing is changed", u.target.Name, then, now, v1alpha1.AnnotationRevision, u.target.Name)
 	}
 	u.edited, err = f.editedSince(ctx, u.target)
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 // kinds makes sure that the API server serves a Composition's kind, and reads its schema.
 type kinds struct {
 	crds      crds.Writer
+	revisions *store.Revisions
 	publisher publisher
 }
 
@@ -49,7 +50,10 @@ func (k kinds) define(ctx context.Context, s *scope) (requeue.Requeue, error) {
 		s.addProblem(crdschema.Diagnose(err))
 		return requeue.Requeue{}, nil
 	}
-	problem := k.crds.Ensure(ctx, s.request.Reader, crdschema.Request{Author: s.request.Ref, Desired: crd, Allowed: crdschema.Allowed(s.composition.Annotations)})
+	problem := k.crds.Ensure(ctx, s.request.Reader, crdschema.Request{
+		Author: s.request.Ref, Desired: crd, Allowed: crdschema.Allowed(s.composition.Annotations),
+		Revisions: crdschema.VersionsByRevision(s.catalog(k.revisions).All()),
+	})
 	if problem != nil && problem.Requeue.Soon && !s.request.RacePersists {
 		return problem.Requeue, nil
 	}

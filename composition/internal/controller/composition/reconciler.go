@@ -77,12 +77,13 @@ type Reconciler struct {
 func New(d Dependencies, w Writers) *Reconciler {
 	publisher := publisher{registry: d.Registry, revisions: d.Revisions, plans: d.Plans, facadeQueue: d.FacadeQueue}
 	claims := claims{compositions: d.Compositions, client: w.Client, history: w.History, publisher: publisher}
-	kinds := kinds{crds: w.CRDs, publisher: publisher}
+	kinds := kinds{crds: w.CRDs, revisions: d.Revisions, publisher: publisher}
 	revisions := revisions{cache: d.Revisions, client: w.Client, history: w.History, rollouts: w.Rollouts}
 	status := statusWriter{compositions: d.Compositions, revisions: d.Revisions, denials: w.Denials, events: w.Events}
 	return &Reconciler{
 		compositions: d.Compositions, liveCompositions: d.LiveCompositions, registry: d.Registry,
 		steps: []step{
+			kinds.connect,
 			kinds.stayWithFacades,
 			claims.claim,
 			revisions.compileSpec,
@@ -94,6 +95,7 @@ func New(d Dependencies, w Writers) *Reconciler {
 			revisions.advanceRollout,
 			publisher.enqueueFacades,
 			revisions.trimHistory,
+			kinds.migrate,
 			claims.releaseIfDeleted,
 			status.report,
 		},

@@ -6,6 +6,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/compiler"
+	"github.com/segue-project/segue/composition/internal/controller/crds"
 	"github.com/segue-project/segue/composition/internal/controller/library"
 	"github.com/segue-project/segue/composition/internal/controller/queue"
 	"github.com/segue-project/segue/composition/internal/controller/registry"
@@ -70,6 +71,7 @@ type memo struct {
 	// crdVersion identifies the CRD from which shape was read.
 	crdVersion string
 	shape      *crdschema.Shape
+	migration  crds.Migration
 }
 
 // problem returns the one that the status tells of, or nil.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -40,9 +39,7 @@ func (w Writer) prepareFacades(ctx context.Context, reader *tracker.Reader, deci
 // its default on each read, and stores that only with the next write.
 func (w Writer) storeDefaults(ctx context.Context, kind kube.Kind, facades []*kube.Object) *diag.Diagnostic {
 	for _, facade := range facades {
-		// After a conflict, someone else's write has done the same.
-		_, err := w.Clients.Kube.PatchMetadata(ctx, kind, facade, map[string]any{})
-		if err != nil && !apierrors.IsConflict(err) && !kube.IsAbsent(err) {
+		if err := w.rewrite(ctx, kind, facade); err != nil {
 			return requestFailed(fmt.Errorf("storing the present defaults in %s before they change: %w", facade.Ref(), err))
 		}
 	}

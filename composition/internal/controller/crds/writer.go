@@ -9,6 +9,7 @@ package crds
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/controller/store"
+	"github.com/segue-project/segue/composition/internal/controller/webhook"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -28,6 +30,8 @@ type Writer struct {
 	Clients      store.Clients
 	Compositions *store.Compositions
 	Facades      *store.Facades
+	// Webhook is nil if it is off.
+	Webhook *webhook.Server
 }
 
 // Ensure makes a CRD as a request wants it, and returns nil once the cache shows it so. After
@@ -40,6 +44,13 @@ func (w Writer) Ensure(ctx context.Context, reader *tracker.Reader, request crds
 		return requestFailed(err)
 	}
 	decision := crdschema.Decide(request, current, authors{writer: w, reader: reader})
+	if decision.CRD != nil {
+		if err := w.Webhook.Connect(ctx, decision.CRD); errors.Is(err, webhook.ErrOff) {
+			return crdschema.Diagnose(err)
+		} else if err != nil {
+			return requestFailed(err)
+		}
+	}
 	var problem *diag.Diagnostic
 	switch decision.Action {
 	case crdschema.Create:
@@ -63,6 +74,11 @@ func (w Writer) update(ctx context.Context, reader *tracker.Reader, author kube.
 		problem := w.prepareFacades(ctx, reader, decision)
 		if problem != nil {
 			return problem
+		}
+		if len(crdschema.RemovedVersions(decision.Current, crd)) > 0 {
+			if err := w.convertManagers(ctx, decision.Kind, decision.Current, crd); err != nil {
+				return requestFailed(err)
+			}
 		}
 	}
 	if author.Kind == kube.Compositions.Kind {

@@ -139,9 +139,9 @@ func (d deleter) runDesiredRevision(ctx context.Context, s *Scope, run deletionS
 	case compiled.MissingField != "":
 		result = unavailable(fmt.Sprintf("the revision %s may read %s, which has left the schema", desired, compiled.MissingField))
 	default:
-		input, err := newInput(ctx, s)
-		if err != nil {
-			return pipeline.Stopped(diag.ForRequest(v1alpha1.ReasonDeletionBlocked, err))
+		input, problem := newInput(ctx, s, s.Served.Shape.For(s.Served.Catalog.Get(desired).Spec.Content), v1alpha1.ReasonDeletionBlocked)
+		if problem != nil {
+			return pipeline.Stopped(problem)
 		}
 		children := d.children.of(s)
 		children.MakesOnlyNew = true

@@ -11,6 +11,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/controller/registry"
+	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/family"
 	"github.com/segue-project/segue/composition/internal/metrics"
@@ -90,23 +91,30 @@ func (r stageRunner) checkHandOver(ctx context.Context, s *Scope) (problem *diag
 	return cmp.Or(problem, s.family.CheckAnyMoved(), diag.Wait(diag.HandingOver, v1alpha1.ReasonHandingOver, message)), s.family.DescribeHandOver()
 }
 
-// newInput returns what a run of any stages starts from.
-func newInput(ctx context.Context, s *Scope) (input pipeline.Input, err error) {
-	input = pipeline.Input{
-		Facade: s.Facade, Inventory: s.inventory, Meter: metrics.Composition(s.Served.Composition), Secrets: s.secrets, Stored: s.Plan,
+// newInput returns what a run of any stages starts from. reason is that of a request which fails.
+func newInput(ctx context.Context, s *Scope, view crdschema.View, reason string) (pipeline.Input, *diag.Diagnostic) {
+	facade, err := view.Facade(s.Facade)
+	if err != nil {
+		return pipeline.Input{}, diag.Terminal(diag.InvalidObject, v1alpha1.ReasonConversionFailed, err)
+	}
+	input := pipeline.Input{
+		Facade: facade, Inventory: s.inventory, Meter: metrics.Composition(s.Served.Composition), Secrets: s.secrets, Stored: s.Plan,
 		WaitingSince: waitingSince(s.Plan), Now: time.Now(),
 	}
-	input.Context, err = s.context(ctx)
-	return input, err
+	if input.Context, err = s.context(ctx); err != nil {
+		return input, diag.ForRequest(reason, err)
+	}
+	return input, nil
 }
 
 // run runs the stages of a revision.
 func (r stageRunner) run(ctx context.Context, s *Scope, standing revision.Standing, choice revision.Choice, compiled *registry.Compiled) outcome {
 	reader := s.Request.Reader
 	meter := metrics.Composition(s.Served.Composition)
-	input, err := newInput(ctx, s)
-	if err != nil {
-		return stopped(diag.ForRequest(v1alpha1.ReasonApplyFailed, err))
+	view := s.Served.Shape.For(choice.Revision.Spec.Content)
+	input, problem := newInput(ctx, s, view, v1alpha1.ReasonApplyFailed)
+	if problem != nil {
+		return stopped(problem)
 	}
 	// The stages go on without a child that cannot be relabelled, because they may prune it.
 	notRelabelled := r.relabel(ctx, s)
@@ -120,7 +128,7 @@ func (r stageRunner) run(ctx context.Context, s *Scope, standing revision.Standi
 	children.Givers = s.family
 	input.Repairer = children
 	input.Family = s.family
-	input.CheckOutput = s.Served.Shape.CheckOutput
+	input.CheckOutput = view.CheckOutput
 	input.Approval = r.approvals.policy(s, choice, children)
 	if compiled.MissingField != "" {
 		children.Operation.Approval = v1alpha1.ApprovalAlways
@@ -130,6 +138,7 @@ func (r stageRunner) run(ctx context.Context, s *Scope, standing revision.Standi
 	target := &live.Target{Reader: reader, Children: children, Facades: r.nested.readBy(reader), Meter: meter}
 	result := pipeline.Run(ctx, compiled.Program, target, input)
 	result.Recheck = result.Recheck.Merge(target.Requeue())
+	result.Outputs, result.UndecidedOutputs = view.Outputs(result.Outputs, result.UndecidedOutputs)
 
 	// An output that the schema refuses does not keep the revision from being installed.
 	blocker := result.Blocker()

@@ -7,9 +7,11 @@ import (
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/segue-project/segue/composition/internal/conversion"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
@@ -36,9 +38,25 @@ func (c CRDs) Named(name string) *apiextensionsv1.CustomResourceDefinition {
 // CRD checks objects in the API server's place. It is safe for concurrent use.
 type CRD struct {
 	Definition *apiextensionsv1.CustomResourceDefinition
-	// admissions keeps each version's crdschema.Admission, which is costly to make.
+	// admissions keeps the converter and each version's crdschema.Admission, which are costly to make.
 	admissions sync.Map
 }
+
+// Converted returns an object in a version of the CRD, if Segue converts that. Otherwise it
+// returns the object as it is.
+func (c *CRD) Converted(object *kube.Object, version string) *kube.Object {
+	converter, _ := once(&c.admissions, converterKey{}, func() (*conversion.Converter, error) { return conversion.New(c.Definition) })
+	if converter == nil {
+		return object // a bad rule is reported with the Composition
+	}
+	result, err := converter.Convert(object.Object, version)
+	if err != nil {
+		return object
+	}
+	return &kube.Object{Unstructured: &unstructured.Unstructured{Object: result.Object}, Managers: object.Managers}
+}
+
+type converterKey struct{}
 
 // Admit returns an object as it would read at a version of the CRD. The error says why the
 // server would refuse to store it. The object is never nil.
@@ -47,6 +65,7 @@ func (c *CRD) Admit(object *kube.Object, version string) (*kube.Object, error) {
 	if err != nil {
 		return object, err
 	}
+	object = c.Converted(object, version)
 	admitted := &kube.Object{Unstructured: object.DeepCopy(), Managers: object.Managers}
 	admitted.SetAPIVersion(c.Definition.Spec.Group + "/" + version)
 	unknown, invalid := admission.Admit(admitted.Object)

@@ -716,13 +716,20 @@ spec:
                     x-kubernetes-list-type: map
                   apiVersion:
                     default: v1
-                    description: APIVersion is the version of the kind, without the
-                      group.
+                    description: |-
+                      APIVersion is the version of the kind, without the group. Facades are stored in it,
+                      and the stages read it. It can change if previousVersions lists the former one.
                     maxLength: 63
                     type: string
-                    x-kubernetes-validations:
-                    - message: 'apiVersion is immutable: make a new Composition'
-                      rule: self == oldSelf
+                  categories:
+                    description: Categories are groups of kinds for kubectl get, besides
+                      facade and facades.
+                    items:
+                      maxLength: 63
+                      pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
                   group:
                     default: facade.compositions.google.com
                     description: Group is the API group of the kind.
@@ -750,6 +757,119 @@ spec:
                     maxLength: 63
                     pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
                     type: string
+                  previousVersions:
+                    description: PreviousVersions are served beside apiVersion. Segue
+                      converts each to it and back.
+                    items:
+                      description: PreviousVersion is a version of a facade kind that
+                        is served, and not stored.
+                      properties:
+                        conversions:
+                          description: |-
+                            Conversions say what becomes of each field that apiVersion does not have with the
+                            same path and type.
+                          items:
+                            description: Conversion takes one field of a previous
+                              version to the current one, and back.
+                            properties:
+                              down:
+                                description: Down is CEL that gives the value of from.
+                                  self is the value of to.
+                                type: string
+                              drop:
+                                description: Drop says that the current version has
+                                  no such field. It stands in place of to.
+                                type: boolean
+                              from:
+                                description: From is the field in the previous version,
+                                  such as spec.size.
+                                minLength: 1
+                                type: string
+                              to:
+                                description: To is the field in the current version.
+                                type: string
+                              up:
+                                description: |-
+                                  Up is CEL that gives the value of to. self is the value of from. Without it, the
+                                  value moves as it is.
+                                type: string
+                            required:
+                            - from
+                            type: object
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        deprecated:
+                          description: Deprecated has the API server warn those who
+                            use the version.
+                          type: boolean
+                        name:
+                          description: Name is the version, without the group.
+                          maxLength: 63
+                          pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        openAPIV3Schema:
+                          description: OpenAPIV3Schema is the schema of this version's
+                            spec, in place of spec.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        spec:
+                          description: Spec gives the fields of this version's spec,
+                            in SimpleSchema.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        status:
+                          description: Status gives the types of outputs in this version's
+                            status, in SimpleSchema.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        types:
+                          description: Types names types for this version's spec and
+                            status, in SimpleSchema.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        validation:
+                          description: Validation lists CEL conditions that this version's
+                            spec, as self, must meet.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set spec or openAPIV3Schema, not both
+                        rule: '!has(self.spec) || !has(self.openAPIV3Schema)'
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  scale:
+                    description: Scale lets kubectl scale and a HorizontalPodAutoscaler
+                      set a field of the spec.
+                    properties:
+                      labelSelectorPath:
+                        description: |-
+                          LabelSelectorPath is a string that selects the Pods, such as .status.selector. A
+                          HorizontalPodAutoscaler needs it.
+                        pattern: ^\.(spec|status)\.
+                        type: string
+                      specReplicasPath:
+                        description: SpecReplicasPath is the integer that is set,
+                          such as .spec.replicas.
+                        pattern: ^\.spec\.
+                        type: string
+                      statusReplicasPath:
+                        description: StatusReplicasPath is the output with the number
+                          that there is, such as .status.replicas.
+                        pattern: ^\.status\.
+                        type: string
+                    required:
+                    - specReplicasPath
+                    - statusReplicasPath
+                    type: object
                   scope:
                     description: |-
                       Scope says whether facades are in a namespace, as they are by default, or
@@ -799,6 +919,12 @@ spec:
                     oldSelf.plural : !has(oldSelf.plural)'
                 - message: set spec or openAPIV3Schema, not both
                   rule: '!has(self.spec) || !has(self.openAPIV3Schema)'
+                - message: apiVersion is immutable, unless previousVersions lists
+                    the one that it has had so far
+                  rule: self.apiVersion == oldSelf.apiVersion || has(self.previousVersions)
+                    && self.previousVersions.exists(v, v.name == oldSelf.apiVersion)
+                    || has(oldSelf.previousVersions) && oldSelf.previousVersions.exists(v,
+                    v.name == self.apiVersion)
               serviceAccount:
                 description: |-
                   ServiceAccount is the account whose permissions apply to children and to what getters

@@ -418,6 +418,8 @@ spec:
                           description: Revision is .Release.Revision. It is 1 for
                             an install.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         running:
                           description: Running is the hook that has been started,
