@@ -70,13 +70,13 @@ var _ = Describe("The sample", func() {
 	It("versions is scaled by kubectl through both versions, and by a HorizontalPodAutoscaler", func() {
 		old := runSample("versions")
 		deployment := object{"apps/v1", "Deployment", "default", "news"}
-		for replicas, facade := range map[int]object{3: old, 4: inVersion(old, "v2")} {
+		for replicas, facade := range map[int]object{3: old, 4: inV2(old)} {
 			scale := &unstructured.Unstructured{}
 			scale.SetAPIVersion("autoscaling/v1")
 			scale.SetKind("Scale")
 			Expect(kube.SubResource("scale").Patch(ctx, facade.empty(), mergePatch(fmt.Sprint("spec: {replicas: ", replicas, "}")), client.WithSubResourceBody(scale))).To(Succeed())
 			Eventually(deployment.field("spec.replicas")).Should(BeEquivalentTo(replicas))
-			Eventually(inVersion(old, "v2").field("status.replicas")).Should(BeEquivalentTo(replicas))
+			Eventually(inV2(old).field("status.replicas")).Should(BeEquivalentTo(replicas))
 		}
 
 		// Below its minimum, an autoscaler needs no metrics.

@@ -41,8 +41,8 @@ func secondVersion(content string, rules ...string) string {
 
 func bothVersions() string { return secondVersion(secondContent, sizeRule, addressRule, hostRule) }
 
-func inVersion(facade object, version string) object {
-	facade.apiVersion = strings.Split(facade.apiVersion, "/")[0] + "/" + version
+func inV2(facade object) object {
+	facade.apiVersion = strings.Split(facade.apiVersion, "/")[0] + "/v2"
 	return facade
 }
 
@@ -93,8 +93,8 @@ var _ = Describe("A kind with several versions", func() {
 		Expect(web.value("metadata.generation")).To(Equal(generation))
 		Expect(web.value("spec")).To(Equal(map[string]any{"size": int64(2), "host": "a"}))
 		Expect(web.value("status.address")).To(Equal("http://a"))
-		Expect(inVersion(web, "v2").value("spec")).To(Equal(map[string]any{"replicas": int64(2), "ingress": map[string]any{"host": "a", "tls": false}}))
-		Expect(inVersion(web, "v2").value("status.url")).To(Equal("http://a"))
+		Expect(inV2(web).value("spec")).To(Equal(map[string]any{"replicas": int64(2), "ingress": map[string]any{"host": "a", "tls": false}}))
+		Expect(inV2(web).value("status.url")).To(Equal("http://a"))
 		Expect(childWrites(since)).To(BeEmpty())
 	})
 
@@ -108,7 +108,7 @@ var _ = Describe("A kind with several versions", func() {
 		Eventually(s.composition().field("status.facades.ready")).Should(BeEquivalentTo(6))
 		Expect(s.on(first)()).To(HaveLen(6))
 
-		current := inVersion(web, "v2")
+		current := inV2(web)
 		current.patch("spec: {replicas: 3, ingress: {host: b}}")
 		Eventually(s.configMap("web").field("data.text")).Should(Equal("3 at b"))
 		Eventually(current.field("status.url")).Should(Equal("http://b"))
@@ -137,7 +137,7 @@ var _ = Describe("A kind with several versions", func() {
 
 	It("loses nothing to server-side applies through both versions", func() {
 		upgrade()
-		current := inVersion(web, "v2")
+		current := inV2(web)
 		current.patch("spec: {ingress: {tls: true}}")
 		Expect(applyAs("tester", web, "{size: 3, host: b}")).To(Succeed())
 		Expect(current.value("spec")).To(Equal(map[string]any{"replicas": int64(3), "ingress": map[string]any{"host": "b", "tls": true}}))
@@ -157,12 +157,28 @@ var _ = Describe("A kind with several versions", func() {
 		Eventually(s.facade("web", "{size: 2, host: 'a?'}").ready).Should(say("ConversionFailed", "spec.host does not convert to v2"))
 		Expect(web.value("spec.host")).To(Equal("a?"))
 
+		Expect(childWrites(since)).To(BeEmpty())
+
 		By("a corrected rule, which the stored facade has not been through")
 		s.compose(secondVersion(secondContent, sizeRule, addressRule, `{from: spec.host, to: spec.ingress, up: "{'host': self}", down: self.host}`))
-		Eventually(web.ready).Should(say("ConversionFailed", "failed when it was written"))
-		Expect(childWrites(since)).To(BeEmpty())
-		s.facade("web", "{size: 2, host: 'a?'}")
 		Eventually(s.configMap("web").field("data.text")).Should(Equal("2 at a?"))
+		s.readyFacade("web", "{size: 3, host: 'a?'}")
+		Expect(inV2(web).value("spec.ingress.host")).To(Equal("a?"))
+		Expect(s.configMap("web").value("data.text")).To(Equal("3 at a?"))
+	})
+
+	It("shows a parent that renders the old version no change, in a diff or afterwards", sandboxOnly, func() {
+		parent := newScenario()
+		parent.compose(stages(
+			stage("inner", s.expand("{apiVersion: "+facadeAPI+", kind: $KIND, metadata: {name: inner}, spec: {host: a}}")),
+			stage("reader", configMap("reader", "address: '{{ stages.inner[0].status.address }}'"))))
+		parent.readyFacade("outer", "{}")
+		Expect(s.diffJSON(diffComposition(bothVersions())).actions()).To(BeEmpty())
+		before := parent.configMap("reader").value("metadata.resourceVersion")
+		s.compose(bothVersions())
+		Eventually(storedVersions).Should(ConsistOf("v2"))
+		parent.readyFacade("outer", "again: true")
+		Expect(parent.configMap("reader").value("metadata.resourceVersion")).To(Equal(before))
 	})
 
 	It("loses a version only once nothing is stored in it, and applies go on", func() {
@@ -173,7 +189,7 @@ var _ = Describe("A kind with several versions", func() {
 		Expect(storedVersions()).To(ConsistOf("v2"))
 		Expect(s.crd().value("spec.conversion.strategy")).To(Equal("None"))
 
-		current := inVersion(web, "v2")
+		current := inV2(web)
 		Expect(applyAs("tester", current, "{ingress: {host: b}}")).To(Succeed())
 		Eventually(s.configMap("web").field("data.text")).Should(Equal("1 at b"), "the manager still owned the size, and has given it up")
 		Expect(s.plan("web").value("metadata.ownerReferences[0].apiVersion")).To(Equal(current.apiVersion))
@@ -193,7 +209,7 @@ var _ = Describe("A kind with several versions", func() {
 
 	It("is read, written and deleted in the stored version while Segue is down", sandboxOnly, func() {
 		upgrade()
-		current := inVersion(web, "v2")
+		current := inV2(web)
 		owner := s.apply(configMap("owner"))
 		controller.stop()
 		Expect(kube.Get(ctx, client.ObjectKeyFromObject(web.empty()), web.empty())).To(MatchError(ContainSubstring("conversion webhook")))
@@ -226,12 +242,12 @@ var _ = Describe("A kind with several versions", func() {
 
 	It("comes back whole from a backup of the old version, with another certificate authority", sandboxOnly, func() {
 		upgrade()
-		inVersion(web, "v2").patch("spec: {ingress: {tls: true}}")
+		inV2(web).patch("spec: {ingress: {tls: true}}")
 		web.waitUntilReady()
 		backup, child := web.get(), s.configMap("web").uid()
 		controller.stop()
 		object{"v1", "Secret", "composition-system", "segue-webhook"}.delete()
-		restore([]object{inVersion(web, "v2"), s.plan("web")})
+		restore([]object{inV2(web), s.plan("web")})
 		controller.start()
 
 		for _, field := range []string{"uid", "resourceVersion", "managedFields"} {
@@ -240,7 +256,7 @@ var _ = Describe("A kind with several versions", func() {
 		// A backup tool tries again too, until the webhook answers.
 		Eventually(func() error { return kube.Create(ctx, backup) }).Should(Succeed())
 		web.waitUntilReady()
-		Expect(inVersion(web, "v2").value("spec.ingress.tls")).To(BeTrue())
+		Expect(inV2(web).value("spec.ingress.tls")).To(BeTrue())
 		Expect(s.configMap("web").uid()).To(Equal(child))
 	})
 

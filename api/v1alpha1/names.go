@@ -11,7 +11,7 @@ const Finalizer = "compositions.google.com/expander-finalizer"
 // the Plan, where it names the shard that does, and to the children.
 const LabelShard = "compositions.google.com/shard"
 
-// LabelProtected, on a facade or a child and with any value but "false", refuses its deletion.
+// LabelProtected refuses the deletion of a facade or a child that has it with any value but "false".
 const LabelProtected = "compositions.google.com/protected"
 
 // Labels and annotations that Segue writes.

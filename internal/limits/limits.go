@@ -27,9 +27,9 @@ const (
 	RenderBytes = 16 << 20
 	// Values is the most scalars, lists and maps in that text.
 	Values = 500_000
-	// FacadeBytes is the most text, and FacadeValues the most values, that the stages of one
-	// facade may render or fetch together.
-	FacadeBytes  = 2 * RenderBytes
+	// FacadeBytes is the most text that the stages of one facade may render or fetch together.
+	FacadeBytes = 2 * RenderBytes
+	// FacadeValues is the most values in all of that.
 	FacadeValues = 2 * Values
 	// FacadeMaps is how many of those values may be maps, which take ten times the memory of others.
 	FacadeMaps = 200_000

@@ -32,7 +32,7 @@ spec:
       - {from: spec.size, to: spec.replicas}
       - from: spec.host
         to: spec.ingress
-        up: "{'host': self, 'tls': false}"
+        up: "{'host': self}"
         down: self.host
   outputs:
     replicas: ${values.deployment[facade.metadata.name].?status.?replicas.orValue(0)}

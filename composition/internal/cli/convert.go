@@ -19,7 +19,7 @@ func newConvertCommand() *cobra.Command {
 without a cluster. Comments stay, and so do the other objects in a file.
 
 The files must include the Composition, or the kind's CRD as the cluster has it.
-If any facade does not convert, no file is changed.`,
+Subdirectories are read only if you name them. If any facade does not convert, no file is changed.`,
 		Example: `  segue convert -f composition.yaml -f apps/
 
   # With the conversions that the cluster has
@@ -35,7 +35,7 @@ If any facade does not convert, no file is changed.`,
 				return err
 			}
 			if len(edits) == 0 {
-				fmt.Fprintln(cmd.ErrOrStderr(), "Every facade in the files is in the current version already.")
+				fmt.Fprintln(cmd.ErrOrStderr(), "Every facade in the files is in the current version already. Subdirectories are read only if you name them.")
 			}
 			for i, edit := range edits {
 				for _, note := range edit.Notes {

@@ -55,7 +55,7 @@ func TestReviewWarnsOfUnknownNames(t *testing.T) {
 		t.Run(test.spec, func(t *testing.T) {
 			g := NewWithT(t)
 			candidate := compiler.NewCandidate(t.Context(), "app", appsCRD, define(t, test.spec), catalogOf())
-			g.Expect(candidate.Check(catalogOf())).To(BeNil())
+			g.Expect(candidate.Check(catalogOf())).To(Succeed())
 			warnings := candidate.Review(catalogOf(), widgetsAtV1).Warnings()
 			if test.want == "" {
 				g.Expect(warnings).To(BeEmpty())
@@ -73,7 +73,7 @@ func TestAStrictStageIsRefusedUnlessItsRevisionIsStored(t *testing.T) {
 	g.Expect(candidate.Review(catalogOf(), widgetsAtV1).Stages["s"].ValidationStatus).To(Equal(v1alpha1.ValidationFailed))
 
 	stored := catalogOf(candidate.Revision)
-	g.Expect(candidate.Check(stored)).To(BeNil())
+	g.Expect(candidate.Check(stored)).To(Succeed())
 	review := candidate.Review(stored, widgetsAtV1)
 	g.Expect(review.Warnings()).To(ConsistOf(ContainSubstring("facdae")))
 	g.Expect(review.Stages["s"].ValidationStatus).To(Equal(v1alpha1.ValidationSuccess))

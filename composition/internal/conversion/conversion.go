@@ -24,7 +24,6 @@ import (
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -150,17 +149,17 @@ func (c *Converter) step(from Result, there, back *mapping) (Result, error) {
 	saved := savedIn(from.Object)
 	object, failures := there.apply(from.Object)
 	there.to.prune(object)
-	if lost := saved[there.to.name]; lost != nil {
-		lost.restoreIn(object, "spec")
-		there.to.prune(object)
-	}
+	unconverted := saved[there.to.name].restoreSpec(object)
+	there.to.prune(object)
+
 	// The object will come back with the defaults that the API server has given it.
 	returned, _ := back.apply(there.to.withDefaults(map[string]any{"spec": object["spec"]}))
 	back.to.prune(returned)
-
+	source := back.withResults(from.Object, returned, unconverted)
 	delete(saved, there.from.name)
-	if !reflect.DeepEqual(from.Object["spec"], back.to.withDefaults(returned)["spec"]) {
-		saved[there.from.name] = diff(fieldOf(from.Object, "spec"), fieldOf(returned, "spec"))
+	if !reflect.DeepEqual(source["spec"], back.to.withDefaults(returned)["spec"]) {
+		read := there.from.withDefaults(map[string]any{"spec": source["spec"]})
+		saved[there.from.name] = diff(fieldOf(source, "spec"), fieldOf(returned, "spec")).withoutDefaults(fieldOf(read, "spec"))
 	}
 	for _, failure := range failures {
 		if lost := saved[there.from.name]; lost != nil {
@@ -199,20 +198,15 @@ func (c *Converter) Unconverted(object map[string]any) *Failure {
 		if saved[name] == nil || len(saved[name].Failed) == 0 || previous == nil || previous == c.current {
 			continue
 		}
-		given, _ := previous.down.apply(object)
-		previous.prune(given)
-		restored := runtime.DeepCopyJSON(given)
-		saved[name].restoreIn(restored, "spec")
-		_, failures := previous.up.apply(restored)
-		for _, path := range saved[name].Failed {
-			written, _, _ := unstructured.NestedFieldNoCopy(restored, path...)
-			if instead, _, _ := unstructured.NestedFieldNoCopy(given, path...); reflect.DeepEqual(written, instead) {
-				continue // someone has set its counterpart since
-			}
+		written, _ := previous.down.apply(object)
+		previous.prune(written)
+		unconverted := saved[name].restoreSpec(written)
+		_, failures := previous.up.apply(written)
+		for _, path := range unconverted {
 			if at := slices.IndexFunc(failures, func(failure *Failure) bool { return slices.Equal(failure.field, path) }); at >= 0 {
 				return failures[at]
 			}
-			return &Failure{field: path, from: name, to: c.current.name, err: errors.New("its conversion failed when it was written")}
+			return &Failure{field: path, from: name, to: c.current.name, err: errors.New("its conversion failed when it was written, so write the facade once more in that version")}
 		}
 	}
 	return nil

@@ -150,15 +150,22 @@ func TestAValueWhoseRuleFailsIsKeptAndReported(t *testing.T) {
 	g.Expect(c.Unconverted(stored)).To(MatchError(HavePrefix("spec.timeout does not convert to v2")))
 	corrected := converterOf(t, strings.Replace(schema, "up: int(self)", "up: size(self)", 1))
 	g.Expect(corrected.Unconverted(stored)).To(MatchError(ContainSubstring("failed when it was written")))
+	healed := convert(t, corrected, convert(t, corrected, stored, "v1"), "v2")
+	g.Expect(healed["spec"]).To(Equal(decode(t, "{replicas: 1, timeout: 4}")))
+	g.Expect(corrected.Unconverted(healed)).To(Succeed())
+	g.Expect(c.Unconverted(convert(t, c, convert(t, c, stored, "v1"), "v2"))).To(HaveOccurred())
 	stored["spec"] = decode(t, "timeout: 5")
-	g.Expect(c.Unconverted(stored)).To(BeNil())
+	g.Expect(c.Unconverted(stored)).To(Succeed())
 }
 
 func TestADefaultDoesNotHideAFailure(t *testing.T) {
 	c := converterOf(t, withDefaults)
 	converted := convert(t, c, facade("v1", decode(t, "timeout: soon")), "v2")
 	NewWithT(t).Expect(converted["spec"]).To(BeEmpty())
-	NewWithT(t).Expect(c.Unconverted(serverOf(t, withDefaults)(converted))).To(MatchError(HavePrefix("spec.timeout does not convert")))
+	stored := serverOf(t, withDefaults)(converted)
+	NewWithT(t).Expect(c.Unconverted(stored)).To(MatchError(HavePrefix("spec.timeout does not convert")))
+	corrected := converterOf(t, strings.Replace(withDefaults, "up: int(self)", "up: size(self)", 1))
+	NewWithT(t).Expect(convert(t, corrected, convert(t, corrected, stored, "v1"), "v2")["spec"]).To(HaveKeyWithValue("timeout", int64(4)))
 }
 
 func TestARuleHasACostLimit(t *testing.T) {
@@ -172,7 +179,7 @@ func TestTheAnnotationIsUntrusted(t *testing.T) {
 	for _, text := range []string{"", "null", "[", `{"v2": null}`, `{"v9": {"value": 1}}`, `{"v2": {"fields": {"replicas": null, "x": {"instead": "unset", "value": 1}}, "items": [{"index": -1}]}}`} {
 		old := facade("v1", decode(t, "size: 1"))
 		old["metadata"] = map[string]any{"annotations": map[string]any{v1alpha1.AnnotationConversionData: text}}
-		NewWithT(t).Expect(c.Unconverted(old)).To(BeNil())
+		NewWithT(t).Expect(c.Unconverted(old)).To(Succeed())
 		converted := convert(t, c, old, "v2")
 		NewWithT(t).Expect([]any{converted["spec"], converted["metadata"]}).To(Equal([]any{decode(t, "replicas: 1"), map[string]any{}}), text)
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
@@ -112,6 +114,25 @@ func (m *mapping) result(move move, source map[string]any) (value any, present b
 		err = checkFit(move.to.String(), value, schemaAt(m.to.root, move.to))
 	}
 	return value, present && err == nil, err
+}
+
+// withResults returns an object of the target in which some fields of the source have their results.
+// Their rules have failed before, and what that has left unset must not be saved as if it were meant.
+func (m *mapping) withResults(object, results map[string]any, failed []Path) map[string]any {
+	for _, move := range m.moves {
+		result, isSet, _ := unstructured.NestedFieldNoCopy(results, move.to...)
+		if !isSet || !slices.ContainsFunc(failed, func(path Path) bool { return slices.Equal(path, move.from) }) {
+			continue
+		}
+		object = runtime.DeepCopyJSON(object)
+		if present, _, _ := unstructured.NestedMap(object, move.to...); present != nil {
+			if fields, ok := result.(map[string]any); ok {
+				result = kube.Merge(present, fields)
+			}
+		}
+		_ = unstructured.SetNestedField(object, result, move.to...) // a value of another type in the way stays
+	}
+	return object
 }
 
 // Move says where a field of a previous version is in the current one.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -96,6 +97,49 @@ func diff(was, given optional) *delta {
 		return d
 	}
 	return &delta{Instead: given.digest(), Value: was.value, Unset: !was.set}
+}
+
+// withoutDefaults forgets that fields were unset which the API server would have set. read is the value
+// with its defaults.
+func (d *delta) withoutDefaults(read optional) *delta {
+	if d == nil || d.Unset && read.set {
+		return nil
+	}
+	fields, _ := read.value.(map[string]any)
+	for key, inner := range d.Fields {
+		if inner.withoutDefaults(fieldOf(fields, key)) == nil {
+			delete(d.Fields, key)
+		}
+	}
+	items, _ := read.value.([]any)
+	d.Items = slices.DeleteFunc(d.Items, func(item itemDelta) bool { return item.Delta.withoutDefaults(optional{items[item.Index], true}) == nil })
+	if len(d.Fields)+len(d.Items) == 0 && !d.Created && d.Instead == "" {
+		return nil
+	}
+	return d
+}
+
+// restoreSpec returns the restored fields whose rules had failed. For any other such field, someone has
+// set its counterpart since.
+func (d *delta) restoreSpec(object map[string]any) (unconverted []Path) {
+	if d == nil {
+		return nil
+	}
+	digest := func(path Path) string {
+		value, set, _ := unstructured.NestedFieldNoCopy(object, path...)
+		return optional{value, set}.digest()
+	}
+	given := make([]string, len(d.Failed))
+	for i, path := range d.Failed {
+		given[i] = digest(path)
+	}
+	d.restoreIn(object, "spec")
+	for i, path := range d.Failed {
+		if digest(path) != given[i] {
+			unconverted = append(unconverted, path)
+		}
+	}
+	return unconverted
 }
 
 func (d *delta) restoreIn(object map[string]any, key string) {

@@ -79,7 +79,7 @@ func addPreviousVersions(crd *apiextensionsv1.CustomResourceDefinition, spec v1a
 	}
 	for i, previous := range declared {
 		version, moves := &crd.Spec.Versions[i+1], converter.Moves(previous.Name)
-		if err := checkCoverage(*version, crd.Spec.Versions[0], moves); err != nil {
+		if err := checkCoverage(*version, crd.Spec.Versions[0], moves, spec.Outputs); err != nil {
 			return inPrevious(i, keys("conversions"), err)
 		}
 		followMoves(version, moves)
@@ -104,12 +104,18 @@ func inPrevious(index int, path fieldpath.Path, err error) error {
 }
 
 // checkCoverage names a field of a previous version that would not reach the current one.
-func checkCoverage(previous, current apiextensionsv1.CustomResourceDefinitionVersion, moves []conversion.Move) error {
+func checkCoverage(previous, current apiextensionsv1.CustomResourceDefinitionVersion, moves []conversion.Move, outputs map[string]apiextensionsv1.JSON) error {
 	// The converter has read both schemas.
 	_, from, _ := structuralOf(previous.Schema.OpenAPIV3Schema)
 	_, to, _ := structuralOf(current.Schema.OpenAPIV3Schema)
 	rest := without(from, nil, moves)
 	d := diffOf(rest, to)
+	for name := range rest.Properties["status"].Properties {
+		// The status keeps any field, but nothing would fill this one.
+		if _, isOutput := outputs[name]; !isOutput && declaredAt(to, conversion.Path{"status", name}) == nil {
+			d.breaks["status."+name] = "is removed"
+		}
+	}
 	for _, move := range moves {
 		if move.To == nil {
 			continue

@@ -15,6 +15,7 @@ func withPrevious(current, previous, conversions string) string {
 func TestConversionsThatAreRefused(t *testing.T) {
 	for _, test := range []struct{ current, previous, conversions, at, message string }{
 		{"{b: string}", "{a: string}", "", "conversions", "spec.a of v1 is removed in v2, and has no conversion"},
+		{"{a: string}", "{a: string}, status: {url: string}", "", "conversions", "status.url of v1 is removed in v2"},
 		{"{a: integer}", "{a: string}", "", "conversions", "spec.a of v1 changes from string to integer"},
 		{"{c: string}", "{a: {b: string, d: string}}", "{from: spec.a.b, to: spec.c}", "conversions", "spec.a of v1 is removed"},
 		{"{b: integer}", "{a: string}", "{from: spec.a, to: spec.b}", "conversions", "give its conversion up and down"},

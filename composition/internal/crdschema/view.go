@@ -98,12 +98,18 @@ func (v View) Facade(facade *kube.Object) (*kube.Object, error) {
 	if versions == nil {
 		return facade, nil
 	}
+	object := facade.Object
 	if facade.GroupVersionKind().Version == v.stored.version {
-		if failure := versions.converter.Unconverted(facade.Object); failure != nil && v.version != failure.Version() {
-			return nil, fmt.Errorf("%w: correct the field or the conversion, and apply the facade again", failure)
+		// A value whose rule has failed goes through the rule again, which may have been corrected.
+		if failure := versions.converter.Unconverted(object); failure != nil {
+			written, err := versions.converter.Convert(object, failure.Version())
+			if err != nil {
+				return nil, err
+			}
+			object = written.Object
 		}
 	}
-	converted, problem := versions.convert(facade.Object, v.version)
+	converted, problem := versions.convert(object, v.version)
 	if problem != nil {
 		return nil, fmt.Errorf("%w: correct the field, or the conversion", problem)
 	}
@@ -128,12 +134,12 @@ func (v View) Outputs(values map[string]any, undecided []string) (map[string]any
 	return converter.Status(values, v.version), names
 }
 
-// StatusIn returns a status of the stored version as it reads in another.
-func (s *Shape) StatusIn(version string, status map[string]any) map[string]any {
-	if s.versions == nil {
-		return status
+// InVersion returns a facade as it reads in a version. It returns it as it is if Segue does not convert it.
+func (v View) InVersion(version string, facade map[string]any) map[string]any {
+	if v.stored.versions != nil {
+		if result, err := v.stored.versions.converter.Convert(facade, version); err == nil {
+			return result.Object
+		}
 	}
-	result, _ := s.versions.converter.Convert(map[string]any{"apiVersion": s.version, "status": status}, version) // an unknown version has no status
-	converted, _ := result.Object["status"].(map[string]any)
-	return converted
+	return facade
 }

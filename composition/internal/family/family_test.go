@@ -92,7 +92,7 @@ func TestPeer(t *testing.T) {
 		problem string
 	}{
 		"":                          {},
-		" App.example.com/new\n":    {want: app("new")},
+		" App.example.com/new\n":    {want: app("new")}, //nolint:gocritic // The spaces are the case.
 		"App.example.com/old":       {problem: "itself"},
 		"new":                       {problem: "KIND.GROUP/NAME"},
 		"App/new":                   {problem: "KIND.GROUP/NAME"},

@@ -53,7 +53,7 @@ func (s *scheduler) checkApplied(ctx context.Context, stage *compiler.Stage, des
 	if applied.Err != nil {
 		s.learnRefusal(ctx, applied.Err, desired, applied.Before)
 		object.Health = health.Verdict{State: health.Failed, Message: applied.Err.Error()}
-		return object, writeProblem(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot apply %s: %w", desired.Ref, applied.Err))
+		return object, writeProblem(fmt.Errorf("cannot apply %s: %w", desired.Ref, applied.Err))
 	}
 	object.Applied = true
 	s.result.reportAction(stage.Name, desired, applied.Action)
@@ -110,8 +110,8 @@ func (s *scheduler) health(ctx context.Context, desired *manifest.Object, live *
 }
 
 // writeProblem returns the Diagnostic for an apply or a delete that failed.
-func writeProblem(reason string, err error) *diag.Diagnostic {
-	problem := diag.ForRequest(reason, err)
+func writeProblem(err error) *diag.Diagnostic {
+	problem := diag.ForRequest(v1alpha1.ReasonApplyFailed, err)
 	if conflict, ok := errors.AsType[*apply.OwnershipError](err); ok {
 		problem = diag.Terminal(diag.OwnershipConflict, v1alpha1.ReasonOwnershipConflict, err)
 		if !conflict.Watched {

@@ -212,7 +212,7 @@ func (h hookRun) remove(ctx context.Context, entries []plan.Entry) *diag.Diagnos
 	for _, removal := range h.target.Remove(ctx, entries, mode) {
 		if removal.Err != nil {
 			h.quotes.LearnRefusal(removal.Err, nil, removal.Before)
-			return writeProblem(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot delete %s: %w", h.describe(removal.Ref), removal.Err))
+			return writeProblem(fmt.Errorf("cannot delete %s: %w", h.describe(removal.Ref), removal.Err))
 		}
 		if !removal.Done() && waiting == nil {
 			waiting = diag.Wait(diag.ChildNotReady, v1alpha1.ReasonWaitingForResources, fmt.Sprintf("deleting %s: %s", h.describe(removal.Ref), describeRemoval(removal)))
@@ -243,7 +243,7 @@ func (s *scheduler) applyHook(ctx context.Context, stage *compiler.Stage, hook *
 	}
 	if applied.Err != nil {
 		s.learnRefusal(ctx, applied.Err, &object, applied.Before)
-		problem := writeProblem(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot apply the hook %s: %w", object.Ref, applied.Err))
+		problem := writeProblem(fmt.Errorf("cannot apply the hook %s: %w", object.Ref, applied.Err))
 		if conflict, ok := errors.AsType[*apply.OwnershipError](applied.Err); ok && conflict.Awaited != "" {
 			problem.Requeue = requeue.WithBackoff(requeue.RelatedFacade)
 		}

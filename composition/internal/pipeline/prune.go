@@ -134,7 +134,7 @@ func (s *scheduler) remove(ctx context.Context, due []plan.Entry) []diag.Diagnos
 			}
 			if removal.Err != nil {
 				s.quotes.LearnRefusal(removal.Err, nil, removal.Before)
-				problems = append(problems, *writeProblem(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot prune %s: %w", removal.Ref, removal.Err)))
+				problems = append(problems, *writeProblem(fmt.Errorf("cannot prune %s: %w", removal.Ref, removal.Err)))
 			} else if removal.Acted {
 				s.result.reportPruned(removal)
 			}

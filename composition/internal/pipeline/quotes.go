@@ -88,7 +88,7 @@ func (q *Quotes) learn(message string, desired *manifest.Object, live *kube.Obje
 		return
 	}
 	if desired != nil {
-		open = append(open, q.Secrets.Value(desired.Content), desired.Ref.String())
+		open = append(open, q.Secrets.Value(desired.Content), desired.String())
 	}
 	if live != nil {
 		open = append(open, identityOf(live)...)

@@ -82,7 +82,7 @@ func (s *scheduler) renderRelease(ctx context.Context, request render.Request) (
 	release := &v1alpha1.HelmRelease{Change: output.Release.Change, Revision: 1, Phase: v1alpha1.HelmComplete}
 	for _, object := range output.Objects {
 		if _, err := s.target.Child(ctx, object.Kind, object.Namespace, object.Name); err != nil && !isShared(object) {
-			return output, writeProblem(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot apply %s: %w", object.Ref, err))
+			return output, writeProblem(fmt.Errorf("cannot apply %s: %w", object.Ref, err))
 		}
 		if s.target.Current(ctx, stage.Name, object) == nil {
 			release.Change = ""
@@ -117,7 +117,7 @@ func (s *scheduler) isInstalled(ctx context.Context, stage *compiler.Stage, outp
 	}
 	exists, err := s.input.Repairer.Inherits(ctx, stage.Name, witness)
 	if err != nil {
-		return false, writeProblem(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot apply %s: %w", witness.Ref, err))
+		return false, writeProblem(fmt.Errorf("cannot apply %s: %w", witness.Ref, err))
 	}
 	return exists, nil
 }

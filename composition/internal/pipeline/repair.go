@@ -133,7 +133,7 @@ func (s *scheduler) restore(ctx context.Context, entry plan.Entry, observed appl
 		case result.Err == nil:
 			s.result.reportAction(entry.Stage, objects[index], result.Action)
 		case !errors.Is(result.Err, apply.ErrRunsOnce):
-			s.result.Recheck = s.result.Recheck.Merge(writeProblem(v1alpha1.ReasonApplyFailed, result.Err).Requeue)
+			s.result.Recheck = s.result.Recheck.Merge(writeProblem(result.Err).Requeue)
 		}
 		return result.Live, result.Err
 	}

@@ -87,13 +87,13 @@ func TestTheChecksOfARenderSeeItsCluster(t *testing.T) {
 			}
 			request := Request{Stage: stage, Scope: NewScope(nil)}
 			first, problem := r.Render(t.Context(), request)
-			g.Expect(problem).To(BeNil())
+			g.Expect(problem).NotTo(HaveOccurred())
 
 			cluster.changes++
-			g.Expect(r.Validate(t.Context(), request, first, func() bool { return true })).To(BeNil())
+			g.Expect(r.Validate(t.Context(), request, first, func() bool { return true })).To(Succeed())
 
 			next, problem := r.Render(t.Context(), request)
-			g.Expect(problem).To(BeNil())
+			g.Expect(problem).NotTo(HaveOccurred())
 			g.Expect(compareRenders(stage, first, next)).To(HaveOccurred(), "the next render is to see the change")
 		})
 	}

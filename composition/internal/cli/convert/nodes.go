@@ -108,11 +108,12 @@ func setValue(key, node *yaml.Node, value any) {
 		head, line, foot := node.HeadComment, node.LineComment, joinComments(commentsBelow(node), node.FootComment)
 		*node = *nodeOf(value)
 		node.HeadComment, node.FootComment = head, foot
-		if len(node.Content) == 0 {
+		switch {
+		case len(node.Content) == 0:
 			node.LineComment = line
-		} else if key == node {
+		case key == node:
 			node.HeadComment = joinComments(head, line)
-		} else {
+		default:
 			key.LineComment = joinComments(key.LineComment, line)
 		}
 	}

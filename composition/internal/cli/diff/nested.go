@@ -87,8 +87,12 @@ func withOutputs(live *kube.Object, stored *v1alpha1.Plan, r *run) *kube.Object 
 			}
 		}
 	}
-	maps.Copy(status, r.result.Outputs)
 	content := maps.Clone(r.input.facade.Object)
+	content["status"] = r.result.Outputs
+	// The parent reads it in the version that it renders.
+	content = r.input.compiled.view.InVersion(live.GroupVersionKind().Version, content)
+	outputs, _ := content["status"].(map[string]any)
+	maps.Copy(status, outputs)
 	content["status"] = status
 	return &kube.Object{Unstructured: kube.NewObject(content).Unstructured, Managers: live.Managers}
 }

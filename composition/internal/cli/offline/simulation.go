@@ -284,7 +284,9 @@ func (c *Composition) outputsIn(version string, outputs map[string]any) map[stri
 	if c.shape == nil {
 		return outputs
 	}
-	return c.shape.StatusIn(version, outputs)
+	converted := c.shape.For(c.Spec.Content).InVersion(version, map[string]any{"apiVersion": c.kind.GroupVersion().String(), "status": outputs})
+	status, _ := converted["status"].(map[string]any)
+	return status
 }
 
 // withReadyStatus returns a nested facade with the status that the controller would give it.

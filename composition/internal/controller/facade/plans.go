@@ -121,11 +121,12 @@ func (p planStore) store(ctx context.Context, s *Scope, setOwner bool) error {
 	} else {
 		err = p.cache.Create(ctx, s.Request.Reader, next)
 	}
-	if s.Plan == nil && apierrors.IsAlreadyExists(err) {
+	switch {
+	case s.Plan == nil && apierrors.IsAlreadyExists(err):
 		return p.storeUnderNextName(ctx, s, setOwner)
-	} else if err != nil && s.inventory.ExceedsLimit() {
+	case err != nil && s.inventory.ExceedsLimit():
 		return fmt.Errorf("%w, so render fewer objects, or change fewer at a time: %w", limits.ErrInventory, err)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	p.plurals.Set(s.Request.Ref.GroupKind(), s.inventory.Facade.Resource)

@@ -65,7 +65,7 @@ func learnFromFailure(ctx context.Context, client kube.Interface, s *Scope, prob
 func learnFromNamedChildren(ctx context.Context, client kube.Interface, s *Scope, err error, stored *v1alpha1.Plan) {
 	text := err.Error()
 	named := s.inventory.Entries(func(entry plan.Entry) bool {
-		return strings.Contains(text, entry.Ref.String()+":") || strings.Contains(text, entry.Ref.String()+" ")
+		return strings.Contains(text, entry.String()+":") || strings.Contains(text, entry.String()+" ")
 	})
 	if len(named) == 0 {
 		return

@@ -73,7 +73,7 @@ func TestFence(t *testing.T) {
 					t.Errorf("%s: the body gives %v, but in a retry %v", name, err, retried)
 				}
 				return nil, err
-			})).RoundTrip(request)
+			})).RoundTrip(request) //nolint:bodyclose // The fake transport gives no response.
 			if (err == nil) != test.sent || err != nil && !errors.Is(err, errTermOver) {
 				t.Errorf("%s: got %v, want it sent: %t", name, err, test.sent)
 			}
