@@ -235,6 +235,7 @@ var _ = Describe("segue install and uninstall", Ordered, sandboxOnly, func() {
 		Expect(revisions.Items).To(ConsistOf(HaveField("Finalizers", ConsistOf(v1alpha1.Finalizer))))
 		composition.patch("metadata: {finalizers: [" + v1alpha1.Finalizer + ", example.com/hold]}")
 		namesake := applyIn(v1alpha1.SystemNamespace, configMap("segue-dashboard"))
+		authority := applyIn(v1alpha1.SystemNamespace, "{apiVersion: v1, kind: Secret, metadata: {name: segue-webhook, labels: {app.kubernetes.io/name: segue}}}")
 		labels := "{app.kubernetes.io/name: segue, app.kubernetes.io/component: shard-a}"
 		shard := applyIn(v1alpha1.SystemNamespace, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: segue-shard-a, labels: "+labels+"}, spec: {selector: {matchLabels: "+labels+
 			"}, template: {metadata: {labels: "+labels+"}, spec: {containers: [{name: controller, image: older}]}}}}")
@@ -277,6 +278,7 @@ var _ = Describe("segue install and uninstall", Ordered, sandboxOnly, func() {
 		}
 		Expect(shard.exists()).To(BeFalse())
 		Expect(namesake.exists()).To(BeTrue())
+		Expect(authority.exists()).To(BeFalse())
 		Expect(crd("notes.facade.compositions.google.com").exists()).To(BeTrue())
 		Expect(start("uninstall").exits(0)).To(ContainSubstring("Segue is not installed"))
 	})

@@ -56,6 +56,21 @@ var _ = Describe("Under least privilege", sandboxOnly, Ordered, ContinueOnFailur
 		})
 	}
 
+	It("a kind gets a second version, and its facades are stored in that", func() {
+		text := strings.NewReplacer("kind: Blog", "kind: Journal", "name: blog", "name: journal").Replace
+		before, after := text(readFile("../samples/versions/v1/composition.yaml")), text(readFile("../samples/versions/composition.yaml"))
+		grant(printedRoles(after))
+		applyIn("default", before).waitUntilReady()
+		facade := applyIn("default", text(readFile("../samples/versions/facade.yaml")))
+		facade.waitUntilReady()
+		composition := applyIn("default", after)
+		crd := object{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "journals.facade.compositions.google.com"}
+		Eventually(crd.field("status.storedVersions")).Should(ConsistOf("v2"))
+		Expect(object{"apps/v1", "Deployment", "default", "news"}.value("metadata.generation")).To(BeEquivalentTo(1))
+		facade.deleteAndWait()
+		composition.deleteAndWait()
+	})
+
 	It("Segue deletes no CRD and reads no Secret, and app teams write no Plan, Approval or Context", func() {
 		Expect(may(installedUser, "", "delete", "customresourcedefinitions.apiextensions.k8s.io", "")).To(BeFalse())
 		Expect(may(installedUser, v1alpha1.SystemNamespace, "get", "secrets", "")).To(BeFalse())

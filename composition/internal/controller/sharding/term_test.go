@@ -62,7 +62,7 @@ func TestFence(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			_, err = leases.Fence(transportFunc(func(request *http.Request) (*http.Response, error) { //nolint:bodyclose // There is no reply.
+			_, err = leases.Fence(transportFunc(func(request *http.Request) (*http.Response, error) {
 				time.Sleep(test.dial)
 				again, err := request.GetBody()
 				if err != nil {
@@ -73,7 +73,7 @@ func TestFence(t *testing.T) {
 					t.Errorf("%s: the body gives %v, but in a retry %v", name, err, retried)
 				}
 				return nil, err
-			})).RoundTrip(request) //nolint:bodyclose // The fake transport gives no response.
+			})).RoundTrip(request) //nolint:bodyclose // There is no reply.
 			if (err == nil) != test.sent || err != nil && !errors.Is(err, errTermOver) {
 				t.Errorf("%s: got %v, want it sent: %t", name, err, test.sent)
 			}
