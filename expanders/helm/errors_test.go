@@ -56,7 +56,7 @@ func TestCompileErrors(t *testing.T) {
 		{"source: {url: 'https://me:hunter2@example.com/a.tgz'}", "line 1: source: the url may not hold credentials: put them in a Secret, and name it in secretRef"},
 		{"source: {url: 'oci://example.com/a'}", "line 1: source: an oci:// source needs a version or a digest"},
 		{"source: {url: 'oci://example.com/a:1.0.0'}", "line 1: source: the url must end on the chart's name..."},
-		{"source: {url: 'oci://example.com/a', version: newest}", "line 1: source: the version must be exact..."},
+		{"source: {url: 'oci://127.0.0.1:1/a', version: ^one}", "line 1: source: the version must be exact..."},
 		{"source: {url: 'oci://example.com/a', digest: abc}", "line 1: source: the digest must be sha256:..."},
 	} {
 		t.Run(test.want, func(t *testing.T) {
