@@ -50,6 +50,8 @@ func describeUpgrade(release released.Release) {
 		kubeconfig, err := cluster.KubeconfigFor(controllerUser, "system:masters")
 		Expect(err).NotTo(HaveOccurred())
 		controller = newController(kubeconfig)
+		// The release may not have the flag, and a script written for it does not pass it.
+		controller.args = slices.DeleteFunc(controller.args, func(arg string) bool { return strings.HasPrefix(arg, "--webhook-") })
 		DeferCleanup(func() { controller.stop() })
 		controller.start()
 

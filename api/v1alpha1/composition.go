@@ -173,7 +173,7 @@ type Stage struct {
 	// +optional
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic
-	Patches []Patch `json:"patches,omitempty"`
+	Patches *[]Patch `json:"patches,omitempty"`
 }
 
 // StageGate says when a stage's health holds back the stages that depend on it.

@@ -2303,9 +2303,13 @@ func (in *Stage) DeepCopyInto(out *Stage) {
 	}
 	if in.Patches != nil {
 		in, out := &in.Patches, &out.Patches
-		*out = make([]Patch, len(*in))
-		for i := range *in {
-			(*in)[i].DeepCopyInto(&(*out)[i])
+		*out = new([]Patch)
+		if **in != nil {
+			in, out := *in, *out
+			*out = make([]Patch, len(*in))
+			for i := range *in {
+				(*in)[i].DeepCopyInto(&(*out)[i])
+			}
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/diag"
@@ -120,7 +121,7 @@ func compileStage(ctx context.Context, env *expr.Env, scope expr.Scope, definiti
 	if err := stage.compileWhen(env, scope, declared.When); err != nil {
 		return fail(diag.WhenFailed, path.Key("when"), fmt.Errorf("when: %w", err))
 	}
-	for i, declared := range declared.Patches {
+	for i, declared := range ptr.Deref(declared.Patches, nil) {
 		if err := stage.compilePatch(env, scope, declared); err != nil {
 			return fail(diag.InvalidPatch, path.Key("patches").Index(i), fmt.Errorf("patches[%d]: %w", i, err))
 		}
