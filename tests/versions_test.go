@@ -247,7 +247,7 @@ var _ = Describe("A kind with several versions", func() {
 		backup, child := web.get(), s.configMap("web").uid()
 		controller.stop()
 		object{"v1", "Secret", "composition-system", "segue-webhook"}.delete()
-		restore([]object{inV2(web), s.plan("web")})
+		restore([]object{s.plan("web"), inV2(web)})
 		controller.start()
 
 		for _, field := range []string{"uid", "resourceVersion", "managedFields"} {

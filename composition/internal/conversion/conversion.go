@@ -150,7 +150,9 @@ func (c *Converter) step(from Result, there, back *mapping) (Result, error) {
 	object, failures := there.apply(from.Object)
 	there.to.prune(object)
 	unconverted := saved[there.to.name].restoreSpec(object)
-	there.to.prune(object)
+	if saved[there.to.name] != nil {
+		there.to.prune(object)
+	}
 
 	// The object will come back with the defaults that the API server has given it.
 	returned, _ := back.apply(there.to.withDefaults(map[string]any{"spec": object["spec"]}))
