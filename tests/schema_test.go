@@ -91,7 +91,7 @@ outputs: {port: "${facade.spec.port}"}`)
 		composition := s.compose(oneStage)
 		s.submit(oneStage + "schema: {kind: $KIND, scope: Cluster}")
 		composition.patch("metadata: {annotations: {compositions.google.com/allow-breaking-changes: schema.scope}}")
-		Eventually(composition.ready).Should(say("BreakingChange", "schema.scope", "delete all its facades and then the CRD"))
+		Eventually(composition.ready).Should(say("BreakingChange", "schema.scope", "set it back, or use another kind"))
 		facade := s.readyFacade("web", "{}")
 		facade.patch("metadata: {finalizers: [compositions.google.com/expander-finalizer, example.com/hold]}")
 

@@ -213,6 +213,6 @@ var _ = Describe("A facade's stages", func() {
 		Entry("an unknown field", configMap("x")+"\ndta: {}", "FailedApplyingManifests", "dta"),
 		Entry("several refused objects", configMap("X")+"\n---\n"+configMap("Z"), "FailedApplyingManifests", `"X"`, `"Z"`),
 		Entry("a misspelt policy", annotated(configMap("x"), "compositions.google.com/on-delete: kep"), "FailedApplyingManifests", "write keep"),
-		Entry("a random value", configMap("x", "v: "+strings.Repeat("x{{ range(1000) | random }}", 6)), "EvaluateStatusFailed", "apply: once"),
+		Entry("a random value", configMap("x", "v: "+strings.Repeat("x{{ range(1000) | random }}", 6)), "EvaluateStatusFailed", "apply: fill"),
 	)
 })
