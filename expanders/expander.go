@@ -32,6 +32,11 @@ type Config struct {
 	Schema []byte
 	// Strict asks that printing an undefined value be an error.
 	Strict bool
+	// Library holds, by name, the templates that the stage's own may import or include.
+	Library map[string]string `json:",omitempty"`
+	// Variables names the Composition's variables. If there are none, a template has no
+	// name "variables".
+	Variables []string `json:",omitempty"`
 	// Pin, if set, is the Description.Pin of an earlier compilation. Compile
 	// then fetches the same content, or fails.
 	Pin string
@@ -60,6 +65,9 @@ type Input struct {
 	Values map[string]any
 	// Stages maps the name of each earlier stage to the list of its live objects.
 	Stages map[string]any
+	// Variables holds the values of the Composition's variables, or at least of those that
+	// the stage reads. It is nil if the Composition has none.
+	Variables map[string]any
 	// Reader reads other objects. It is nil where there is nothing to read from.
 	Reader Reader
 	// Cluster describes the cluster. It is nil where there is none.
@@ -163,10 +171,18 @@ type Error struct {
 	// Temporary says that the cause lies outside the configuration and the input,
 	// as with a server that is down, so another try may succeed.
 	Temporary bool
+	// File is the name in Config.Library of the template that the position is in. It is
+	// empty for the stage's own.
+	File string
 }
 
 // Error returns the message after its position.
 func (e *Error) Error() string {
+	if e.File != "" {
+		inFile := *e
+		inFile.File = ""
+		return e.File + ": " + inFile.Error()
+	}
 	switch {
 	case e.Line > 0 && e.Column > 0:
 		return fmt.Sprintf("line %d, column %d: %s", e.Line, e.Column, e.Message)
