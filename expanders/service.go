@@ -71,6 +71,7 @@ func (s *service) evaluate(ctx context.Context, request *expanderpb.EvaluateRequ
 		decodeField("context", request.GetContext(), &input.Context),
 		decodeField("value", request.GetValue(), &input.Values),
 		decodeField("stages", request.GetStages(), &input.Stages),
+		decodeField("variables", request.GetVariables(), &input.Variables),
 	); err != nil {
 		return nil, err
 	}

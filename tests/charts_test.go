@@ -169,7 +169,7 @@ var _ = Describe("segue init --chart", func() {
 		s, dir := newScenario(), GinkgoT().TempDir()
 		s.cli("init " + dir + " --language helm --chart testdata/hooked").exits(0)
 		Expect(s.cli("test " + dir).exits(0)).To(ContainSubstring("passed"))
-		s.apply(readFile(filepath.Join(dir, "composition.yaml"))).waitUntilReady()
+		s.apply(bundled(filepath.Join(dir, "composition.yaml"))).waitUntilReady()
 		facade := s.apply(strings.Replace(readFile(filepath.Join(dir, "facade.yaml")), "namespace: default", "namespace: $NS", 1))
 		facade.waitUntilReady()
 		Expect(s.child("v1", "Secret", "seed").exists()).To(BeTrue())

@@ -12,7 +12,7 @@ func diffSample(name, kind string, more ...string) (composition, facade string) 
 	GinkgoHelper()
 	names := strings.NewReplacer(append(more,
 		"kind: "+kind+"\n", "kind: $KIND\n", "\n  name: "+strings.ToLower(kind)+"\n", "\n  name: $PLURAL\n", "namespace: default", "namespace: $NS")...)
-	return names.Replace(readFile("../samples/" + name + "/composition.yaml")), "\n---\n" + names.Replace(readFile("../samples/"+name+"/facade.yaml"))
+	return names.Replace(bundled("../samples/" + name + "/composition.yaml")), "\n---\n" + names.Replace(readFile("../samples/"+name+"/facade.yaml"))
 }
 
 // diffEdit replaces a text that must be there.

@@ -32,7 +32,7 @@ var _ = Describe("Under least privilege", sandboxOnly, Ordered, ContinueOnFailur
 	for _, path := range samples {
 		dir := filepath.Dir(path)
 		It("the sample "+filepath.Base(dir)+" becomes Ready and is deleted, with what segue rbac prints", func() {
-			platform, example := readFile(path), readFile(filepath.Join(dir, "facade.yaml"))
+			platform, example := bundled(path), readFile(filepath.Join(dir, "facade.yaml"))
 			if filepath.Base(dir) == "grpc" {
 				platform = servePeers() + "---\n" + platform
 			}

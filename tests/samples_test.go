@@ -23,10 +23,16 @@ func readFile(path string) string {
 	return string(text)
 }
 
+// bundled returns the objects of a file as a cluster can take them.
+func bundled(path string) string {
+	GinkgoHelper()
+	return string(runOffline("", "bundle", "-f", path))
+}
+
 // runSample applies a sample, and returns its facade once that is Ready.
 func runSample(name string) object {
 	GinkgoHelper()
-	applyIn("default", readFile("../samples/"+name+"/composition.yaml")).waitUntilReady()
+	applyIn("default", bundled("../samples/"+name+"/composition.yaml")).waitUntilReady()
 	facade := applyIn("default", readFile("../samples/"+name+"/facade.yaml"))
 	DeferCleanup(func() { facade.deleteAndWait() })
 	facade.waitUntilReady()
@@ -100,7 +106,7 @@ var _ = Describe("The sample", func() {
 
 	It("postgres is protected in production, is renamed without a restart, and is dumped before it goes", sandboxOnly, func() {
 		s := newScenario()
-		s.apply(readFile("../samples/postgres/composition.yaml")).waitUntilReady()
+		s.apply(bundled("../samples/postgres/composition.yaml")).waitUntilReady()
 		facadeNamed := func(name string) object {
 			return s.apply("{apiVersion: " + facadeAPI + ", kind: Postgres, metadata: {name: " + name + "}, spec: {server: db}}")
 		}

@@ -238,7 +238,7 @@ func createSamples(source string) []object {
 	Expect(compositions).NotTo(BeEmpty())
 	files := []string{filepath.Join(source, "samples/rollout/regions/facades.yaml")}
 	for _, path := range compositions {
-		applyIn("default", readFile(path)).waitUntilReady()
+		applyIn("default", bundled(path)).waitUntilReady()
 		files = append(files, filepath.Join(filepath.Dir(path), "facade.yaml"))
 	}
 	var facades []object

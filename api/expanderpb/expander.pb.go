@@ -361,7 +361,10 @@ type EvaluateRequest struct {
 	Strict bool `protobuf:"varint,7,opt,name=strict,proto3" json:"strict,omitempty"`
 	// A JSON object from the name of each earlier stage to the list of its live
 	// objects. Empty for the first stage.
-	Stages        []byte `protobuf:"bytes,8,opt,name=stages,proto3" json:"stages,omitempty"`
+	Stages []byte `protobuf:"bytes,8,opt,name=stages,proto3" json:"stages,omitempty"`
+	// A JSON object with the values of the Composition's variables. Empty if it
+	// has none.
+	Variables     []byte `protobuf:"bytes,9,opt,name=variables,proto3" json:"variables,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -448,6 +451,13 @@ func (x *EvaluateRequest) GetStrict() bool {
 func (x *EvaluateRequest) GetStages() []byte {
 	if x != nil {
 		return x.Stages
+	}
+	return nil
+}
+
+func (x *EvaluateRequest) GetVariables() []byte {
+	if x != nil {
+		return x.Variables
 	}
 	return nil
 }
@@ -561,7 +571,7 @@ const file_api_expanderpb_expander_proto_rawDesc = "" +
 	"\x11_config_is_object\"k\n" +
 	"\x0eValidateResult\x12-\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x15.expander_grpc.StatusR\x06status\x12*\n" +
-	"\x05error\x18\x02 \x01(\v2\x14.expander_grpc.ErrorR\x05error\"\x81\x02\n" +
+	"\x05error\x18\x02 \x01(\v2\x14.expander_grpc.ErrorR\x05error\"\x9f\x02\n" +
 	"\x0fEvaluateRequest\x12\x16\n" +
 	"\x06config\x18\x01 \x01(\fR\x06config\x12\x18\n" +
 	"\acontext\x18\x02 \x01(\fR\acontext\x12\x16\n" +
@@ -570,7 +580,8 @@ const file_api_expanderpb_expander_proto_rawDesc = "" +
 	"\bresource\x18\x05 \x01(\tR\bresource\x12-\n" +
 	"\x10config_is_object\x18\x06 \x01(\bH\x00R\x0econfigIsObject\x88\x01\x01\x12\x16\n" +
 	"\x06strict\x18\a \x01(\bR\x06strict\x12\x16\n" +
-	"\x06stages\x18\b \x01(\fR\x06stagesB\x13\n" +
+	"\x06stages\x18\b \x01(\fR\x06stages\x12\x1c\n" +
+	"\tvariables\x18\t \x01(\fR\tvariablesB\x13\n" +
 	"\x11_config_is_object\"\xea\x01\n" +
 	"\x0eEvaluateResult\x12-\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x15.expander_grpc.StatusR\x06status\x12*\n" +

@@ -71,6 +71,23 @@ type Content struct {
 	// Schema defines the facade kind. Segue makes a CRD from it.
 	// +optional
 	Schema *Schema `json:"schema,omitempty"`
+	// Variables are values that every stage, condition, patch and output can read as
+	// variables.NAME.
+	// +optional
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=atomic
+	Variables []Variable `json:"variables,omitempty"`
+	// Library holds, by name, the templates that Jinja stages can import or include, and that
+	// gotemplate stages can include.
+	// +optional
+	Library map[string]string `json:"library,omitempty"`
+	// LibraryFiles are paths or patterns of files that the segue command adds to library, each
+	// under its base name. They are relative to the Composition's file. The API server refuses
+	// this field.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:XValidation:rule="false",message="a cluster cannot read files: apply the output of segue bundle -f FILE"
+	LibraryFiles []string `json:"libraryFiles,omitempty"`
 	// Expanders are the stages, in order. Each begins when the stages that it
 	// depends on are applied, healthy and pruned. Their names are unique.
 	// +kubebuilder:validation:MinItems=1
@@ -105,6 +122,18 @@ type Content struct {
 	OwnerReferences bool `json:"ownerReferences,omitempty"`
 }
 
+// Variable is a value that is computed from the facade.
+type Variable struct {
+	// Name is the variable's key in variables.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[A-Za-z_][A-Za-z0-9_]*$`
+	Name string `json:"name"`
+	// Expression is CEL over facade, context and the earlier variables. If it gives an absent
+	// optional, the variable is not set.
+	// +kubebuilder:validation:MinLength=1
+	Expression string `json:"expression"`
+}
+
 // NamespaceMode says where children go.
 //
 // +kubebuilder:validation:Enum="";inherit;explicit
@@ -137,6 +166,11 @@ type Stage struct {
 	// kind other than a template, it is the YAML of that kind's spec.
 	// +optional
 	Template string `json:"template,omitempty"`
+	// TemplateFile is the path of a file that the segue command reads as template. It is
+	// relative to the Composition's file. The API server refuses this field.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="false",message="a cluster cannot read files: apply the output of segue bundle -f FILE"
+	TemplateFile string `json:"templateFile,omitempty"`
 	// Jinja2 is another place for the template of a jinja2 stage.
 	// +optional
 	Jinja2 *Jinja2Template `json:"jinja2,omitempty"`

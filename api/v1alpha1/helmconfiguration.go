@@ -125,7 +125,7 @@ const (
 
 // HelmSource is where a packaged chart is fetched from.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.url) != has(self.repo) && has(self.repo) == has(self.chart)",message="set either url, or repo and chart"
+// +kubebuilder:validation:XValidation:rule="has(self.path) || has(self.url) != has(self.repo) && has(self.repo) == has(self.chart)",message="set either url, or repo and chart"
 // +kubebuilder:validation:XValidation:rule="!has(self.url) || !self.url.startsWith('oci://') || has(self.version) || has(self.digest)",message="an oci:// source needs a version or a digest"
 type HelmSource struct {
 	// URL is oci://HOST/PATH/CHART, or the https:// address of a .tgz file.
@@ -154,6 +154,11 @@ type HelmSource struct {
 	// +optional
 	// +kubebuilder:validation:Pattern=`^sha256:[0-9a-f]{64}$`
 	Digest string `json:"digest,omitempty"`
+	// Path is a chart's directory or archive, which the segue command reads as an inline chart.
+	// It is relative to the file that names it, and takes no other field. A Composition in a
+	// cluster is not valid with it.
+	// +optional
+	Path string `json:"path,omitempty"`
 	// SecretRef names a Secret with the keys username and password, or
 	// .dockerconfigjson, and ca.crt for a private certificate authority.
 	// +optional

@@ -39,11 +39,11 @@ func (expander) Compile(ctx context.Context, config expanders.Config) (_ expande
 	if spec.Resources == nil {
 		return nil, document.Errorf(list, "required: list the objects to render, or write [] for none")
 	}
-	env, err := expr.StageEnv(config.Resource)
+	env, err := expr.StageEnv(config.Resource, config.Variables...)
 	if err != nil {
 		return nil, err
 	}
-	scope, err := expr.StageScope(config.Resource, config.Schema)
+	scope, err := expr.StageScope(config.Resource, config.Schema, config.Variables...)
 	if err != nil {
 		return nil, err
 	}

@@ -61,11 +61,11 @@ func (expander) Compile(ctx context.Context, config expanders.Config) (_ expande
 	if err != nil {
 		return nil, err
 	}
-	c.env, err = expr.StageEnv(config.Resource)
+	c.env, err = expr.StageEnv(config.Resource, config.Variables...)
 	if err != nil {
 		return nil, err
 	}
-	c.scope, err = expr.StageScope(config.Resource, config.Schema)
+	c.scope, err = expr.StageScope(config.Resource, config.Schema, config.Variables...)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 
 func (p *program) describe(ctx context.Context, config expanders.Config, pin string) (expanders.Description, error) {
 	about := expanders.Description{Repeatable: !p.templates.Random() && !p.release.LooksUp && p.mapping.template.Repeatable(), Pin: pin}
-	scope, err := expr.StageScope(config.Resource, config.Schema)
+	scope, err := expr.StageScope(config.Resource, config.Schema, config.Variables...)
 	if err != nil {
 		return about, err
 	}

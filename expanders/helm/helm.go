@@ -91,6 +91,8 @@ func (c *configuration) checkOrigin() error {
 	switch {
 	case spec.Source == nil && spec.Chart == nil:
 		return c.document.Errorf(nil, "there is no chart: name one in source, or write one with chart and templates")
+	case spec.Source != nil && spec.Source.Path != "":
+		return c.document.Errorf(field("source").Key("path"), "a cluster cannot read files: apply the output of segue bundle -f FILE")
 	case spec.Source != nil && (spec.Chart != nil || spec.DefaultValues != nil || len(spec.Templates)+len(spec.CRDs)+len(spec.Files) > 0):
 		return c.document.Errorf(field("source"), "a fetched chart cannot have chart, defaultValues, templates, crds or files: set its values in values")
 	}

@@ -60,7 +60,7 @@ func compileMapping(c *configuration) (*mapping, error) {
 	if c.spec.ReleaseNamespace != "" {
 		fields["releaseNamespace"] = c.spec.ReleaseNamespace
 	}
-	env, err := expr.StageEnv(c.Resource)
+	env, err := expr.StageEnv(c.Resource, c.Variables...)
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +121,9 @@ func (m *mapping) variables(input expanders.Input, defaults map[string]any) map[
 	values["facade"] = input.Facade
 	values["context"] = orEmpty(spec)
 	values["fetched"] = orEmpty(input.Values)
+	if input.Variables != nil {
+		values["variables"] = input.Variables
+	}
 	// A chart written for KCC Compositions may have its own value named stages, which is left
 	// alone.
 	if _, taken := defaults["stages"]; !taken && m.plural != "stages" {

@@ -80,6 +80,7 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 	}
 	for field, value := range map[*[]byte]map[string]any{
 		&request.Facade: input.Facade, &request.Context: input.Context, &request.Value: input.Values, &request.Stages: input.Stages,
+		&request.Variables: input.Variables,
 	} {
 		if len(value) == 0 {
 			continue

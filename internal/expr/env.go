@@ -27,6 +27,8 @@ const (
 	valuesVar  = "values"
 	fetchedVar = "fetched"
 	stagesVar  = "stages"
+	// VariablesVar holds the Composition's variables, and exists only if it has some.
+	VariablesVar = "variables"
 )
 
 // Env is the set of variables and functions that expressions may use.
@@ -85,25 +87,34 @@ func NewEnv(variables ...string) (*Env, error) {
 	return (&Env{cel: base}).With(variables...)
 }
 
-// stageEnvs maps a plural to its *Env.
+// stageEnvs maps a stageEnvKey to its *Env.
 var stageEnvs sync.Map
 
-// StageEnv returns the Env of a stage whose facade has the plural resource. An
-// unknown variable is an error only when it is evaluated.
-func StageEnv(resource string) (*Env, error) {
-	if env, found := stageEnvs.Load(resource); found {
+type stageEnvKey struct {
+	resource     string
+	hasVariables bool
+}
+
+// StageEnv returns the Env of a stage whose facade has the plural resource, in a Composition
+// that declares some variables. An unknown variable is an error only when it is evaluated.
+func StageEnv(resource string, declared ...string) (*Env, error) {
+	key := stageEnvKey{resource, len(declared) > 0}
+	if env, found := stageEnvs.Load(key); found {
 		return env.(*Env), nil
 	}
 	variables := []string{facadeVar, contextVar, valuesVar, fetchedVar, stagesVar}
 	if resource != "" {
 		variables = append(variables, resource)
 	}
+	if key.hasVariables {
+		variables = append(variables, VariablesVar)
+	}
 	env, err := NewEnv(variables...)
 	if err != nil {
 		return nil, err
 	}
 	env.lenient = true
-	stageEnvs.Store(resource, env)
+	stageEnvs.Store(key, env)
 	return env, nil
 }
 
@@ -119,6 +130,9 @@ func StageVars(resource string, in expanders.Input) map[string]any {
 	vars[valuesVar] = in.Values
 	vars[fetchedVar] = in.Values
 	vars[stagesVar] = in.Stages
+	if in.Variables != nil {
+		vars[VariablesVar] = in.Variables
+	}
 	return vars
 }
 

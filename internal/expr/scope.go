@@ -22,11 +22,14 @@ func UnknownVariables() Scope { return Scope{onlyUnknown: true} }
 
 // StageScope returns the Scope of a StageEnv. schema is as in expanders.Config,
 // and may be empty.
-func StageScope(resource string, schema []byte) (Scope, error) {
+func StageScope(resource string, schema []byte, declared ...string) (Scope, error) {
 	facade, err := facadeschema.Parse(schema)
 	variables := map[string]shape{facadeVar: shapeOf(facade)}
 	if !slices.Contains([]string{contextVar, valuesVar, fetchedVar, stagesVar}, resource) {
 		variables[resource] = shapeOf(facade)
+	}
+	if len(declared) > 0 {
+		variables[VariablesVar] = shapeOf(facadeschema.WithKeys(VariablesVar, declared))
 	}
 	return Scope{variables: variables}, err
 }

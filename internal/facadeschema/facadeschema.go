@@ -57,6 +57,15 @@ func Parse(openAPI []byte) (Field, error) {
 	return Field{schema: root}, nil
 }
 
+// WithKeys returns an object with a name that has these keys and no others. Each may hold anything.
+func WithKeys(name string, keys []string) Field {
+	properties := fields{}
+	for _, key := range keys {
+		properties[key] = nil
+	}
+	return Field{schema: &schema{Type: Object, Properties: properties}, path: name}
+}
+
 // Step goes down one level.
 type Step struct {
 	key  string

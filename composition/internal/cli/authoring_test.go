@@ -45,7 +45,9 @@ func initWebsite(t *testing.T, language string) (composition, facade string) {
 		NewWithT(t).Expect(err).NotTo(HaveOccurred())
 		return string(text)
 	}
-	return read("composition.yaml"), read("facade.yaml")
+	// Standard input has no directory, so its paths start at the working one.
+	fromHere := strings.NewReplacer("templateFile: ", "templateFile: site/", "[lib/", "[site/lib/", "path: chart", "path: site/chart")
+	return fromHere.Replace(read("composition.yaml")), read("facade.yaml")
 }
 
 func TestInitWritesWhatPasses(t *testing.T) {
@@ -101,7 +103,9 @@ func TestRenderPrintsOneList(t *testing.T) {
 
 func TestAuthoringCommandsFail(t *testing.T) {
 	composition, _ := initWebsite(t, "jinja2")
-	misspelt := strings.Replace(composition, "ports:", "prots:", 1)
+	template, _ := os.ReadFile("site/server.yaml.j2")
+	write(t, "typo.j2", strings.Replace(string(template), "ports:", "prots:", 1))
+	misspelt := strings.Replace(composition, "site/server.yaml.j2", "typo.j2", 1)
 	waiting := strings.Replace(composition, "  # These appear", "  - name: later\n    template: '# {{ stages.server[0].metadata.uid }}'\n  #", 1)
 	for name, tc := range map[string]struct{ stdin, line, stdout, stderr, err string }{
 		"no files":               {line: "render", err: "name them with -f"},
@@ -110,8 +114,8 @@ func TestAuthoringCommandsFail(t *testing.T) {
 		"an unknown format":      {line: "render -f site -o xml", err: "use yaml or json"},
 		"no Composition":         {line: "validate -f site/facade.yaml", err: "no Composition"},
 		"no facade":              {line: "render -f site/composition.yaml", err: "no facade"},
-		"a misspelt field":       {stdin: misspelt, line: "validate -f - -f site/facade.yaml", stderr: "<stdin>:46:9: error", err: "found 1 error"},
-		"which render only says": {stdin: misspelt, line: "render -f - -f site/facade.yaml", stdout: "prots:", stderr: "<stdin>:46:9: warning"},
+		"a misspelt field":       {stdin: misspelt, line: "validate -f - -f site/facade.yaml", stderr: "typo.j2:22:3: error", err: "found 1 error"},
+		"which render only says": {stdin: misspelt, line: "render -f - -f site/facade.yaml", stdout: "prots:", stderr: "typo.j2:22:3: warning"},
 		"a missing value":        {stdin: waiting, line: "render -f - -f site/facade.yaml", stdout: "kind: Deployment", stderr: "--observed", err: "found 1 error"},
 		"which is valid":         {stdin: waiting, line: "validate -f - -f site/facade.yaml", stdout: "no errors, 1 warning", stderr: "--observed"},
 		"unless it is strict":    {stdin: waiting, line: "validate -f - -f site/facade.yaml --strict", stderr: "--observed", err: "found 1 warning"},

@@ -18,7 +18,8 @@ func newInitCommand() *cobra.Command {
 		Use:   "init DIR [--language " + strings.Join(scaffold.Languages, "|") + "] [--chart PATH-OR-URL]",
 		Short: "Write a first Composition, a facade and their tests",
 		Long: `Write a first Composition, a facade and their tests into a directory, which is
-made if need be. They work as they are. No file is overwritten.
+made if need be. They work as they are. No file is overwritten. The templates are
+in files of their own, and schema.json lets an editor check the YAML.
 
 With --chart, the Composition wraps that Helm chart. Name its directory or archive,
 its oci:// address, or its repository's address followed by its name.`,
@@ -41,7 +42,7 @@ its oci:// address, or its repository's address followed by its name.`,
 			case chart == "" && version != "":
 				err = errors.New("--version is that of a chart: name the chart with --chart")
 			case chart == "":
-				paths, err = scaffold.Write(args[0], language)
+				paths, err = scaffold.Write(cmd.Context(), args[0], language)
 			case language != "helm" && cmd.Flags().Changed("language"):
 				err = errors.New("--chart goes with --language helm")
 			default:
@@ -56,7 +57,7 @@ its oci:// address, or its repository's address followed by its name.`,
 			if len(problems) > 0 {
 				return errors.New("the chart does not render with its default values, so set those that it needs in " + paths[0] + ":\n" + offline.Format(problems...))
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "\nNext:\n  %[1]s render -f %[2]s\n  %[1]s test %[2]s\n  %[1]s sandbox -f %[2]s\n", cmd.Root().CommandPath(), shellWord(args[0]))
+			fmt.Fprintf(cmd.OutOrStdout(), "\nNext:\n  %[1]s render -f %[2]s\n  %[1]s test %[2]s\n  %[1]s sandbox -f %[2]s --watch\n", cmd.Root().CommandPath(), shellWord(args[0]))
 			return nil
 		},
 	}

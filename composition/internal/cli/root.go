@@ -54,7 +54,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
 	root.AddCommand(newInitCommand(), newRenderCommand(), newValidateCommand(), newTestCommand(), newConvertCommand())
-	root.AddCommand(newDiffCommand())
+	root.AddCommand(newBundleCommand(), newSchemaCommand(), newDiffCommand())
 	root.AddCommand(newInstallCommand(), newUninstallCommand(), newRBACCommand())
 	root.AddCommand(newControllerCommand(), newSandboxCommand())
 	root.AddCommand(newStatusCommand(), newRolloutCommand(), newApproveCommand(), newMoveCommand(), newVersionCommand())

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/segue-project/segue/composition/internal/cli/files"
 	"github.com/segue-project/segue/composition/internal/cli/load"
+	"github.com/segue-project/segue/composition/internal/cli/reload"
 	"github.com/segue-project/segue/composition/internal/controller"
 	"github.com/segue-project/segue/composition/sandbox"
 	"github.com/segue-project/segue/internal/crds"
@@ -24,8 +26,9 @@ import (
 
 func newSandboxCommand() *cobra.Command {
 	var paths []string
+	var watch bool
 	cmd := &cobra.Command{
-		Use:   "sandbox [-f FILE]...",
+		Use:   "sandbox [-f FILE]... [--watch]",
 		Short: "Run Segue on a throwaway local control plane",
 		Long: `Run Segue on a throwaway local control plane until Ctrl-C.
 
@@ -35,12 +38,19 @@ complete. The first run fetches the three programs from conda-forge or builds
 them with Go.
 
 Once the files are applied, the command prints "export KUBECONFIG=..." on
-standard output. All else goes to standard error.`,
-		Example:               "  segue sandbox -f composition.yaml -f facade.yaml",
+standard output. All else goes to standard error.
+
+With --watch, each saved change to the files, and to the templates, libraries and
+charts that they name, is checked and applied. An object that has left the files is
+deleted. The command prints what becomes of each facade and its children.`,
+		Example:               "  segue sandbox -f composition.yaml -f facade.yaml\n  segue sandbox -f website --watch",
 		DisableFlagsInUseLine: true,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return fmt.Errorf("unexpected argument %q: put -f before each file", args[0])
+			}
+			if watch && (len(paths) == 0 || slices.Contains(paths, "-")) {
+				return errors.New("--watch needs files on disk: name them with -f, and not as -")
 			}
 			return nil
 		},
@@ -50,17 +60,23 @@ standard output. All else goes to standard error.`,
 			if err = errors.Join(err, load.Check(documents)); err != nil {
 				return unlessInterrupted(ctx, err)
 			}
-			return runSandbox(ctx, documents, cmd.OutOrStdout(), cmd.ErrOrStderr())
+			return runSandbox(ctx, cmd.ErrOrStderr(), func(ctx context.Context, cluster *sandbox.Sandbox) error {
+				if err := applyToSandbox(ctx, cluster, documents, cmd.OutOrStdout(), cmd.ErrOrStderr()); err != nil || !watch {
+					return err
+				}
+				return reload.Run(ctx, cluster.Config(), paths, documents, cmd.ErrOrStderr())
+			})
 		},
 	}
 	cmd.Flags().StringArrayVarP(&paths, "filename", "f", nil,
 		"YAML or JSON `FILE` to apply, a directory of them, or - for standard input; may be repeated")
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "apply each saved change, and print what it does to the facades")
 	return cmd
 }
 
 // runSandbox returns when ctx ends or something fails. Only a failure leaves
 // anything behind: the controller's log.
-func runSandbox(ctx context.Context, documents []files.Document, stdout, stderr io.Writer) error {
+func runSandbox(ctx context.Context, stderr io.Writer, use func(context.Context, *sandbox.Sandbox) error) error {
 	log, err := logToTemporaryFile()
 	if err != nil {
 		return fmt.Errorf("creating the controller's log: %w", err)
@@ -79,7 +95,7 @@ func runSandbox(ctx context.Context, documents []files.Document, stdout, stderr 
 		return unlessInterrupted(ctx, err)
 	}
 	fmt.Fprintf(stderr, "The controller logs to %s\n", log.Name())
-	err = unlessInterrupted(ctx, serveSandbox(ctx, cluster, documents, stdout, stderr))
+	err = unlessInterrupted(ctx, serveSandbox(ctx, cluster, use))
 	if err = errors.Join(err, cluster.Stop()); err != nil {
 		keepLog = true
 		return err
@@ -88,9 +104,9 @@ func runSandbox(ctx context.Context, documents []files.Document, stdout, stderr 
 	return nil
 }
 
-// serveSandbox runs the controller until ctx ends, and applies the documents
-// meanwhile: a facade's kind exists only once the controller has made it.
-func serveSandbox(ctx context.Context, cluster *sandbox.Sandbox, documents []files.Document, stdout, stderr io.Writer) error {
+// serveSandbox runs the controller until ctx ends, and calls use meanwhile: a facade's kind
+// exists only once the controller has made it.
+func serveSandbox(ctx context.Context, cluster *sandbox.Sandbox, use func(context.Context, *sandbox.Sandbox) error) error {
 	if err := crds.Install(ctx, cluster.Config()); err != nil {
 		return err
 	}
@@ -101,16 +117,18 @@ func serveSandbox(ctx context.Context, cluster *sandbox.Sandbox, documents []fil
 		}
 		return nil
 	})
-	group.Go(func() error {
-		if err := load.Apply(ctx, cluster.Config(), documents, stderr); err != nil {
-			return err
-		}
-		fmt.Fprintln(stderr, "The sandbox is ready. Its kubelet is simulated: Pods look healthy, but no container runs.")
-		fmt.Fprintln(stderr, "Press Ctrl-C to stop it. To use it, run this in another terminal:")
-		fmt.Fprintf(stdout, "export KUBECONFIG=%s\n", shellWord(cluster.Kubeconfig()))
-		return nil
-	})
+	group.Go(func() error { return use(ctx, cluster) })
 	return group.Wait()
+}
+
+func applyToSandbox(ctx context.Context, cluster *sandbox.Sandbox, documents []files.Document, stdout, stderr io.Writer) error {
+	if err := load.Apply(ctx, cluster.Config(), documents, stderr); err != nil {
+		return err
+	}
+	fmt.Fprintln(stderr, "The sandbox is ready. Its kubelet is simulated: Pods look healthy, but no container runs.")
+	fmt.Fprintln(stderr, "Press Ctrl-C to stop it. To use it, run this in another terminal:")
+	fmt.Fprintf(stdout, "export KUBECONFIG=%s\n", shellWord(cluster.Kubeconfig()))
+	return nil
 }
 
 // logToTemporaryFile sends the process's global loggers to a new file.

@@ -68,6 +68,31 @@ func TestSandboxAppliesFilesAndCleansUp(t *testing.T) {
 	g.Expect(os.ReadDir(run.temp)).To(BeEmpty())
 }
 
+func TestSandboxAppliesEachSavedChange(t *testing.T) {
+	g := NewWithT(t)
+	initWebsite(t, "jinja2")
+	run := startSandboxCommand(t, nil, "-f", "site", "--watch")
+	says := func(patterns ...string) {
+		t.Helper()
+		for _, pattern := range patterns {
+			g.Eventually(run.stderr).WithTimeout(3 * time.Minute).Should(gbytes.Say(pattern))
+		}
+	}
+	says(`Website default/hello: created .*Service hello`)
+
+	edit(t, "site/server.yaml.j2", "port: 80", "port: 81")
+	says(`Applied Composition website`, `Website default/hello: updated Service hello`)
+	edit(t, "site/lib/helpers.j2", "tojson", "tojsno")
+	says(`site/lib/helpers.j2:3:\d+: error`, `Nothing was applied`)
+	edit(t, "site/lib/helpers.j2", "~ suffix} | tojsno", "~ 1 // 0} | tojson")
+	says(`Website default/hello: Failed: .*zero`, `site/lib/helpers.j2:3:\d+: error`)
+	edit(t, "site/lib/helpers.j2", "~ 1 // 0", `~ "-2"`)
+	says(`Website default/hello: created .*Service hello-2`)
+	g.Expect(os.Remove("site/facade.yaml")).To(Succeed())
+	says(`Deleted Website hello`, `Website default/hello: gone`)
+	run.interrupt()
+}
+
 func TestSandboxRefusesBadInputBeforeItStarts(t *testing.T) {
 	for name, tc := range map[string]struct {
 		args        []string
@@ -76,6 +101,7 @@ func TestSandboxRefusesBadInputBeforeItStarts(t *testing.T) {
 		"no -f":        {[]string{"app.yaml"}, "", "put -f before each file"},
 		"missing file": {[]string{"-f", filepath.Join(t.TempDir(), "absent.yaml")}, "", "absent.yaml: "},
 		"bad YAML":     {[]string{"-f", "-"}, "kind: A\nnote: a: b", "<stdin>:2: invalid YAML"},
+		"watch stdin":  {[]string{"-f", "-", "--watch"}, "", "--watch needs files on disk"},
 		"no name":      {[]string{"-f", "-"}, "{apiVersion: v1, kind: Secret}", "<stdin>:1: the Secret has no metadata.name"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
@@ -26,7 +27,7 @@ import (
 // Compile checks all of a definition. It returns a Program only if there is no error.
 func Compile(ctx context.Context, definition *Definition) (*Program, Validation) {
 	spec := definition.Spec
-	env, err := expr.StageEnv(definition.API.Resource)
+	env, err := expr.StageEnv(definition.API.Resource, variableNames(spec.Variables)...)
 	if err != nil {
 		return nil, Validation{Diagnostics: diag.List{invalid(diag.InvalidSchema, nil, err)}}
 	}
@@ -34,7 +35,7 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 		err := fmt.Errorf("there are %d stages: the least is 1, and the limit is %d stages", len(definition.declared), limits.Stages)
 		return nil, Validation{Diagnostics: diag.List{invalid(diag.LimitExceeded, specField("expanders"), err)}}
 	}
-	scope, err := expr.StageScope(definition.API.Resource, definition.API.Schema)
+	scope, err := expr.StageScope(definition.API.Resource, definition.API.Schema, variableNames(spec.Variables)...)
 	if err != nil {
 		return nil, Validation{Diagnostics: diag.List{invalid(diag.InvalidSchema, nil, err)}}
 	}
@@ -45,9 +46,12 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 		program.NamespaceMode = v1alpha1.NamespaceModeExplicit
 		result.Diagnostics = checkClusterScoped(spec)
 	}
+	variables, found := compileVariables(env, scope, definition.API.Resource, spec.Variables)
+	result.Diagnostics = append(result.Diagnostics, found...)
 	for i, declared := range definition.declared {
 		stage, found := compileStage(ctx, env, scope, definition, i)
 		if stage != nil {
+			stage.variables = variables
 			found = stage.schedule(definition.declared, program, found)
 		}
 		result.addStage(declared.Name, found)
@@ -69,7 +73,7 @@ func Compile(ctx context.Context, definition *Definition) (*Program, Validation)
 			result.Diagnostics = append(result.Diagnostics, invalid(diag.InvalidRollout, diag.PathOf(err), err))
 		}
 	}
-	outputs, found := compileOutputs(env, scope, spec.Outputs)
+	outputs, found := compileOutputs(env, scope, variables, spec.Outputs)
 	program.Outputs = outputs
 	result.Diagnostics = append(result.Diagnostics, found...)
 
@@ -111,7 +115,7 @@ func compileStage(ctx context.Context, env *expr.Env, scope expr.Scope, definiti
 	}
 	stage := &Stage{
 		Name: declared.Name, Index: index, Path: path, OnDelete: index >= len(definition.Spec.Expanders), Type: cmp.Or(declared.Type, defaultType),
-		Source: resolved.source, Remote: resolved.expander.Remote, TrustInput: declared.TrustInput, Strict: declared.Strict, resource: definition.API.Resource,
+		Source: resolved.source, Remote: resolved.expander.Remote, TrustInput: declared.TrustInput, Strict: declared.Strict,
 	}
 	if err := stage.compileProgram(ctx, resolved); IsTemporary(err) {
 		return fail(diag.ExpanderUnavailable, path, err)
@@ -126,6 +130,7 @@ func compileStage(ctx context.Context, env *expr.Env, scope expr.Scope, definiti
 			return fail(diag.InvalidPatch, path.Key("patches").Index(i), fmt.Errorf("patches[%d]: %w", i, err))
 		}
 	}
+	stage.renderPaths = sync.OnceValue(stage.listRenderPaths)
 	if stage.OnDelete && stage.Chart != nil && stage.Chart.RunsHooks {
 		return fail(diag.InvalidOnDelete, path, errors.New("an onDelete stage cannot run a chart's hooks: set hooks to Flatten or Skip"))
 	}

@@ -70,7 +70,7 @@ func (s *Stage) readsDeletion(resource string) diag.List {
 	isDeletion := func(path []string) bool {
 		return len(path) > 2 && reachesField(path, resource, "metadata.deletionTimestamp")
 	}
-	if s.OnDelete || s.When == nil || !slices.ContainsFunc(s.When.Paths(), isDeletion) {
+	if s.OnDelete || s.When == nil || !slices.ContainsFunc(s.variables.expand(s.When.Paths()), isDeletion) {
 		return nil
 	}
 	err := errors.New("when: it reads deletionTimestamp, but no stage of expanders runs for a facade that is being deleted: move the stage to onDelete")

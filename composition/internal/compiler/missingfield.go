@@ -2,6 +2,7 @@ package compiler
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -47,17 +48,22 @@ func (p *Program) paths() (paths [][]string) {
 		paths = append(paths, stage.Paths()...)
 	}
 	for _, output := range p.Outputs {
-		paths = append(paths, output.Template.Paths()...)
+		paths = append(paths, output.variables.expand(output.Template.Paths())...)
 	}
 	return paths
 }
 
 // Paths lists all that the stage and its condition may read, as inspect.Reader defines it.
 func (s *Stage) Paths() [][]string {
-	paths := inspect.PathsOf(s.Program)
+	paths := s.renderPaths()
 	if s.When != nil {
 		paths = slices.Concat(paths, s.When.Paths())
 	}
+	return s.variables.expand(paths)
+}
+
+func (s *Stage) listRenderPaths() [][]string {
+	paths := inspect.PathsOf(s.Program)
 	for _, patch := range s.patches {
 		paths = slices.Concat(paths, patch.Paths())
 	}
@@ -96,13 +102,15 @@ func readsOwnKind(revision v1alpha1.CompositionRevisionSpec, paths [][]string, r
 	return readsLive && (copiesKind || mentions(revision, kind))
 }
 
-// mentions says whether the template or configuration of some stage has a word.
+// mentions says whether the template or configuration of some stage, the library or a variable has a word.
 func mentions(revision v1alpha1.CompositionRevisionSpec, word string) bool {
 	pattern := regexp.MustCompile(`\b` + regexp.QuoteMeta(word) + `\b`)
 	inTemplate := slices.ContainsFunc(slices.Concat(revision.Expanders, revision.OnDelete), func(stage v1alpha1.Stage) bool {
 		return pattern.MatchString(stage.Template) || stage.Jinja2 != nil && pattern.MatchString(stage.Jinja2.Template)
 	})
-	return inTemplate || slices.ContainsFunc(revision.Resolved, func(stage v1alpha1.ResolvedStage) bool {
+	inShared := slices.ContainsFunc(slices.Collect(maps.Values(revision.Library)), pattern.MatchString) ||
+		slices.ContainsFunc(revision.Variables, func(v v1alpha1.Variable) bool { return pattern.MatchString(v.Expression) })
+	return inTemplate || inShared || slices.ContainsFunc(revision.Resolved, func(stage v1alpha1.ResolvedStage) bool {
 		return stage.Configuration != nil && pattern.Match(stage.Configuration.Raw)
 	})
 }

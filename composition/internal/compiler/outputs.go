@@ -1,6 +1,7 @@
 package compiler
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/expr"
 )
 
@@ -20,9 +22,20 @@ var reservedOutputs = []string{"composition", "conditions", "observedGeneration"
 type Output struct {
 	Name     string
 	Template *expr.Template
+
+	variables variables
 }
 
-func compileOutputs(env *expr.Env, scope expr.Scope, declared map[string]apiextensionsv1.JSON) (outputs []Output, problems diag.List) {
+// Evaluate returns the output's value. present is false for an absent optional.
+func (o Output) Evaluate(ctx context.Context, input expanders.Input) (value any, present bool, err error) {
+	input, err = o.variables.evaluate(ctx, input, o.Template.Paths())
+	if err != nil {
+		return nil, false, err
+	}
+	return o.Template.Eval(ctx, expr.StageVars(o.variables.resource, input))
+}
+
+func compileOutputs(env *expr.Env, scope expr.Scope, variables variables, declared map[string]apiextensionsv1.JSON) (outputs []Output, problems diag.List) {
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
 		template, err := compileOutput(env, name, declared[name].Raw)
 		if err == nil {
@@ -31,7 +44,7 @@ func compileOutputs(env *expr.Env, scope expr.Scope, declared map[string]apiexte
 		if err != nil {
 			problems = append(problems, invalid(diag.OutputFailed, specField("outputs").Key(name), fmt.Errorf("outputs.%s: %w", name, err)))
 		}
-		outputs = append(outputs, Output{name, template})
+		outputs = append(outputs, Output{name, template, variables})
 	}
 	return outputs, problems
 }

@@ -64,9 +64,10 @@ type Stage struct {
 	// Chart is nil unless the stage renders one.
 	Chart *helmrelease.Chart
 
-	// resource is that of the Program.
-	resource string
-	patches  []*expr.Template
+	variables variables
+	patches   []*expr.Template
+	// renderPaths lists what the program and the patches may read. The analysis is made on first use.
+	renderPaths func() [][]string
 }
 
 // LooksUp says whether the stage's chart may read live objects.

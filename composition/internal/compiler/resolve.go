@@ -103,7 +103,10 @@ func resolve(ctx context.Context, library Library, spec v1alpha1.CompositionSpec
 	definition := &Definition{Spec: spec, API: api, declared: declared, stages: make([]resolvedStage, len(declared))}
 	for i, stage := range declared {
 		resolved := &definition.stages[i]
-		resolved.config = expanders.Config{Resource: api.Resource, Schema: api.Schema, Strict: stage.Strict, Reader: configReader{library}}
+		resolved.config = expanders.Config{
+			Resource: api.Resource, Schema: api.Schema, Strict: stage.Strict, Reader: configReader{library},
+			Library: spec.Library, Variables: variableNames(spec.Variables),
+		}
 		configuration := storedFor(stored, stage.Name).Configuration
 		if configuration != nil {
 			resolved.config.Object = configuration.Raw

@@ -15,6 +15,8 @@ const (
 const (
 	// WhenFailed is an error in the stage's condition.
 	WhenFailed Code = "WhenFailed"
+	// VariableFailed is an error in a variable of the Composition.
+	VariableFailed Code = "VariableFailed"
 	// ExpanderFailed has the expander's error as its Cause.
 	ExpanderFailed      Code = "ExpanderFailed"
 	ExpanderWaiting     Code = "ExpanderWaiting"

@@ -35,7 +35,6 @@ func (s *scheduler) evaluateOutputs(ctx context.Context) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limits.RenderTime, errOutputsTooSlow)
 	defer cancel()
 	input := s.renderer.Input(scopeOf(s.program.StageNames(), s.contributions))
-	variables := expr.StageVars(s.program.Resource, input)
 	allHealthy := s.isLast(nil) && len(s.unsettled) == 0
 
 	room := maxOutputBytes
@@ -45,7 +44,7 @@ func (s *scheduler) evaluateOutputs(ctx context.Context) {
 			s.result.UndecidedOutputs = append(s.result.UndecidedOutputs, output.Name)
 			continue
 		}
-		value, present, err := output.Template.Eval(ctx, variables)
+		value, present, err := output.Evaluate(ctx, input)
 		encoded, _ := json.Marshal(value) // decoded JSON always encodes
 		room -= len(encoded)
 		if room < 0 && err == nil {

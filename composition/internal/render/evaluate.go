@@ -12,7 +12,6 @@ import (
 	"github.com/segue-project/segue/composition/internal/requeue"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/cause"
-	"github.com/segue-project/segue/internal/expr"
 	"github.com/segue-project/segue/internal/helmrelease"
 	"github.com/segue-project/segue/internal/limits"
 	"github.com/segue-project/segue/internal/parsedtext"
@@ -107,6 +106,7 @@ func evaluationProblem(stage *compiler.Stage, err error) *diag.Diagnostic {
 	if explained, ok := errors.AsType[*statusError](err); ok {
 		problem = explained.problem()
 	}
+	variable, inVariable := errors.AsType[*compiler.VariableError](err)
 	switch {
 	case errors.Is(err, limits.ErrBusy):
 		return noRenderSlot(err)
@@ -118,6 +118,9 @@ func evaluationProblem(stage *compiler.Stage, err error) *diag.Diagnostic {
 		problem.Code = diag.ExpanderUnavailable
 		problem.Requeue = requeue.ForError(err)
 		problem.Transient = true
+	case inVariable:
+		problem.Code = diag.VariableFailed
+		problem.Path = variable.Path()
 	case inCondition:
 		problem.Path = stage.Path.Key("when")
 	}
@@ -160,14 +163,12 @@ func (r *Renderer) call(ctx context.Context, evaluation Evaluation) (result expa
 
 func (r *Renderer) callIfWanted(ctx context.Context, evaluation Evaluation) (result expanders.Result, err error) {
 	stage := evaluation.Stage
-	if stage.When != nil {
-		wanted, err := stage.When.Eval(ctx, expr.StageVars(r.Program.Resource, evaluation.Input))
-		if err != nil {
-			return result, whenError{err}
-		}
-		if !wanted {
-			return result, nil
-		}
+	wanted, err := stage.Wanted(ctx, evaluation.Input)
+	if err != nil {
+		return result, whenError{err}
+	}
+	if !wanted {
+		return result, nil
 	}
 
 	began := time.Now()

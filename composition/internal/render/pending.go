@@ -11,7 +11,6 @@ import (
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/cause"
-	"github.com/segue-project/segue/internal/expr"
 )
 
 // This file decides whether an evaluation has failed for want of a status field. It only
@@ -46,8 +45,6 @@ type failure struct {
 
 	err     error
 	details cause.Details
-	// resource is the plural of the facade's kind.
-	resource string
 }
 
 // explainByStatus returns a *statusError if an absent status field of an object in the scope
@@ -55,7 +52,7 @@ type failure struct {
 // under which the evaluation ran.
 func (r *Renderer) explainByStatus(ctx context.Context, evaluation Evaluation, err error) *statusError {
 	_, causes := cause.Join(ctx)
-	f := failure{Evaluation: evaluation, err: err, details: causes.Of(err), resource: r.Program.Resource}
+	f := failure{Evaluation: evaluation, err: err, details: causes.Of(err)}
 	if f.details.Operands == nil && f.lookup() == nil {
 		return nil
 	}
@@ -135,7 +132,7 @@ func (f failure) isSame(err error) bool { return err != nil && err.Error() == f.
 // retry evaluates what has failed, the condition or the program, with another input.
 func (f failure) retry(ctx context.Context, input expanders.Input) error {
 	if f.isInCondition() {
-		if _, err := f.Stage.When.Eval(ctx, expr.StageVars(f.resource, input)); err != nil {
+		if _, err := f.Stage.Wanted(ctx, input); err != nil {
 			return whenError{err}
 		}
 		return nil

@@ -246,6 +246,15 @@ spec:
                         Template is the stage's text. For an expander that has a configuration
                         kind other than a template, it is the YAML of that kind's spec.
                       type: string
+                    templateFile:
+                      description: |-
+                        TemplateFile is the path of a file that the segue command reads as template. It is
+                        relative to the Composition's file. The API server refuses this field.
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'a cluster cannot read files: apply the output of
+                          segue bundle -f FILE'
+                        rule: "false"
                     timeout:
                       description: |-
                         Timeout is how long the stage may wait before the facade is Stalled, such as 90s or
@@ -282,6 +291,26 @@ spec:
                   wins over schema.
                 maxLength: 253
                 type: string
+              library:
+                additionalProperties:
+                  type: string
+                description: |-
+                  Library holds, by name, the templates that Jinja stages can import or include, and that
+                  gotemplate stages can include.
+                type: object
+              libraryFiles:
+                description: |-
+                  LibraryFiles are paths or patterns of files that the segue command adds to library, each
+                  under its base name. They are relative to the Composition's file. The API server refuses
+                  this field.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: 'a cluster cannot read files: apply the output of segue
+                    bundle -f FILE'
+                  rule: "false"
               namespaceMode:
                 description: |-
                   NamespaceMode says where children go. With inherit, the default, all go to
@@ -432,6 +461,15 @@ spec:
                         Template is the stage's text. For an expander that has a configuration
                         kind other than a template, it is the YAML of that kind's spec.
                       type: string
+                    templateFile:
+                      description: |-
+                        TemplateFile is the path of a file that the segue command reads as template. It is
+                        relative to the Composition's file. The API server refuses this field.
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'a cluster cannot read files: apply the output of
+                          segue bundle -f FILE'
+                        rule: "false"
                     timeout:
                       description: |-
                         Timeout is how long the stage may wait before the facade is Stalled, such as 90s or
@@ -943,6 +981,31 @@ spec:
                 required:
                 - name
                 type: object
+              variables:
+                description: |-
+                  Variables are values that every stage, condition, patch and output can read as
+                  variables.NAME.
+                items:
+                  description: Variable is a value that is computed from the facade.
+                  properties:
+                    expression:
+                      description: |-
+                        Expression is CEL over facade, context and the earlier variables. If it gives an absent
+                        optional, the variable is not set.
+                      minLength: 1
+                      type: string
+                    name:
+                      description: Name is the variable's key in variables.
+                      maxLength: 63
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      type: string
+                  required:
+                  - expression
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               version:
                 description: |-
                   Version is a semantic version, by which facades can select a revision. Once

@@ -136,7 +136,7 @@ func (p *parser) testCase(entry files.Value, shared []files.Value) testCase {
 	golden := p.text(fields["golden"])
 	if golden != "" {
 		// An update must never overwrite anything else.
-		c.golden = pathFrom(p.dir, golden)
+		c.golden = files.From(p.dir, golden)
 		if !strings.HasSuffix(golden, goldenSuffix) {
 			p.fail(fields["golden"].Source, "the name of a golden file ends in %s", goldenSuffix)
 		}
@@ -200,13 +200,6 @@ func each(value files.Value) []files.Value {
 	return values
 }
 
-func pathFrom(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, filepath.FromSlash(path))
-}
-
 // read returns the objects that the values are, or name.
 func read(values ...files.Value) ([]files.Document, error) {
 	var all []files.Document
@@ -215,7 +208,7 @@ func read(values ...files.Value) ([]files.Document, error) {
 		var err error
 		if path, ok := value.Data.(string); ok {
 			place := value.Source.Place()
-			documents, err = files.Read(strings.NewReader(""), pathFrom(filepath.Dir(place.File), path))
+			documents, err = files.Read(strings.NewReader(""), files.From(filepath.Dir(place.File), path))
 			if errors.Is(err, fs.ErrNotExist) {
 				err = fmt.Errorf("%s: %w; a path is relative to the case's file", place, err)
 			}

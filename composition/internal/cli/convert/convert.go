@@ -115,7 +115,7 @@ func convertFile(name string, documents []files.Document, kinds map[schema.Group
 		gvk := document.Object.GroupVersionKind()
 		k, ok := kinds[gvk.GroupKind()]
 		if !ok || gvk.Version == k.Current() {
-			wanted = append(wanted, document.Object.Object)
+			wanted = append(wanted, document.AsWritten())
 			continue
 		}
 		title := fmt.Sprintf("%s: %s %s", document.Position(), gvk.Kind, document.Object.GetName())

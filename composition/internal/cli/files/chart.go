@@ -3,6 +3,7 @@ package files
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"path"
 	"strings"
 	"unicode/utf8"
@@ -17,10 +18,22 @@ import (
 
 // InlineChart reads a chart's directory or archive as Helm does, and returns it as an inline chart.
 // It leaves out the READMEs, which are often most of a chart.
-func InlineChart(name string) (spec v1alpha1.HelmConfigurationSpec, _ error) {
+func InlineChart(name string) (v1alpha1.HelmConfigurationSpec, error) {
+	return inlineChart(name, func(string) error { return nil })
+}
+
+// inlineChart is InlineChart with a check of each file that Helm has read from a directory.
+func inlineChart(name string, admit func(name string) error) (spec v1alpha1.HelmConfigurationSpec, _ error) {
 	chart, err := loader.Load(name)
 	if err != nil {
 		return spec, fmt.Errorf("reading the chart %s: %w", name, err)
+	}
+	if info, err := os.Stat(name); err == nil && info.IsDir() {
+		for _, file := range chart.Raw {
+			if err := admit(From(name, file.Name)); err != nil {
+				return spec, err
+			}
+		}
 	}
 	var add func(name string, data []byte) error
 	add = func(name string, data []byte) error {
@@ -39,6 +52,10 @@ func InlineChart(name string) (spec v1alpha1.HelmConfigurationSpec, _ error) {
 			return err
 		case !utf8.Valid(data):
 			return fmt.Errorf("%s is not UTF-8 text, which an inline chart needs: list it in .helmignore, or publish the chart", name)
+		}
+		// Other files may be read with .Files, and must keep their bytes.
+		if strings.Contains("/"+name, "/templates/") || path.Base(name) == "values.yaml" {
+			data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 		}
 		spec.Files = append(spec.Files, v1alpha1.HelmFile{Name: name, Template: string(data)})
 		return nil

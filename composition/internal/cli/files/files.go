@@ -33,6 +33,20 @@ type Document struct {
 	Line   int
 	// Source finds the object's fields in the file.
 	Source Source
+	// Included holds the other files that the object names. Object has their content in place
+	// of their names.
+	Included Included
+
+	// written is the object before any file was read into it. It is nil if it can name none.
+	written map[string]any
+}
+
+// AsWritten returns the object as its own file has it.
+func (d Document) AsWritten() map[string]any {
+	if d.written != nil {
+		return d.written
+	}
+	return d.Object.Object
 }
 
 // Position returns "file:line", for the start of a message.
@@ -42,16 +56,33 @@ func (d Document) Position() string { return fmt.Sprintf("%s:%d", d.File, d.Line
 // directory. Of a directory it reads the YAML and JSON files directly in it, except hidden
 // files and those of other tools. The error covers every file that is not valid. Some
 // files may be empty, but not all, since that is what a failed export leaves.
+//
+// The templates, libraries and charts that an object names are read into it. Such a file is
+// not also read as objects, as it would be in a directory.
 func Read(stdin io.Reader, paths ...string) ([]Document, error) {
-	var documents []Document
-	var errs []error
+	type result struct {
+		name      string
+		documents []Document
+		err       error
+	}
+	var results []result
+	in := newIncluder(paths...)
 	for _, path := range paths {
 		names, err := expand(path)
-		errs = append(errs, err)
+		if err != nil {
+			results = append(results, result{err: err})
+		}
 		for _, name := range names {
 			read, err := readFile(stdin, name, name != path)
-			documents = append(documents, read...)
-			errs = append(errs, err)
+			results = append(results, result{name, read, errors.Join(err, in.includeAll(read))})
+		}
+	}
+	var documents []Document
+	var errs []error
+	for _, r := range results {
+		if !in.hasRead(r.name) {
+			documents = append(documents, r.documents...)
+			errs = append(errs, r.err)
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -111,7 +142,8 @@ func unreadable(name string, err error) error {
 	return fmt.Errorf("%s: %w", name, err)
 }
 
-// Parse returns the objects in the content of the file with the given name.
+// Parse returns the objects in the content of the file with the given name. It reads no file
+// that they name.
 func Parse(name string, content []byte) ([]Document, error) {
 	return parse(name, content, false)
 }
@@ -191,7 +223,7 @@ func (v Value) Objects() ([]Document, error) {
 	if f != nil {
 		return nil, f.in(v.Source.file.name)
 	}
-	return documents, nil
+	return documents, newIncluder(v.Source.file.name).includeAll(documents)
 }
 
 // lineError is an error at a line of the file being parsed.

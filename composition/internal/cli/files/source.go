@@ -24,6 +24,14 @@ type Source struct {
 	node, key *yaml.Node
 	// start is the line of the value, and the shifts turn a node's position into the file's.
 	start, lineShift, columnShift int
+	// whole says that the value is a string, and all of the file's text.
+	whole bool
+}
+
+// wholeFile returns the Source of a string that is a file's text.
+func wholeFile(name, text string) Source {
+	node := &yaml.Node{Kind: yaml.ScalarNode, Value: text, Line: 1, Column: 1}
+	return Source{file: &file{name, strings.Split(text, "\n")}, node: node, whole: true}
 }
 
 func (v value) source(f *file) Source {
@@ -135,6 +143,9 @@ func (s Source) InText(line, column int) (diag.Position, bool) {
 	if column == 0 {
 		column = 1 + len(text) - len(strings.TrimLeft(text, " "))
 	}
+	if s.whole {
+		return s.place(line, column), true
+	}
 	place := s.place(node.Line+s.lineShift, 0)
 	skipped := 0
 	if node.Style&yaml.LiteralStyle != 0 {
@@ -155,12 +166,12 @@ func (s Source) InText(line, column int) (diag.Position, bool) {
 	return place, true
 }
 
-// Inner returns the Source of the YAML inside a literal block scalar. For any other value
+// Inner returns the Source of the YAML inside a literal block scalar or a whole file. For any other value
 // it returns s.
 func (s Source) Inner() Source {
 	var root yaml.Node
 	node := resolved(s.node)
-	if node == nil || node.Style&yaml.LiteralStyle == 0 || yaml.Unmarshal([]byte(node.Value), &root) != nil || len(root.Content) == 0 {
+	if node == nil || node.Style&yaml.LiteralStyle == 0 && !s.whole || yaml.Unmarshal([]byte(node.Value), &root) != nil || len(root.Content) == 0 {
 		return s
 	}
 	inner := root.Content[0]

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -50,7 +51,7 @@ func Apply(ctx context.Context, config *rest.Config, documents []files.Document,
 // Check reports the documents that no cluster would accept. Apply makes the same check.
 func Check(documents []files.Document) error {
 	var errs []error
-	for _, d := range applicable(documents) {
+	for _, d := range Applicable(documents) {
 		if _, err := schema.ParseGroupVersion(d.Object.GetAPIVersion()); err != nil {
 			errs = append(errs, fmt.Errorf("%s: apiVersion is %q; write it like v1 or apps/v1", d.Position(), d.Object.GetAPIVersion()))
 		}
@@ -61,9 +62,9 @@ func Check(documents []files.Document) error {
 	return errors.Join(errs...)
 }
 
-// applicable leaves out kustomize's own files, which look like objects but cannot be
+// Applicable leaves out kustomize's own files, which look like objects but cannot be
 // applied.
-func applicable(documents []files.Document) []files.Document {
+func Applicable(documents []files.Document) []files.Document {
 	return slices.DeleteFunc(slices.Clone(documents), func(d files.Document) bool {
 		return d.Object.GroupVersionKind().Group == "kustomize.config.k8s.io"
 	})
@@ -78,21 +79,65 @@ type loader struct {
 	mapper meta.RESTMapper
 }
 
-func apply(ctx context.Context, config *rest.Config, documents []files.Document, progress io.Writer, timeout time.Duration) (err error) {
+func newLoader(config *rest.Config, progress io.Writer) (l *loader, err error) {
+	l = &loader{progress: cmp.Or(progress, io.Discard)}
+	l.client, err = dynamic.NewForConfig(config)
+	if err == nil {
+		l.discovery, err = discovery.NewDiscoveryClientForConfig(config)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the cluster: %w", err)
+	}
+	return l, nil
+}
+
+func (l *loader) discover() error {
+	groups, err := restmapper.GetAPIGroupResources(l.discovery)
+	if err != nil {
+		return fmt.Errorf("listing the cluster's kinds: %w", err)
+	}
+	l.mapper = restmapper.NewDiscoveryRESTMapper(groups)
+	return nil
+}
+
+// Delete deletes the documents' objects, the last first, and writes a line for each to progress.
+// It does not wait for them to go.
+func Delete(ctx context.Context, config *rest.Config, documents []files.Document, progress io.Writer) error {
+	if len(documents) == 0 {
+		return nil
+	}
+	l, err := newLoader(config, progress)
+	if err == nil {
+		err = l.discover()
+	}
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, d := range slices.Backward(documents) {
+		name := d.Object.GetKind() + " " + d.Object.GetName()
+		resource, _, err := l.locate(d.Object)
+		if err == nil {
+			err = resource.Delete(ctx, d.Object.GetName(), metav1.DeleteOptions{})
+		}
+		if err == nil {
+			fmt.Fprintf(l.progress, "Deleted %s\n", name)
+		} else if !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
+			errs = append(errs, fmt.Errorf("deleting %s: %w", name, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func apply(ctx context.Context, config *rest.Config, documents []files.Document, progress io.Writer, timeout time.Duration) error {
 	if err := Check(documents); err != nil {
 		return err
 	}
-	l := &loader{progress: cmp.Or(progress, io.Discard)}
-	l.client, err = dynamic.NewForConfig(config)
+	l, err := newLoader(config, progress)
 	if err != nil {
-		return fmt.Errorf("connecting to the cluster: %w", err)
+		return err
 	}
-	l.discovery, err = discovery.NewDiscoveryClientForConfig(config)
-	if err != nil {
-		return fmt.Errorf("connecting to the cluster: %w", err)
-	}
-
-	pending := applicable(documents)
+	pending := Applicable(documents)
 	slices.SortStableFunc(pending, func(a, b files.Document) int { return rank(a) - rank(b) })
 	var deadline time.Time
 	for {
@@ -127,12 +172,9 @@ func rank(d files.Document) int {
 // applyKnownKinds applies the documents whose kinds exist, and returns the others. It goes
 // on after a failure, and returns all the errors.
 func (l *loader) applyKnownKinds(ctx context.Context, documents []files.Document) (waiting []files.Document, _ error) {
-	groups, err := restmapper.GetAPIGroupResources(l.discovery)
-	if err != nil {
-		return nil, fmt.Errorf("listing the cluster's kinds: %w", err)
+	if err := l.discover(); err != nil {
+		return nil, err
 	}
-	l.mapper = restmapper.NewDiscoveryRESTMapper(groups)
-
 	var errs []error
 	for _, d := range documents {
 		name := d.Object.GetKind() + " " + d.Object.GetName()

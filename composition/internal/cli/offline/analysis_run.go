@@ -129,7 +129,7 @@ func (r *analysisRun) Evaluate(ctx context.Context, call render.Evaluation) (exp
 func (r *analysisRun) getterValues(ctx context.Context, stage *compiler.Stage, input expanders.Input, sources []v1alpha1.GetterSource) map[string]any {
 	// A failed read would end the run, and a made-up name may cause one.
 	input.Reader = lenientReader{r.cluster}
-	result, _ := stage.Program.Evaluate(ctx, input)
+	result, _ := stage.Evaluate(ctx, input)
 	values := map[string]any{}
 	for _, source := range sources {
 		value := result.Values[source.Name]

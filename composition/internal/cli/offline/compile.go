@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gobuffalo/flect"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -66,6 +67,27 @@ func (c *Composition) Compile(ctx context.Context, library compiler.Library, api
 		}
 	}
 	return program, problems
+}
+
+// CRDs returns the CRDs of the Compositions' facades, and of those of Segue's kinds that the
+// files use. It takes the place of Compile, so it also works while a template is wrong.
+func (p *Project) CRDs(ctx context.Context) (crds []*apiextensionsv1.CustomResourceDefinition, problems diag.List) {
+	add := func(definition *Definition) {
+		if definition != nil && !slices.Contains(crds, definition.CRD) {
+			crds = append(crds, definition.CRD)
+		}
+	}
+	for _, document := range p.documents {
+		if kind := document.Object.GroupVersionKind().GroupKind(); IsOwn(kind) {
+			add(p.kinds.definition(kind))
+		}
+	}
+	for _, c := range p.Compositions {
+		_, found := c.defineKind(ctx)
+		problems = append(problems, found...)
+		add(c.definition)
+	}
+	return crds, problems
 }
 
 // defineKind finds or makes the CRD of the Composition's facades.

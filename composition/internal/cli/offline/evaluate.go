@@ -90,7 +90,7 @@ func (s *simulation) probe(ctx context.Context, source stageSource, stage *compi
 	}
 	strictErr := evaluated.err
 	if strictErr == nil && len(uses) > 0 {
-		strictErr = program.evaluateStrictly(ctx, input)
+		strictErr = program.evaluateStrictly(ctx, stage, input)
 	}
 
 	// The details of the probes' errors must not replace those of strictErr.
@@ -104,7 +104,7 @@ func (s *simulation) probe(ctx context.Context, source stageSource, stage *compi
 		if sameError(err, evaluated.err) && sameResult(result, evaluated.result, description.Repeatable) {
 			continue
 		}
-		if strictErr != nil && !sameError(program.evaluateStrictly(ctx, filled), strictErr) {
+		if strictErr != nil && !sameError(program.evaluateStrictly(ctx, stage, filled), strictErr) {
 			evaluated.err = strictErr
 			evaluated.missing = &missing
 			return

@@ -64,6 +64,13 @@ func (s *simulation) explainStage(stage pipeline.StageResult) diag.Diagnostic {
 	source := s.composition.sourceOfStage(stage.Name)
 	evaluated := cmp.Or(s.evaluations[stage.Name], &evaluation{})
 	problem := *diag.Summarize(stage.Problems)
+	if problem.Code == diag.VariableFailed {
+		problem.Position = s.composition.specSource().At(problem.Path).Place()
+		if isContext(cause.Of(problem.Cause).Missing) && s.readsContext(stage.Name) {
+			return s.withContextRemedy(problem)
+		}
+		return problem
+	}
 	if evaluated.err != nil && problem.Code == diag.UnknownStatusField {
 		problem.Position = source.expanderError(evaluated.err, s.causes.Of(evaluated.err)).Position
 		return problem

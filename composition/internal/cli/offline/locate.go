@@ -73,6 +73,17 @@ type stageSource struct {
 	config files.Source
 	// spec is the content of that spec. It is nil for a template.
 	spec any
+	// chart holds the files of a source.path, by their names in the chart.
+	chart map[string]files.Source
+	// library returns where a template of the Composition's library is written.
+	library func(name string) files.Source
+}
+
+func (c *Composition) librarySource(name string) files.Source {
+	if source, isFile := c.Document.Included.Library[name]; isFile {
+		return source
+	}
+	return c.specSource().Field("library", name)
 }
 
 func (c *Composition) sourceOfStage(name string) stageSource {
@@ -82,7 +93,9 @@ func (c *Composition) sourceOfStage(name string) stageSource {
 func (c *Composition) stageSource(index int) stageSource {
 	declared := revision.AllStages(c.Spec.Content)[index]
 	s := stageSource{name: declared.Name, expander: cmp.Or(declared.Type, "jinja2"), stage: c.specSource().At(compiler.StagePath(c.Spec.Content, index))}
-	s.config = s.stage.Field("template")
+	s.library = c.librarySource
+	s.chart = c.Document.Included.Charts[declared.Name]
+	s.config = cmp.Or(c.Document.Included.Templates[declared.Name], s.stage.Field("template"))
 	if declared.Jinja2 != nil && declared.Jinja2.Template != "" {
 		s.config = s.stage.Field("jinja2", "template")
 	}
@@ -97,6 +110,7 @@ func (c *Composition) stageSource(index int) stageSource {
 		if strings.EqualFold(object.GetKind(), s.expander+"Configuration") && object.GetName() == ref.Name && inNamespace {
 			s.config = document.Source.Field("spec", "template")
 			s.spec = object.Object["spec"]
+			s.chart = document.Included.Charts[""]
 		}
 	}
 	return s
@@ -122,6 +136,10 @@ func (s stageSource) expanderError(err error, details cause.Details) diag.Diagno
 		problem.Message = located.Message
 		return problem
 	}
+	if located.File != "" {
+		problem.Position = s.library(located.File).Place()
+		return problem
+	}
 	field := details.Field
 	if _, err := builtin.Expander(s.expander, registration.Latest); err != nil {
 		// A gRPC expander gives no details, but its message may start with a field's path.
@@ -132,13 +150,20 @@ func (s stageSource) expanderError(err error, details cause.Details) diag.Diagno
 }
 
 // findLine returns the position in the user's file of an error's line, which is one of the
-// configuration or, if chart is set, of a chart's template that the configuration holds.
+// configuration, of the library or, if chart is set, of a chart's template that the configuration holds.
 func (s stageSource) findLine(located *expanders.Error, chart *cause.ChartPosition) (diag.Position, bool) {
+	if located.File != "" {
+		return s.library(located.File).InText(located.Line, located.Column)
+	}
 	if located.Line > 0 {
 		return s.config.InText(located.Line, located.Column)
 	}
 	if chart == nil {
 		return diag.Position{}, false
+	}
+	_, inChart, _ := strings.Cut(chart.File, "/")
+	if source, isFile := s.chart[inChart]; isFile {
+		return source.InText(chart.Line, 0)
 	}
 	for _, list := range []string{"templates", "files"} {
 		entries := s.config.Inner().Field(list)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/expanders"
 	"github.com/segue-project/segue/internal/helmrelease"
 	"github.com/segue-project/segue/internal/inspect"
@@ -65,7 +66,7 @@ func (p *stageProgram) ValueKeys() []string {
 }
 
 // evaluateStrictly returns the error that the stage would have if it were strict.
-func (p *stageProgram) evaluateStrictly(ctx context.Context, input expanders.Input) error {
+func (p *stageProgram) evaluateStrictly(ctx context.Context, stage *compiler.Stage, input expanders.Input) error {
 	if p.strict == nil {
 		config := p.config
 		config.Strict = true
@@ -76,6 +77,9 @@ func (p *stageProgram) evaluateStrictly(ctx context.Context, input expanders.Inp
 		}
 		p.strict = strict
 	}
-	_, err := p.strict.Evaluate(ctx, input)
+	input, err := stage.WithVariables(ctx, input)
+	if err == nil {
+		_, err = p.strict.Evaluate(ctx, input)
+	}
 	return err
 }

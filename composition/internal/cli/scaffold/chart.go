@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -64,8 +65,15 @@ func WriteChart(ctx context.Context, dir, chart, version string) (paths []string
 	if !problems.Failed() {
 		w.describe(rendering.Objects())
 	}
+	schema, err := schemaOf(ctx, w.fill("composition.yaml"))
+	if err != nil {
+		return nil, nil, err
+	}
+	if relative, ok := pathTo(dir, chart); ok {
+		w.setOrigin(v1alpha1.HelmConfigurationSpec{Source: &v1alpha1.HelmSource{Path: relative}})
+	}
 	paths, err = writeAll(dir, []file{
-		{"composition.yaml", w.fill("composition.yaml")}, {"facade.yaml", w.fill("facade.yaml")}, {"tests/" + w.Name + "_test.yaml", w.fill("cases.yaml")},
+		{"composition.yaml", w.fill("composition.yaml")}, {"facade.yaml", w.fill("facade.yaml")}, {"tests/" + w.Name + "_test.yaml", w.fill("cases.yaml")}, schema,
 	})
 	return paths, problems.Errors(), err
 }
@@ -87,13 +95,32 @@ func newWrapper(ctx context.Context, chart, version string) (*wrapper, error) {
 	w := &wrapper{Chart: helmrelease.ChartOf(program), Facade: facadeName, Explicit: true}
 	if spec.Source != nil {
 		spec.Source.Version = w.Chart.Version
-		origin, _ = yaml.Marshal(spec)
 	}
-	w.Origin = regexp.MustCompile(`(?m)^(.)`).ReplaceAllString(strings.TrimSpace(string(origin)), "      $1")
+	w.setOrigin(spec)
 	w.Name = strings.Trim(regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(w.Chart.Name), "-"), "-")
 	// The suffix keeps the kind apart from those that the chart itself may install.
 	w.Kind = strings.TrimLeft(flect.Pascalize(w.Name), "0123456789") + "Release"
 	return w, nil
+}
+
+func (w *wrapper) setOrigin(spec v1alpha1.HelmConfigurationSpec) {
+	origin, _ := yaml.Marshal(spec) // it is plain data
+	w.Origin = regexp.MustCompile(`(?m)^(.)`).ReplaceAllString(strings.TrimSpace(string(origin)), "      $1")
+}
+
+// pathTo returns the source.path by which a Composition in dir can name a chart. There is none
+// for a chart that is published, or is where the commands may not read it. Such a chart on disk
+// is copied into the Composition.
+func pathTo(dir, chart string) (string, bool) {
+	if !files.Includable(dir, chart) {
+		return "", false
+	}
+	from, fromErr := filepath.Abs(dir)
+	to, toErr := filepath.Abs(chart)
+	relative, err := filepath.Rel(from, to)
+	// A Composition inside its chart would be read as one of the chart's files.
+	isAbove := strings.Trim(filepath.ToSlash(relative), "./") == ""
+	return filepath.ToSlash(relative), errors.Join(fromErr, toErr, err) == nil && !isAbove
 }
 
 func originOf(chart, version string) (spec v1alpha1.HelmConfigurationSpec, _ error) {

@@ -3,6 +3,7 @@
 package scaffold
 
 import (
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -11,6 +12,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/cli/jsonschema"
+	"github.com/segue-project/segue/composition/internal/cli/offline"
 )
 
 // Languages lists the languages that a first Composition can be in.
@@ -21,16 +26,48 @@ var templates embed.FS
 
 // Write makes a Composition, a facade and their tests in a directory, and returns
 // the files' paths.
-func Write(dir, language string) ([]string, error) {
+func Write(ctx context.Context, dir, language string) ([]string, error) {
 	if !slices.Contains(Languages, language) {
 		return nil, fmt.Errorf("there is no language %q: use %s", language, strings.Join(Languages, ", "))
 	}
-	return writeAll(dir, []file{
-		{"composition.yaml", strings.Replace(read("composition.yaml"), "STAGES\n", read(language+".yaml"), 1)},
-		{"facade.yaml", read("facade.yaml")},
-		{"tests/website_test.yaml", read("cases.yaml")},
-		{"tests/hello.golden.yaml", read("hello.golden.yaml")},
+	composition := strings.Replace(read("composition.yaml"), "STAGES\n", read(language+"/stages.yaml"), 1)
+	all := []file{{"composition.yaml", composition}}
+	own, _ := fs.Sub(templates, "templates/"+language) // the path is valid
+	err := fs.WalkDir(own, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && name != "stages.yaml" {
+			all = append(all, file{name, read(language + "/" + name)})
+		}
+		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	// The stages have no bearing on the schema, and their files are not written yet.
+	schema, err := schemaOf(ctx, strings.Replace(read("composition.yaml"), "STAGES\n", "  expanders: [{name: server}]\n", 1))
+	if err != nil {
+		return nil, err
+	}
+	return writeAll(dir, append(all,
+		file{"facade.yaml", read("facade.yaml")},
+		file{"tests/website_test.yaml", read("cases.yaml")},
+		file{"tests/hello.golden.yaml", read("hello.golden.yaml")},
+		schema,
+	))
+}
+
+// schemaOf returns the file that the first lines of the Composition and the facade name for editors.
+func schemaOf(ctx context.Context, composition string) (file, error) {
+	documents, err := files.Parse("composition.yaml", []byte(composition))
+	if err != nil {
+		return file{}, err
+	}
+	project, problems := offline.Load(documents)
+	crds, more := project.CRDs(ctx)
+	problems = append(problems, more...)
+	if problems.Failed() {
+		return file{}, errors.New(offline.Format(problems...))
+	}
+	return file{"schema.json", jsonschema.For(crds)}, nil
 }
 
 func read(name string) string {
@@ -41,9 +78,9 @@ func read(name string) string {
 // file has a name that is relative to the directory.
 type file struct{ name, text string }
 
-func writeAll(dir string, files []file) ([]string, error) {
-	paths := make([]string, len(files))
-	for i, file := range files {
+func writeAll(dir string, all []file) ([]string, error) {
+	paths := make([]string, len(all))
+	for i, file := range all {
 		paths[i] = filepath.Join(dir, filepath.FromSlash(file.name))
 		if _, err := os.Lstat(paths[i]); err == nil {
 			return nil, fmt.Errorf("%s exists already, and nothing was written: choose another directory", paths[i])
@@ -51,7 +88,7 @@ func writeAll(dir string, files []file) ([]string, error) {
 			return nil, err
 		}
 	}
-	for i, file := range files {
+	for i, file := range all {
 		if err := os.MkdirAll(filepath.Dir(paths[i]), 0o755); err != nil {
 			return nil, err
 		}

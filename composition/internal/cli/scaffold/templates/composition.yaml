@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 apiVersion: composition.google.com/v1alpha1
 kind: Composition
 metadata:
@@ -12,8 +13,10 @@ spec:
       replicas: integer | default=1 minimum=1 description="How many Pods serve."
   # An edit that would delete or replace a volume claim, a Secret or the like waits for segue approve.
   approval: DataLoss
-  # The stages, in order. Each starts when the one before it is healthy.
-  expanders:
+  # Values that every stage can read. Each is a CEL expression.
+  variables:
+  - name: labels
+    expression: "{'app': facade.metadata.name}"
 STAGES
   # These appear in the facade's status.
   outputs:

@@ -186,6 +186,12 @@ spec:
                       which helm push prints, or that of the .tgz file.
                     pattern: ^sha256:[0-9a-f]{64}$
                     type: string
+                  path:
+                    description: |-
+                      Path is a chart's directory or archive, which the segue command reads as an inline chart.
+                      It is relative to the file that names it, and takes no other field. A Composition in a
+                      cluster is not valid with it.
+                    type: string
                   repo:
                     description: Repo is the https:// address of a chart repository,
                       which has an index.yaml.
@@ -225,7 +231,8 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: set either url, or repo and chart
-                  rule: has(self.url) != has(self.repo) && has(self.repo) == has(self.chart)
+                  rule: has(self.path) || has(self.url) != has(self.repo) && has(self.repo)
+                    == has(self.chart)
                 - message: an oci:// source needs a version or a digest
                   rule: '!has(self.url) || !self.url.startsWith(''oci://'') || has(self.version)
                     || has(self.digest)'

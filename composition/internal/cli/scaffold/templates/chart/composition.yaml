@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 apiVersion: composition.google.com/v1alpha1
 kind: Composition
 metadata:

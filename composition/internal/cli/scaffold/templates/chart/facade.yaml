@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 apiVersion: facade.compositions.google.com/v1
 kind: {{.Kind}}
 metadata:

@@ -1,0 +1,8 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ .Release.Name | quote }}
+spec:
+  selector: {{ .Values.labels | toJson }}
+  ports:
+  - port: 80
