@@ -9,6 +9,7 @@ import (
 	"github.com/segue-project/segue/expanders/jinja2/internal/syntax"
 	"github.com/segue-project/segue/expanders/jinja2/internal/usage"
 	"github.com/segue-project/segue/internal/facadeschema"
+	"github.com/segue-project/segue/internal/inspect"
 )
 
 // mostMismatches keeps a template for some other schema from flooding a status.
@@ -33,20 +34,55 @@ func describe(template *syntax.Template) expanders.Description {
 	return description
 }
 
-// mismatches lists the fields that the template prints and no facade can have, each at the
-// position of its name. A field with a default filter is listed too, because the default would
-// always apply and hide the facade's value.
+// mismatches lists the fields and variables that the template names and no render can have,
+// each at the position of its name.
 func mismatches(template *syntax.Template, config expanders.Config) ([]expanders.Error, error) {
 	facade, err := facadeschema.Parse(config.Schema)
-	if err != nil || facade.Type() == facadeschema.Unknown {
+	if err != nil {
 		return nil, err
 	}
+	found := map[syntax.Pos]string{}
+	maps.Copy(found, unknownFields(template, facade, config))
+	maps.Copy(found, undeclaredVariables(template, config.Variables))
+	var all []expanders.Error
+	for _, pos := range slices.Sorted(maps.Keys(found)) {
+		all = append(all, *template.ErrorAt(pos, found[pos]))
+	}
+	return all, nil
+}
+
+// undeclaredVariables finds the reads of variables that the Composition does not declare. One
+// that is only tested counts too, because the test would have the same result for every facade.
+func undeclaredVariables(template *syntax.Template, declared []string) map[syntax.Pos]string {
+	if len(declared) == 0 {
+		return nil
+	}
+	report := usage.Walk(template, "variables")
+	if slices.ContainsFunc(report.Extended, func(p usage.Path) bool { return len(p) == 1 }) {
+		return nil
+	}
+	found := map[syntax.Pos]string{}
+	for _, use := range report.Uses {
+		keys := use.Path.Keys()
+		if len(keys) > 1 && !slices.Contains(declared, keys[1]) && len(found) < mostMismatches {
+			found[use.Path[1].Pos] = inspect.UnknownVariable(keys[1], declared)
+		}
+	}
+	return found
+}
+
+// unknownFields finds the fields that the template prints and no facade can have. A field with
+// a default filter counts too, because the default would always apply and hide the facade's value.
+func unknownFields(template *syntax.Template, facade facadeschema.Field, config expanders.Config) map[syntax.Pos]string {
+	if facade.Type() == facadeschema.Unknown {
+		return nil
+	}
 	names := []string{"facade"}
-	if !slices.Contains([]string{"context", "values", "stages"}, config.Resource) {
+	if !slices.Contains(fixedNames(len(config.Variables) > 0), config.Resource) {
 		names = append(names, config.Resource)
 	}
 	report := usage.Walk(template, names...)
-	found := map[syntax.Pos]error{}
+	found := map[syntax.Pos]string{}
 	for _, use := range report.Uses {
 		if !use.Printed || len(found) == mostMismatches {
 			continue
@@ -59,14 +95,10 @@ func mismatches(template *syntax.Template, config expanders.Config) ([]expanders
 		// Both names of the facade are the same dict.
 		added := slices.ContainsFunc(report.Extended, func(p usage.Path) bool { return missing[1:].HasPrefix(p[1:]) && len(p) < len(missing) })
 		if tested := use.Guarded >= len(missing); !tested && !added {
-			found[missing[len(missing)-1].Pos] = mismatch
+			found[missing[len(missing)-1].Pos] = mismatch.Error()
 		}
 	}
-	var all []expanders.Error
-	for _, pos := range slices.Sorted(maps.Keys(found)) {
-		all = append(all, *template.ErrorAt(pos, found[pos].Error()))
-	}
-	return all, nil
+	return found
 }
 
 // check follows a path for as long as it stays within the facade.

@@ -4,15 +4,25 @@ import (
 	"slices"
 
 	"github.com/segue-project/segue/expanders/jinja2/internal/builtin"
+	"github.com/segue-project/segue/expanders/jinja2/internal/eval"
 	"github.com/segue-project/segue/expanders/jinja2/internal/syntax"
 	"github.com/segue-project/segue/expanders/jinja2/internal/usage"
 	"github.com/segue-project/segue/internal/cause"
 	"github.com/segue-project/segue/internal/inspect"
 )
 
+// fixedNames lists the names of the input. Each wins over a facade's plural that is the same.
+func fixedNames(hasVariables bool) []string {
+	names := []string{"facade", "context", "values", "stages"}
+	if hasVariables {
+		names = append(names, "variables")
+	}
+	return names
+}
+
 // Inspect implements inspect.Program.
 func (p *program) Inspect() (report inspect.Report) {
-	variables := []string{"facade", "context", "values", "stages", p.resource}
+	variables := append(fixedNames(p.hasVariables), p.resource)
 	found := usage.Walk(p.template, variables...)
 	for _, use := range found.Uses {
 		path := make([]string, len(use.Path))
@@ -27,27 +37,31 @@ func (p *program) Inspect() (report inspect.Report) {
 		}
 		report.Uses = append(report.Uses, path)
 	}
-	for _, name := range found.Free {
-		variable := name.Binding.Name
+	placed := map[syntax.Pos]bool{}
+	for _, free := range found.Free {
+		variable := free.Binding.Name
 		_, global := builtin.Global(variable)
-		// A block finds by name the variables of the top level and, if it is scoped, those around it.
-		set := slices.ContainsFunc(p.template.Body.Bindings, func(b *syntax.Binding) bool { return b.Name == variable && b.Assignments > 0 })
-		set = set || len(p.template.Blocks) > 0 && (variable == "loop" || slices.Contains(found.Set, variable))
-		if global || set || variable == "self" || slices.Contains(variables, variable) {
+		input := slices.Contains(variables, variable)
+		if global || variable == "self" || input && free.IsolatedBy == nil || placed[free.Pos] {
 			continue
+		}
+		placed[free.Pos] = true
+		message := inspect.UnknownVariable(variable, variables)
+		if input {
+			message = variable + " is undefined here: " + eval.ContextAdvice(free.IsolatedBy)
 		}
 		// Those who come from YAML write null for none, and a comparison with it works.
 		if variable == "null" || slices.Contains(found.Optional, variable) {
 			report.Expected = append(report.Expected, len(report.Unknown))
 		}
-		report.Unknown = append(report.Unknown, cause.Error{Public: *p.template.ErrorAt(name.Pos, inspect.UnknownVariable(variable, variables))})
+		report.Unknown = append(report.Unknown, cause.Error{Public: *p.template.ErrorAt(free.Pos, message)})
 	}
 	return report
 }
 
 // Paths implements inspect.Reader.
 func (p *program) Paths() (paths [][]string) {
-	for _, use := range usage.Walk(p.template, "facade", "context", "values", "stages", p.resource).Uses {
+	for _, use := range usage.Walk(p.template, append(fixedNames(p.hasVariables), p.resource)...).Uses {
 		paths = append(paths, use.Path.Keys())
 	}
 	return paths

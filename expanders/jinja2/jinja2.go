@@ -27,7 +27,7 @@ func (expander) Compile(_ context.Context, config expanders.Config) (expanders.P
 	if err != nil {
 		return nil, err
 	}
-	template, err := syntax.Parse(source)
+	template, err := syntax.Parse(source, config.Library)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,10 @@ func (expander) Compile(_ context.Context, config expanders.Config) (expanders.P
 	if err != nil {
 		return nil, err
 	}
-	return &program{template: template, code: code, resource: config.Resource, strict: config.Strict, description: description}, nil
+	return &program{
+		template: template, code: code, description: description,
+		resource: config.Resource, strict: config.Strict, hasVariables: len(config.Variables) > 0,
+	}, nil
 }
 
 func templateOf(config expanders.Config) (string, error) {
@@ -63,11 +66,12 @@ func templateOf(config expanders.Config) (string, error) {
 }
 
 type program struct {
-	template    *syntax.Template
-	code        *eval.Program
-	resource    string
-	strict      bool
-	description expanders.Description
+	template     *syntax.Template
+	code         *eval.Program
+	resource     string
+	strict       bool
+	hasVariables bool
+	description  expanders.Description
 }
 
 func (p *program) Describe() expanders.Description { return p.description }
@@ -78,6 +82,9 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 	rt := value.NewRuntime(ctx)
 	rt.Strict = p.strict
 	manifests, err := p.code.Render(rt, func(name string) (any, bool) {
+		if name == "variables" && p.hasVariables {
+			return value.FromInput(input.Variables), true
+		}
 		switch name {
 		case "context":
 			return value.FromInput(input.Context), input.Context != nil

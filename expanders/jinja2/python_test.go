@@ -18,11 +18,12 @@ import (
 
 // pythonCase is a template with what Python's Jinja2 made of it.
 type pythonCase struct {
-	Name     string         `json:"name"`
-	Template string         `json:"template"`
-	Vars     map[string]any `json:"vars"`
-	Output   string         `json:"output"`
-	Error    bool           `json:"error"`
+	Name     string            `json:"name"`
+	Template string            `json:"template"`
+	Vars     map[string]any    `json:"vars"`
+	Library  map[string]string `json:"library"`
+	Output   string            `json:"output"`
+	Error    bool              `json:"error"`
 }
 
 // load decodes JSON as Kubernetes does, with integers as int64.
@@ -42,14 +43,16 @@ func pythonCases(t testing.TB) []pythonCase {
 	var cases []pythonCase
 	load(t, "testdata/cases.json", &cases)
 	var recorded struct {
-		Vars   map[string]any          `json:"vars"`
-		Groups map[string][]pythonCase `json:"groups"`
+		Vars    map[string]any          `json:"vars"`
+		Library map[string]string       `json:"library"`
+		Groups  map[string][]pythonCase `json:"groups"`
 	}
 	load(t, "testdata/recorded.json", &recorded)
 	for group, members := range recorded.Groups {
 		for i, c := range members {
 			c.Name = group + "/" + strconv.Itoa(i)
 			c.Vars = recorded.Vars
+			c.Library = recorded.Library
 			cases = append(cases, c)
 		}
 	}
@@ -58,7 +61,11 @@ func pythonCases(t testing.TB) []pythonCase {
 
 // renderWith renders a template with any variables, not only the expander's.
 func renderWith(ctx context.Context, source string, vars map[string]any) (string, error) {
-	template, err := syntax.Parse(source)
+	return renderWithLibrary(ctx, source, nil, vars)
+}
+
+func renderWithLibrary(ctx context.Context, source string, library map[string]string, vars map[string]any) (string, error) {
+	template, err := syntax.Parse(source, library)
 	if err != nil {
 		return "", err
 	}
@@ -86,7 +93,7 @@ func checkError(t *testing.T, source string, err error) {
 func TestAgreesWithPython(t *testing.T) {
 	for _, c := range pythonCases(t) {
 		t.Run(c.Name, func(t *testing.T) {
-			got, err := renderWith(t.Context(), c.Template, c.Vars)
+			got, err := renderWithLibrary(t.Context(), c.Template, c.Library, c.Vars)
 			switch {
 			case c.Error:
 				checkError(t, c.Template, err)

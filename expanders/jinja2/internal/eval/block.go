@@ -32,31 +32,34 @@ func (c *compiler) block(s *syntax.Block) statement {
 			for i, local := range locals {
 				// A variable that is not assigned yet hides nothing.
 				v, name := local(f), s.Visible[i].Name
-				if unset, ok := v.(*value.Undefined); !ok || unset.What != name {
+				if !isUnassigned(v, name) {
 					visible[name] = v
 				}
 			}
 		}
-		b.run(f.render, visible)
+		b.run(f.render, f.instance, visible)
 		return proceed
 	}
 }
 
-func (b *block) run(r *render, visible map[string]any) {
+func (b *block) run(r *render, in *instance, visible map[string]any) {
 	r.rt.Enter()
 	defer r.rt.Leave()
-	f := r.newFrame(&b.node.Func, nil)
+	f := r.topFrame(&b.node.Func, in)
 	f.visible = visible
 	b.body(f)
 }
 
 // self is the variable "self", whose attributes render the template's blocks.
-type self struct{ render *render }
+type self struct {
+	render   *render
+	instance *instance
+}
 
 func (*self) TypeName() string { return `the variable "self"` }
 
 func (s *self) Attr(rt *value.Runtime, name string) (any, bool) {
-	b, ok := s.render.program.blocks[name]
+	b, ok := s.instance.program.blocks[name]
 	if !ok {
 		return nil, false
 	}
@@ -66,7 +69,7 @@ func (s *self) Attr(rt *value.Runtime, name string) (any, bool) {
 			panic(value.Failf("a block takes no arguments: use a macro"))
 		}
 		start := len(s.render.out)
-		b.run(s.render, nil)
+		b.run(s.render, s.instance, nil)
 		return builtin.Rendered(s.render.takeOutput(start), rt.Autoescape)
 	}}, true
 }

@@ -124,6 +124,9 @@ func (c *compiler) callee(e syntax.Expr) func(*frame) (any, *builtin.Function) {
 			return v, nil
 		}
 		f.pos = attr.Pos
+		if module, ok := o.(*value.Module); ok {
+			panic(value.Failf("cannot call %s: %s", missing.What, module.Lacks(attr.Name)))
+		}
 		panic(value.Failf("cannot call %s: %s has no method %q%s", missing.What, value.TypeName(o), attr.Name,
 			builtin.SuggestMethod(o, attr.Name)))
 	}

@@ -55,6 +55,8 @@ type compiler struct {
 	place
 	program   *Program
 	freeIndex map[string]int
+	// files holds the library files that are compiled so far, for all compilers of a stage.
+	files map[*syntax.Template]*Program
 	// nodes counts the expression nodes of the current statement.
 	nodes int
 	// probes counts the uses of "is filter" and "is test" so far.
@@ -192,14 +194,21 @@ func (c *compiler) target(e syntax.Expr) assigner {
 }
 
 func (c *compiler) nameTarget(b *syntax.Binding) assigner {
-	if !b.TopLevel || len(c.program.template.Blocks) == 0 {
+	hasBlocks, public := len(c.program.template.Blocks) > 0, !syntax.Private(b.Name)
+	if !b.TopLevel {
 		return func(f *frame, v any) { f.slots[b.Slot] = v }
 	}
 	return func(f *frame, v any) {
+		f.slots[b.Slot] = v
+		if public && f.public != nil {
+			f.public[b.Name] = v
+		}
+		if !hasBlocks {
+			return
+		}
 		if f.exported == nil {
 			f.exported = map[string]any{}
 		}
-		f.slots[b.Slot] = v
 		f.exported[b.Name] = v
 	}
 }

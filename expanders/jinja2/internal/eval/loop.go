@@ -47,7 +47,7 @@ func (c *compiler) loop(s *syntax.For) statement {
 func (l *forLoop) run(outer *frame, items any, depth int64) flow {
 	f, pos := outer, l.node.Iter.Position()
 	if l.node.Func != nil {
-		f = outer.newFrame(l.node.Func, outer)
+		f = outer.innerFrame(l.node.Func)
 	}
 	f.pos = pos
 	next := l.filtered(f, f.rt.Iterate(items))

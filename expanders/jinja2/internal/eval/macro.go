@@ -91,7 +91,8 @@ func (m *macro) Call(rt *value.Runtime, args value.Args) any {
 	rt.Enter()
 	defer rt.Leave()
 	rt.Step(m.steps)
-	f := m.outer.newFrame(&m.node.Func, m.outer)
+	f := m.outer.innerFrame(&m.node.Func)
+	calling := f.switchTo(f.instance)
 	m.bindPositional(f, args.Positional)
 	m.bindNamed(f, args)
 	m.enter(f)
@@ -103,6 +104,7 @@ func (m *macro) Call(rt *value.Runtime, args value.Args) any {
 	}
 	start := len(f.out)
 	m.body(f)
+	f.switchTo(calling)
 	return builtin.Rendered(f.takeOutput(start), rt.Autoescape)
 }
 

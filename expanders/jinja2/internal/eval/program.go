@@ -23,7 +23,7 @@ import (
 // facade does not make the next render expensive.
 const largestSizeHint = 64 << 10
 
-// Program is a compiled template.
+// Program is a compiled template, or a compiled file of the library.
 type Program struct {
 	template *syntax.Template
 	body     statement
@@ -35,24 +35,31 @@ type Program struct {
 }
 
 // Variables looks up a variable by name. It returns a value in the sense of
-// package value. A render asks once for each name.
+// package value. A render keeps the first answer for each name.
 type Variables func(name string) (any, bool)
 
 // Compile prepares a template for rendering. An error is an *expanders.Error.
 func Compile(template *syntax.Template) (*Program, error) {
-	p := &Program{template: template, blocks: map[string]*block{}}
-	c := &compiler{program: p, freeIndex: map[string]int{}, further: map[syntax.Expr]fieldpath.Path{}}
-	p.body = c.body(&template.Body)
-	if c.err != nil {
-		return nil, c.err
+	p, err := compile(template, map[*syntax.Template]*Program{})
+	if err != nil {
+		return nil, err
 	}
 	return p, nil
+}
+
+// compile returns a Program even with an error, so that the template that loads it can go on to its end.
+func compile(template *syntax.Template, files map[*syntax.Template]*Program) (*Program, error) {
+	p := &Program{template: template, blocks: map[string]*block{}}
+	c := &compiler{program: p, files: files, freeIndex: map[string]int{}, further: map[syntax.Expr]fieldpath.Path{}}
+	p.body = c.body(&template.Body)
+	return p, c.err
 }
 
 // Render renders the template with a new Runtime. An error is a
 // *cause.Error, or wraps the context's error and an *expanders.Error that says where the render was.
 func (p *Program) Render(rt *value.Runtime, variables Variables) (output []byte, err error) {
-	r := &render{program: p, rt: rt, out: make([]byte, 0, p.sizeHint.Load())}
+	in := &instance{program: p, free: make([]any, len(p.free))}
+	r := &render{stage: p.template, variables: variables, running: in, rt: rt, out: make([]byte, 0, p.sizeHint.Load())}
 	defer func() {
 		if recovered := recover(); recovered != nil {
 			output = nil
@@ -60,25 +67,26 @@ func (p *Program) Render(rt *value.Runtime, variables Variables) (output []byte,
 		}
 	}()
 	r.rt.Step(0)
-	r.free = make([]any, len(p.free))
 	for i, missing := range p.free {
-		r.free[i] = r.resolve(missing, variables)
+		in.free[i] = r.resolve(missing)
 	}
-	p.body(r.newFrame(&p.template.Func, nil))
+	p.body(r.topFrame(&p.template.Func, in))
 	p.sizeHint.Store(int64(min(len(r.out), largestSizeHint)))
 	return r.out, nil
 }
 
 // render is the state of one call of Render.
 type render struct {
-	program *Program
-	rt      *value.Runtime
-	out     []byte
+	stage     *syntax.Template
+	variables Variables
+	rt        *value.Runtime
+	out       []byte
 	// pos is the position to blame for a failure. Whatever may fail sets it first.
-	pos  syntax.Pos
-	free []any
-	// exported holds the top-level variables assigned so far, for blocks to see.
-	exported map[string]any
+	pos syntax.Pos
+	// running is the instance to which rt.Autoescape belongs.
+	running *instance
+	// modules holds the files that have run without context.
+	modules map[*Program]*value.Module
 	// captured is the value of syntax.Captured, which is the first thing that
 	// the filters of its block evaluate.
 	captured any
@@ -86,15 +94,37 @@ type render struct {
 	absent map[string]*value.Undefined
 }
 
-func (r *render) resolve(missing *value.Undefined, variables Variables) any {
-	if v, ok := variables(missing.What); ok {
+// instance is the state of one run of the stage's template or of a library file.
+type instance struct {
+	program *Program
+	free    []any
+	// exported holds the top-level variables assigned so far, for blocks to see.
+	exported map[string]any
+	// public holds those that an import gets. It is nil if the run is for no import.
+	public map[string]any
+	// autoescape keeps the value of rt.Autoescape while another instance is running.
+	autoescape bool
+}
+
+// switchTo makes an instance the running one, and returns the one that was. An
+// {% autoescape %} does not reach into other files.
+func (r *render) switchTo(in *instance) *instance {
+	outer := r.running
+	outer.autoescape = r.rt.Autoescape
+	r.running = in
+	r.rt.Autoescape = in.autoescape
+	return outer
+}
+
+func (r *render) resolve(missing *value.Undefined) any {
+	if v, ok := r.variables(missing.What); ok {
 		return v
 	}
 	if v, ok := builtin.Global(missing.What); ok {
 		return v
 	}
 	if missing.What == "self" {
-		return &self{r}
+		return &self{r, r.running}
 	}
 	return missing
 }
@@ -105,7 +135,7 @@ func (r *render) explain(recovered any) error {
 		// One template must not take the controller down with it.
 		failure = value.Failf("internal error, please report it: %v", recovered)
 	}
-	err := r.program.template.ErrorAt(r.pos, failure.Message)
+	err := r.stage.ErrorAt(r.pos, failure.Message)
 	if failure.Cause != nil {
 		return fmt.Errorf("%w: %w", err, failure.Cause)
 	}
@@ -136,19 +166,25 @@ func (r *render) takeOutput(start int) string {
 // frame holds the variables of one call of a syntax.Func.
 type frame struct {
 	*render
+	*instance
 	slots  []any
 	parent *frame
 	// visible holds what a scoped block sees of the place where it stands.
 	visible map[string]any
 }
 
-func (r *render) newFrame(fn *syntax.Func, parent *frame) *frame {
+// topFrame returns the frame of a file or a block, which has no frame around it.
+func (r *render) topFrame(fn *syntax.Func, in *instance) *frame {
 	r.rt.Step(1 + fn.Slots/4)
-	f := &frame{render: r, slots: make([]any, fn.Slots), parent: parent}
-	if parent != nil {
-		f.visible = parent.visible
-	}
-	return f
+	return &frame{render: r, instance: in, slots: make([]any, fn.Slots)}
+}
+
+// innerFrame returns the frame of a macro or a recursive loop that stands in f.
+func (f *frame) innerFrame(fn *syntax.Func) *frame {
+	inner := f.topFrame(fn, f.instance)
+	inner.parent = f
+	inner.visible = f.visible
+	return inner
 }
 
 // retain charges for a frame that a value may keep alive after its call has ended.

@@ -68,6 +68,8 @@ func (c *compiler) statement(stmt syntax.Stmt) statement {
 		return c.autoescape(s)
 	case *syntax.Block:
 		return c.block(s)
+	case *syntax.Load:
+		return c.load(s)
 	default:
 		panic(fmt.Sprintf("unknown statement %T", stmt))
 	}

@@ -7,30 +7,65 @@
 package syntax
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/segue-project/segue/expanders"
 )
 
-// Pos is a byte offset in Template.Source.
+// Pos is a byte offset in the text of a stage's template, followed by the library files that
+// it reaches. So it also tells the file.
 type Pos int
 
 // Position returns p. Nodes get this method by embedding a Pos.
 func (p Pos) Position() Pos { return p }
 
-// Template is a parsed template.
+// Template is the parsed template of a stage, or a parsed file of the library.
 type Template struct {
+	// Name is the file's name in the library. It is empty for the stage's own template.
+	Name string
 	// Source is the text, with every line ending turned into "\n".
 	Source string
 	Body   Body
 	Func   Func
 	Blocks []*Block
+	// Needs lists, sorted, the variables that it or the files that it loads with context may
+	// take from outside.
+	Needs []string
+
+	// start is the position of the first byte of Source.
+	start Pos
+	// files is set on the stage's template. It holds the files that are reached, by position.
+	files []*Template
+	loads []*Load
 }
 
-// Locate returns the line and column of a position, both counted from 1.
+// addFile gives a file of the library the positions after those that are taken.
+func (t *Template) addFile(name, source string) *Template {
+	last := t
+	if len(t.files) > 0 {
+		last = t.files[len(t.files)-1]
+	}
+	file := &Template{Name: name, Source: lineEndings.Replace(source), start: last.start + Pos(len(last.Source)) + 1}
+	t.files = append(t.files, file)
+	return file
+}
+
+// fileAt returns the template that holds a position: t, or a file that it reaches.
+func (t *Template) fileAt(pos Pos) *Template {
+	for _, file := range slices.Backward(t.files) {
+		if file.start <= pos {
+			return file
+		}
+	}
+	return t
+}
+
+// Locate returns the line and column of a position in its own file, both counted from 1.
 func (t *Template) Locate(pos Pos) (line, column int) {
-	before := t.Source[:pos]
+	file := t.fileAt(pos)
+	before := file.Source[:pos-file.start]
 	start := strings.LastIndexByte(before, '\n') + 1
 	return strings.Count(before, "\n") + 1, utf8.RuneCountInString(before[start:]) + 1
 }
@@ -38,7 +73,7 @@ func (t *Template) Locate(pos Pos) (line, column int) {
 // ErrorAt returns an error at a position.
 func (t *Template) ErrorAt(pos Pos, message string) *expanders.Error {
 	line, column := t.Locate(pos)
-	return &expanders.Error{Line: line, Column: column, Message: message}
+	return &expanders.Error{File: t.fileAt(pos).Name, Line: line, Column: column, Message: message}
 }
 
 // Expr is an expression.
@@ -252,7 +287,31 @@ type (
 		// Visible lists the local variables that a scoped block sees.
 		Visible []*Binding
 	}
+	// Load is an include, an import or a from.
+	Load struct {
+		Pos
+		// File is nil if the library lacks it and the tag says "ignore missing".
+		File *Template
+		// WithContext says that File sees the variables around the tag.
+		WithContext bool
+		// Include says that the tag prints the file.
+		Include bool
+		// Module is the target of an import, and Imports are those of a from.
+		Module  *Name
+		Imports []Import
+
+		// names lists the files of which the first that exists is loaded.
+		names         []string
+		ignoreMissing bool
+		scope         *scope
+	}
 )
+
+// Import assigns what a file exports under Name to Target.
+type Import struct {
+	Name   string
+	Target *Name
+}
 
 // Branch is a condition and the statements that it guards.
 type Branch struct {

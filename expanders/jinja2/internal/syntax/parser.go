@@ -9,8 +9,9 @@ import (
 
 var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// Parse parses a template and resolves its names. An error is an *expanders.Error.
-func Parse(source string) (template *Template, err error) {
+// Parse parses a stage's template and the files of the library that it reaches, and resolves
+// their names. An error is an *expanders.Error.
+func Parse(source string, library map[string]string) (template *Template, err error) {
 	t := &Template{Source: lineEndings.Replace(source)}
 	defer func() {
 		switch r := recover().(type) {
@@ -22,15 +23,40 @@ func Parse(source string) (template *Template, err error) {
 			panic(r)
 		}
 	}()
+	t.parse()
+	l := &linker{stage: t, library: library, parsed: map[string]*Template{}}
+	l.link(t)
+	return t, nil
+}
+
+func (t *Template) parse() {
 	for i, r := range t.Source {
 		if r == utf8.RuneError && !strings.HasPrefix(t.Source[i:], string(utf8.RuneError)) {
-			fail(Pos(i), "the template is not valid UTF-8")
+			fail(t.start+Pos(i), "the template is not valid UTF-8")
 		}
 	}
-	p := &parser{template: t, tokens: lex(t.Source)}
+	p := &parser{template: t, tokens: t.tokens()}
 	t.Body.Stmts, _ = p.statements(token{})
 	resolve(t)
-	return t, nil
+}
+
+// tokens runs the lexer, which counts from the start of its text, and moves the positions of
+// its tokens or its error to those of the file.
+func (t *Template) tokens() []token {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case syntaxError:
+			panic(syntaxError{t.start + r.pos, r.message})
+		default:
+			panic(r)
+		}
+	}()
+	tokens := lex(t.Source)
+	for i := range tokens {
+		tokens[i].pos += t.start
+	}
+	return tokens
 }
 
 type parser struct {

@@ -44,12 +44,16 @@ type Binding struct {
 // variables that the Body itself mentions. Only then are inner bodies resolved,
 // so that a macro sees a variable which is assigned further down.
 type scope struct {
+	file   *Template
 	parent *scope
 	body   *Body
 	fn     *Func
 	names  map[string]*Binding
 	// inLoop says that break and continue have a loop to act on.
 	inLoop bool
+	// needsLoop says that this scope or one inside it reads "loop" or has a scoped block, or that
+	// it is the body of a recursive loop.
+	needsLoop bool
 	// macro is set on the outermost scope of a macro; shadowed holds the
 	// implicit parameters that its body assigns before it reads them.
 	macro    *Macro
@@ -58,17 +62,17 @@ type scope struct {
 }
 
 func resolve(t *Template) {
-	s := &scope{body: &t.Body, fn: &t.Func, names: map[string]*Binding{}, topLevel: true}
+	s := &scope{file: t, body: &t.Body, fn: &t.Func, names: map[string]*Binding{}, topLevel: true}
 	s.resolveBody()
 }
 
 func (s *scope) inner(body *Body) *scope {
-	return &scope{parent: s, body: body, fn: s.fn, names: map[string]*Binding{}, inLoop: s.inLoop}
+	return &scope{file: s.file, parent: s, body: body, fn: s.fn, names: map[string]*Binding{}, inLoop: s.inLoop}
 }
 
 func (s *scope) function(body *Body, fn *Func) *scope {
 	fn.Level = s.fn.Level + 1
-	return &scope{parent: s, body: body, fn: fn, names: map[string]*Binding{}}
+	return &scope{file: s.file, parent: s, body: body, fn: fn, names: map[string]*Binding{}}
 }
 
 func (s *scope) find(name string) *Binding {
@@ -85,6 +89,9 @@ func (s *scope) define(name string, origin Origin) *Binding {
 	s.fn.Slots++
 	s.names[name] = b
 	s.body.Bindings = append(s.body.Bindings, b)
+	if origin == Free {
+		s.file.Needs = append(s.file.Needs, name)
+	}
 	return b
 }
 
@@ -113,6 +120,16 @@ func (s *scope) readAt(e Expr, depth int) {
 	}
 	name.Binding.Read = true
 	s.recordImplicit(name.Name, true)
+	if name.Name == "loop" {
+		s.recordLoop()
+	}
+}
+
+// recordLoop records that the loops around here need their variable "loop".
+func (s *scope) recordLoop() {
+	for ; s != nil; s = s.parent {
+		s.needsLoop = true
+	}
 }
 
 // recordImplicit records a mention of caller, varargs or kwargs. A macro takes
@@ -214,6 +231,10 @@ func (s *scope) declare(stmts []Stmt, conditional bool) {
 			for _, v := range n.Values {
 				s.read(v)
 			}
+		case *Load:
+			for _, target := range n.Targets() {
+				s.assign(target, conditional)
+			}
 		case *Jump:
 			if !s.inLoop {
 				fail(n.Pos, `"break" and "continue" work only inside a for loop`)
@@ -252,6 +273,9 @@ func (s *scope) descend(stmts []Stmt) {
 			inner.resolveBody()
 		case *Block:
 			s.block(n)
+		case *Load:
+			n.scope = s
+			s.file.loads = append(s.file.loads, n)
 		}
 	}
 }
@@ -267,6 +291,7 @@ func (s *scope) loop(n *For) {
 	}
 	body := s.inner(&n.Body)
 	body.inLoop = true
+	body.needsLoop = n.Func != nil
 	body.parameter(n.Target)
 	if body.names["loop"] != nil {
 		fail(n.Target.Position(), `a loop's variable cannot be called "loop": choose another name`)
@@ -307,6 +332,9 @@ func (s *scope) resolveMacro(n *Macro) {
 // block resolves a block, which sees none of the scopes around it: what it gets
 // from them, it gets by name while rendering.
 func (s *scope) block(n *Block) {
+	if n.Scoped {
+		s.recordLoop()
+	}
 	for outer := s; n.Scoped && outer != nil; outer = outer.parent {
 		for _, b := range outer.body.Bindings {
 			if s.find(b.Name) == b {
@@ -315,6 +343,6 @@ func (s *scope) block(n *Block) {
 			}
 		}
 	}
-	inner := &scope{body: &n.Body, fn: &n.Func, names: map[string]*Binding{}}
+	inner := &scope{file: s.file, body: &n.Body, fn: &n.Func, names: map[string]*Binding{}}
 	inner.resolveBody()
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/segue-project/segue/expanders/jinja2/internal/value"
 )
 
-var tags = strings.Fields("autoescape block break call continue do filter for if macro print raw set with")
+var tags = strings.Fields("autoescape block break call continue do filter for from if import include macro print raw set with")
 
 // statements parses up to one of the tags that may end the body of opener, and
 // returns that tag, the rest of which is not read yet. The last of ends is the
@@ -43,8 +43,8 @@ func (p *parser) statements(opener token, ends ...string) ([]Stmt, token) {
 func (p *parser) refuseTag(tag, opener token, ends []string) {
 	closes := strings.HasPrefix(tag.text, "end") || tag.is("else") || tag.is("elif")
 	switch {
-	case slices.Contains([]string{"include", "import", "from", "extends"}, tag.text):
-		fail(tag.pos, "%s is not supported, because templates cannot load files: define a macro in this template", tag)
+	case tag.is("extends"):
+		fail(tag.pos, "%s is not supported: import a macro from the library, and fill it in with {%% call %%}", tag)
 	case closes && len(ends) > 0:
 		line, _ := p.template.Locate(opener.pos)
 		fail(tag.pos, "unexpected %s: the %s on line %d needs {%% %s %%} first", tag, opener, line, ends[len(ends)-1])
@@ -100,6 +100,12 @@ func (p *parser) statement(tag token) []Stmt {
 		s = &Autoescape{Pos: tag.pos, On: on, Body: p.closedBody(tag)}
 	case "block":
 		s = p.blockTag(tag)
+	case "include":
+		s = p.includeTag(tag)
+	case "import":
+		s = p.importTag(tag)
+	case "from":
+		s = p.fromTag(tag)
 	default:
 		fail(tag.pos, "write this tag as {%% raw %%}")
 	}

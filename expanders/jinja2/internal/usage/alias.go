@@ -16,19 +16,14 @@ type alias struct {
 	resolved bool
 }
 
-func (w *walker) root(name string) Path {
-	if !slices.Contains(w.variables, name) {
-		return nil
-	}
-	return Path{{Name: name}}
-}
+func (w *walker) root(name string) Path { return w.roots[name] }
 
 // pathOf returns the path that an expression denotes, or nil.
 func (w *walker) pathOf(expr syntax.Expr) Path {
 	switch e := expr.(type) {
 	case *syntax.Name:
-		if w.reporting && e.Binding.Origin == syntax.Free && e.Binding.Assignments == 0 {
-			w.report.Free = append(w.report.Free, e)
+		if w.reporting && e.Binding.Origin == syntax.Free && e.Binding.Assignments == 0 && !w.mayBeGiven(e.Name) {
+			w.report.Free = append(w.report.Free, Free{Name: e, IsolatedBy: w.isolatedBy, within: w.within})
 		}
 		return w.pathOfVariable(e.Binding)
 	case *syntax.Attr:
@@ -114,19 +109,19 @@ func (w *walker) assign(target, source syntax.Expr) {
 
 // reportIdleAliases adds the aliases that nothing uses. Assigning one still
 // reads its path, and fails if the start of that path is missing.
-func (w *walker) reportIdleAliases() {
-	if len(w.assigned) == 0 {
+func (a *analysis) reportIdleAliases() {
+	if len(a.assigned) == 0 {
 		return
 	}
 	used := map[string]bool{}
-	for _, use := range w.report.Uses {
+	for _, use := range a.report.Uses {
 		for n := len(use.Path); n > 0 && !used[use.Path[:n].String()]; n-- {
 			used[use.Path[:n].String()] = true
 		}
 	}
-	for _, use := range w.assigned {
+	for _, use := range a.assigned {
 		if !used[use.Path.String()] {
-			w.report.Uses = append(w.report.Uses, use)
+			a.report.Uses = append(a.report.Uses, use)
 		}
 	}
 }

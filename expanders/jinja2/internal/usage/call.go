@@ -59,7 +59,7 @@ func (w *walker) attribute(list, name syntax.Expr) {
 func (w *walker) call(c *syntax.Call, r role) {
 	arguments := syntax.Operands(c)[1:]
 	method, isMethod := c.Func.(*syntax.Attr)
-	if !isMethod {
+	if !isMethod || w.macroOf(method) != nil {
 		w.expression(c.Func, role{})
 		for i, argument := range arguments {
 			w.expression(argument, w.roleOf(w.parameter(c, i)))
@@ -82,12 +82,12 @@ func (w *walker) call(c *syntax.Call, r role) {
 
 // parameter returns the parameter of a macro that gets a call's argument, or nil.
 func (w *walker) parameter(c *syntax.Call, argument int) syntax.Expr {
-	name, ok := c.Func.(*syntax.Name)
-	if !ok || name.Binding.Assignments != 1 || w.macros[name.Binding] == nil {
+	macro := w.macroOf(c.Func)
+	if macro == nil {
 		return nil
 	}
 	named := argument - len(c.Args.Positional)
-	for i, param := range w.macros[name.Binding].Params {
+	for i, param := range macro.Params {
 		if named < 0 && i == argument || named >= 0 && named < len(c.Args.Names) && c.Args.Names[named] == param.Name {
 			return param
 		}

@@ -4,7 +4,8 @@
 // The answer errs on one side only: whatever a render reads lies at or below
 // the Path of some Use. A variable is followed only while it has a single
 // source. Once a value goes where it cannot be followed, such as into a list, a
-// macro or a variable that is assigned twice, all of it counts as used.
+// macro or a variable that is assigned twice, all of it counts as used. A file of
+// the library is walked where it is loaded, with the variables that it gets there.
 package usage
 
 import (
@@ -113,19 +114,26 @@ type Use struct {
 	Guarded int
 }
 
+// Free is a place that names a variable which the template never sets.
+type Free struct {
+	*syntax.Name
+	// IsolatedBy, if set, is the tag without context that keeps the stage's variables from the place.
+	IsolatedBy *syntax.Load
+
+	within *syntax.Macro
+}
+
 // Report is what Walk finds.
 type Report struct {
-	// Uses is in the order of the template's text.
+	// Uses is in the order of the text, with the stage's own template first.
 	Uses []Use
 	// Extended lists the dicts and lists to which the template may add.
 	Extended []Path
 	// Free lists the places that name a variable which the template never sets. A
 	// place may be there twice.
-	Free []*syntax.Name
+	Free []Free
 	// Optional lists the variables that the template tests with "is defined", or gives a default.
 	Optional []string
-	// Set lists the variables that the template sets in any scope.
-	Set []string
 	// Random says that the template may call something that gives random results.
 	Random bool
 }
@@ -133,28 +141,56 @@ type Report struct {
 // mostPasses keeps a long chain of variables from costing quadratic time.
 const mostPasses = 8
 
-// Walk reports how a template uses the named variables.
+// Walk reports how a template, with the library files that it reaches, uses the named variables.
 func Walk(template *syntax.Template, variables ...string) Report {
-	w := &walker{
-		variables: variables,
-		// Blocks get variables by name while rendering, which bindings do not show.
-		followsAliases: len(template.Blocks) == 0,
-		aliases:        map[*syntax.Binding]*alias{},
-		macros:         map[*syntax.Binding]*syntax.Macro{},
-		printed:        map[*syntax.Binding]bool{},
-		tested:         map[*syntax.Binding]bool{},
+	a := &analysis{
+		printed:  map[*syntax.Binding]bool{},
+		tested:   map[*syntax.Binding]bool{},
+		macros:   map[*syntax.Binding]*syntax.Macro{},
+		modules:  map[*syntax.Binding]*syntax.Template{},
+		members:  map[member]*syntax.Macro{},
+		mentions: map[*syntax.Macro][]*syntax.Macro{},
+		learned:  map[*syntax.Template]bool{},
+		visited:  map[visit]bool{},
+		visits:   map[*syntax.Template]int{},
 	}
-	// The first pass finds every alias, since a macro may use one that is
-	// assigned further down. Each further one follows printing back through one
-	// more variable. The last reports.
+	roots := map[string]Path{}
+	for _, name := range variables {
+		roots[name] = Path{{Name: name}}
+	}
+	a.newWalker(template, surroundings{roots: roots}).walk(nil)
+	a.reportIdleAliases()
+	a.dropUncalled()
+	slices.SortStableFunc(a.report.Uses, func(a, b Use) int { return int(a.Pos - b.Pos) })
+	return a.report
+}
+
+func (a *analysis) newWalker(file *syntax.Template, around surroundings) *walker {
+	return &walker{
+		analysis:     a,
+		surroundings: around,
+		file:         file,
+		// Blocks get variables by name while rendering, which bindings do not show.
+		followsAliases: len(file.Blocks) == 0,
+		aliases:        map[*syntax.Binding]*alias{},
+		set:            map[string]bool{},
+	}
+}
+
+// prepare makes the passes that report nothing. The first finds every alias, since a macro may
+// use one that is assigned further down. Each further one follows printing back through one
+// more variable.
+func (w *walker) prepare() {
 	for pass, known := 0, -1; pass < mostPasses && known < len(w.printed); pass++ {
 		known = len(w.printed)
-		w.body(&template.Body)
+		w.body(&w.file.Body)
 	}
-	w.report = Report{}
+}
+
+// walk reports on the file, which stands inside conditions that test the given paths.
+func (w *walker) walk(guards []Path) {
+	w.prepare()
 	w.reporting = true
-	w.body(&template.Body)
-	w.reportIdleAliases()
-	slices.SortStableFunc(w.report.Uses, func(a, b Use) int { return int(a.Pos - b.Pos) })
-	return w.report
+	w.guards = guards
+	w.body(&w.file.Body)
 }

@@ -10,7 +10,7 @@ import (
 
 func walk(t *testing.T, source string) (*syntax.Template, []Use) {
 	t.Helper()
-	template, err := syntax.Parse(source)
+	template, err := syntax.Parse(source, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

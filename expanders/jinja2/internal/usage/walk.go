@@ -5,20 +5,40 @@ import (
 	"github.com/segue-project/segue/expanders/jinja2/internal/syntax"
 )
 
-type walker struct {
-	variables      []string
-	followsAliases bool
-	aliases        map[*syntax.Binding]*alias
-	reporting      bool
-	report         Report
+// analysis is what the walkers of all files share.
+type analysis struct {
+	report Report
 	// assigned holds the sources of aliases, which are not uses in themselves.
 	assigned []Use
+	// printed and tested hold the variables that are printed or tested anywhere in their file.
+	printed, tested map[*syntax.Binding]bool
+	// macros and modules say what a variable is defined or imported as.
+	macros  map[*syntax.Binding]*syntax.Macro
+	modules map[*syntax.Binding]*syntax.Template
+	// members holds the top-level macros of the library's files.
+	members map[member]*syntax.Macro
+	// mentions lists the macros that each of those names. All other text is under nil.
+	mentions map[*syntax.Macro][]*syntax.Macro
+	// learned holds the files whose macros are known.
+	learned map[*syntax.Template]bool
+	visited map[visit]bool
+	visits  map[*syntax.Template]int
+}
+
+// walker walks one file in one set of surroundings.
+type walker struct {
+	*analysis
+	surroundings
+	file           *syntax.Template
+	followsAliases bool
+	aliases        map[*syntax.Binding]*alias
+	// set holds the variables that the file sets in any scope.
+	set       map[string]bool
+	reporting bool
 	// guards holds the paths that the conditions around the current place test.
 	guards []Path
-	// printed and tested hold the variables that are printed or tested anywhere in the
-	// template.
-	printed, tested map[*syntax.Binding]bool
-	macros          map[*syntax.Binding]*syntax.Macro
+	// within is the top-level macro of a library file that holds the current place, or nil.
+	within *syntax.Macro
 }
 
 // role is what becomes of an expression's value.
@@ -27,8 +47,8 @@ type role struct{ printed bool }
 func (w *walker) body(b *syntax.Body) {
 	for _, binding := range b.Bindings {
 		w.initial(binding)
-		if w.reporting && binding.Assignments > 0 {
-			w.report.Set = append(w.report.Set, binding.Name)
+		if binding.Assignments > 0 {
+			w.set[binding.Name] = true
 		}
 	}
 	w.statements(b.Stmts)
@@ -64,8 +84,7 @@ func (w *walker) statements(stmts []syntax.Stmt) {
 			w.body(&s.Body)
 			w.expression(s.Value, role{})
 		case *syntax.Macro:
-			w.macros[s.Target.Binding] = s
-			w.macro(s)
+			w.definition(s)
 		case *syntax.CallBlock:
 			w.expression(s.Call, role{})
 			w.macro(s.Caller)
@@ -79,6 +98,8 @@ func (w *walker) statements(stmts []syntax.Stmt) {
 			w.body(&s.Body)
 		case *syntax.Block:
 			w.body(&s.Body)
+		case *syntax.Load:
+			w.load(s)
 		}
 	}
 }
@@ -108,6 +129,17 @@ func (w *walker) loop(s *syntax.For) {
 	w.body(&s.Body)
 	w.guards = outer
 	w.body(&s.Else)
+}
+
+func (w *walker) definition(s *syntax.Macro) {
+	w.macros[s.Target.Binding] = s
+	outer := w.within
+	if w.file.Name != "" && s.Target.Binding.TopLevel {
+		w.members[member{w.file, s.Target.Name}] = s
+		w.within = s
+	}
+	w.macro(s)
+	w.within = outer
 }
 
 func (w *walker) macro(s *syntax.Macro) {
@@ -163,7 +195,7 @@ func keyTest(test syntax.Expr) (owner syntax.Expr, key string, ok bool) {
 }
 
 func (w *walker) use(path Path, pos syntax.Pos, r role) {
-	if path == nil {
+	if path == nil || !w.reporting {
 		return
 	}
 	use := Use{Path: path, Pos: pos, Printed: r.printed}
@@ -200,13 +232,14 @@ func (w *walker) recordOptional(expr syntax.Expr) {
 	if filter, ok := expr.(*syntax.Filter); ok && isDefault(filter) {
 		subject = filter.X
 	}
-	if name, ok := subject.(*syntax.Name); ok {
+	if name, ok := subject.(*syntax.Name); ok && w.reporting {
 		w.report.Optional = append(w.report.Optional, name.Binding.Name)
 	}
 }
 
 func (w *walker) expression(expr syntax.Expr, r role) {
 	w.recordOptional(expr)
+	w.mention(w.macroOf(expr))
 	if path := w.pathOf(expr); path != nil {
 		w.subscripts(expr)
 		w.use(path, expr.Position(), r)

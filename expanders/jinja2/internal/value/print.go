@@ -67,6 +67,8 @@ func (rt *Runtime) Str(v any) string {
 	case *Undefined:
 		rt.CheckPrintable(v)
 		return ""
+	case *Module:
+		return v.Text
 	default:
 		return rt.Repr(v)
 	}
@@ -228,6 +230,9 @@ var htmlEscapes = [...]string{'&': "&amp;", '<': "&lt;", '>': "&gt;", '"': "&#34
 func (rt *Runtime) Escape(v any) Markup {
 	if m, ok := v.(Markup); ok {
 		return m
+	}
+	if module, ok := v.(*Module); ok {
+		return Markup(module.Text)
 	}
 	b := rt.NewBuilder()
 	b.AddEscaped(rt.Str(v), func(r rune) string {

@@ -1,6 +1,7 @@
 package value
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/segue-project/segue/internal/cause"
@@ -22,6 +23,8 @@ type Undefined struct {
 	// Deliberate says that the template asked for nothing, so that even a strict
 	// render may print it.
 	Deliberate bool
+	// Advice, if set, says why the thing is missing or what to do, in place of the usual advice.
+	Advice string
 	// Method, if set, is the dict's method that has the name of the absent key. A call reaches it.
 	Method Callable
 
@@ -31,7 +34,7 @@ type Undefined struct {
 
 // Failure returns the error for a use that needs a value.
 func (u *Undefined) Failure() *Failure {
-	return u.failureWith(`check the spelling, test it with "is defined", or give it a default`)
+	return u.failureWith(cmp.Or(u.Advice, `check the spelling, test it with "is defined", or give it a default`))
 }
 
 func (u *Undefined) failureWith(advice string) *Failure {
@@ -172,6 +175,9 @@ func TypeName(v any) string {
 	case string, Markup:
 		return "a string"
 	case *Undefined:
+		if v.Advice != "" {
+			return "an undefined value (" + v.What + ": " + v.Advice + ")"
+		}
 		return "an undefined value (" + v.What + ")"
 	case *List:
 		return "a list"
