@@ -15,14 +15,15 @@ import (
 
 // text/template gives a position only in the text of its error.
 var (
-	execError  = regexp.MustCompile(`(?s)^template: (` + stageName + `|` + tplName + `):(\d+):(\d+): executing ".*?" at <(.*?)>: (.*)$`)
+	execError  = regexp.MustCompile(`(?s)^template: (` + stageName + `|` + tplName + `|` + gotext.FilePattern + `):(\d+):(\d+): executing ".*?" at <(.*?)>: (.*)$`)
 	missingMap = regexp.MustCompile(`^nil pointer evaluating interface \{\}\.(.*)$`)
 	notAMap    = regexp.MustCompile(`^can't evaluate field (.*) in type `)
+	notDefined = regexp.MustCompile(`^(?:error calling include: )?template (".*") not defined$`)
 	fieldChain = regexp.MustCompile(`^(\$[\pL\pN_]*)?(\.[\pL\pN_]+)+$`)
 )
 
-// explain rewords an error of text/template. The first position in the stage's
-// own text is kept, however many calls of include and tpl it passes on its way out.
+// explain rewords an error of text/template. The first position in the stage's own text
+// or in the library is kept, however many calls of include and tpl it passes on its way out.
 func (r *render) explain(err error) error {
 	if detailed, ok := errors.AsType[*cause.Error](err); ok {
 		return detailed
@@ -35,6 +36,12 @@ func (r *render) explain(err error) error {
 		return &expanders.Error{Message: gotext.Clean(err.Error())}
 	}
 	message, missing := reword(gotext.Clean(match[4]), gotext.Clean(match[5]))
+	if name, ok := undefinedTemplate(match[5]); ok {
+		if refusal, ok := errors.AsType[*expanders.Error](r.linked.Refusal(name)); ok {
+			return &cause.Error{Public: *refusal}
+		}
+		message += r.linked.Hint(name)
+	}
 	if own, ok := errors.AsType[authorError](err); ok {
 		message = string(own)
 	}
@@ -54,12 +61,23 @@ func (r *render) explain(err error) error {
 	}
 	line, _ := strconv.Atoi(match[2])
 	column, _ := strconv.Atoi(match[3])
-	offset := r.source.Offset(line, column)
+	source := r.linked.Source(match[1])
+	offset := source.Offset(line, column)
 	details := cause.Details{Missing: missing}
 	if r.guard.Err() == nil {
-		details.Operands = func() []fieldpath.Path { return gotext.Operands(r.source, offset, r.source) }
+		details.Operands = func() []fieldpath.Path { return r.linked.Operands(source, offset) }
 	}
-	return &cause.Error{Public: *r.source.ErrorAt(r.source.StartOfName(offset), message), Details: details}
+	return &cause.Error{Public: *source.ErrorAt(source.StartOfName(offset), message), Details: details}
+}
+
+// undefinedTemplate returns the name of the template that a message says is not defined.
+func undefinedTemplate(message string) (string, bool) {
+	match := notDefined.FindStringSubmatch(message)
+	if match == nil {
+		return "", false
+	}
+	name, err := strconv.Unquote(match[1])
+	return name, err == nil
 }
 
 // reword explains an error of text/template at a node. It also returns the missing value, if that is the cause.

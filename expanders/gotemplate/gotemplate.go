@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 	"text/template"
-	"text/template/parse"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -42,18 +41,19 @@ func (expander) Compile(_ context.Context, config expanders.Config) (expanders.P
 	if err != nil {
 		return nil, err
 	}
-	if err := checkFunctions(source); err != nil {
-		return nil, err
-	}
-	p := &program{source: source, resource: config.Resource, strict: config.Strict, mutates: source.Mutates()}
-	if slices.Contains([]string{"", "context", "values", "stages"}, p.resource) {
+	p := &program{resource: config.Resource, strict: config.Strict, variables: slices.Clone(config.Variables)}
+	if p.resource == "" || slices.Contains(p.fixedNames(), p.resource) {
 		p.resource = "facade"
 	}
-	p.trees, err = source.Trees()
+	if err := p.checkFunctions(source); err != nil {
+		return nil, err
+	}
+	p.linked, err = gotext.Link(source, config.Library, p.checkFunctions)
 	if err != nil {
 		return nil, err
 	}
-	p.description, err = describe(source, p.resource, config.Schema)
+	p.mutates = p.linked.Mutates()
+	p.description, err = p.describe(config.Schema)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (expander) Compile(_ context.Context, config expanders.Config) (expanders.P
 }
 
 // checkFunctions reports the first call of a function that does not exist.
-func checkFunctions(source *gotext.Source) error {
+func (p *program) checkFunctions(source *gotext.Source) error {
 	known := slices.AppendSeq(gotext.Names(), maps.Keys(new(render).ownFuncs()))
 	for _, name := range slices.SortedFunc(maps.Keys(source.Calls), func(a, b string) int {
 		return cmp.Compare(source.Calls[a], source.Calls[b])
@@ -77,6 +77,10 @@ func checkFunctions(source *gotext.Source) error {
 			message += ": read the object in a getter stage"
 		case "facade", "context", "stages":
 			message += fmt.Sprintf(" (did you mean .%s?)", name)
+		case "variables":
+			if len(p.variables) > 0 {
+				message += " (did you mean .variables?)"
+			}
 		default:
 			if i := slices.IndexFunc(known, func(other string) bool { return strings.EqualFold(name, other) }); i >= 0 {
 				message += fmt.Sprintf(" (did you mean %q?)", known[i])
@@ -88,12 +92,22 @@ func checkFunctions(source *gotext.Source) error {
 }
 
 type program struct {
-	source *gotext.Source
-	// trees are shared by all renders, each of which has its own functions.
-	trees           map[string]*parse.Tree
+	// linked is shared by all renders, each of which has its own functions.
+	linked *gotext.Linked
+	// variables names the Composition's variables.
+	variables       []string
 	resource        string
 	strict, mutates bool
 	description     expanders.Description
+}
+
+// fixedNames lists the keys of the data. Each wins over a facade's plural that is the same.
+func (p *program) fixedNames() []string {
+	names := []string{"facade", "context", "values", "stages"}
+	if len(p.variables) > 0 {
+		names = append(names, "variables")
+	}
+	return names
 }
 
 func (p *program) Describe() expanders.Description { return p.description }
@@ -106,7 +120,7 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 	// As in Helm, reading a key of a missing map is an error. Otherwise a range over it would
 	// silently render nothing.
 	r.templates = template.New(stageName).Option("missingkey=zero").Funcs(r.funcs())
-	for name, tree := range p.trees {
+	for name, tree := range p.linked.Trees {
 		if _, err := r.templates.AddParseTree(name, tree); err != nil {
 			return expanders.Result{}, err
 		}
@@ -137,6 +151,9 @@ func (p *program) data(input expanders.Input) map[string]any {
 	data[p.resource] = data["facade"]
 	if input.Context != nil {
 		data["context"] = own(input.Context)
+	}
+	if len(p.variables) > 0 {
+		data["variables"] = own(input.Variables)
 	}
 	return data
 }

@@ -11,8 +11,8 @@ import (
 
 // Inspect implements inspect.Program.
 func (p *program) Inspect() (report inspect.Report) {
-	variables := []string{"facade", "context", "values", "stages", p.resource}
-	usage := gotext.Analyze(p.source)
+	variables := append(p.fixedNames(), p.resource)
+	usage := p.linked.Analyze()
 	placed := map[string]bool{}
 	for _, use := range usage.Places() {
 		switch {
@@ -24,6 +24,9 @@ func (p *program) Inspect() (report inspect.Report) {
 		case !usage.MaySet(use.Path[:1]) && !placed[use.Path[0]]:
 			placed[use.Path[0]] = true
 			unknown := &expanders.Error{Message: inspect.UnknownVariable(use.Path[0], variables)}
+			if use.Source == nil {
+				use = placeInLibrary(usage, use.Path[0])
+			}
 			if use.Source != nil {
 				unknown = use.Source.ErrorAt(use.Offset, unknown.Message)
 			}
@@ -33,5 +36,38 @@ func (p *program) Inspect() (report inspect.Report) {
 	return report
 }
 
+// placeInLibrary returns the first place in a library file that names a key of the data. It has
+// no Source if there is none.
+func placeInLibrary(usage gotext.Usage, key string) gotext.Print {
+	for _, place := range usage.Named {
+		if place.Path[0] == key && place.Source.File != "" {
+			return place
+		}
+	}
+	return gotext.Print{}
+}
+
 // Paths implements inspect.Reader.
-func (p *program) Paths() [][]string { return gotext.Analyze(p.source).Reads }
+func (p *program) Paths() [][]string {
+	usage := p.linked.Analyze()
+	paths := usage.Reads
+	if len(p.variables) == 0 {
+		return paths
+	}
+	if len(paths) == 1 && len(paths[0]) == 0 {
+		return append(paths, []string{"variables"})
+	}
+	// Only the variables that are listed get a value, and {{ $unused := .variables.a.b }} fails without one.
+	for _, place := range usage.Named {
+		if !namesVariable(place.Path) {
+			continue
+		}
+		listed := slices.ContainsFunc(paths, func(path []string) bool {
+			return path[0] == "variables" && (len(path) == 1 || path[1] == place.Path[1])
+		})
+		if !listed {
+			paths = append(paths, place.Path)
+		}
+	}
+	return paths
+}

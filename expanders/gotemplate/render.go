@@ -22,11 +22,11 @@ type render struct {
 }
 
 func (r *render) funcs() template.FuncMap {
-	funcs := r.guard.FuncsFor(r.source.Calls)
+	funcs := r.guard.FuncsFor(r.linked.Calls)
 	gotext.MixNumbers(funcs)
-	_, anything := r.source.Calls["tpl"]
+	_, anything := r.linked.Calls["tpl"]
 	for name, f := range r.ownFuncs() {
-		if _, called := r.source.Calls[name]; called || anything {
+		if _, called := r.linked.Calls[name]; called || anything {
 			funcs[name] = f
 		}
 	}

@@ -34,14 +34,14 @@ var (
 )
 
 // Random says that two renders of the same input may differ.
-func (s *Source) Random() bool { return s.callsAny(randomNames) }
+func (s *Source) Random() bool { return callsAny(s.Calls, randomNames) }
 
 // Mutates says that a render may change the maps in its data.
-func (s *Source) Mutates() bool { return s.callsAny(mutatingNames) }
+func (s *Source) Mutates() bool { return callsAny(s.Calls, mutatingNames) }
 
-func (s *Source) callsAny(names []string) bool {
+func callsAny(calls map[string]int, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
-		_, called := s.Calls[name]
+		_, called := calls[name]
 		return called
 	})
 }

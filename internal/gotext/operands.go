@@ -22,7 +22,11 @@ var itemPickers = []string{"first", "last", "mustFirst", "mustLast"}
 // a path to the status of an object that the analysis has lost track of.
 func Operands(source *Source, offset int, all ...*Source) []fieldpath.Path {
 	t := &trace{source: source, offset: offset}
-	walk(all, t)
+	walk(definitionsOf(all...), all, t)
+	return t.paths()
+}
+
+func (t *trace) paths() []fieldpath.Path {
 	// Sorting puts each path just before those that continue it.
 	slices.SortFunc(t.used, slices.Compare)
 	var paths []fieldpath.Path

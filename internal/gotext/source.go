@@ -6,6 +6,7 @@
 // with bounded versions of sprig's and Helm's. The inserted calls change neither
 // the output nor any line number. A render runs on its caller's goroutine.
 //
+// Link adds the templates of a Composition's library to a stage's own.
 // Analyze tells what templates may read and print, and errs towards more.
 package gotext
 
@@ -27,6 +28,9 @@ type Source struct {
 	// Calls maps each function that the text names to the offset of its first use.
 	Calls map[string]int
 
+	// File is the name of the text in a library. It is empty for any other.
+	File string
+
 	name, text string
 	trees      map[string]*parse.Tree
 	insertions []insertion
@@ -42,8 +46,10 @@ type insertion struct {
 
 // Parse checks the syntax of a template, though not that its functions exist.
 // Its error is an *expanders.Error.
-func Parse(name, text string) (*Source, error) {
-	source := &Source{name: name, text: text, Calls: map[string]int{}}
+func Parse(name, text string) (*Source, error) { return parseFile(name, "", text) }
+
+func parseFile(name, file, text string) (*Source, error) {
+	source := &Source{File: file, name: name, text: text, Calls: map[string]int{}}
 	// The scan comes first, because it refuses nesting that would overflow the parser's stack.
 	err := source.scan()
 	if err != nil {
@@ -51,7 +57,7 @@ func Parse(name, text string) (*Source, error) {
 	}
 	source.trees, err = parseTrees(name, text)
 	if err != nil {
-		return nil, syntaxError(name, err)
+		return nil, syntaxError(name, file, err)
 	}
 	slices.SortStableFunc(source.insertions, func(a, b insertion) int { return a.offset - b.offset })
 	var guarded strings.Builder
@@ -79,20 +85,21 @@ func parseTrees(name, text string) (map[string]*parse.Tree, error) {
 	return trees, err
 }
 
-func syntaxError(name string, err error) error {
+func syntaxError(name, file string, err error) error {
 	number, message, _ := strings.Cut(strings.TrimPrefix(err.Error(), "template: "+name+":"), ": ")
 	line, _ := strconv.Atoi(number)
 	message = strings.ReplaceAll(message, "started at "+name+":", "started at line ")
 	if message == "unexpected EOF" {
 		message = "unexpected end of the template: an {{ end }} is missing"
 	}
-	return &expanders.Error{Line: line, Message: strings.TrimPrefix(message, "template: ")}
+	return &expanders.Error{File: file, Line: line, Message: strings.TrimPrefix(message, "template: ")}
 }
 
 // ErrorAt returns an error at an offset of the original text.
 func (s *Source) ErrorAt(offset int, message string) *expanders.Error {
 	before := s.text[:offset]
 	return &expanders.Error{
+		File:    s.File,
 		Line:    1 + strings.Count(before, "\n"),
 		Column:  1 + utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]),
 		Message: message,

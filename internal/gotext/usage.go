@@ -21,6 +21,9 @@ type Usage struct {
 	// Prints lists the places where a value of the data goes to the output,
 	// directly or through functions. It leaves out paths that may have been set.
 	Prints []Print
+	// Named lists the places that name a key of the data or a key just below one, whatever
+	// becomes of the value. Even one that is never used can fail a render by being absent.
+	Named []Print
 	// Random says that two renders of the same input may differ.
 	Random bool
 
@@ -38,8 +41,11 @@ type Print struct {
 // Analyze follows each source from its top, with the data as dot. The sources
 // see each other's definitions.
 func Analyze(sources ...*Source) Usage {
-	w := walk(sources, nil)
-	usage := Usage{Random: slices.ContainsFunc(sources, (*Source).Random)}
+	return usageOf(walk(definitionsOf(sources...), sources, nil), slices.ContainsFunc(sources, (*Source).Random))
+}
+
+func usageOf(w *walker, random bool) Usage {
+	usage := Usage{Random: random, Named: w.named}
 	// Sorting puts each path just before those that it covers.
 	slices.SortFunc(w.reads, slices.Compare)
 	for _, path := range w.reads {
@@ -52,14 +58,19 @@ func Analyze(sources ...*Source) Usage {
 	return usage
 }
 
-// walk runs each source from its top. The trace may be nil.
-func walk(sources []*Source, t *trace) *walker {
-	w := &walker{definitions: map[string][]definition{}, running: map[*parse.Tree]bool{}, fuel: analysisSteps, trace: t}
+func definitionsOf(sources ...*Source) map[string][]definition {
+	definitions := map[string][]definition{}
 	for _, source := range sources {
 		for name, tree := range source.trees {
-			w.definitions[name] = append(w.definitions[name], definition{source, tree})
+			definitions[name] = append(definitions[name], definition{source, tree})
 		}
 	}
+	return definitions
+}
+
+// walk runs each source from its top. The trace may be nil.
+func walk(definitions map[string][]definition, sources []*Source, t *trace) *walker {
+	w := &walker{definitions: definitions, running: map[*parse.Tree]bool{}, fuel: analysisSteps, trace: t}
 	for _, source := range sources {
 		if tree := source.trees[source.name]; tree != nil {
 			w.run(definition{source, tree}, value{is: []Print{{Source: source}}})

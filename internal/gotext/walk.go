@@ -30,7 +30,7 @@ type walker struct {
 	variables []variable
 
 	reads, changed [][]string
-	prints         []Print
+	prints, named  []Print
 	// trace is nil unless the walk is for Operands.
 	trace *trace
 }
@@ -223,7 +223,11 @@ func (w *walker) step(v value, key string, pos parse.Pos) value {
 		next.is = append(next.is, Print{Path: []string{Any, key}})
 	}
 	for _, place := range v.is {
-		next.is = append(next.is, Print{Path: append(slices.Clip(place.Path), key), Source: w.source, Offset: offset})
+		below := Print{Path: append(slices.Clip(place.Path), key), Source: w.source, Offset: offset}
+		next.is = append(next.is, below)
+		if len(below.Path) <= 2 && key != Any {
+			w.named = append(w.named, below)
+		}
 	}
 	return next
 }
