@@ -87,8 +87,8 @@ func TestLibraryRenderErrors(t *testing.T) {
 		"{% set port = 1 %}{% include 'local' without context %}": `local: line 1, column 9: port is undefined: write "with context"`,
 		"{% import 'lib' as l %}{{ l.ok() }}\n{{ 1 // 0 }}":       `line 2, column 6: `,
 		"{% import 'lib' as l %}{{ l.ok(1) }}":                    `line 1, column 29: the macro ok takes at most 0 arguments`,
-		"{% import 'lib' as l %}{{ l.nmae() }}":                   `line 1, column 29: cannot call l.nmae: the library file "lib" does not export "nmae" (did you mean "name"?)`,
-		"{% from 'lib' import nmae %}{{ nmae() }}":                `line 1, column 32: the import nmae is undefined: the library file "lib" does not export "nmae" (did you mean "name"?)`,
+		"{% import 'lib' as l %}{{ l.namee() }}":                  `line 1, column 29: cannot call l.namee: the library file "lib" does not export "namee" (did you mean "name"?)`,
+		"{% from 'lib' import namee %}{{ namee() }}":              `line 1, column 33: the import namee is undefined: the library file "lib" does not export "namee" (did you mean "name"?)`,
 	} {
 		_, err := compileConfig(t, expanders.Config{Template: source, Library: library}).Evaluate(t.Context(), sampleInput())
 		checkError(t, source, err)
