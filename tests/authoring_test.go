@@ -27,7 +27,7 @@ var _ = Describe("A Composition's variables and library", func() {
 		Eventually(s.configMap("c").field("data.v")).Should(Equal("WEB-B"))
 		compose("-b", "title")
 		Eventually(s.configMap("c").field("data.v")).Should(Equal("Web-B"))
-		facade.annotate("compositions.google.com/revision", fmt.Sprint(first))
+		facade.annotate("revision", fmt.Sprint(first))
 		Eventually(s.configMap("c").field("data.v")).Should(Equal("WEB-A"))
 	})
 
