@@ -37,13 +37,20 @@ func (p *program) describe(ctx context.Context, config expanders.Config, pin str
 	if err != nil {
 		return about, err
 	}
-	about.Mismatches = append(about.Mismatches, cause.PublishAll(ctx, p.printedMismatches(facade))...)
+	schemas := map[string]facadeschema.Field{"facade": facade}
+	if p.mapping.isFacade(p.mapping.plural) {
+		schemas[p.mapping.plural] = facade
+	}
+	if len(config.Variables) > 0 {
+		schemas[expr.VariablesVar] = facadeschema.WithKeys(expr.VariablesVar, config.Variables)
+	}
+	about.Mismatches = append(about.Mismatches, cause.PublishAll(ctx, p.printedMismatches(schemas))...)
 	return about, nil
 }
 
-// printedMismatches lists the places where the top chart prints a field that no facade can
-// have, and for which it has no default.
-func (p *program) printedMismatches(facade facadeschema.Field) []cause.Error {
+// printedMismatches lists the places where the top chart prints a field that cannot exist, and
+// for which it has no default. schemas holds what is known of the values, by their keys.
+func (p *program) printedMismatches(schemas map[string]facadeschema.Field) []cause.Error {
 	var sources []*gotext.Source
 	names := map[*gotext.Source]string{}
 	for _, file := range p.templates.Files {
@@ -55,7 +62,7 @@ func (p *program) printedMismatches(facade facadeschema.Field) []cause.Error {
 	var found []cause.Error
 	for _, printed := range gotext.Analyze(sources...).Prints {
 		path := printed.Path
-		if len(path) < 3 || path[0] != "Values" || !p.mapping.isFacade(path[1]) {
+		if len(path) < 3 || path[0] != "Values" {
 			continue
 		}
 		if _, hasDefault, _ := unstructured.NestedFieldNoCopy(p.chart.Values, path[1:]...); hasDefault {
@@ -69,7 +76,7 @@ func (p *program) printedMismatches(facade facadeschema.Field) []cause.Error {
 				steps = append(steps, facadeschema.Key(key))
 			}
 		}
-		if err := facade.Check(steps...); err != nil {
+		if err := schemas[path[1]].Check(steps...); err != nil {
 			position := &cause.ChartPosition{File: names[printed.Source], Line: printed.Source.ErrorAt(printed.Offset, "").Line}
 			found = append(found, cause.Error{Public: expanders.Error{Message: fmt.Sprintf("%s: %v", position, err)}, Details: cause.Details{Chart: position}})
 		}

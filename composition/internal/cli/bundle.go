@@ -23,7 +23,7 @@ printed as they are, without their comments.
 
 The same files always give the same output. The command checks only that the files
 can be read: run segue validate as well.`,
-		Example: `  segue bundle -f website/composition.yaml | kubectl apply --server-side -f -
+		Example: `  segue bundle -f website/composition.yaml | kubectl apply -f -
 
   # For Flux or Argo CD
   segue bundle -f website/composition.yaml > deploy/website.yaml`,

@@ -42,7 +42,8 @@ standard output. All else goes to standard error.
 
 With --watch, each saved change to the files, and to the templates, libraries and
 charts that they name, is checked and applied. An object that has left the files is
-deleted. The command prints what becomes of each facade and its children.`,
+deleted, unless it is a Composition, a CRD or a Namespace. The command prints what
+becomes of each facade and its children.`,
 		Example:               "  segue sandbox -f composition.yaml -f facade.yaml\n  segue sandbox -f website --watch",
 		DisableFlagsInUseLine: true,
 		Args: func(_ *cobra.Command, args []string) error {

@@ -29,9 +29,11 @@ func TestAStageGetsTheVariablesThatItReadsAndNoOthers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
+			stage := func(variable string) string {
+				return fmt.Sprintf("expanders: [{name: a, type: %s, template: %q}]", tc.expander, strings.Replace(tc.template, "NAME", variable, 1))
+			}
 			evaluate := func(variable string) (string, error) {
-				stage := fmt.Sprintf("expanders: [{name: a, type: %s, template: %q}]", tc.expander, strings.Replace(tc.template, "NAME", variable, 1))
-				program, validation := compile(t, someVariables+stage, false)
+				program, validation := compile(t, someVariables+stage(variable), false)
 				g.Expect(validation.Diagnostics).To(BeEmpty())
 				result, err := program.Stages[0].Evaluate(t.Context(), facadeWithoutImage)
 				return string(result.Manifests), err
@@ -39,6 +41,9 @@ func TestAStageGetsTheVariablesThatItReadsAndNoOthers(t *testing.T) {
 			g.Expect(evaluate("long")).To(ContainSubstring("web-false"))
 			_, err := evaluate("broken")
 			g.Expect(err).To(MatchError("variables.broken: facade.spec.image: facade.spec.image is not set"))
+
+			_, validation := compile(t, someVariables+stage("lnog"), false)
+			g.Expect(validation.Errors()).To(ConsistOf(MatchRegexp("lnog.*did you mean.*long")))
 		})
 	}
 }

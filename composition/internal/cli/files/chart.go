@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -15,6 +16,9 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 )
+
+// helmsOwn matches the files of a chart that Helm itself reads.
+var helmsOwn = regexp.MustCompile(`(^|/)((templates|crds)/|(Chart\.yaml|Chart\.lock|values\.yaml|values\.schema\.json)$)`)
 
 // InlineChart reads a chart's directory or archive as Helm does, and returns it as an inline chart.
 // It leaves out the READMEs, which are often most of a chart.
@@ -54,7 +58,7 @@ func inlineChart(name string, admit func(name string) error) (spec v1alpha1.Helm
 			return fmt.Errorf("%s is not UTF-8 text, which an inline chart needs: list it in .helmignore, or publish the chart", name)
 		}
 		// Other files may be read with .Files, and must keep their bytes.
-		if strings.Contains("/"+name, "/templates/") || path.Base(name) == "values.yaml" {
+		if helmsOwn.MatchString(name) {
 			data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 		}
 		spec.Files = append(spec.Files, v1alpha1.HelmFile{Name: name, Template: string(data)})

@@ -155,8 +155,8 @@ func (n *inclusion) checkSize(document *Document) {
 	}
 	encoded, _ := json.Marshal(document.Object.Object) // decoded JSON always encodes
 	if len(encoded) > limits.InventoryBytes {
-		n.fail(n.largest.field, "with its files, the %s takes %d KiB, and the API server stores at most %d KiB; the largest is %s, with %d KiB: "+
-			"publish a large chart and name it in source.url, or split the Composition",
+		n.fail(n.largest.field, "with its files, the %s takes %d KiB as JSON, and the API server stores at most %d KiB; the largest is %s, with %d KiB: "+
+			"split the Composition, or if that file is a chart's, publish the chart and name it in source.url",
 			document.Object.GetKind(), len(encoded)>>10, limits.InventoryBytes>>10, n.largest.name, n.largest.size>>10)
 	}
 }
@@ -176,6 +176,9 @@ func (n *inclusion) readText(field Source, name string) (Source, error) {
 	}
 	if err := n.admit(name); err != nil {
 		return Source{}, err
+	}
+	if info, err := os.Stat(name); err == nil && info.Size() > limits.InventoryBytes {
+		return Source{}, fmt.Errorf("%s takes %d KiB, and the API server stores at most %d KiB of one object: leave it out, or split the Composition", name, info.Size()>>10, limits.InventoryBytes>>10)
 	}
 	text, err := ReadText(name)
 	n.count(field, name, len(text))
@@ -298,7 +301,7 @@ func glob(dir, pattern string) ([]string, error) {
 		return err == nil && info.IsDir() || strings.HasPrefix(base, ".") || strings.HasPrefix(base, "#") || strings.HasSuffix(base, "~")
 	})
 	if len(matches) == 0 {
-		return nil, fmt.Errorf("no file matches %s; a path is relative to the file that names it", From(dir, pattern))
+		return nil, fmt.Errorf("no file matches %s; a path is relative to the file that names it, and * stands for one level only", From(dir, pattern))
 	}
 	return matches, nil
 }

@@ -59,6 +59,11 @@ func TestNamedFilesAreReadIn(t *testing.T) {
 			set{"c/Chart.yaml": chartYAML, "c/templates/a.yaml": "a"},
 			`{expanders: [{name: a, type: helm, template: "# source:\n#   path: c\nvalues: {}\nchart:\n  apiVersion: v2\n  name: c\n  version: 1.0.0\nfiles:\n- name: templates/a.yaml\n  template: a\n"}]}`,
 		},
+		"a subchart that was saved on Windows": {
+			"  expanders: [{name: a, type: helm, template: 'source: {path: c}'}]",
+			set{"c/Chart.yaml": chartYAML, "c/charts/s/Chart.yaml": "name: s\r\nversion: 1.0.0\r\n"},
+			`{expanders: [{name: a, type: helm, template: "# source: {path: c}\nchart:\n  apiVersion: v2\n  name: c\n  version: 1.0.0\nfiles:\n- name: charts/s/Chart.yaml\n  template: |\n    name: s\n    version: 1.0.0\n"}]}`,
+		},
 		"a chart in flow style": {
 			"  expanders: [{name: a, type: helm, template: '{source: {path: c}, lookup: true}'}]",
 			set{"c/Chart.yaml": chartYAML},
@@ -110,7 +115,8 @@ func TestBadNamesOfFilesAreRefusedWhereTheyStand(t *testing.T) {
 		"a directory":               {"  libraryFiles: [lib]", set{"lib/x": ""}, ":5: libraryFiles: app/lib: is a directory"},
 		"a file that is not text":   {stage + "templateFile: a", set{"a": "a\n\xe9"}, ":7: templateFile: app/a:2: the text is not UTF-8"},
 		"a path and a version":      {chart + ", version: 1.0.0}", nil, ":9: source.path is the whole chart"},
-		"too much for the server":   {"  libraryFiles:\n  - a\n  - b", set{"a": "a", "b": strings.Repeat("b", 2<<20)}, ":7: with its files, the Composition takes 2048 KiB"},
+		"too much for the server":   {"  libraryFiles:\n  - a\n  - b", set{"a": strings.Repeat("a", 512<<10), "b": strings.Repeat("b", 1<<20)}, ":7: with its files, the Composition takes 1536 KiB"},
+		"one file that is too much": {"  libraryFiles: [a]", set{"a": strings.Repeat("\x00", 2<<20)}, ":5: libraryFiles: app/a takes 2048 KiB"},
 		"a directory with no chart": {chart + "}", set{"c/x": ""}, ":9: source.path: reading the chart app/c"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -45,7 +45,7 @@ var (
 // goes last, when the kind appears. A namespaced object without a namespace goes in
 // "default".
 func Apply(ctx context.Context, config *rest.Config, documents []files.Document, progress io.Writer) error {
-	return apply(ctx, config, documents, progress, kindTimeout)
+	return ApplyWithin(ctx, config, documents, progress, kindTimeout)
 }
 
 // Check reports the documents that no cluster would accept. Apply makes the same check.
@@ -129,7 +129,8 @@ func Delete(ctx context.Context, config *rest.Config, documents []files.Document
 	return errors.Join(errs...)
 }
 
-func apply(ctx context.Context, config *rest.Config, documents []files.Document, progress io.Writer, timeout time.Duration) error {
+// ApplyWithin is Apply with another limit on the wait for kinds.
+func ApplyWithin(ctx context.Context, config *rest.Config, documents []files.Document, progress io.Writer, timeout time.Duration) error {
 	if err := Check(documents); err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func TestApply(t *testing.T) {
 			`status: {conditions: [{type: Ready, status: "False", message: bad schema}]}}`
 		g.Expect(Apply(t.Context(), s.Config(), parse(t, crd("composition.google.com", "Composition"), composition), nil)).To(Succeed())
 
-		err := apply(t.Context(), s.Config(), parse(t, composition,
+		err := ApplyWithin(t.Context(), s.Config(), parse(t, composition,
 			`{apiVersion: example.com/v1, kind: Gadget, metadata: {name: g}}`,
 			`{apiVersion: v1, kind: Deployment, metadata: {name: d}}`), nil, time.Millisecond)
 		g.Expect(err).To(MatchError(And(

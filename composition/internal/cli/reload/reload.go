@@ -13,8 +13,10 @@ import (
 	"io"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/segue-project/segue/composition/internal/cli/files"
@@ -25,8 +27,16 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// interval is the pause between two looks at the files and the cluster.
-const interval = 150 * time.Millisecond
+const (
+	// interval is the pause between two looks at the files and the cluster.
+	interval = 150 * time.Millisecond
+	// schemaTime is how long a new kind or field may take to be served.
+	schemaTime = 8 * time.Second
+)
+
+// foundations are the kinds that are never deleted. Their deletion waits for other objects, and
+// could not be taken back when a file that was saved empty is restored.
+var foundations = []schema.GroupKind{kube.Compositions.GroupKind(), kube.CRDs.GroupKind(), kube.Namespaces.GroupKind()}
 
 // reading is what the files held at one time.
 type reading struct {
@@ -89,11 +99,8 @@ func Run(ctx context.Context, config *rest.Config, paths []string, applied []fil
 		for _, line := range lines {
 			fmt.Fprintln(out, terminal.Line(line))
 		}
-		if hasFailed && s.project != nil {
-			// The controller knows only the bundle's lines, so the files' own come from a render here.
-			_, problems := s.project.Validate(ctx, offline.Options{})
-			s.print(problems.Errors())
-			s.project = nil
+		if hasFailed {
+			s.explain(ctx)
 		}
 	}
 }
@@ -129,18 +136,55 @@ func (s *session) apply(ctx context.Context, current reading) {
 		fmt.Fprintln(s.out, "The sandbox has these objects already.")
 		return
 	}
-	err := errors.Join(load.Delete(ctx, s.config, removed, s.out), load.Apply(ctx, s.config, changed, s.out))
-	s.applied = current.documents
-	if err == nil {
+	// Nothing is deleted for a change that fails, since a typo in a kind looks like a removal.
+	if err := s.applyChanged(ctx, changed); err != nil {
+		fmt.Fprintln(s.out, err)
+		s.explain(ctx)
+		// Which of them the cluster has is not known. A mark makes each differ from any later reading.
+		s.applied = slices.Concat(current.documents, removed)
+		for i, document := range s.applied {
+			s.applied[i].Object = document.Object.DeepCopy()
+			s.applied[i].Object.SetResourceVersion("unknown")
+		}
 		return
 	}
-	fmt.Fprintln(s.out, err)
-	// Which of them the cluster has is not known. A mark makes each differ from any later reading.
-	s.applied = slices.Concat(current.documents, removed)
-	for i, document := range s.applied {
-		s.applied[i].Object = document.Object.DeepCopy()
-		s.applied[i].Object.SetResourceVersion("unknown")
+	s.applied = current.documents
+	removed = slices.DeleteFunc(removed, func(d files.Document) bool {
+		stays := slices.Contains(foundations, d.Object.GroupVersionKind().GroupKind())
+		if stays {
+			fmt.Fprintf(s.out, "%s has left the files, and stays in the sandbox until you delete it with kubectl.\n", kube.RefOf(d.Object))
+		}
+		return stays
+	})
+	if err := load.Delete(ctx, s.config, removed, s.out); err != nil {
+		fmt.Fprintln(s.out, err)
 	}
+}
+
+// applyChanged tries for a while, since a facade may use a field that its Composition has only
+// just been given.
+func (s *session) applyChanged(ctx context.Context, changed []files.Document) error {
+	deadline := time.Now().Add(schemaTime)
+	for {
+		var progress strings.Builder
+		err := load.ApplyWithin(ctx, s.config, changed, &progress, schemaTime)
+		if err == nil || len(changed) == 1 || time.Now().After(deadline) || ctx.Err() != nil {
+			fmt.Fprint(s.out, progress.String())
+			return err
+		}
+		time.Sleep(interval)
+	}
+}
+
+// explain prints what segue validate finds, once for each change. The cluster knows only the
+// lines of the bundle, and this has those of the files.
+func (s *session) explain(ctx context.Context) {
+	if s.project == nil {
+		return
+	}
+	_, problems := s.project.Validate(ctx, offline.Options{})
+	s.print(slices.DeleteFunc(problems, func(problem diag.Diagnostic) bool { return problem.Code == diag.MissingValue }))
+	s.project = nil
 }
 
 // compare returns the documents that are new or differ, and those that have gone.
