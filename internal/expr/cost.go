@@ -30,8 +30,13 @@ type costEstimator struct {
 }
 
 func (c *costEstimator) CallCost(function, overload string, args []ref.Val, result ref.Val) *uint64 {
+	if cost, found := kroCallCost(function, args, result); found {
+		return new(uint64(cost))
+	}
 	switch function {
-	case operators.Add, jsonEncodeName, "format", "base64.encode", "base64.decode", "reverse":
+	case jsonUnmarshalName, yamlUnmarshalName:
+		return new(uint64(max(weigh(args[0], costBudget), weigh(result, costBudget))))
+	case operators.Add, jsonEncodeName, jsonMarshalName, yamlMarshalName, "format", "base64.encode", "base64.decode", "reverse":
 		switch text := result.(type) {
 		case types.String:
 			return new(uint64(1 + len(text)/bytesPerCost))
@@ -54,6 +59,12 @@ var estimators = map[string]func(args []ref.Val) int{
 	"sets.contains":   estimatePairs,
 	"sets.equivalent": estimatePairs,
 	"sets.intersects": estimatePairs,
+
+	deepMergeName:         estimateDeepMerge,
+	seededStringName:      estimateSeededString,
+	"lists.setAtIndex":    estimateListCopy,
+	"lists.insertAtIndex": estimateListCopy,
+	"lists.removeAtIndex": estimateListCopy,
 }
 
 func estimateReplace(args []ref.Val) int {

@@ -20,7 +20,7 @@ func TestLimits(t *testing.T) {
 	for i := range many {
 		many[i] = fmt.Sprint(i)
 	}
-	vars := object{"facade": object{"text": strings.Repeat("x", 1<<20), "many": many, "deep": deep}}
+	vars := object{"facade": object{"text": strings.Repeat("x", 1<<20), "huge": strings.Repeat(" ", 4<<20), "many": many, "deep": deep}}
 	const budget = "CEL cost budget of 1000000"
 	for source, want := range map[string]string{
 		"facade.many.all(a, facade.many.all(b, a != '' && b != ''))": budget,
@@ -36,6 +36,19 @@ func TestLimits(t *testing.T) {
 		"lists.range(9000).map(i, facade.text)":                      "limit of 16 MiB",
 		"json.encode(lists.range(9000).map(i, facade.text))":         "limit of 16 MiB",
 		"facade.deep": "limit of 200 levels",
+
+		"facade.many.map(a, hash.sha256(facade.text))":                                                               budget,
+		"facade.many.map(a, random.seededInt(0, 9, facade.text))":                                                    budget,
+		"random.seededString(1000000000000, 'a')":                                                                    budget,
+		"facade.many.map(a, lists.removeAtIndex(facade.many, 0))":                                                    budget,
+		"facade.many.map(a, json.marshal(facade.text))":                                                              budget,
+		"facade.many.map(a, yaml.unmarshal(facade.text))":                                                            budget,
+		"cel.bind(m, facade.many.transformMapEntry(i, a, i < 2000, {a: 1}), facade.many.map(a, m.merge(m)))":         budget,
+		"cel.bind(m, lists.range(2000).transformMap(i, a, 1), cel.bind(n, m.transformMap(k, v, m), n.deepMerge(n)))": budget,
+		"json.marshal(lists.range(9000).map(i, facade.text))":                                                        "limit of 16 MiB",
+		"yaml.marshal(lists.range(9000).map(i, facade.text))":                                                        "limit of 16 MiB",
+		"yaml.unmarshal('[&a ' + facade.text + lists.range(20).map(i, ', *a').join() + ']')":                         "limit of 16 MiB",
+		"json.unmarshal(facade.huge)":                                                                                "limit of 3 MiB",
 	} {
 		t.Run(source, func(t *testing.T) {
 			if _, _, err := compile(t, "${"+source+"}").Eval(t.Context(), vars); err == nil || !strings.Contains(err.Error(), want) {

@@ -70,6 +70,8 @@ var baseEnv = sync.OnceValues(func() (*cel.Env, error) {
 		// The json.encode of later versions turns large integers into strings.
 		ext.Encoders(ext.EncodersVersion(0)),
 		jsonEncodeFunction(),
+		marshalFunctions(),
+		kroFunctions(),
 		stableFunction(),
 		passwordMacro(),
 		passwordFunction(),

@@ -23,6 +23,9 @@ func (e *Env) Expression(source string) (*Expression, error) {
 		}
 	}
 	compiled, exprErr := e.compile(code)
+	if exprErr == nil {
+		exprErr = compiled.refuseOmit()
+	}
 	if exprErr != nil {
 		exprErr.Source = source
 		return nil, exprErr

@@ -29,6 +29,8 @@ const valueBytes = 3
 // many times.
 type output struct {
 	bytes int
+	// omitted says that a value has been left out for omit().
+	omitted bool
 }
 
 func (o *output) charge(bytes int) error {
@@ -40,7 +42,7 @@ func (o *output) charge(bytes int) error {
 }
 
 // convert returns a copy of a CEL or JSON value as plain JSON, leaving out
-// absent optionals.
+// absent optionals and the results of omit().
 func (o *output) convert(value any, depth int) (result any, present bool, err error) {
 	if depth > limits.RecursionDepth {
 		return nil, false, errTooDeep
@@ -64,6 +66,10 @@ func (o *output) convert(value any, depth int) (result any, present bool, err er
 	case traits.Lister:
 		result, err = o.convertList(typed, depth)
 	case ref.Val:
+		if isOmit(typed) {
+			o.omitted = true
+			return nil, false, nil
+		}
 		result, err = scalar(typed)
 		if err == nil {
 			text, _ := result.(string)
@@ -146,7 +152,11 @@ func (o *output) text(value any) (text string, present bool, err error) {
 	if _, isBytes := value.(types.Bytes); isBytes {
 		return "", false, errors.New("bytes cannot be part of a string; use string() or base64.encode()")
 	}
+	o.omitted = false
 	plain, present, err := o.convert(value, 0)
+	if !present && o.omitted {
+		return "", false, errMisplacedOmit
+	}
 	if !present {
 		return "", false, err
 	}
