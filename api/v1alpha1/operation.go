@@ -9,6 +9,11 @@ type Operation struct {
 	// to be deleted like any other, unless another Plan or a controller owns it.
 	// +optional
 	Adoption Adoption `json:"adoption,omitempty"`
+	// TakeOverFrom names a controller that has been stopped, and whose work this Composition
+	// continues. With kro, it takes the CRD that kro made for its kind, and each instance
+	// keeps the children that kro made for it.
+	// +optional
+	TakeOverFrom Predecessor `json:"takeOverFrom,omitempty"`
 	// DeletionPolicy says what becomes of the children of a deleted facade. With
 	// Delete, the default, they are deleted. With Orphan they stay, released.
 	// +optional
@@ -50,6 +55,14 @@ const (
 	AdoptionNever     Adoption = "Never"
 	AdoptionIfUnowned Adoption = "IfUnowned"
 )
+
+// Predecessor is a controller from which a Composition can take over.
+//
+// +kubebuilder:validation:Enum=kro
+type Predecessor string
+
+// PredecessorKro is kro, the Kube Resource Orchestrator.
+const PredecessorKro Predecessor = "kro"
 
 // DeletionPolicy says what becomes of the children of a deleted facade.
 //

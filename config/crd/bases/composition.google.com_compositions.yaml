@@ -981,6 +981,14 @@ spec:
                 required:
                 - name
                 type: object
+              takeOverFrom:
+                description: |-
+                  TakeOverFrom names a controller that has been stopped, and whose work this Composition
+                  continues. With kro, it takes the CRD that kro made for its kind, and each instance
+                  keeps the children that kro made for it.
+                enum:
+                - kro
+                type: string
               variables:
                 description: |-
                   Variables are values that every stage, condition, patch and output can read as
