@@ -133,6 +133,8 @@ func (c child) execute(ctx context.Context, live *kube.Object, decision Decision
 	case StepAdopt:
 		adopted, err := c.adopt(ctx, live)
 		return Result{Live: adopted, Action: decision.Action, Err: err}
+	case StepInherit:
+		return c.inherit(ctx, live)
 	case StepRefuse:
 		return Result{Err: decision.Refusal}
 	default:

@@ -38,6 +38,8 @@ const (
 	StepUpdateCRD Step = "UpdateCRD"
 	// StepAdopt makes an unowned object a child.
 	StepAdopt Step = "Adopt"
+	// StepInherit makes an object that kro made for the facade a child.
+	StepInherit Step = "Inherit"
 	// StepConflict leaves someone else's object untouched. Decision.Conflict says whose it is.
 	StepConflict Step = "Conflict"
 	// StepRefuse leaves an object as it is. Decision.Refusal says why.
@@ -84,6 +86,8 @@ func Decide(desired Desired, live *kube.Object, entry plan.Entry, owner Owner, o
 		conflict := owner.conflict(live)
 		conflict.Adoptable = false
 		return Decision{Step: StepConflict, Change: Unchanged, Conflict: conflict}
+	case owner.Inherits(live):
+		return Decision{Step: StepInherit, Action: Adopted, Change: Adopted}
 	case (options.Adoption == v1alpha1.AdoptionIfUnowned || owner.hasKept(live)) && owner.mayAdopt(live):
 		return Decision{Step: StepAdopt, Action: Adopted, Change: Adopted}
 	default:

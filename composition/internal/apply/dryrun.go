@@ -33,7 +33,7 @@ func (noRequests) StoreInventory(context.Context) error { return nil }
 
 func (noRequests) ConfirmInputs(context.Context) error { return nil }
 
-// AfterAdoption completes the dry run of an adoption. A real one takes kubectl's fields in a
+// AfterAdoption completes the dry run of an adoption. A real one takes kubectl's fields, or kro's, in a
 // write of its own, and so removes those that the manifest lacks.
 func (s Set) AfterAdoption(ctx context.Context, object *manifest.Object, adopted *kube.Object) (*kube.Object, error) {
 	if object.Policy.KeepsLiveValues() {
@@ -43,7 +43,11 @@ func (s Set) AfterAdoption(ctx context.Context, object *manifest.Object, adopted
 	if live == nil {
 		return adopted, err
 	}
-	entries = slices.DeleteFunc(entries, func(entry metav1.ManagedFieldsEntry) bool { return !isKubectlApply(entry) })
+	isTaken := isKubectlApply
+	if s.Owner().Inherits(live) {
+		isTaken = isKroApply
+	}
+	entries = slices.DeleteFunc(entries, func(entry metav1.ManagedFieldsEntry) bool { return !isTaken(entry) })
 	if len(entries) == 0 {
 		return adopted, nil
 	}

@@ -162,6 +162,9 @@ func (o Owner) releasePatch(live *kube.Object, kept bool) map[string]any {
 	if hasJobFinalizer(live) {
 		patch["finalizers"] = otherFinalizers(live)
 	}
+	if o.Inherits(live) {
+		return withoutKroMarks(patch, live)
+	}
 	return patch
 }
 

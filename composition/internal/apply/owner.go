@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compat/kro"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/shard"
@@ -28,6 +29,8 @@ type Owner struct {
 	shard     shard.Name
 	// planUID is empty unless children are to name the Plan in an owner reference.
 	planUID types.UID
+	// instance is zero unless the Composition takes over from kro.
+	instance kro.Instance
 }
 
 func ownerOf(facade v1alpha1.FacadeReference, planName string) Owner {
@@ -54,6 +57,9 @@ func (s Set) Owner() Owner {
 	owner.shard = s.Inventory.Shard
 	if s.OwnerReferences {
 		owner.planUID = s.Inventory.UID
+	}
+	if s.Operation.TakeOverFrom == v1alpha1.PredecessorKro {
+		owner.instance = kro.InstanceOf(plan.RefOf(s.Inventory.Facade.ObjectReference), s.Inventory.Facade.UID)
 	}
 	return owner
 }

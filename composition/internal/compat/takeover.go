@@ -1,8 +1,9 @@
-// Package compat takes over the facades that KCC Compositions has expanded.
+// Package compat takes over the facades that KCC Compositions has expanded, and the instances of kro.
 //
 // Its invariants:
 //   - It takes only the objects that the facade provably owns, and deletes nothing.
-//   - A take-over that is interrupted can be run again, until the inventory is stored.
+//   - A take-over that is interrupted can be run again: from KCC Compositions until the inventory
+//     is stored, and from kro until the instance has lost kro's marks.
 package compat
 
 import (

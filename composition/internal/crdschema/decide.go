@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compat/kro"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
@@ -37,6 +38,8 @@ type Request struct {
 	Allowed []string
 	// Revisions is the result of VersionsByRevision for the author's revisions.
 	Revisions map[string]string
+	// TakeOverFrom names the controller whose CRD may be taken.
+	TakeOverFrom v1alpha1.Predecessor
 }
 
 // Authors looks up the objects that may define a CRD. Each method returns nil if there is
@@ -62,7 +65,7 @@ type Decision struct {
 }
 
 // Decide says what to do with a CRD. live is nil if there is none. It never changes a CRD
-// that Segue did not make, or that another object still defines.
+// that another object still defines, or that Segue did not make and is not told to take over.
 func Decide(request Request, live *kube.Object, authors Authors) Decision {
 	name := request.Desired.Name
 	author := request.Author.String()
@@ -72,12 +75,18 @@ func Decide(request Request, live *kube.Object, authors Authors) Decision {
 	}
 
 	signer := live.Annotation(v1alpha1.AnnotationOwner)
+	isSegues := live.Label(v1alpha1.LabelFacadeCRD) == "yes"
+	definition := kro.DefinitionOf(live)
+	takesOver := definition != "" && request.TakeOverFrom == v1alpha1.PredecessorKro
 	switch {
-	case live.Label(v1alpha1.LabelFacadeCRD) != "yes":
+	case !isSegues && !takesOver && definition != "" && request.Author.Kind == kube.Compositions.Kind:
+		return conflict(fmt.Errorf("kro made the CRD %s for the ResourceGraphDefinition %s, so it is left as it is: "+
+			"stop kro and set spec.takeOverFrom to kro, or choose another kind", name, definition))
+	case !isSegues && !takesOver:
 		return conflict(fmt.Errorf("the CRD %s exists and Segue did not make it, so it is left as it is: name it in inputAPIGroup, or choose another kind", name))
 	case signer != author && stillDefines(signer, request, authors):
 		return conflict(fmt.Errorf("the CRD %s is defined by %s: change it there, or choose another kind", name, signer))
-	case signer == author && live.Annotation(v1alpha1.AnnotationDigest) == digest:
+	case signer == author && live.Annotation(v1alpha1.AnnotationDigest) == digest && !takesOver:
 		return Decision{Action: Leave}
 	case live.Deleting():
 		problem := diag.Wait(diag.CRDTerminating, v1alpha1.ReasonWaitingForCRD, "waiting for the old CRD, which is being deleted, to go")
@@ -87,6 +96,10 @@ func Decide(request Request, live *kube.Object, authors Authors) Decision {
 	decision, err := decideUpdate(request, live)
 	if err != nil {
 		return Decision{Action: Refuse, Problem: Diagnose(err)}
+	}
+	if takesOver {
+		kro.UnmarkCRD(&decision.CRD.ObjectMeta)
+		metav1.SetMetaDataLabel(&decision.CRD.ObjectMeta, v1alpha1.LabelFacadeCRD, "yes")
 	}
 	sign(decision.CRD, author, digest)
 	return decision

@@ -110,3 +110,35 @@ func TestDiagnose(t *testing.T) {
 	g.Expect(Diagnose(Breaks{{Path: "spec.a"}}).Reason).To(Equal(v1alpha1.ReasonBreakingChange))
 	g.Expect(Diagnose(errors.New("no")).Reason).To(Equal(v1alpha1.ReasonCreateFacadeCRDFailed))
 }
+
+func TestDecideOnACRDOfKro(t *testing.T) {
+	ofKro := map[string]string{"kro.run/owned": "true", "kro.run/resource-graph-definition-name": "app"}
+	for name, test := range map[string]struct {
+		labels  map[string]string
+		from    v1alpha1.Predecessor
+		refusal string
+	}{
+		"with takeOverFrom":        {labels: ofKro, from: v1alpha1.PredecessorKro},
+		"without takeOverFrom":     {labels: ofKro, refusal: "set spec.takeOverFrom to kro"},
+		"a child of an instance":   {labels: map[string]string{"kro.run/owned": "true"}, from: v1alpha1.PredecessorKro, refusal: "Segue did not make it"},
+		"someone else's after all": {from: v1alpha1.PredecessorKro, refusal: "Segue did not make it"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			desired, err := ForFacade(v1alpha1.FacadeSpec{FacadeKind: "App"})
+			g.Expect(err).NotTo(HaveOccurred())
+			content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(desired)
+			g.Expect(err).NotTo(HaveOccurred())
+			live := kube.NewObject(content)
+			live.SetLabels(test.labels)
+			decision := Decide(Request{Author: kube.Compositions.Ref("", "mine"), Desired: desired, TakeOverFrom: test.from}, live, kindsByAuthor{})
+			if test.refusal != "" {
+				g.Expect(decision.Action).To(Equal(Refuse))
+				g.Expect(decision.Problem.Message).To(ContainSubstring(test.refusal))
+				return
+			}
+			g.Expect(decision.Action).To(Equal(Update))
+			g.Expect(decision.CRD.Labels).To(Equal(map[string]string{v1alpha1.LabelFacadeCRD: "yes"}))
+		})
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compat/kro"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/revision"
@@ -33,6 +34,8 @@ func CheckStart(facade *kube.Object, composition string, operation v1alpha1.Oper
 		return diag.Wait(diag.Paused, v1alpha1.ReasonPaused, pause)
 	case operation.Paused:
 		return diag.Wait(diag.Paused, v1alpha1.ReasonPaused, "paused, with all facades of the Composition "+composition)
+	case operation.TakeOverFrom == v1alpha1.PredecessorKro && kro.IsSuspended(facade):
+		return diag.Wait(diag.Paused, v1alpha1.ReasonPaused, "paused, as it was under kro: remove the annotation "+kro.AnnotationReconcile+" to go on")
 	case choice.Revision != nil:
 		return nil
 	case choice.Problem != nil:

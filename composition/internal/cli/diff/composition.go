@@ -161,6 +161,7 @@ func (d *Differ) compileAndDefineCRD(ctx context.Context, c *composition) error 
 	}
 	return d.defineCRD(ctx, crdschema.Request{
 		Author: kube.Compositions.Ref("", c.Name), Desired: crd, Allowed: crdschema.Allowed(c.Annotations), Revisions: crdschema.VersionsByRevision(catalog.All()),
+		TakeOverFrom: c.Spec.TakeOverFrom,
 	})
 }
 

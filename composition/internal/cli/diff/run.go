@@ -141,7 +141,25 @@ func (r *run) execute(ctx context.Context) error {
 	for _, result := range r.result.Stages {
 		r.stage(result.Name).result = result
 	}
-	return cmp.Or(context.Cause(ctx), r.err)
+	if err := cmp.Or(context.Cause(ctx), r.err); err != nil {
+		return err
+	}
+	return r.releaseUnrendered(ctx)
+}
+
+// releaseUnrendered reports the children that a take-over from kro would leave in place.
+func (r *run) releaseUnrendered(ctx context.Context) error {
+	live := r.input.job.live
+	if r.isProbe() || r.result.Blocker() != nil || !compat.ComesFromKro(r.Set.Operation, live) {
+		return nil
+	}
+	children, err := compat.KroChildren(ctx, r.Set, live)
+	for _, child := range children {
+		if r.Set.Inventory.Entry(child.Ref()).Stage == "" {
+			r.addChange(child.Ref(), "", report.Release).Note = "kro made it, and no stage renders it as a child"
+		}
+	}
+	return err
 }
 
 // openInventory gives the target the inventory that the controller would start with.

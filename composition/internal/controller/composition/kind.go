@@ -52,7 +52,7 @@ func (k kinds) define(ctx context.Context, s *scope) (requeue.Requeue, error) {
 	}
 	problem := k.crds.Ensure(ctx, s.request.Reader, crdschema.Request{
 		Author: s.request.Ref, Desired: crd, Allowed: crdschema.Allowed(s.composition.Annotations),
-		Revisions: crdschema.VersionsByRevision(s.catalog(k.revisions).All()),
+		Revisions: crdschema.VersionsByRevision(s.catalog(k.revisions).All()), TakeOverFrom: s.composition.Spec.TakeOverFrom,
 	})
 	if problem != nil && problem.Requeue.Soon && !s.request.RacePersists {
 		return problem.Requeue, nil

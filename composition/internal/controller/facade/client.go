@@ -38,7 +38,15 @@ func (c facadeClient) addFinalizer(ctx context.Context, s *Scope) error {
 }
 
 func (c facadeClient) removeFinalizer(ctx context.Context, s *Scope) error {
-	if err := c.client.RemoveFinalizer(ctx, s.Kind, s.Facade, v1alpha1.Finalizer); err != nil {
+	facade := s.Facade
+	if s.comesFromKro() {
+		var err error
+		facade, err = c.removeKroFinalizer(ctx, s)
+		if err != nil {
+			return err
+		}
+	}
+	if err := c.client.RemoveFinalizer(ctx, s.Kind, facade, v1alpha1.Finalizer); err != nil {
 		return fmt.Errorf("removing the finalizer from the facade: %w", err)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compat"
 	"github.com/segue-project/segue/composition/internal/controller/conditions"
 	"github.com/segue-project/segue/composition/internal/controller/store"
 	"github.com/segue-project/segue/composition/internal/crdschema"
@@ -37,8 +38,13 @@ type deleter struct {
 // reconcile tears down a facade that is being deleted.
 func (d deleter) reconcile(ctx context.Context, s *Scope) (requeue.Requeue, error) {
 	uid := s.Facade.GetUID()
-	if !s.hasFinalizer() && (s.Plan == nil || plan.FacadeUID(s.Plan) != uid) {
+	// An instance of kro that is being deleted can get no new finalizer, so kro's stands in for Segue's.
+	isHeld := s.hasFinalizer() || s.comesFromKro()
+	if !isHeld && (s.Plan == nil || plan.FacadeUID(s.Plan) != uid) {
 		return requeue.Requeue{}, nil // Segue never made anything for it
+	}
+	if d.awaitsTakeOver(s) {
+		return requeue.Requeue{}, nil
 	}
 	stillWaiting := d.foregroundWait(s, uid).requeue(ctx, s.Request.Reader)
 	if !stillWaiting.IsZero() {
@@ -51,7 +57,7 @@ func (d deleter) reconcile(ctx context.Context, s *Scope) (requeue.Requeue, erro
 		return blocked(err)
 	}
 	expected := d.expectations.get(s.Request.Ref)
-	if s.Plan == nil && (!s.hasFinalizer() || expected.childrenDeleted == uid) {
+	if s.Plan == nil && (!isHeld || expected.childrenDeleted == uid) {
 		return requeue.Requeue{}, d.finish(ctx, s, uid)
 	}
 	orphaned := isOrphaning(s.Facade) || expected.orphaned == uid
@@ -66,6 +72,11 @@ func (d deleter) reconcile(ctx context.Context, s *Scope) (requeue.Requeue, erro
 	}
 	if err := d.inventories.open(ctx, s, config); err != nil {
 		return blocked(err)
+	}
+	if s.comesFromKro() {
+		if err := compat.RecordKroChildren(ctx, d.children.of(s), s.Facade); err != nil {
+			return blocked(err)
+		}
 	}
 	return d.teardown(ctx, s, orphaned || !mayDeleteChildren(s.Plan, uid, config))
 }

@@ -4,6 +4,7 @@
 // Its invariants:
 //   - The Plan is stored before the facade gets its finalizer, and both before any child.
 //     So a facade with the finalizer and no Plan has lost its Plan.
+//   - An instance of kro loses kro's finalizer only once it has Segue's and a stored Plan, or has no children left.
 //   - A deletion first waits for what holds it (holds.go), and then runs the onDelete stages. No child
 //     goes before the stored Plan says that those are finished.
 //   - At the end of a deletion the Plan goes first, and then the facade's finalizer.
@@ -27,6 +28,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/compat/kro"
 	"github.com/segue-project/segue/composition/internal/controller/conditions"
 	"github.com/segue-project/segue/composition/internal/controller/queue"
 	"github.com/segue-project/segue/composition/internal/controller/registry"
@@ -169,6 +171,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, s *Scope) (requeue.Requeue, 
 func (r *Reconciler) reconcileUnserved(ctx context.Context, s *Scope) error {
 	if s.Plan != nil && plan.Describes(s.Plan, s.Facade) && !showsOwnFailure(s) {
 		return nil
+	}
+	if s.Plan == nil && !s.hasFinalizer() && kro.IsMarked(s.Facade) {
+		return nil // it is still kro's, and so is its status
 	}
 	problem := &diag.Diagnostic{Reason: v1alpha1.ReasonCompositionUnavailable, Message: "no Composition serves this kind: ask the platform team"}
 	if s.Served != nil {

@@ -192,6 +192,9 @@ func (r stageRunner) finish(ctx context.Context, s *Scope, o outcome) (requeue.R
 	if err := r.plans.checkShard(s); err != nil {
 		return requeue.Requeue{}, err
 	}
+	if o.installed && !o.result.Requeue().Soon && s.comesFromKro() {
+		o.result = r.completeTakeOver(ctx, s, o.result)
+	}
 	s.outcome = &o
 	if o.result.Requeue().Soon {
 		return requeue.Requeue{}, nil

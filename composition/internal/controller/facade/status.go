@@ -13,6 +13,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/compat/kro"
 	"github.com/segue-project/segue/composition/internal/controller/conditions"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -220,9 +221,13 @@ func droppedOutputs(previous, next v1alpha1.PlanStatus) []string {
 }
 
 // facadeStatus derives a facade's status from its Plan's. Fields and conditions that are
-// not Segue's stay.
+// not Segue's stay, unless they tell of kro's work and the Composition has taken that over.
 func facadeStatus(s *Scope, state conditions.State, from v1alpha1.PlanStatus, dropped []string, now time.Time) (map[string]any, error) {
-	current, _ := s.Facade.Object["status"].(map[string]any)
+	facade := s.Facade
+	if s.Served != nil && s.Served.Operation.TakeOverFrom == v1alpha1.PredecessorKro {
+		facade = kro.WithoutState(facade)
+	}
+	current, _ := facade.Object["status"].(map[string]any)
 	status := make(map[string]any, len(current)+len(from.Outputs))
 	maps.Copy(status, current)
 	for _, name := range dropped {
@@ -236,7 +241,7 @@ func facadeStatus(s *Scope, state conditions.State, from v1alpha1.PlanStatus, dr
 		status[name] = value
 	}
 	status["observedGeneration"] = s.Facade.GetGeneration()
-	status["conditions"] = state.FacadeConditions(s.Facade, now)
+	status["conditions"] = state.FacadeConditions(facade, now)
 
 	progress := map[string]any{"stage": from.Stage, "desiredRevision": from.DesiredRevision, "installedRevision": from.InstalledRevision}
 	if s.Plan != nil && s.Plan.Revision != nil && s.Plan.Revision.Sequence > 0 {
