@@ -90,7 +90,8 @@ func (i kroInstance) child(order int, manifest string) object {
 	u.SetNamespace(i.namespace)
 	u.SetLabels(map[string]string{
 		"applyset.kubernetes.io/part-of": i.setID, "app.kubernetes.io/managed-by": "kro", "kro.run/owned": "true",
-		"kro.run/instance-id": string(i.uid()), "kro.run/instance-name": i.name, "kro.run/node-id": u.GetName(),
+		"kro.run/instance-id": string(i.uid()), "kro.run/node-id": u.GetName(), "kro.run/instance-name": i.name,
+		"kro.run/instance-namespace": i.namespace, "kro.run/instance-kind": i.kind, "kro.run/instance-group": "facade.compositions.google.com",
 	})
 	u.SetAnnotations(map[string]string{"internal.kro.run/apply-order": strconv.Itoa(order)})
 	return applyAsKro("kro.run/applyset", u)
@@ -170,6 +171,17 @@ var _ = Describe("What kro has left", sandboxOnly, func() {
 		Expect(s.plan("web").exists()).To(BeFalse())
 	})
 
+	DescribeTable("takes a child to which kro has applied nothing but its marks", func(annotations string) {
+		empty := web.child(1, "{apiVersion: v1, kind: ConfigMap, metadata: {name: empty}}")
+		s.compose(sameObjects("{apiVersion: v1, kind: ConfigMap, metadata: {name: empty, annotations: {"+annotations+"}}}") + takeOver)
+		waitUntilTakenOver()
+		web.deleteAndWait()
+		Expect(empty.exists()).To(BeFalse())
+	},
+		Entry("and applies it", ""),
+		Entry("and leaves it as it is", "compositions.google.com/apply: once"),
+	)
+
 	It("takes back a child that it has left, once a stage renders it", func() {
 		s.compose(sameObjects() + takeOver)
 		waitUntilTakenOver()
@@ -177,6 +189,25 @@ var _ = Describe("What kro has left", sandboxOnly, func() {
 		s.compose(sameObjects(configMap("unrendered", "c: d")) + takeOver)
 		Eventually(unrendered.field("data")).Should(Equal(map[string]any{"c": "d"}))
 		Expect(unrendered.uid()).To(Equal(uid))
+	})
+
+	It("takes an instance that is the child of another, which segue diff shows once", func() {
+		inner := s.kroInstance("inner")
+		innerChild := inner.child(1, configMap("of-inner", "a: b"))
+		nested := s.expand("{apiVersion: " + facadeAPI + ", kind: $KIND, metadata: {name: inner}, spec: {extra: here}}")
+		web.child(5, nested)
+		spec := stages(stage("only", when("facade.metadata.name == 'web'", nested), when("facade.metadata.name == 'inner'", configMap("of-inner", "a: b")))) + takeOver
+		report := s.diffJSON(diffComposition(spec))
+		Expect(report.Facades).To(HaveLen(2))
+		Expect(report.actions()).To(ContainElements("adopt "+s.kind+" inner", "adopt ConfigMap of-inner"))
+
+		uid := innerChild.uid()
+		s.compose(spec)
+		waitUntilTakenOver()
+		Eventually(inner.yaml).ShouldNot(ContainSubstring("kro.run"))
+		Expect(innerChild.uid()).To(Equal(uid))
+		web.deleteAndWait()
+		Expect(innerChild.exists()).To(BeFalse())
 	})
 
 	It("takes neither a copy of a child's labels nor another instance's child", func() {

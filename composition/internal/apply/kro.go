@@ -46,11 +46,17 @@ func (c child) inherit(ctx context.Context, live *kube.Object) Result {
 
 // inheritFields returns managedFields in which the facade has applied what kro has. Other
 // managers keep their fields, as they did under kro.
+//
+// The entry also gets the digest annotation, which only a later apply sets. kro may have applied
+// nothing but its own marks, as to a Namespace. The server would then drop the entry with them, and
+// nothing would prove the object to be the facade's.
 func (o Owner) inheritFields(entries []metav1.ManagedFieldsEntry) []metav1.ManagedFieldsEntry {
+	digest := map[string]any{"f:metadata": map[string]any{"f:annotations": map[string]any{"f:" + v1alpha1.AnnotationDigest: map[string]any{}}}}
 	entries = slices.DeleteFunc(slices.Clone(entries), o.manages)
 	for i, entry := range entries {
 		if isKroApply(entry) {
-			entries[i].Manager = o.manager
+			entry.Manager = o.manager
+			entries[i] = withFields(entry, kube.Merge(decodeFields(entry), digest))
 		}
 	}
 	return entries

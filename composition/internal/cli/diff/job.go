@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/segue-project/segue/composition/internal/apply"
+	"github.com/segue-project/segue/composition/internal/compat/kro"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/internal/limits"
 )
@@ -75,6 +76,9 @@ func (d *Differ) addParents(ctx context.Context, j *job, room int) error {
 		return nil
 	}
 	ref, found := apply.NamedFacade(j.live)
+	if !found {
+		ref, found = kro.NamedInstance(j.live)
+	}
 	if !found {
 		return nil
 	}

@@ -125,6 +125,13 @@ func WhereChildrenAre(instance *kube.Object) (kinds []schema.GroupKind, namespac
 	return kinds, namespaces
 }
 
+// NamedInstance returns the instance that an object's labels name. They are no proof, so the answer
+// never justifies a write.
+func NamedInstance(child *kube.Object) (instance kube.Ref, found bool) {
+	label := func(part string) string { return child.Label("kro.run/instance-" + part) }
+	return kube.Ref{Group: label("group"), Kind: label("kind"), Namespace: label("namespace"), Name: label("name")}, label("kind") != "" && label("name") != ""
+}
+
 // ApplyOrder returns a child's place in kro's order of applying, from 1, or 0 if that is unknown.
 func ApplyOrder(child *kube.Object) int {
 	order, _ := strconv.Atoi(child.Annotation(annotationApplyOrder))
