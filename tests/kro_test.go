@@ -227,6 +227,21 @@ var _ = Describe("What kro has left", sandboxOnly, func() {
 		Expect([]string{bystander.yaml(), theirs.yaml()}).To(Equal(before))
 	})
 
+	It("keeps kro's finalizer while it may not look for a kind that kro made and no stage renders", func() {
+		s.controllerAs(`{apiGroups: ["", apps], resources: [configmaps, deployments], verbs: [get, list, watch, create, patch, delete]}`)
+		s.compose(stages(stage("only", configMap("settings", "a: b"))) + takeOver)
+		Eventually(web.ready).Should(say("Forbidden", "the children that kro made", "list secrets"))
+		Expect(web.value("metadata.finalizers")).To(ContainElement("kro.run/finalizer"))
+
+		s.apply(`
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: secrets}, rules: [{apiGroups: [""], resources: [secrets], verbs: [get, list, patch]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: secrets},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: secrets}, subjects: [{kind: User, name: $NS}]}`)
+		waitUntilTakenOver()
+		Expect(login.value("metadata.labels")).To(BeNil())
+	})
+
 	It("goes on after a restart in the middle", func() {
 		before := uids()
 		binding := s.denyWrites("UPDATE", "secrets", "'not now'", login.tryPatch)
