@@ -151,7 +151,7 @@ func (r *run) execute(ctx context.Context) error {
 func (r *run) releaseUnrendered(ctx context.Context) error {
 	live := r.input.job.live
 	if r.isProbe() || r.result.Blocker() != nil || !compat.ComesFromKro(r.Set.Operation, live) {
-		return nil
+		return nil //nolint:nilerr // The finding reports what blocks the run.
 	}
 	children, err := compat.KroChildren(ctx, r.Set, live)
 	for _, child := range children {
