@@ -99,7 +99,7 @@ func (v *version) parsePath(text string) (Path, error) {
 	if len(path) < 2 || path[0] != "spec" && (path[0] != "status" || slices.Contains(ownStatus, path[1])) {
 		return nil, fmt.Errorf("%s is not a field of the spec or an output: write a path such as spec.size", text)
 	}
-	if schemaAt(v.root, path) == nil {
+	if SchemaAt(v.root, path) == nil {
 		return nil, fmt.Errorf("%s has no field %s", v.name, path)
 	}
 	return path, nil
@@ -129,7 +129,7 @@ func (m *mapping) addMove(from, to Path, source string) error {
 // checkTypes tries a move on a made-up value. It returns only the errors that other values
 // would have too.
 func (m *mapping) checkTypes(move move) error {
-	schema := schemaAt(m.from.root, move.from)
+	schema := SchemaAt(m.from.root, move.from)
 	value, sure := sample(schema)
 	source := map[string]any{}
 	_ = unstructured.SetNestedField(source, value, move.from...) // the map is empty
@@ -143,7 +143,7 @@ func (m *mapping) checkTypes(move move) error {
 		for _, step := range steps {
 			path = append(path, step.Key)
 		}
-		if len(path) > 1 && path[0] == "self" && !slices.Contains(path, "") && schemaAt(schema, path[1:]) == nil {
+		if len(path) > 1 && path[0] == "self" && !slices.Contains(path, "") && SchemaAt(schema, path[1:]) == nil {
 			return fmt.Errorf("it reads %s, which %s of %s does not have", missing.Path, move.from, m.from.name)
 		}
 	}

@@ -92,7 +92,7 @@ func (m *mapping) removeEmptyParents(object map[string]any, path Path) {
 	for parent := path[:len(path)-1]; len(parent) > 1; parent = parent[:len(parent)-1] {
 		value, _, _ := unstructured.NestedFieldNoCopy(object, parent...)
 		if fields, ok := value.(map[string]any); ok && len(fields) == 0 {
-			if schema := schemaAt(m.to.root, parent); schema == nil || schema.Type != "object" {
+			if schema := SchemaAt(m.to.root, parent); schema == nil || schema.Type != "object" {
 				unstructured.RemoveNestedField(object, parent...)
 			}
 		}
@@ -111,7 +111,7 @@ func (m *mapping) result(move move, source map[string]any) (value any, present b
 		return nil, false, inRule.Err
 	}
 	if present {
-		err = checkFit(move.to.String(), value, schemaAt(m.to.root, move.to))
+		err = checkFit(move.to.String(), value, SchemaAt(m.to.root, move.to))
 	}
 	return value, present && err == nil, err
 }

@@ -11,25 +11,33 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// anything is the schema of a field that is kept though it is not declared.
-var anything = &structuralschema.Structural{Extensions: structuralschema.Extensions{XPreserveUnknownFields: true}}
+// Anything is the schema of a field that is kept though it is not declared.
+var Anything = &structuralschema.Structural{Extensions: structuralschema.Extensions{XPreserveUnknownFields: true}}
 
-// schemaAt returns nil if the API server would drop the field.
-func schemaAt(schema *structuralschema.Structural, path Path) *structuralschema.Structural {
+// SchemaAt returns nil if the API server would drop the field, or if schema is nil.
+func SchemaAt(schema *structuralschema.Structural, path Path) *structuralschema.Structural {
 	for _, key := range path {
-		property, declared := schema.Properties[key]
-		switch {
-		case declared:
+		if schema == nil {
+			break
+		}
+		if property, declared := schema.Properties[key]; declared {
 			schema = &property
-		case schema.AdditionalProperties != nil && schema.AdditionalProperties.Structural != nil:
-			schema = schema.AdditionalProperties.Structural
-		case schema.XPreserveUnknownFields || schema.AdditionalProperties != nil && schema.AdditionalProperties.Bool:
-			schema = anything
-		default:
-			return nil
+		} else {
+			schema = OtherFields(schema)
 		}
 	}
 	return schema
+}
+
+// OtherFields returns the schema of the fields that an object does not declare, or nil if it keeps none.
+func OtherFields(object *structuralschema.Structural) *structuralschema.Structural {
+	if object.AdditionalProperties != nil && object.AdditionalProperties.Structural != nil {
+		return object.AdditionalProperties.Structural
+	}
+	if object.XPreserveUnknownFields || object.AdditionalProperties != nil && object.AdditionalProperties.Bool {
+		return Anything
+	}
+	return nil
 }
 
 // misfitError says that the result of a rule does not fit the schema of its field.
@@ -49,7 +57,7 @@ func checkFit(at string, value any, schema *structuralschema.Structural) error {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if err := checkFit(at+"."+key, value[key], schemaAt(schema, Path{key})); err != nil {
+			if err := checkFit(at+"."+key, value[key], SchemaAt(schema, Path{key})); err != nil {
 				return err
 			}
 		}
@@ -119,7 +127,7 @@ func removeDefaults(value, written any, schema *structuralschema.Structural) {
 	fields, _ := value.(map[string]any)
 	writtenFields, _ := written.(map[string]any)
 	for key, field := range fields {
-		property := schemaAt(schema, Path{key})
+		property := SchemaAt(schema, Path{key})
 		if property == nil {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/segue-project/segue/composition/internal/conversion"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -13,9 +14,6 @@ import (
 
 // each is the step of a path to every item of a list, or every value of a map.
 const each = "[*]"
-
-// anything is the schema of a field that is kept though it is not declared.
-var anything = &structuralschema.Structural{Extensions: structuralschema.Extensions{XPreserveUnknownFields: true}}
 
 // diff is what two schemas alone tell about a change, by path.
 type diff struct {
@@ -40,7 +38,7 @@ func (d *diff) value(path string, from, to *structuralschema.Structural) {
 	case to == nil:
 		d.breaks[path] = "is removed"
 		return
-	case typeOf(to) != typeOf(from) && typeOf(to) != typeOf(anything):
+	case typeOf(to) != typeOf(from) && typeOf(to) != typeOf(conversion.Anything):
 		d.breaks[path] = fmt.Sprintf("changes from %s to %s", typeOf(from), typeOf(to))
 		d.retyped = append(d.retyped, path)
 		return
@@ -56,7 +54,7 @@ func (d *diff) value(path string, from, to *structuralschema.Structural) {
 		d.defaults[path] = value
 	}
 	if from.Items != nil {
-		d.value(path+each, from.Items, cmp.Or(to.Items, anything))
+		d.value(path+each, from.Items, cmp.Or(to.Items, conversion.Anything))
 	}
 	d.fields(path, from, to)
 }
@@ -66,16 +64,16 @@ func (d *diff) fields(path string, from, to *structuralschema.Structural) {
 		if path == "" && isMeta(name) {
 			continue
 		}
-		d.value(join(path, name), &property, fieldOf(to, name))
+		d.value(join(path, name), &property, conversion.SchemaAt(to, conversion.Path{name}))
 	}
-	before, after := otherFields(from), otherFields(to)
+	before, after := conversion.OtherFields(from), conversion.OtherFields(to)
 	switch {
 	case before == nil:
-	case after == nil && before != anything:
+	case after == nil && before != conversion.Anything:
 		d.breaks[path+each] = "is kept only under declared keys"
 	case after == nil:
 		d.breaks[cmp.Or(path, ".")] = "no longer keeps fields that it does not declare"
-	case before != anything || after != anything:
+	case before != conversion.Anything || after != conversion.Anything:
 		d.value(path+each, before, after)
 	}
 }
@@ -88,24 +86,6 @@ func join(path, name string) string {
 		return name
 	}
 	return path + "." + name
-}
-
-// fieldOf returns the schema of an object's field, or nil if the field is dropped.
-func fieldOf(object *structuralschema.Structural, name string) *structuralschema.Structural {
-	if property, ok := object.Properties[name]; ok {
-		return &property
-	}
-	return otherFields(object)
-}
-
-func otherFields(object *structuralschema.Structural) *structuralschema.Structural {
-	if object.AdditionalProperties != nil && object.AdditionalProperties.Structural != nil {
-		return object.AdditionalProperties.Structural
-	}
-	if object.XPreserveUnknownFields || object.AdditionalProperties != nil && object.AdditionalProperties.Bool {
-		return anything
-	}
-	return nil
 }
 
 func typeOf(s *structuralschema.Structural) string {

@@ -6,6 +6,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
+	"github.com/segue-project/segue/composition/internal/conversion"
 )
 
 // addScale gives the only version of a CRD its scale subresource, if one is declared.
@@ -33,10 +34,6 @@ func addScale(crd *apiextensionsv1.CustomResourceDefinition, declared *v1alpha1.
 // canHold says whether a version keeps a value of a type at a path such as .spec.replicas.
 func canHold(version apiextensionsv1.CustomResourceDefinitionVersion, path, wanted string) bool {
 	_, schema, _ := structuralOf(version.Schema.OpenAPIV3Schema) // a schema that is refused holds nothing
-	for key := range strings.SplitSeq(strings.TrimPrefix(path, "."), ".") {
-		if schema != nil {
-			schema = fieldOf(schema, key)
-		}
-	}
+	schema = conversion.SchemaAt(schema, strings.Split(strings.TrimPrefix(path, "."), "."))
 	return schema != nil && (schema.Type == "" || schema.Type == wanted)
 }

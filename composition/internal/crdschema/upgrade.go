@@ -63,10 +63,12 @@ func evolveVersions(current, next *apiextensionsv1.CustomResourceDefinition, req
 		}
 	}
 	var err error
-	if change.before, err = versionsOf(current); err != nil {
+	change.before, err = versionsOf(current)
+	if err != nil {
 		return nil, err
 	}
-	if change.after, err = versionsOf(next); err != nil {
+	change.after, err = versionsOf(next)
+	if err != nil {
 		return nil, err
 	}
 	whole := &Evolution{}

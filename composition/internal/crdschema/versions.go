@@ -123,14 +123,8 @@ func checkCoverage(previous, current apiextensionsv1.CustomResourceDefinitionVer
 		if taken := declaredAt(rest, move.To); taken != nil {
 			d.breaks[move.To.String()] = "is overwritten by the conversion of " + move.From.String()
 		}
-		source, target := from, to
-		for _, key := range move.From {
-			source = fieldOf(source, key)
-		}
-		for _, key := range move.To {
-			target = fieldOf(target, key)
-		}
-		if !move.Computed && source != anything {
+		source, target := conversion.SchemaAt(from, move.From), conversion.SchemaAt(to, move.To)
+		if !move.Computed && source != conversion.Anything {
 			moved := &diff{breaks: map[string]string{}, defaults: map[string]any{}}
 			moved.value(move.From.String(), without(source, move.From, moves), target)
 			for _, path := range slices.Sorted(maps.Keys(moved.breaks)) {
@@ -159,7 +153,7 @@ func without(schema *structuralschema.Structural, at conversion.Path, moves []co
 			rest.Properties[key] = *inner
 		}
 	}
-	if len(rest.Properties) == 0 && len(schema.Properties) > 0 && otherFields(schema) == nil {
+	if len(rest.Properties) == 0 && len(schema.Properties) > 0 && conversion.OtherFields(schema) == nil {
 		return nil
 	}
 	return &rest

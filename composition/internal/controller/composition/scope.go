@@ -95,10 +95,14 @@ func (s *scope) reportReadError(err error) error {
 	if err == nil || errors.Is(err, kube.ErrStale) {
 		return err
 	}
-	problem := diag.ForRequest(v1alpha1.ReasonMissingFacadeCRD, err)
+	s.addFailedRequest(v1alpha1.ReasonMissingFacadeCRD, err)
+	return nil
+}
+
+func (s *scope) addFailedRequest(reason string, err error) {
+	problem := diag.ForRequest(reason, err)
 	problem.Requeue = requeue.ForError(err)
 	s.addProblem(problem)
-	return nil
 }
 
 // catalog returns the Composition's revisions as the cache has them now.

@@ -10,7 +10,6 @@ import (
 	"github.com/segue-project/segue/composition/internal/controller/store"
 	"github.com/segue-project/segue/composition/internal/conversion"
 	"github.com/segue-project/segue/composition/internal/crdschema"
-	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/requeue"
 )
@@ -59,8 +58,6 @@ func (s *scope) reportVersionError(err error) error {
 	if err == nil || requeue.IsRace(err) {
 		return err
 	}
-	problem := diag.ForRequest(v1alpha1.ReasonCreateFacadeCRDFailed, err)
-	problem.Requeue = requeue.ForError(err)
-	s.addProblem(problem)
+	s.addFailedRequest(v1alpha1.ReasonCreateFacadeCRDFailed, err)
 	return nil
 }

@@ -101,7 +101,8 @@ func newInput(ctx context.Context, s *Scope, view crdschema.View, reason string)
 		Facade: facade, Inventory: s.inventory, Meter: metrics.Composition(s.Served.Composition), Secrets: s.secrets, Stored: s.Plan,
 		WaitingSince: waitingSince(s.Plan), Now: time.Now(),
 	}
-	if input.Context, err = s.context(ctx); err != nil {
+	input.Context, err = s.context(ctx)
+	if err != nil {
 		return input, diag.ForRequest(reason, err)
 	}
 	return input, nil
