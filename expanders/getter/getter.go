@@ -107,7 +107,7 @@ func (c *compiler) fields(refs []v1alpha1.GetterFieldRef, list fieldpath.Path) (
 	names := map[string]bool{}
 	for i, ref := range refs {
 		at := list.Index(i)
-		parsed, err := fieldpath.Parse(ref.Path)
+		parsed, err := parsePath(ref.Path)
 		switch {
 		case err != nil:
 			return nil, c.document.Errorf(at.Key("path"), "%v", err)
@@ -126,4 +126,12 @@ func (c *compiler) fields(refs []v1alpha1.GetterFieldRef, list fieldpath.Path) (
 		fields = append(fields, compiled)
 	}
 	return fields, nil
+}
+
+// parsePath reads the path of a field. A lone dot is the empty path, which leads to the whole object.
+func parsePath(text string) (fieldpath.Path, error) {
+	if text == "." {
+		return nil, nil
+	}
+	return fieldpath.Parse(text)
 }

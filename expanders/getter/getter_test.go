@@ -64,6 +64,14 @@ func TestEvaluate(t *testing.T) {
 			expanders.Result{Values: object{"s": object{"crt": ""}}},
 		},
 		{
+			"the whole object", "{name: s, resourceRef: {kind: Secret, name: fixed}, fieldRef: [{path: ., as: all}]}",
+			expanders.Result{Values: object{"s": object{"all": object{"data": object{"tls.crt": ""}}}}},
+		},
+		{
+			"the whole of a missing object", "{name: s, resourceRef: {kind: Secret}, fieldRef: [{path: ., as: all}]}",
+			expanders.Result{Wait: `waiting for Secret "shop" to exist`},
+		},
+		{
 			"one of two objects is missing",
 			"{name: a, resourceRef: {kind: Service}}, {name: b, resourceRef: {kind: Service, nameSuffix: -db}, fieldRef: [{path: .spec.ip, as: ip}]}",
 			expanders.Result{Wait: `waiting for Service "shop-db" to exist and have .spec.ip`},

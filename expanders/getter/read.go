@@ -132,7 +132,7 @@ func (s source) takeDefaults(query expanders.Query) (taken map[string]any, wait 
 		return s.take(query, query.Name, nil)
 	}
 	wait = &waiting{message: fmt.Sprintf("waiting for %s to exist", s.target.describe(query, query.Name)), details: cause.Wait{Object: query}}
-	if needed >= 0 {
+	if needed >= 0 && len(s.fields[needed].parsed) > 0 {
 		wait.message += " and have " + s.fields[needed].Path
 		wait.details.Field = s.fields[needed].parsed
 	}
