@@ -53,7 +53,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
-	root.AddCommand(newInitCommand(), newRenderCommand(), newValidateCommand(), newTestCommand(), newConvertCommand())
+	root.AddCommand(newInitCommand(), newRenderCommand(), newValidateCommand(), newTestCommand(), newConvertCommand(), newImportCommand())
 	root.AddCommand(newBundleCommand(), newSchemaCommand(), newDiffCommand())
 	root.AddCommand(newInstallCommand(), newUninstallCommand(), newRBACCommand())
 	root.AddCommand(newControllerCommand(), newSandboxCommand())
