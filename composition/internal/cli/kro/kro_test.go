@@ -126,7 +126,7 @@ func TestAWholeDefinitionRenders(t *testing.T) {
 	g.Expect(dataOf(rendering)).To(MatchYAML(`
 s-east-web: {weight: "3", service: s}
 s-west-web: {weight: "1", service: s}
-s-summary: {routes: "s-west-web,s-east-web", peers: other, user: ann, price: $2.5, enabled: "on", script: "echo ${HOME}\necho example.com\n"}`))
+s-summary: {routes: "s-west-web,s-east-web", peers: other, user: ann, price: $2.5, note: "", enabled: "on", script: "echo ${HOME}\necho example.com\n"}`))
 	g.Expect(asYAML(rendering.Outputs)).To(MatchYAML(
 		`{address: 192.0.2.1, url: "http://192.0.2.1:80", routes: [s-west-web, s-east-web], counts: {routes: 2, peers: 1}, exposure: private}`))
 }
@@ -151,8 +151,9 @@ func TestResources(t *testing.T) {
 			[]string{looped + "}", configMap("a", `k: "${many.map(m, m.metadata.name).join()}", first: "${many[0].metadata.name}"`, "")},
 			"list: [z, b, m]", "{a: {k: zbm, first: z}}",
 		},
-		"an empty collection is not excluded": {[]string{looped + "}", configMap("a", `k: "${string(size(many))}"`, "")}, "list: []", `{a: {k: "0"}}`},
-		"an excluded collection":              {[]string{looped + flagged + "}", configMap("a", `k: "${string(size(many))}"`, "")}, "list: []", "{}"},
+		"an absent optional in a map of strings": {[]string{configMap("a", `k: "${schema.spec.?note}", j: "${schema.spec.?name}"`, "")}, "", `{a: {k: "", j: web}}`},
+		"an empty collection is not excluded":    {[]string{looped + "}", configMap("a", `k: "${string(size(many))}"`, "")}, "list: []", `{a: {k: "0"}}`},
+		"an excluded collection":                 {[]string{looped + flagged + "}", configMap("a", `k: "${string(size(many))}"`, "")}, "list: []", "{}"},
 		"three dimensions": {
 			[]string{
 				`{id: many, forEach: [{p: "${['b'] + ['a']}"}, {q: "${[['1'], ['2']]}"}, {r: "${['x']}"}], template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${p}${q[0]}${r}"}}}`,

@@ -18,10 +18,12 @@ func TestAnOutputIsAbsentWhereKroLeavesTheFieldOut(t *testing.T) {
 		configMap("empty", "", `forEach: [{i: "${[]}"}]`),
 		external("unread", "ConfigMap", "name: a", excluded),
 	)
-	const observed = `{apiVersion: example.com/v1, kind: Database, metadata: {name: db}, status: {host: h, ports: [{number: 1}, {name: b}]}}`
+	const observed = `{apiVersion: example.com/v1, kind: Database, metadata: {name: db}, status: {host: h, max-age: 5, ports: [{number: 1}, {name: b}]}}`
 	for text, want := range map[string]string{
 		"${db.status.host}":                "h",
 		"${db.status.user}":                absent,
+		"${db.status.`max-age`}":           "5",
+		"${db.status.max__dash__age + 1}":  "6",
 		"${db.spec.size}":                  absent,
 		"${db.status.ports[0].number}":     "1",
 		"${db.status.ports[2].number}":     absent,

@@ -179,9 +179,12 @@ func (p presence) printOptional(root ast.Expr, steps []step, optional int) strin
 		if i == optional || s.optional {
 			mark = "?"
 		}
-		if s.index != nil {
+		switch {
+		case s.index != nil:
 			text.WriteString("[" + mark + p.print(s.index) + "]")
-		} else {
+		case strings.ContainsAny(s.key, "-./ "):
+			text.WriteString("." + mark + "`" + s.key + "`")
+		default:
 			text.WriteString("." + mark + s.key)
 		}
 	}

@@ -11,6 +11,9 @@ import (
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/internal/fieldpath"
 )
 
 // The variables that a translated loop adds.
@@ -27,9 +30,29 @@ func (d *definition) translateResource(r *resource) {
 		r.body = d.translateExternalRef(r)
 	} else {
 		variables := d.translateLoop(r)
-		r.body = d.translateValue(r.path.Key("template"), scope{reader: r, variables: variables})
+		r.body = d.translateTemplate(r, scope{reader: r, variables: variables})
 	}
 	r.readyIf = d.translateReadyWhen(r)
+}
+
+// stringMaps names the fields of built-in kinds that are maps of strings.
+var stringMaps = []string{"data", "binaryData", "stringData", "labels", "annotations", "matchLabels", "nodeSelector"}
+
+// translateTemplate returns the object of a resource. Segue leaves an absent optional out, and
+// kro writes null. That comes to the same, except in a map of strings, where the API server keeps
+// the key and makes its value empty.
+func (d *definition) translateTemplate(r *resource, in scope) *yaml.Node {
+	return d.copy(r.path.Key("template"), d.translateKey, func(path fieldpath.Path, text string) string {
+		translated := d.translateText(path, text, in)
+		if !kube.IsBuiltIn(r.kind.GroupKind()) || !slices.Contains(stringMaps, path[len(path)-2].Key) {
+			return translated
+		}
+		parsed, isCode := parseWhole(translated)
+		if isCode && givesOptional(parsed.root) {
+			return "${" + string(parsed.text) + `.orValue("")}`
+		}
+		return translated
+	})
 }
 
 // translateLoop sets the resource's loop, and returns the code for each of kro's loop variables.
@@ -150,12 +173,11 @@ func (d *definition) annotate(r *resource, key string, value part) {
 
 // asMap returns code that always gives a map, for a string that is one expression.
 func asMap(text string) (code string, ok bool) {
-	code, isCode := strings.CutPrefix(text, "${")
-	code = strings.TrimSuffix(code, "}")
-	parsed, err := parse(code)
-	if !isCode || err != nil || mayBeNothing(parsed.root) {
+	parsed, isCode := parseWhole(text)
+	if !isCode || mayBeNothing(parsed.root) {
 		return "", false
 	}
+	code = string(parsed.text)
 	if givesOptional(parsed.root) {
 		return code + ".orValue({})", true
 	}

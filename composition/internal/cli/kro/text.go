@@ -38,6 +38,17 @@ func (d *definition) split(path fieldpath.Path, text string) []part {
 	return parts
 }
 
+// parseWhole returns the code of a string, if that is one expression and nothing else.
+func parseWhole(text string) (expression, bool) {
+	code, opens := strings.CutPrefix(text, "${")
+	code, closes := strings.CutSuffix(code, "}")
+	if !opens || !closes {
+		return expression{}, false
+	}
+	parsed, err := parse(code)
+	return parsed, err == nil
+}
+
 // escape returns the string that Segue reads as a literal text.
 func escape(text string) string { return strings.ReplaceAll(text, "${", "$${") }
 

@@ -136,7 +136,7 @@ spec:
             peers: ${values.peers.map(o, o.object).map(values_, values_.data.host).join(",")}
             user: ${string(base64.decode(values.login.object.data.user))}
             price: ${'$'}${string(double(facade.spec.ratio) * 1.25)}
-            note: ${facade.spec.?note}
+            note: ${facade.spec.?note.orValue("")}
             enabled: "on"
             script: |
               echo ${"${HOME}"}
