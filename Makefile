@@ -32,13 +32,14 @@ RESTORES ?= 12
 MOVES ?= 60
 SOAK_TIMEOUT ?= 4h
 FUZZ_TIME ?= 5m
-# For bench. KRO and KRO_CRDS are the paths of kro's controller and of its CRDs.
+# For bench. KRO and KRO_CRDS are the paths of kro's controller and of its CRDs, or of two versions
+# with a comma.
 FACADES ?= 200
 RUNS ?= 3
-# Of workload, scale, objects, latency, fairness and graph, with commas. graph times eight slow stages,
+# Of workload, chart, scale, shards, objects, latency, fairness and graph, with commas. graph times eight slow stages,
 # independent and as a chain.
 SCENARIOS ?= workload
-# Of segue, kro, applies and writes. Empty means all.
+# Of segue, kro, kro2, applies and writes. Empty means all.
 ENGINES ?=
 # Such as -v, or -profiles DIR. -help lists them.
 BENCH_FLAGS ?=

@@ -57,7 +57,7 @@ func TestSmallFleet(t *testing.T) {
 
 func TestBadOptions(t *testing.T) {
 	for args, want := range map[string]string{
-		"-engines=flux":                       `there is no engine "flux": choose from segue, kro, applies, writes`,
+		"-engines=flux":                       `there is no engine "flux": choose from segue, kro, kro2, applies, writes`,
 		"-engines=kro":                        "the engine kro needs -kro and -kro-crds",
 		"-kro=controller":                     "kro needs both",
 		"-scenarios=workload,":                `there is no scenario ""`,
@@ -82,27 +82,31 @@ func TestVerdicts(t *testing.T) {
 	}
 	o := options{facades: 200, engines: []engine{segue, kro}}
 	both := results{
-		{engine: segue, facades: 200}:  runs(60, 50, 4, 3),
-		{engine: kro, facades: 200}:    runs(70, 8, 10),
-		{engine: segue, facades: 2000}: runs(240, 48),
-		graphTrial(independent):        runs(60, 3),
-		graphTrial(chain):              runs(60, 17),
+		{engine: segue, facades: 200}:    runs(60, 50, 4, 3),
+		{engine: kro, facades: 200}:      runs(70, 8, 10),
+		{engine: segue, facades: 2000}:   runs(240, 48),
+		{engine: segue, facades: 10000}:  runs(440, 240),
+		{engine: otherKro, facades: 200}: runs(50, 20),
+		graphTrial(independent):          runs(60, 3),
+		graphTrial(chain):                runs(60, 17),
 	}
 	alone := maps.Clone(both)
 	delete(alone, trial{engine: kro, facades: 200})
+	delete(alone, trial{engine: otherKro, facades: 200})
 	for _, test := range []struct {
 		table *table
 		row   string
 		want  []string
 	}{
-		{workloadTable(o, both), "Create: time until all are Ready", []string{"4.00 s", "9.00 s", "3 times as fast as kro: 3.00 s", "NOT MET"}},
-		{workloadTable(o, both), "Delete: time", []string{"4.00 s", "9.00 s", "1.5 times as fast as kro: 6.00 s", "met"}},
-		{workloadTable(o, both), "Update: requests a facade", []string{"-", "-", "6 or fewer", "not judged"}},
-		{workloadTable(o, alone), "Delete: time", []string{"4.00 s", "-", "1.5 times as fast as kro", "not judged"}},
+		{workloadTable(o, both), "Create: time until all are Ready", []string{"4.00 s", "9.00 s", "4 times as fast as kro: 2.25 s", "NOT MET"}},
+		{workloadTable(o, both), "Delete: time", []string{"4.00 s", "9.00 s", "twice as fast as kro: 4.50 s", "met"}},
+		{workloadTable(o, both), "Peak memory", []string{"60 MiB", "70 MiB", "no more than kro's: 50 MiB", "NOT MET"}},
+		{workloadTable(o, both), "Update: requests a facade", []string{"-", "-", "5, rounded", "not judged"}},
+		{workloadTable(o, alone), "Delete: time", []string{"4.00 s", "-", "twice as fast as kro", "not judged"}},
 		{graphTable(o, both), "Create: independent", []string{"3.00 s", "2.5 s or less", "NOT MET"}},
 		{graphTable(o, both), "Delete: chain", []string{"17.00 s", "", ""}},
-		{scaleTable(o, both), "Create: ratio", []string{"1.20", "-", "1.3 or less", "met"}},
-		{scaleTable(o, both), "Memory for each further facade", []string{"102 KiB", "-", "100 KiB or less", "NOT MET"}},
+		{scaleTable(o, both), "Create: ratio", []string{"1.20", "1.15 or less", "NOT MET"}},
+		{scaleTable(o, both), "Peak memory at 10000", []string{"440 MiB", "450 MiB or less", "met"}},
 	} {
 		var out strings.Builder
 		if err := test.table.print(&out); err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
@@ -39,35 +40,48 @@ type controller struct {
 	exited   chan struct{}
 }
 
-// launch starts the engine's controller, and does not wait for it to work.
-func (s *session) launch() error {
+// controllers returns those that run, by the name under which their CPU time is given.
+func (s *session) controllers() map[string]*controller {
+	running := map[string]*controller{controllerName: s.controller, shardName: s.shard}
+	maps.DeleteFunc(running, func(_ string, c *controller) bool { return c == nil })
+	return running
+}
+
+// launch starts the engine's controller, and does not wait for it to work. For Segue, that is a
+// certain binary.
+func (s *session) launch(binary string) (err error) {
+	s.controller, err = s.start(controllerName, binary)
+	return err
+}
+
+func (s *session) start(name, binary string, flags ...string) (*controller, error) {
 	// The sandbox removes the log with its own files.
-	c := &controller{logPath: filepath.Join(filepath.Dir(s.kubeconfig), "engine.log"), exited: make(chan struct{})}
-	if s.engine == kro {
-		c.command = exec.Command(s.kro, kroFlags...)
+	c := &controller{logPath: filepath.Join(filepath.Dir(s.kubeconfig), name+".log"), exited: make(chan struct{})}
+	if s.engine.isKro() {
+		c.command = exec.Command(s.kro[s.engine], kroFlags...)
 	} else {
-		c.command = exec.Command(s.segue, "controller", "--metrics-bind-address=0", "--health-probe-bind-address=0")
+		c.command = exec.Command(binary, append([]string{"controller", "--metrics-bind-address=0", "--health-probe-bind-address=0"}, flags...)...)
 		if s.profiles != "" {
 			listener, err := net.Listen("tcp", "127.0.0.1:0")
 			if err != nil {
-				return fmt.Errorf("finding a free port: %w", err)
+				return nil, fmt.Errorf("finding a free port: %w", err)
 			}
 			c.pprof = listener.Addr().String()
 			if err := listener.Close(); err != nil {
-				return err
+				return nil, err
 			}
 			c.command.Args = append(c.command.Args, "--pprof-bind-address="+c.pprof)
 		}
 	}
 	log, err := os.Create(c.logPath)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = log.Close() }()
 	c.command.Args = append(c.command.Args, "--kubeconfig="+s.kubeconfig)
 	c.command.Stdout, c.command.Stderr, c.command.SysProcAttr = log, log, dieWithParent()
 	if err := c.command.Start(); err != nil {
-		return fmt.Errorf("starting %s: %w", s.engine, err)
+		return nil, fmt.Errorf("starting %s: %w", s.engine, err)
 	}
 	c.process = process(c.command.Process.Pid)
 	go func() {
@@ -77,8 +91,7 @@ func (s *session) launch() error {
 			s.fail(fmt.Errorf("the controller ended (%s)", c.command.ProcessState))
 		}
 	}()
-	s.controller = c
-	return nil
+	return c, nil
 }
 
 // stop ends the controller as a kubelet would.

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/segue-project/segue/api/v1alpha1"
 )
 
 const (
@@ -51,10 +53,14 @@ func (s *session) createFacade(ctx context.Context, f facade) (*unstructured.Uns
 	if s.objects > 0 {
 		spec = map[string]any{"objects": int64(s.objects)}
 	}
+	metadata := map[string]any{"name": f.name}
+	if lastDigit := f.name[len(f.name)-1]; s.sharded && lastDigit%2 == 1 {
+		metadata["labels"] = map[string]any{v1alpha1.LabelShard: shardName}
+	}
 	return s.dynamic.Resource(facadeResource).Namespace(f.namespace).Create(ctx, &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": facadeResource.GroupVersion().String(),
 		"kind":       "App",
-		"metadata":   map[string]any{"name": f.name},
+		"metadata":   metadata,
 		"spec":       spec,
 	}}, metav1.CreateOptions{})
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -31,7 +32,15 @@ func (s *session) life(ctx context.Context, r *result) (err error) {
 		if r.peakBytes, err = s.controller.peakBytes(); err != nil {
 			return err
 		}
-		if r.restart, err = s.restart(ctx, func() error { return s.audit.awaitFacadeWatch(ctx, engineUser) }); err != nil {
+		watching := func() error { return s.audit.awaitFacadeWatch(ctx, engineUser) }
+		if s.baseline != "" && s.engine == segue && !s.chart {
+			r.baselineRestart, err = s.restart(ctx, "baseline", s.baseline, watching)
+			if err != nil {
+				return err
+			}
+		}
+		r.restart, err = s.restart(ctx, "restart", s.segue, watching)
+		if err != nil {
 			return err
 		}
 	}
@@ -40,6 +49,24 @@ func (s *session) life(ctx context.Context, r *result) (err error) {
 	}
 	peak, err := s.controller.peakBytes()
 	r.peakBytes = max(r.peakBytes, peak)
+	return err
+}
+
+// shardedLife creates and deletes a fleet that two controllers share.
+func (s *session) shardedLife(ctx context.Context, r *result) (err error) {
+	s.shard, err = s.start(shardName, s.segue, "--shard="+shardName)
+	if err != nil {
+		return err
+	}
+	r.create, err = s.phase(ctx, "create", firstRelease, s.createFleet)
+	if err != nil {
+		return err
+	}
+	r.delete, err = s.phase(ctx, "delete", "", s.delete)
+	for _, c := range s.controllers() {
+		peak, peakErr := c.peakBytes()
+		r.peakBytes, err = max(r.peakBytes, peak), errors.Join(err, peakErr)
+	}
 	return err
 }
 
@@ -72,7 +99,7 @@ func (s *session) repair(ctx context.Context) (time.Duration, error) {
 }
 
 // restart replaces the controller with a new process, and calls launched at once.
-func (s *session) restart(ctx context.Context, launched func() error) (phase, error) {
+func (s *session) restart(ctx context.Context, name, binary string, launched func() error) (phase, error) {
 	if err := s.controller.stop(ctx); err != nil {
 		return phase{}, err
 	}
@@ -81,8 +108,8 @@ func (s *session) restart(ctx context.Context, launched func() error) (phase, er
 		return phase{}, err
 	}
 	delete(s.audit.watching, engineUser)
-	return s.phase(ctx, "restart", secondRelease, func(context.Context) (time.Duration, error) {
-		if err := s.launch(); err != nil {
+	return s.phase(ctx, name, secondRelease, func(context.Context) (time.Duration, error) {
+		if err := s.launch(binary); err != nil {
 			return 0, err
 		}
 		if err := s.startProfile(ctx); err != nil {
@@ -130,7 +157,7 @@ func (s *session) latencies(ctx context.Context, r *result) (err error) {
 		return err
 	}
 
-	r.restart, err = s.restart(ctx, func() error {
+	r.restart, err = s.restart(ctx, "restart", s.segue, func() error {
 		first, second := s.newcomer(), s.newcomer()
 		return each(ctx, []facade{first, second}, 2, func(ctx context.Context, f facade) (err error) {
 			if f == first {

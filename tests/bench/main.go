@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/signal"
 	"runtime"
@@ -21,7 +22,9 @@ import (
 const growth = 10
 
 type options struct {
-	segue, kro, kroCRDs    string
+	segue, baseline string
+	// kro and kroCRDs hold the paths for each version of kro.
+	kro, kroCRDs           map[engine]string
 	engines                []engine
 	scenarios              []scenario
 	facades, objects, runs int
@@ -67,20 +70,22 @@ func parse(args []string, usage io.Writer) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(usage)
 	flags.StringVar(&o.segue, "segue", "bin/segue", "path of Segue's binary")
-	flags.StringVar(&o.kro, "kro", "", "path of kro's controller")
-	flags.StringVar(&o.kroCRDs, "kro-crds", "", "directory of kro's CRDs")
-	engineNames := flags.String("engines", "", "of segue, kro, applies and writes, with commas; by default all, kro only with -kro")
-	scenarioNames := flags.String("scenarios", "workload", "of workload, scale, objects, latency, graph and fairness, with commas")
-	flags.IntVar(&o.facades, "facades", 200, "facades in the workload; scale and latency use ten times as many")
+	flags.StringVar(&o.baseline, "baseline", "", "path of another version of Segue, whose restart the scenario scale measures too")
+	kros := flags.String("kro", "", "path of kro's controller, or of two versions with a comma; Segue is judged by the better in each row")
+	kroCRDs := flags.String("kro-crds", "", "directory of kro's CRDs, likewise")
+	engineNames := flags.String("engines", "", "of segue, kro, kro2, applies and writes, with commas; by default all, kro only with -kro")
+	scenarioNames := flags.String("scenarios", "workload", "of workload, chart, scale, shards, objects, latency, graph and fairness, with commas")
+	flags.IntVar(&o.facades, "facades", 200, "facades in the workload; chart uses a quarter as many, latency 10 times, scale 10 and 50 times, and shards 100 times")
 	flags.IntVar(&o.objects, "objects", 200, "objects in the smaller facade of the objects scenario")
 	flags.IntVar(&o.runs, "runs", 3, "runs to take the median of")
 	flags.BoolVar(&o.verbose, "v", false, "print each phase's requests by verb and resource, and the control plane's CPU time")
 	flags.BoolVar(&o.cold, "cold", false, "save 25 s a run by not waiting for the garbage collector to find the facade kind; it then does so during a phase")
-	flags.StringVar(&o.profiles, "profiles", "", "directory for Segue's CPU and heap profiles of each phase; profiling adds to its time and memory")
-	flags.DurationVar(&o.timeout, "timeout", time.Hour, "longest time for one run")
+	flags.StringVar(&o.profiles, "profiles", "", "directory for Segue's CPU and heap profiles of each phase, and the API server's CPU profile; profiling adds to its time and memory")
+	flags.DurationVar(&o.timeout, "timeout", 3*time.Hour, "longest time for one run")
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
+	o.kro, o.kroCRDs = byVersion(*kros), byVersion(*kroCRDs)
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q: -help lists the options", flags.Arg(0))
@@ -88,20 +93,21 @@ func parse(args []string, usage io.Writer) (options, error) {
 		return o, errors.New("-facades, -objects and -runs must be at least 1")
 	case o.objects*growth > limits.Objects:
 		return o, fmt.Errorf("-objects must be at most %d, since a facade has at most %d objects", limits.Objects/growth, limits.Objects)
-	case (o.kro == "") != (o.kroCRDs == ""):
+	case len(o.kro) != len(o.kroCRDs):
 		return o, errors.New("kro needs both -kro and -kro-crds (KRO and KRO_CRDS for make)")
 	}
 
-	o.engines = []engine{segue, kro, applies, writes}
+	o.engines = []engine{segue, kro, otherKro, applies, writes}
+	lacksBinary := func(e engine) bool { return e.isKro() && o.kro[e] == "" }
 	var err error
 	if *engineNames != "" {
 		if o.engines, err = choose("engine", *engineNames, o.engines, func(e engine) string { return string(e) }); err != nil {
 			return o, err
 		}
-	} else if o.kro == "" {
-		o.engines = []engine{segue, applies, writes}
+	} else {
+		o.engines = slices.DeleteFunc(o.engines, lacksBinary)
 	}
-	if slices.Contains(o.engines, kro) && o.kro == "" {
+	if slices.ContainsFunc(o.engines, lacksBinary) {
 		return o, errors.New("the engine kro needs -kro and -kro-crds (KRO and KRO_CRDS for make)")
 	}
 	if o.scenarios, err = choose("scenario", *scenarioNames, scenarios, func(s scenario) string { return s.name }); err != nil {
@@ -113,6 +119,14 @@ func parse(args []string, usage io.Writer) (options, error) {
 		}
 	}
 	return o, nil
+}
+
+// byVersion reads a list with a path for each version of kro.
+func byVersion(list string) map[engine]string {
+	paths := map[engine]string{}
+	paths[kro], paths[otherKro], _ = strings.Cut(list, ",")
+	maps.DeleteFunc(paths, func(_ engine, path string) bool { return path == "" })
+	return paths
 }
 
 // choose returns those of all that the list names.

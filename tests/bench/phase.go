@@ -22,7 +22,7 @@ const (
 	// untilSettled is the time of an action that ends when the controller is idle.
 	untilSettled time.Duration = -1
 
-	controllerName, benchName = "controller", "bench"
+	controllerName, shardName, benchName = "controller", "shard", "bench"
 )
 
 // phase is what one step of a run cost.
@@ -80,8 +80,8 @@ func (s *session) phase(ctx context.Context, name, release string, action func(c
 func (s *session) cpu() (map[string]time.Duration, error) {
 	processes := maps.Clone(s.servers)
 	processes[benchName] = process(os.Getpid())
-	if s.controller != nil {
-		processes[controllerName] = s.controller.process
+	for name, c := range s.controllers() {
+		processes[name] = c.process
 	}
 	times := map[string]time.Duration{}
 	for name, p := range processes {

@@ -3,13 +3,18 @@ package main
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
+
+	"k8s.io/client-go/rest"
 )
 
 // startProfile asks the controller, if it serves profiles, for one of a day's CPU
@@ -19,11 +24,14 @@ func (s *session) startProfile(ctx context.Context) error {
 	if s.controller == nil || s.controller.pprof == "" {
 		return nil
 	}
+	if err := s.startServerProfile(ctx); err != nil {
+		return err
+	}
 	for {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", s.controller.pprof)
 		if err == nil {
 			s.controller.profile = conn.(*net.TCPConn)
-			_, err = fmt.Fprintf(conn, "GET /debug/pprof/profile?seconds=86400 HTTP/1.1\r\nHost: %s\r\n\r\n", s.controller.pprof)
+			_, err = fmt.Fprintf(conn, profileRequest, s.controller.pprof)
 			return err
 		}
 		// A new process is not listening yet.
@@ -33,25 +41,53 @@ func (s *session) startProfile(ctx context.Context) error {
 	}
 }
 
-// saveProfiles writes the phase's CPU profile and the heap as it is now. Allocations
+// startServerProfile does the same for the API server.
+func (s *session) startServerProfile(ctx context.Context) error {
+	config := s.sandbox.Config()
+	tlsConfig, err := rest.TLSConfigFor(config)
+	if err != nil {
+		return err
+	}
+	host := strings.TrimPrefix(config.Host, "https://")
+	conn, err := (&tls.Dialer{Config: tlsConfig}).DialContext(ctx, "tcp", host)
+	if err != nil {
+		return fmt.Errorf("starting the API server's profile: %w", err)
+	}
+	s.serverProfile = conn.(*tls.Conn)
+	_, err = fmt.Fprintf(conn, profileRequest, host)
+	return err
+}
+
+const profileRequest = "GET /debug/pprof/profile?seconds=86400 HTTP/1.1\r\nHost: %s\r\n\r\n"
+
+// halfCloser is a connection whose reply can be read after the request has been ended.
+type halfCloser interface {
+	net.Conn
+	CloseWrite() error
+}
+
+func saveCPUProfile(ctx context.Context, path string, conn halfCloser) error {
+	defer func() { _ = conn.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	return save(path, func() (*http.Response, error) {
+		if err := conn.CloseWrite(); err != nil {
+			return nil, err
+		}
+		return http.ReadResponse(bufio.NewReader(conn), nil)
+	})
+}
+
+// saveProfiles writes the phase's CPU profiles and the heap as it is now. Allocations
 // count from the start of the process: pprof's -base subtracts the phase before.
 func (s *session) saveProfiles(ctx context.Context, phase string) error {
 	if s.controller == nil || s.controller.profile == nil {
 		return nil
 	}
-	conn := s.controller.profile
-	defer func() { _ = conn.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	if err := os.MkdirAll(s.profiles, 0o755); err != nil {
 		return err
 	}
 	prefix := filepath.Join(s.profiles, fmt.Sprintf("%s-run%d-%s", s.trial, s.number, phase))
-	if err := save(prefix+".cpu.pprof", func() (*http.Response, error) {
-		if err := conn.CloseWrite(); err != nil {
-			return nil, err
-		}
-		return http.ReadResponse(bufio.NewReader(conn), nil)
-	}); err != nil {
+	if err := errors.Join(saveCPUProfile(ctx, prefix+".cpu.pprof", s.controller.profile), saveCPUProfile(ctx, prefix+".apiserver.pprof", s.serverProfile)); err != nil {
 		return fmt.Errorf("saving the CPU profile: %w", err)
 	}
 	if err := save(prefix+".heap.pprof", func() (*http.Response, error) {

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"embed"
 	"errors"
 	"fmt"
@@ -59,6 +60,10 @@ type session struct {
 	fleet      []facade
 	kubeconfig string // the engine's
 	controller *controller
+	// shard is the second controller of a sharded trial.
+	shard *controller
+	// serverProfile is the request for the API server's CPU profile of the present phase.
+	serverProfile *tls.Conn
 }
 
 func (s *session) open(ctx context.Context) (err error) {
@@ -103,12 +108,12 @@ func (s *session) open(ctx context.Context) (err error) {
 }
 
 func (s *session) install(ctx context.Context) error {
-	if s.engine != kro {
+	if !s.engine.isKro() {
 		return crds.Install(ctx, s.sandbox.Config())
 	}
-	paths, err := filepath.Glob(filepath.Join(s.kroCRDs, "*.yaml"))
+	paths, err := filepath.Glob(filepath.Join(s.kroCRDs[s.engine], "*.yaml"))
 	if err != nil || len(paths) == 0 {
-		return fmt.Errorf("%s has no .yaml file: pass the directory helm/crds of kro's source", s.kroCRDs)
+		return fmt.Errorf("%s has no .yaml file: pass the directory helm/crds of kro's source", s.kroCRDs[s.engine])
 	}
 	for _, path := range paths {
 		text, err := os.ReadFile(path)
@@ -125,7 +130,7 @@ func (s *session) install(ctx context.Context) error {
 // serve starts the engine, and returns when the facade kind is in full use.
 func (s *session) serve(ctx context.Context) error {
 	if !s.engine.bare() {
-		if err := s.launch(); err != nil {
+		if err := s.launch(s.segue); err != nil {
 			return err
 		}
 	}
@@ -156,11 +161,13 @@ func (s *session) define(ctx context.Context, release string) error {
 	switch {
 	case s.layout != "":
 		file, resource = "graph.yaml", compositionResource
+	case s.chart:
+		file, resource = "chart.yaml", compositionResource
 	case s.objects > 0:
 		file, resource = "objects.yaml", compositionResource
 	case s.engine == segue:
 		file, resource = "segue.yaml", compositionResource
-	case s.engine == kro:
+	case s.engine.isKro():
 		file, resource = "kro.yaml", graphResource
 	}
 	text, err := definitions.ReadFile("definitions/" + file)
@@ -201,8 +208,8 @@ func (s *session) awaitResource(ctx context.Context, resource schema.GroupVersio
 
 func (s *session) close() error {
 	var errs []error
-	if s.controller != nil {
-		s.controller.kill()
+	for _, c := range s.controllers() {
+		c.kill()
 	}
 	if s.audit != nil {
 		errs = append(errs, s.audit.file.Close())

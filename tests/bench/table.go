@@ -75,7 +75,7 @@ func (t *table) add(name, format string, value func(engine) float64, goal target
 func (t *table) print(out io.Writer) error {
 	header := []string{""}
 	for _, e := range t.engines {
-		header = append(header, map[engine]string{segue: "Segue", kro: "kro", applies: "6 applies", writes: "12 writes"}[e])
+		header = append(header, map[engine]string{segue: "Segue", kro: "kro", otherKro: "kro 2", applies: "6 applies", writes: "12 writes"}[e])
 	}
 	header = append(header, "Target", "Result")
 	fmt.Fprintf(out, "\n%s\n\n", t.title)

@@ -15,12 +15,16 @@ type engine string
 const (
 	segue engine = "segue"
 	kro   engine = "kro"
+	// otherKro is a second version of kro.
+	otherKro engine = "kro2"
 	// The two forms of the bare client.
 	applies engine = "applies"
 	writes  engine = "writes"
 )
 
 func (e engine) bare() bool { return e == applies || e == writes }
+
+func (e engine) isKro() bool { return e == kro || e == otherKro }
 
 // trial is what one sandbox is used for. Scenarios share the results of equal trials.
 type trial struct {
@@ -34,6 +38,10 @@ type trial struct {
 	layout layout
 	// fairness times single facades beside other tenants' that hang.
 	fairness bool
+	// chart replaces a facade's six objects with those of a chart, whose Pods start.
+	chart bool
+	// sharded gives every second facade to a second controller.
+	sharded bool
 }
 
 func (t trial) String() string {
@@ -42,6 +50,10 @@ func (t trial) String() string {
 		return fmt.Sprintf("%s-%s", t.engine, t.layout)
 	case t.fairness:
 		return fmt.Sprintf("%s-fairness", t.engine)
+	case t.chart:
+		return fmt.Sprintf("%s-%d-charts", t.engine, t.facades)
+	case t.sharded:
+		return fmt.Sprintf("%s-%d-sharded", t.engine, t.facades)
 	case t.objects > 0:
 		return fmt.Sprintf("%s-%d-objects", t.engine, t.objects)
 	case t.latency:
@@ -53,7 +65,9 @@ func (t trial) String() string {
 // result is one run of a trial. What the trial does not measure is zero.
 type result struct {
 	create, update, repair, restart, delete phase
-	peakBytes                               uint64
+	// baselineRestart is a start of the binary that -baseline names.
+	baselineRestart phase
+	peakBytes       uint64
 	// The time until one new facade is Ready.
 	idle, duringUpdate, atLaunch, afterLaunch time.Duration
 	// The same for each of several, before and while other tenants' facades hang.
@@ -104,6 +118,8 @@ func (b *bench) once(ctx context.Context, t trial, number int) (r result, err er
 		err = s.slowStages(ctx, &r)
 	case t.fairness:
 		err = s.besideNeighbours(ctx, &r)
+	case t.sharded:
+		err = s.shardedLife(ctx, &r)
 	default:
 		err = s.life(ctx, &r)
 	}

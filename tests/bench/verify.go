@@ -37,7 +37,9 @@ func (s *session) verify(ctx context.Context, release string) error {
 		}
 		wanted := map[string]string{}
 		for ; len(rest) > 0 && rest[0].namespace == namespace; rest = rest[1:] {
-			if release != "" {
+			if release != "" && s.chart {
+				maps.Copy(wanted, wantedOfChart(rest[0].name, release))
+			} else if release != "" {
 				maps.Copy(wanted, found.wanted(rest[0].name, release, s.objects))
 			}
 		}
@@ -73,6 +75,20 @@ func (c children) wanted(name, release string, objects int) map[string]string {
 		"Service/" + name:                    "settings=" + uid + " app=" + name,
 		"ConfigMap/" + name + endpointSuffix: "address=" + c["Service/"+name].given + " release=" + release,
 	}
+}
+
+// wantedOfChart is wanted for a facade of the chart.
+func wantedOfChart(name, release string) map[string]string {
+	wanted := map[string]string{"ConfigMap/" + name + endpointSuffix: "release=" + release}
+	for _, component := range []string{"api", "web", "worker", "cache", "search", "mail"} {
+		full := name + "-" + component
+		wanted["ConfigMap/"+full] = "level=info"
+		wanted["ServiceAccount/"+full] = ""
+		wanted["Secret/"+full] = "token=" + tokenPrefix + full
+		wanted["Deployment/"+full] = "settings=" + full + " image=" + image
+		wanted["Service/"+full] = "settings=" + full + " app=" + full
+	}
+	return wanted
 }
 
 func (c children) compare(wanted map[string]string) error {
