@@ -70,6 +70,21 @@ var _ = Describe("The cost", sandboxOnly, func() {
 		}))
 	})
 
+	It("of a new facade is 12 requests, once others have had the same objects", func() {
+		s.compose(workload("v1"))
+		s.readyFacade("one", "{}")
+		s.readyFacade("two", "{}")
+		s.readyFacade("three", "{}") // the first may have had to wait for a watch
+
+		since := settle()
+		s.readyFacade("web", "{}")
+		settle()
+		Expect(tally(s.requests(since)())).To(Equal(map[string]int{
+			"create plans": 1, "update plans": 1, "update plans/status": 1, "patch " + s.plural: 1, "patch " + s.plural + "/status": 1, "create events": 1,
+			"patch configmaps": 2, "patch deployments": 1, "patch services": 1, "patch secrets": 1, "patch serviceaccounts": 1,
+		}))
+	})
+
 	It("of reading the Composition is shared by facades that are deleted together", func() {
 		const size = 20
 		s.compose(stages(stage("only", configMap("{{ facade.metadata.name }}"))))

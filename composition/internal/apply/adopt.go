@@ -33,7 +33,7 @@ func (c child) adopt(ctx context.Context, live *kube.Object) (*kube.Object, erro
 }
 
 func (c child) adoptWithContent(ctx context.Context, live *kube.Object) (*kube.Object, error) {
-	content := maps.Clone(c.desired.Content)
+	content := maps.Clone(c.desired.Content())
 	cloneField(cloneField(content, "metadata"), "annotations")[v1alpha1.AnnotationDigest] = adopting
 	content, err := c.contentFor(ctx, live, content)
 	if err != nil {
@@ -53,7 +53,7 @@ func (c child) adoptKeepingContent(ctx context.Context, live *kube.Object) (*kub
 		return c.patch(ctx, live, c.owner.missingMetadata(c.desired, live))
 	}
 	bare := c.owner.Desired(c.desired.Object.Bare(), c.desired.Stage)
-	return c.send(ctx, onlyIfUnchanged(bare.Content, live))
+	return c.send(ctx, onlyIfUnchanged(bare.Content(), live))
 }
 
 // onlyIfUnchanged returns a manifest whose apply fails if an object has changed since it was read.

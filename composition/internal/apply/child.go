@@ -218,7 +218,7 @@ func (c child) applyManifest(ctx context.Context, live *kube.Object) (*kube.Obje
 			return nil, err
 		}
 	}
-	content, err := c.contentFor(ctx, live, c.desired.Content)
+	content, err := c.contentFor(ctx, live, c.desired.Content())
 	if err != nil {
 		return nil, err
 	}

@@ -11,11 +11,11 @@ import (
 
 // sendCreate creates a child, and fails if an object has its name.
 func (c child) sendCreate(ctx context.Context) (*kube.Object, error) {
-	created, err := c.send(ctx, createOnly(c.desired.Content))
+	created, err := c.send(ctx, createOnly(c.desired.Content()))
 	if !refusesResourceVersion(err) {
 		return created, err
 	}
-	created, err = c.set.Actor().Post(ctx, c.kind(), c.ref().Namespace, c.owner.updater(), c.desired.Content)
+	created, err = c.set.Actor().Post(ctx, c.kind(), c.ref().Namespace, c.owner.updater(), c.desired.Content())
 	c.recordWrite(created, err)
 	if err != nil {
 		return nil, err

@@ -70,7 +70,7 @@ func (c child) finishWrite(ctx context.Context, written *kube.Object) (*kube.Obj
 	if err != nil {
 		return nil, err
 	}
-	content, err := c.contentFor(ctx, claimed, c.desired.Content)
+	content, err := c.contentFor(ctx, claimed, c.desired.Content())
 	if err != nil {
 		return nil, err
 	}

@@ -147,7 +147,7 @@ func expiredJob(desired Desired, entry plan.Entry, now time.Time) *kube.Object {
 	if json.Unmarshal(recorded.Status.Raw, &status) != nil {
 		return nil
 	}
-	content := withMetadata(desired.Content, "uid", string(recorded.UID))
+	content := withMetadata(desired.Content(), "uid", string(recorded.UID))
 	content["status"] = status
 	return kube.NewObject(content)
 }

@@ -72,7 +72,7 @@ func (c child) startTracking(ctx context.Context, live *kube.Object) (*kube.Obje
 
 // claimedEntries returns the managedFields that claimFields stores.
 func (c child) claimedEntries(ctx context.Context, live *kube.Object, entries []metav1.ManagedFieldsEntry) ([]metav1.ManagedFieldsEntry, error) {
-	desired := withoutPaths(c.desired.Content, c.desired.Object.Policy.Ignored)
+	desired := withoutPaths(c.desired.Content(), c.desired.Object.Policy.Ignored)
 	top := recordedValue{value: live.Object, records: append(lastApplied(live), recordOf(desired, c.desired.wasAppliedTo(live)))}
 	restored := live.AppliedFields(c.owner.manager) == ""
 	taken := map[string]any{}
@@ -105,7 +105,7 @@ func (c child) claimedEntries(ctx context.Context, live *kube.Object, entries []
 		}
 	}
 	if c.owner.hasUpdated(live) && c.desired.wasAppliedTo(live) {
-		releaseEmptied(taken, c.desired.Content)
+		releaseEmptied(taken, c.desired.Content())
 	}
 	own := metav1.ManagedFieldsEntry{
 		Manager: c.owner.manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1",

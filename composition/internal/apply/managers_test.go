@@ -39,9 +39,9 @@ func TestItemsAreClaimedByTheirKeys(t *testing.T) {
 		"half of a new item's key":  {keys: "name zone", applied: "{name: b}", next: "{name: a}", live: south},
 	} {
 		applied := decodeYAML(t, "{l: ["+test.applied+"]}")
-		desired := Desired{Object: &manifest.Object{}, Content: applied, Digest: "sum"}
+		desired := Desired{Object: &manifest.Object{Content: applied}, Digest: "sum"}
 		if test.next != "" {
-			desired.Content, desired.Digest = decodeYAML(t, "{l: ["+test.next+"]}"), "other"
+			desired.Object.Content, desired.Digest = decodeYAML(t, "{l: ["+test.next+"]}"), "other"
 		}
 		live := kube.NewObject(decodeYAML(t, "{l: ["+test.live+"]}"))
 		live.SetAnnotations(map[string]string{v1alpha1.AnnotationDigest: "sum." + encodeRecord(applied)})

@@ -18,11 +18,10 @@ import (
 type Desired struct {
 	Object *manifest.Object
 	Stage  string
-	// Content is the manifest with the ownership metadata, and Digest identifies it. A shared
-	// object has neither that metadata nor a digest.
-	Content map[string]any
-	Digest  string
+	// Digest identifies the manifest with the ownership metadata. A shared object has neither.
+	Digest string
 
+	owner Owner
 	// recorded is the digest last applied to a child from which the server strips its annotations.
 	recorded string
 	stripped bool
@@ -41,15 +40,45 @@ func (d Desired) hasForgottenManifest(live *kube.Object) bool {
 	return d.stripped && d.recorded == "" && DigestOf(live) == ""
 }
 
-// Desired adds the ownership metadata to a copy of a rendered object.
+// Desired returns a rendered object as the facade is to apply it.
 func (o Owner) Desired(object *manifest.Object, stage string) Desired {
-	if object.Policy.Mode == manifest.Shared {
-		return Desired{Object: object, Stage: stage, Content: object.Content}
+	desired := Desired{Object: object, Stage: stage, owner: o}
+	if desired.isShared() {
+		return desired
 	}
-	content := maps.Clone(object.Content)
+	type key struct {
+		owner Owner
+		stage string
+	}
+	desired.Digest = object.Memo(key{o, stage}, func() string {
+		digested, _, _ := o.withOwnership(object, stage)
+		for _, ignored := range object.Policy.Ignored {
+			digested, _ = ignored.Without(digested)
+		}
+		return digestPrefix(object.Ref) + kube.Digest(digested)
+	})
+	return desired
+}
+
+// Content returns the manifest to send. Most reconciles need only its digest.
+func (d Desired) Content() map[string]any {
+	if d.isShared() {
+		return d.Object.Content
+	}
+	content, labels, annotations := d.owner.withOwnership(d.Object, d.Stage)
+	annotations[v1alpha1.AnnotationDigest] = d.Digest + "." + encodeRecord(withoutPaths(d.Object.Content, d.Object.Policy.Ignored))
+	if d.owner.shard != shard.Default {
+		labels[v1alpha1.LabelShard] = string(d.owner.shard)
+	}
+	return content
+}
+
+// withOwnership returns a copy of a manifest with the ownership metadata that its digest covers.
+func (o Owner) withOwnership(object *manifest.Object, stage string) (content, labels, annotations map[string]any) {
+	content = maps.Clone(object.Content)
 	metadata := cloneField(content, "metadata")
-	labels := cloneField(metadata, "labels")
-	annotations := cloneField(metadata, "annotations")
+	labels = cloneField(metadata, "labels")
+	annotations = cloneField(metadata, "annotations")
 	labels[plan.MemberLabel] = o.setID
 	labels[v1alpha1.LabelStage] = stage
 	annotations[v1alpha1.AnnotationOwner] = o.name
@@ -69,16 +98,7 @@ func (o Owner) Desired(object *manifest.Object, stage string) Desired {
 	// The digest leaves out the shard, so that a move to another is no change of the manifest.
 	delete(labels, v1alpha1.LabelShard)
 	delete(annotations, v1alpha1.AnnotationDigest)
-	digested := content
-	for _, ignored := range object.Policy.Ignored {
-		digested, _ = ignored.Without(digested)
-	}
-	digest := digestPrefix(object.Ref) + kube.Digest(digested)
-	annotations[v1alpha1.AnnotationDigest] = digest + "." + encodeRecord(withoutPaths(object.Content, object.Policy.Ignored))
-	if o.shard != shard.Default {
-		labels[v1alpha1.LabelShard] = string(o.shard)
-	}
-	return Desired{Object: object, Stage: stage, Content: content, Digest: digest}
+	return content, labels, annotations
 }
 
 // digestPrefix ties a child's digest to its kind and name, so that a copy proves nothing.
@@ -114,7 +134,7 @@ func (o Owner) missingMetadata(desired Desired, live *kube.Object) map[string]an
 		labels[v1alpha1.LabelStage] = desired.Stage
 		missing["labels"] = labels
 	}
-	rendered := kube.NewObject(desired.Content)
+	rendered := kube.NewObject(desired.Object.Content)
 	if value := rendered.Label(v1alpha1.LabelProtected); value != "" && manifest.Protected(rendered) != manifest.Protected(live) {
 		cloneField(missing, "labels")[v1alpha1.LabelProtected] = value
 	}

@@ -38,7 +38,7 @@ func (s Set) Preview(ctx context.Context, stage string, object *manifest.Object)
 // wouldReplace asks the server in a dry run whether an update changes an immutable field. It
 // does not look at what a Namespace or a CRD holds.
 func (c child) wouldReplace(ctx context.Context, live *kube.Object) (bool, error) {
-	content, err := c.contentFor(ctx, live, c.desired.Content)
+	content, err := c.contentFor(ctx, live, c.desired.Content())
 	if err != nil {
 		return false, err
 	}

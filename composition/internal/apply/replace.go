@@ -50,7 +50,7 @@ func (c child) replace(ctx context.Context, live *kube.Object, refusal error) Re
 	if reason != "" {
 		return Result{Err: fmt.Errorf("it is not replaced, since %s: %w", reason, refusal)}
 	}
-	if err := c.set.Actor().CheckCreate(ctx, c.kind(), c.ref().Namespace, c.desired.Content); err != nil {
+	if err := c.set.Actor().CheckCreate(ctx, c.kind(), c.ref().Namespace, c.desired.Content()); err != nil {
 		return Result{Err: fmt.Errorf("it is not replaced, since the new one would be refused: %w", err)}
 	}
 	// Apply has found the object to be the facade's and not terminating, so only a missing

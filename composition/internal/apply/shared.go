@@ -20,7 +20,7 @@ func isShared(live *kube.Object) bool {
 
 // createShared creates a shared object. It is no child, so the cache of children is not told.
 func (c child) createShared(ctx context.Context) Result {
-	content := c.desired.Content
+	content := c.desired.Content()
 	if c.desired.Object.Chart != nil {
 		content = chartRecordOf(c.desired.Object).addTo(content)
 	}

@@ -13,15 +13,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/yaml"
 
+	"github.com/segue-project/segue/composition/internal/controller/sharding"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/shard"
 	"github.com/segue-project/segue/composition/sandbox"
 	"github.com/segue-project/segue/internal/crds"
 )
 
-// BenchmarkReconcileThatChangesNothing takes a Ready facade of the benchmark's workload
-// through its three stages again.
+// BenchmarkReconcileThatChangesNothing takes a Ready facade through its stages again: one of
+// the benchmark's workload, and one of its chart.
 func BenchmarkReconcileThatChangesNothing(b *testing.B) {
+	b.Run("workload", func(b *testing.B) { reconcileAgain(b, "segue.yaml") })
+	b.Run("chart", func(b *testing.B) { reconcileAgain(b, "chart.yaml") })
+}
+
+func reconcileAgain(b *testing.B, definition string) {
 	must := func(err error) {
 		b.Helper()
 		if err != nil {
@@ -37,7 +43,11 @@ func BenchmarkReconcileThatChangesNothing(b *testing.B) {
 	must(crds.Install(ctx, cluster.Config()))
 	mgr, err := newManager(cluster.Config(), Options{})
 	must(err)
-	parts := &wiring{shard: shard.Default}
+	leases, err := sharding.NewLeases(mgr.GetConfig())
+	must(err)
+	parts := &wiring{shard: shard.Default, router: newRouter()}
+	parts.connection, err = newConnection(mgr.GetConfig(), leases)
+	must(err)
 	process, err := parts.newProcess(mgr)
 	must(err)
 	go func() { _ = process.run(ctx) }() // the waits below fail if it does
@@ -46,7 +56,7 @@ func BenchmarkReconcileThatChangesNothing(b *testing.B) {
 		b.Helper()
 		must(wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return done(), nil }))
 	}
-	composition, err := os.ReadFile("../../../tests/bench/definitions/segue.yaml")
+	composition, err := os.ReadFile("../../../tests/bench/definitions/" + definition)
 	must(err)
 	object := &unstructured.Unstructured{}
 	for _, text := range []string{string(composition), "{apiVersion: bench.example.com/v1alpha1, kind: App, metadata: {namespace: default, name: web}, spec: {image: nginx}}"} {

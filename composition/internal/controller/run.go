@@ -142,7 +142,8 @@ func newManager(config *rest.Config, options Options) (manager.Manager, error) {
 	}
 	config = rest.CopyConfig(config)
 	config.UserAgent = kube.UserAgent
-	config.QPS = -1 // the server's priority and fairness does the throttling
+	config.QPS = -1                  // the server's priority and fairness does the throttling
+	config.DisableCompression = true // within a cluster, it costs both sides more than it saves
 	config.WarningHandler = rest.NoWarnings{}
 
 	metricsServer := metricsserver.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")}

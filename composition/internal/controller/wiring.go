@@ -141,6 +141,7 @@ func (w *wiring) openCaches(selector string) error {
 	w.plans = store.New(w.clients, w.tracker, plan.Kind, store.Options[*v1alpha1.Plan]{
 		Selector:    selector,
 		Trim:        func(stored *v1alpha1.Plan) { sharding.TrimForeignPlan(w.shard, stored) },
+		Compact:     plan.Compact,
 		Subscribers: w.router.forPlan,
 	})
 	w.approvals = store.New(w.clients, w.tracker, kube.Approvals, store.Options[*v1alpha1.Approval]{

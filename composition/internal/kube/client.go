@@ -162,12 +162,15 @@ func (c *Client) visitItems(ctx context.Context, kind Kind, namespace, selector,
 
 // Apply applies an object on the server, taking its fields from other managers.
 func (c *Client) Apply(ctx context.Context, kind Kind, namespace, name, manager string, content map[string]any) (*Object, error) {
-	return c.write(ctx, c.forKind(c.rest.Patch(types.ApplyPatchType), kind, namespace).Name(name).Param("force", "true"), manager, content)
+	// An apply refuses unknown fields in any case. Strict would only have the server parse the body
+	// a second time, in search of repeated keys, which a map cannot have.
+	request := c.forKind(c.rest.Patch(types.ApplyPatchType), kind, namespace).Name(name).Param("force", "true")
+	return c.write(ctx, request, manager, metav1.FieldValidationIgnore, content)
 }
 
 // Post creates an object by a plain request, which fails if its name is taken.
 func (c *Client) Post(ctx context.Context, kind Kind, namespace, manager string, content map[string]any) (*Object, error) {
-	return c.write(ctx, c.forKind(c.rest.Post(), kind, namespace).SetHeader("Content-Type", "application/json"), manager, content)
+	return c.write(ctx, c.forKind(c.rest.Post(), kind, namespace).SetHeader("Content-Type", "application/json"), manager, metav1.FieldValidationStrict, content)
 }
 
 // Update gives an object other content, labels and annotations. It fails with a conflict if the
@@ -176,20 +179,37 @@ func (c *Client) Update(ctx context.Context, kind Kind, live *Object, manager st
 	operations := append(replaceContent(live, content),
 		operation{Op: "replace", Path: "/metadata/uid", Value: live.GetUID()},
 		operation{Op: "replace", Path: "/metadata/resourceVersion", Value: live.GetResourceVersion()})
-	return c.write(ctx, c.forKind(c.rest.Patch(types.JSONPatchType), kind, live.GetNamespace()).Name(live.GetName()), manager, operations)
+	return c.write(ctx, c.forKind(c.rest.Patch(types.JSONPatchType), kind, live.GetNamespace()).Name(live.GetName()), manager, metav1.FieldValidationStrict, operations)
 }
 
 // write sends a value as JSON, in a field manager's name.
-func (c *Client) write(ctx context.Context, request *rest.Request, manager string, value any) (*Object, error) {
-	body, err := json.Marshal(value)
+func (c *Client) write(ctx context.Context, request *rest.Request, manager, validation string, value any) (*Object, error) {
+	body, err := Encode(value)
 	if err != nil {
 		return nil, err
 	}
-	request.Param("fieldManager", manager).Param("fieldValidation", metav1.FieldValidationStrict)
+	request.Param("fieldManager", manager).Param("fieldValidation", validation)
 	if c.dryRun {
 		request.Param("dryRun", metav1.DryRunAll)
 	}
 	return sendForObject(ctx, request.Body(body))
+}
+
+// Put replaces an object of one of Segue's own kinds, or a subresource of it, or creates it if it
+// has no resource version. It decodes the stored object into reply.
+func (c *Client) Put(ctx context.Context, kind Kind, object metav1.Object, subresource string, reply any) error {
+	body, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	request := c.forKind(c.rest.Post(), kind, object.GetNamespace())
+	if object.GetResourceVersion() != "" {
+		request = c.forKind(c.rest.Put(), kind, object.GetNamespace()).Name(object.GetName())
+	}
+	if subresource != "" {
+		request.SubResource(subresource)
+	}
+	return send(ctx, request.SetHeader("Content-Type", "application/json").Param("fieldValidation", metav1.FieldValidationIgnore).Body(body), reply)
 }
 
 // CheckCreate asks whether the server would create an object if its name were
@@ -225,7 +245,7 @@ func (c *Client) SetStatus(ctx context.Context, kind Kind, object *Object, statu
 		return nil, err
 	}
 	return sendForObject(ctx, c.forKind(c.rest.Patch(types.JSONPatchType), kind, object.GetNamespace()).
-		Name(object.GetName()).SubResource("status").Body(body))
+		Name(object.GetName()).SubResource("status").Param("fieldValidation", metav1.FieldValidationIgnore).Body(body))
 }
 
 // PatchMetadata sets fields of an object's metadata. It fails with a conflict if
@@ -258,7 +278,8 @@ func (c *Client) RemoveFinalizer(ctx context.Context, kind Kind, object metav1.O
 	if err != nil {
 		return err
 	}
-	_, err = sendForObject(ctx, c.forKind(c.rest.Patch(types.JSONPatchType), kind, object.GetNamespace()).Name(object.GetName()).Body(body))
+	_, err = sendForBody(ctx, c.forKind(c.rest.Patch(types.JSONPatchType), kind, object.GetNamespace()).Name(object.GetName()).
+		Param("fieldValidation", metav1.FieldValidationIgnore).Body(body))
 	switch {
 	case IsAbsent(err):
 		return nil

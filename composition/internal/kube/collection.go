@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
@@ -29,6 +30,9 @@ type Collection struct {
 	// Keep, if set, reduces each listed object to what the cache keeps, so that a long
 	// list is never in memory in full.
 	Keep func(runtime.Object) (runtime.Object, error)
+	// Known, if set, returns the cache's own copy of an object if it has that version, or else
+	// nil. The event of a write is then not decoded, since its reply has been.
+	Known func(key types.NamespacedName, version string) runtime.Object
 }
 
 func (c Collection) request(options metav1.ListOptions) *rest.Request {
@@ -69,7 +73,8 @@ func (c Collection) page(ctx context.Context, options metav1.ListOptions) (runti
 		case "items":
 			in.ReadArrayCB(func(in *jsoniter.Iterator) bool {
 				var item runtime.Object
-				item, err = c.item(in.SkipAndReturnBytes())
+				reply.event = in.SkipAndAppendBytes(reply.event[:0])
+				item, err = c.item(reply.event)
 				list.Items = append(list.Items, item)
 				return err == nil && in.Error == nil
 			})
@@ -110,7 +115,9 @@ func (c Collection) Watch(ctx context.Context, options metav1.ListOptions) (watc
 		return nil, err
 	}
 	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
-	return watch.NewStreamWatcherWithLogger(klog.FromContext(ctx), newStream(body, c.Decode), reporter), nil
+	events := newStream(body, c.Decode)
+	events.known = c.Known
+	return watch.NewStreamWatcherWithLogger(klog.FromContext(ctx), events, reporter), nil
 }
 
 // stream is a response body that is decoded as it arrives. For a watch it implements
@@ -119,7 +126,10 @@ type stream struct {
 	io.ReadCloser
 
 	decode Decoder
-	in     *jsoniter.Iterator
+	known  func(key types.NamespacedName, version string) runtime.Object
+	// event is the buffer for one object. No decoder keeps it.
+	event []byte
+	in    *jsoniter.Iterator
 	// readErr is the error that ended the body. The iterator would report it as a syntax
 	// error.
 	readErr error
@@ -127,6 +137,7 @@ type stream struct {
 
 func newStream(body io.ReadCloser, decode Decoder) *stream {
 	s := &stream{ReadCloser: body, decode: decode}
+	s.event = []byte{} // the iterator takes nil to mean that it is not capturing
 	s.in = jsoniter.Parse(jsoniter.ConfigDefault, s, 16<<10)
 	return s
 }
@@ -149,7 +160,8 @@ func (s *stream) Decode() (watch.EventType, runtime.Object, error) {
 		case "type":
 			action = watch.EventType(in.ReadString())
 		case "object":
-			encoded = in.SkipAndReturnBytes()
+			s.event = in.SkipAndAppendBytes(s.event[:0])
+			encoded = s.event
 		default:
 			in.Skip()
 		}
@@ -163,6 +175,11 @@ func (s *stream) Decode() (watch.EventType, runtime.Object, error) {
 	case action == watch.Error:
 		status := &metav1.Status{}
 		return action, status, DecodeInto(encoded, status)
+	}
+	if s.known != nil && (action == watch.Added || action == watch.Modified) {
+		if object := s.known(identityOf(encoded)); object != nil {
+			return action, object, nil
+		}
 	}
 	object, err := s.decode(encoded)
 	return action, object, err

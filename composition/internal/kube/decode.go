@@ -9,6 +9,7 @@ import (
 
 	jsoniter "github.com/json-iterator/go"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 )
 
@@ -30,18 +31,95 @@ func DecodeInto(encoded []byte, object any) error {
 }
 
 func decodeObject(encoded []byte) (*Object, error) {
-	content, err := decodeContent(encoded)
+	content, err := decodeWith(readObject, encoded)
 	if err != nil {
 		return nil, err
 	}
 	return NewObject(content), nil
 }
 
-// decodeContent gives the same values as apimachinery's json.Unmarshal.
-func decodeContent(encoded []byte) (map[string]any, error) {
+// rawFields is the fieldsV1 of an entry of managedFields, as the server has sent it.
+type rawFields string
+
+// readObject is readValue, except that it leaves each fieldsV1 of the object's own managedFields
+// as rawFields.
+var readObject = readMapWith("metadata", readMapWith("managedFields", func(in *jsoniter.Iterator) any {
+	if in.WhatIsNext() != jsoniter.ArrayValue {
+		return readValue(in)
+	}
+	return readList(in, readManager)
+}))
+
+var readManager = readMapWith("fieldsV1", func(in *jsoniter.Iterator) any { return rawFields(in.SkipAndReturnBytes()) })
+
+type valueReader func(*jsoniter.Iterator) any
+
+// readMapWith returns a readValue that has another reader for one key of a map.
+func readMapWith(special string, read valueReader) valueReader {
+	return func(in *jsoniter.Iterator) any {
+		if in.WhatIsNext() != jsoniter.ObjectValue {
+			return readValue(in)
+		}
+		return readMap(in, special, read)
+	}
+}
+
+func readMap(in *jsoniter.Iterator, special string, read valueReader) map[string]any {
+	fields := map[string]any{}
+	in.ReadMapCB(func(in *jsoniter.Iterator, key string) bool {
+		if key == special {
+			fields[special] = read(in)
+		} else {
+			fields[intern(key)] = readValue(in)
+		}
+		return in.Error == nil
+	})
+	return fields
+}
+
+func readList(in *jsoniter.Iterator, read valueReader) []any {
+	items := []any{}
+	in.ReadArrayCB(func(in *jsoniter.Iterator) bool {
+		items = append(items, read(in))
+		return in.Error == nil
+	})
+	return items
+}
+
+// identityOf reads the name and the resource version of an object, and stops there.
+func identityOf(encoded []byte) (key types.NamespacedName, version string) {
 	in := jsoniter.ConfigDefault.BorrowIterator(encoded)
 	defer jsoniter.ConfigDefault.ReturnIterator(in)
-	content, ok := readValue(in).(map[string]any)
+	in.ReadMapCB(func(in *jsoniter.Iterator, field string) bool {
+		if field != "metadata" {
+			in.Skip()
+			return true
+		}
+		in.ReadMapCB(func(in *jsoniter.Iterator, field string) bool {
+			switch field {
+			case "name":
+				key.Name = in.ReadString()
+			case "namespace":
+				key.Namespace = in.ReadString()
+			case "resourceVersion":
+				version = in.ReadString()
+			default:
+				in.Skip()
+			}
+			return key.Name == "" || key.Namespace == "" || version == ""
+		})
+		return false
+	})
+	return key, version
+}
+
+// decodeContent gives the same values as apimachinery's json.Unmarshal.
+func decodeContent(encoded []byte) (map[string]any, error) { return decodeWith(readValue, encoded) }
+
+func decodeWith(read valueReader, encoded []byte) (map[string]any, error) {
+	in := jsoniter.ConfigDefault.BorrowIterator(encoded)
+	defer jsoniter.ConfigDefault.ReturnIterator(in)
+	content, ok := read(in).(map[string]any)
 	if in.Error != nil || !ok {
 		// The library's message quotes the text, which may be a Secret's.
 		return nil, errNotAnObject
@@ -54,19 +132,9 @@ var errNotAnObject = errors.New("decoding the API server's reply: it is not a wh
 func readValue(in *jsoniter.Iterator) any {
 	switch in.WhatIsNext() {
 	case jsoniter.ObjectValue:
-		fields := map[string]any{}
-		in.ReadMapCB(func(in *jsoniter.Iterator, key string) bool {
-			fields[intern(key)] = readValue(in)
-			return in.Error == nil
-		})
-		return fields
+		return readMap(in, "", readValue)
 	case jsoniter.ArrayValue:
-		items := []any{}
-		in.ReadArrayCB(func(in *jsoniter.Iterator) bool {
-			items = append(items, readValue(in))
-			return in.Error == nil
-		})
-		return items
+		return readList(in, readValue)
 	case jsoniter.NumberValue:
 		number := in.ReadNumber()
 		if integer, err := number.Int64(); err == nil {
@@ -112,7 +180,7 @@ type Packed struct {
 
 // Pack encodes an object for storage in a cache.
 func (o *Object) Pack() Packed {
-	encoded, _ := json.Marshal(o.Object) // decoded JSON always encodes
+	encoded, _ := Encode(o.Object) // decoded JSON always encodes
 	return Packed{encoded, o.Managers}
 }
 

@@ -1,7 +1,9 @@
 package kube
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -23,6 +25,7 @@ func FuzzDecode(f *testing.F) {
 	for _, seed := range []string{
 		`{}`, `{"":{"":[]}}`, `{"a":[1,-0,1.5,1e3,9007199254740993,9223372036854775808,null,true]}`,
 		`{"k:{\"name\":\"a\"}":"\u003c\ud83d\ude00\n\\ é","a":{"b":[[],{}]}}`,
+		`{"b":{"z":"a&b","y":"a>b","x":"\u2028\u007f\t"},"a":{"d":{"f":1,"e":2},"c":1e21},"B":"plain ~"}`,
 	} {
 		f.Add(seed)
 	}
@@ -40,6 +43,11 @@ func FuzzDecode(f *testing.F) {
 		if got, err := decodeContent(encoded); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s gives %#v, %v; want %#v", encoded, got, err, want)
 		}
+		// Stored digests are of the library's bytes.
+		byLibrary, _ := json.Marshal(want)
+		if got, err := Encode(want); err != nil || string(got) != string(byLibrary) {
+			t.Errorf("%s is encoded as %s, %v", byLibrary, got, err)
+		}
 		for cut := range min(len(encoded), 200) {
 			if got, err := decodeContent(encoded[:cut]); err == nil {
 				t.Errorf("%s, which is cut short, gives %#v", encoded[:cut], got)
@@ -55,6 +63,35 @@ func TestPackKeepsAll(t *testing.T) {
 	}
 	if got := object.Pack().Unpack(); !reflect.DeepEqual(got, object) {
 		t.Errorf("got %#v, want %#v", got, object)
+	}
+}
+
+func TestTheDigestOfFieldsIsAsItWasReleased(t *testing.T) {
+	// The server does not sort these keys, and does not always escape as Go does.
+	const stamp, fields = "2026-01-02T03:04:05Z", `{"f:spec":{"k:{\"name\":\"<a>\"}":{},".":{}},"f:data":{}}`
+	var decoded any
+	if err := json.Unmarshal([]byte(fields), &decoded); err != nil {
+		t.Fatal(err)
+	}
+	text, _ := json.Marshal([]any{decoded, stamp})
+	want := fmt.Sprintf("%x", sha256.Sum256(append(text, '\n')))[:32]
+	for range 2 { // the second time, the set is known
+		object, err := decodeObject([]byte(`{"metadata":{"managedFields":[{"manager":"m","operation":"Apply","time":"` + stamp + `","fieldsV1":` + fields + `}]},"fieldsV1":{}}`))
+		if err != nil || object.AppliedFields("m") != want || !reflect.DeepEqual(object.Object["fieldsV1"], map[string]any{}) {
+			t.Errorf("got %#v, %v; want the digest %s", object, err, want)
+		}
+	}
+}
+
+func TestIdentityOf(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"data":{"metadata":{"name":"x"}},"metadata":{"labels":{"name":"x"},"name":"a","namespace":"n","resourceVersion":"7"}}`: "n/a 7",
+		`{"metadata":{"name":"a","resourceVersion":"7","uid":"u"},"spec":{"namespace":"x"}}`:                                     "/a 7",
+		`{"metadata":null}`: "/ ",
+	} {
+		if key, version := identityOf([]byte(text)); key.String()+" "+version != want {
+			t.Errorf("%s: got %s %s, want %s", text, key, version, want)
+		}
 	}
 }
 

@@ -13,12 +13,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"time"
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/lru"
 )
 
 // Ref identifies an object, whatever its API version.
@@ -94,18 +96,42 @@ func NewObject(content map[string]any) *Object {
 		}
 		name, _ := entry["manager"].(string)
 		stamp, _ := entry["time"].(string)
-		manager := Manager{Name: name, Applied: entry["operation"] == string(metav1.ManagedFieldsOperationApply)}
+		manager := Manager{Name: unique.Make(name).Value(), Applied: entry["operation"] == string(metav1.ManagedFieldsOperationApply)}
 		manager.Time, _ = time.Parse(time.RFC3339, stamp) // the time is optional
 		manager.Subresource, _ = entry["subresource"].(string)
-		set, _ := json.Marshal(entry["fieldsV1"]) // decoded JSON always encodes
-		manager.set = unique.Make(string(set))
+		manager.set = fieldSetOf(entry["fieldsV1"])
 		if manager.Applied {
-			manager.Fields = Digest([]any{json.RawMessage(set), stamp})
+			manager.Fields = digestOfJSON(fmt.Appendf(nil, "[%s,%q]", manager.set.Value(), stamp))
 		}
 		object.Managers = append(object.Managers, manager)
 	}
 	return object
 }
+
+// fieldSetOf returns the JSON of a fieldsV1, which is decoded or a rawFields.
+func fieldSetOf(fields any) unique.Handle[string] {
+	raw, isRaw := fields.(rawFields)
+	if !isRaw {
+		encoded, _ := Encode(fields) // decoded JSON always encodes
+		return unique.Make(string(encoded))
+	}
+	if known, ok := fieldSets.Get(raw); ok {
+		return known.(unique.Handle[string])
+	}
+	var decoded any
+	_ = json.Unmarshal([]byte(raw), &decoded) // the decoder has found its end, so it is JSON
+	set := fieldSetOf(decoded)
+	if len(raw) <= largestKeptFields {
+		fieldSets.Add(raw, set)
+	}
+	return set
+}
+
+// fieldSets maps a rawFields to its JSON with sorted keys. The objects of one template have the
+// same, and it is half of each.
+var fieldSets = lru.New(256)
+
+const largestKeptFields = 16 << 10
 
 // Ref returns the object's identity.
 func (o *Object) Ref() Ref { return RefOf(o.Unstructured) }
@@ -137,7 +163,13 @@ func (o *Object) AppliedFields(manager string) string {
 
 // Digest returns 128 bits of a hash of a decoded JSON value, in hexadecimal.
 func Digest(value any) string {
-	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode(value) // decoded JSON always encodes
-	return hex.EncodeToString(hash.Sum(nil)[:16])
+	var digest string
+	withEncoded(value, func(text []byte, _ error) { digest = digestOfJSON(text) }) // decoded JSON always encodes
+	return digest
+}
+
+// digestOfJSON may write past the end of its argument. The line break is part of the digests that are stored.
+func digestOfJSON(text []byte) string {
+	sum := sha256.Sum256(append(text, '\n'))
+	return hex.EncodeToString(sum[:16])
 }

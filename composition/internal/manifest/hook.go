@@ -90,4 +90,5 @@ func (h *Hook) Rename(name string) {
 	metadata, _ := h.Content["metadata"].(map[string]any)
 	metadata = maps.Clone(metadata)
 	h.Name, metadata["name"], h.Content["metadata"] = name, name, metadata
+	h.memo = nil
 }

@@ -32,6 +32,25 @@ type Object struct {
 	Fingerprint string
 	// Chart is set for a shared CRD that comes from one.
 	Chart *helmrelease.Chart
+
+	memo *memo
+}
+
+// memo is the last result of Memo.
+type memo struct {
+	// of tells the object from a copy of it, which may have other content.
+	of    *Object
+	key   any
+	value string
+}
+
+// Memo returns what derive has returned the last time, if the key is the same. It is for a value
+// that follows from a finished render and the key, which must be comparable.
+func (o *Object) Memo(key any, derive func() string) string {
+	if o.memo == nil || o.memo.of != o || o.memo.key != key {
+		o.memo = &memo{of: o, key: key, value: derive()}
+	}
+	return o.memo.value
 }
 
 // WithoutIgnored returns the object without the fields that it leaves to others. They may differ in every render.
@@ -184,6 +203,7 @@ func (o *Object) Annotate(key, value string) {
 	maps.Copy(annotations, earlier)
 	annotations[key] = value
 	metadata["annotations"] = annotations
+	o.memo = nil
 }
 
 // Bare returns a copy of the object with only its identity and, if it is to be kept, the

@@ -62,6 +62,9 @@ type Input struct {
 	Secrets *redact.Secrets
 	// Stored is the Plan as an earlier run has left it, or nil.
 	Stored *v1alpha1.Plan
+	// Renders and Forecasts carry over what saves work in later runs. Each may be nil.
+	Renders   *render.Cache
+	Forecasts *Forecasts
 }
 
 // scheduler is the state of one run.
@@ -115,6 +118,7 @@ func Run(ctx context.Context, program *compiler.Program, target Target, input In
 		input.Inventory.ExpireApproved(input.Approval.Basis)
 	}
 	s.quotes.LearnLiveSecrets(ctx, target)
+	s.useForecast(ctx)
 
 	for _, stage := range program.Stages {
 		result := StageResult{Name: stage.Name, State: Blocked, BlockedBy: s.blockersOf(stage)}
@@ -126,6 +130,7 @@ func Run(ctx context.Context, program *compiler.Program, target Target, input In
 		s.result.Stages = append(s.result.Stages, result)
 	}
 
+	s.endForecast()
 	s.dropOldEdges()
 	s.closeRelations()
 	s.repairHeldBack(ctx)
@@ -145,7 +150,7 @@ func newScheduler(program *compiler.Program, target Target, input Input) *schedu
 		program: program, target: target, input: input,
 		renderer: &render.Renderer{
 			Program: program, Cluster: target, Facade: input.Facade, Context: input.Context, TakenOver: input.Inventory.TakenOver,
-			Secrets: secrets, Evaluator: input.Simulator, Meter: input.Meter, StoredRelease: input.Inventory.Release,
+			Secrets: secrets, Cache: input.Renders, Evaluator: input.Simulator, Meter: input.Meter, StoredRelease: input.Inventory.Release,
 		},
 		texts:         &planTexts{inventory: input.Inventory, secrets: secrets},
 		quotes:        &Quotes{Secrets: secrets, Inventory: input.Inventory, Stored: input.Stored},

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/compiler"
@@ -78,7 +79,13 @@ func (s *scheduler) expand(ctx context.Context, request render.Request) (*render
 	if problem := s.checkReads(request, s.contributions); problem != nil {
 		return &render.Output{}, problem
 	}
-	output, problem := s.renderRelease(ctx, request)
+	changes := func(output *render.Output) bool { return s.isDue(ctx, stage, output) }
+	output := s.renderer.Recall(ctx, request, changes)
+	isRecalled := output != nil
+	var problem *diag.Diagnostic
+	if !isRecalled {
+		output, problem = s.renderRelease(ctx, request)
+	}
 	if problem != nil {
 		// The message points into the text, so the Plan shows it. A text with new passwords
 		// differs in each render, and is no reason to write the Plan again.
@@ -96,8 +103,12 @@ func (s *scheduler) expand(ctx context.Context, request render.Request) (*render
 	if problem := s.checkClaims(output); problem != nil {
 		return output, problem
 	}
-	if problem := s.validate(ctx, request, output); problem != nil {
-		return output, problem
+	if !isRecalled {
+		isDue := sync.OnceValue(func() bool { return changes(output) })
+		if problem := s.renderer.Validate(ctx, request, output, isDue); problem != nil {
+			return output, problem
+		}
+		s.renderer.Remember(request, output, isDue)
 	}
 	for _, object := range output.Objects {
 		s.rendered[object.Ref] = claim{stage: stage.Name, shared: isShared(object)}
@@ -127,9 +138,12 @@ func (s *scheduler) checkClaims(output *render.Output) *diag.Diagnostic {
 }
 
 func (s *scheduler) validate(ctx context.Context, request render.Request, output *render.Output) *diag.Diagnostic {
-	return s.renderer.Validate(ctx, request, output, func() bool {
-		return len(s.dueHooks(request.Stage, output)) > 0 || s.changesAnything(ctx, request.Stage, output)
-	})
+	return s.renderer.Validate(ctx, request, output, func() bool { return s.isDue(ctx, request.Stage, output) })
+}
+
+// isDue says whether a render has anything to apply, or hooks to run.
+func (s *scheduler) isDue(ctx context.Context, stage *compiler.Stage, output *render.Output) bool {
+	return len(s.dueHooks(stage, output)) > 0 || s.changesAnything(ctx, stage, output)
 }
 
 // changesAnything says whether a render differs from what is live.

@@ -127,6 +127,8 @@ type Inventory struct {
 	storesFields bool
 	// outputBytes is the size of the outputs in the stored status.
 	outputBytes int
+	// foreseen holds the objects that are stored ahead of their stages. See Foresee.
+	foreseen []Entry
 	// changed says that the inventory differs from the stored one in more than UIDs.
 	changed bool
 }
@@ -304,6 +306,9 @@ func (inv *Inventory) InStage(stage string) []Entry {
 // Record adds the objects that a stage renders, except the shared ones. Entries that the
 // stage no longer renders stay until they are pruned.
 func (inv *Inventory) Record(stage string, objects []*manifest.Object) {
+	if inv.isStoredAhead(stage, objects) {
+		defer func() { inv.changed = false }()
+	}
 	inv.addStage(stage)
 	rendered := make(map[kube.Ref]bool, len(objects))
 	for _, object := range objects {

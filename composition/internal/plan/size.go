@@ -153,13 +153,17 @@ func (inv *Inventory) fit() {
 	inv.fitTexts(maxBytes - inventory - status)
 }
 
+// mostTextBytes bounds the JSON of the texts, without the cost of encoding them.
+func (inv *Inventory) mostTextBytes() (bytes int) {
+	for name, text := range inv.texts {
+		bytes += stageBytes + escapedBytes*(len(name)+len(text.Manifest)+len(text.Values)+len(text.Omitted))
+	}
+	return bytes
+}
+
 // fitTexts leaves out the largest texts until the rest has room.
 func (inv *Inventory) fitTexts(room int) {
-	raw := 0
-	for _, text := range inv.texts {
-		raw += len(text.Manifest) + len(text.Values)
-	}
-	if raw*escapedBytes <= room {
+	if inv.mostTextBytes() <= room {
 		return
 	}
 	sizes := map[string]int{}
@@ -190,6 +194,9 @@ func HasRoomForStatus(next *v1alpha1.Plan, status v1alpha1.PlanStatus) bool {
 // with long names or long messages. Messages go first, then the lists of children.
 func (inv *Inventory) FitStatus(status *v1alpha1.PlanStatus) {
 	inventory, _ := inv.sizes()
+	if inventory+inv.mostTextBytes()+jsonSize(status) <= maxBytes {
+		return
+	}
 	taken := inventory + jsonSize(inv.texts)
 	for _, step := range []struct {
 		past    int

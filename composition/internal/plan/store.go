@@ -32,10 +32,11 @@ func (inv *Inventory) ToPlan(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan 
 		return nil
 	}
 
+	whole := inv.withForeseen()
 	next := &v1alpha1.Plan{
 		ObjectMeta: *stored.ObjectMeta.DeepCopy(),
 		Spec:       v1alpha1.PlanSpec{Stages: maps.Clone(inv.texts)},
-		Inventory:  inv.toAPI(),
+		Inventory:  whole.toAPI(),
 	}
 	if inv.Revision.Desired != "" {
 		next.Revision = new(inv.Revision)
@@ -43,7 +44,7 @@ func (inv *Inventory) ToPlan(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan 
 	if inv.approved.Count > 0 || inv.approved.Settled != "" {
 		next.Approved = inv.approved.DeepCopy()
 	}
-	inv.describeSet(next)
+	whole.describeSet(next)
 	inv.relations.label(next)
 	if inv.Shard != shard.Default {
 		next.Labels[v1alpha1.LabelShard] = string(inv.Shard)

@@ -14,6 +14,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 )
 
@@ -96,6 +97,10 @@ func (s *Secrets) Clone() *Secrets { return &Secrets{values: maps.Clone(s.values
 
 // Len counts the known forms of values. It only grows.
 func (s *Secrets) Len() int { return len(s.values) }
+
+// Identity is the same for two Secrets that hide the same in a text. It is never empty, and must
+// not be stored.
+func (s *Secrets) Identity() string { return kube.Digest(slices.Sorted(maps.Keys(s.values))) }
 
 // LearnGenerated records the live values of the fields in which the rendered object has a
 // newly generated value, such as a random password. The two differ for an object that is

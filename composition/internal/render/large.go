@@ -19,7 +19,7 @@ var errOtherLarge = fmt.Errorf("%w: this facade is large, and waits for other la
 // admit counts a render, and returns the reason why the facade may not keep it, if there is one.
 // A large facade that finds no room does not wait, since it would keep its memory meanwhile.
 func (r *Renderer) admit(request Request, output *Output) error {
-	total := r.size.add(request.Stage.Name, request.Purpose, sizeOf(output))
+	total := r.size.add(request.Stage.Name, request.Purpose, output.size)
 	err := total.check(1)
 	// A command, which has an Evaluator, could not try again later.
 	if err == nil && total.check(largeShare) != nil && r.large == nil && r.Evaluator == nil {

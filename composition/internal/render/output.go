@@ -40,6 +40,10 @@ type Output struct {
 	// tooLarge says that the text is past a limit, and must not be parsed again.
 	tooLarge  bool
 	documents []manifest.Document
+	size      size
+	// redacted is the last result of Text, and redactedWith identifies the values that it hides.
+	redacted     v1alpha1.StageText
+	redactedWith string
 	// parsedTexts holds what the template itself parsed as YAML, until Validate has run.
 	parsedTexts parsedtext.Texts
 	// fetched holds the objects that the expander has read.
@@ -82,11 +86,7 @@ func (o *Output) parse(ctx context.Context, secrets *redact.Secrets) *diag.Diagn
 	o.documents = documents
 
 	// All Secrets come first, since the error about one object may quote another's value.
-	for _, document := range documents {
-		for _, decoded := range document.Objects {
-			secrets.Learn(decoded)
-		}
-	}
+	o.teachOwnSecrets(secrets)
 	for _, document := range documents {
 		for _, decoded := range document.Objects {
 			object, err := newObject(decoded)
@@ -101,6 +101,14 @@ func (o *Output) parse(ctx context.Context, secrets *redact.Secrets) *diag.Diagn
 		}
 	}
 	return nil
+}
+
+func (o *Output) teachOwnSecrets(secrets *redact.Secrets) {
+	for _, document := range o.documents {
+		for _, decoded := range document.Objects {
+			secrets.Learn(decoded)
+		}
+	}
 }
 
 func newObject(decoded map[string]any) (*manifest.Object, error) {
@@ -124,6 +132,13 @@ func (o *Output) HasText() bool { return len(o.text) > 0 }
 
 // Text returns the render as a Plan shows it, with the known Secret values hidden.
 func (o *Output) Text(secrets *redact.Secrets) v1alpha1.StageText {
+	if known := secrets.Identity(); known != o.redactedWith {
+		o.redacted, o.redactedWith = o.redact(secrets), known
+	}
+	return o.redacted
+}
+
+func (o *Output) redact(secrets *redact.Secrets) v1alpha1.StageText {
 	large := len(o.text) > limits.DocumentBytes
 	unparsed := o.documents == nil && o.HasText()
 	switch {

@@ -33,7 +33,8 @@ type Renderer struct {
 	// TakenOver says that KCC Compositions first expanded the facade.
 	TakenOver bool
 	Secrets   *redact.Secrets
-	// Evaluator and Meter may be nil.
+	// Cache, Evaluator and Meter may be nil.
+	Cache     *Cache
 	Evaluator Evaluator
 	Meter     Meter
 	// StoredRelease returns what the Plan records of a stage's chart, or nil. It may be nil.
@@ -106,6 +107,7 @@ func (r *Renderer) render(ctx context.Context, request Request) (*Output, *diag.
 		}
 		return problem == nil || !problem.Requeue.Soon
 	})
+	output.size = sizeOf(output)
 	// A render that has failed counts too, since its text is kept for the Plan.
 	if err := r.admit(request, output); err != nil {
 		return &Output{Reads: output.Reads}, facadeTooLarge(err)

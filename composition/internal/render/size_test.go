@@ -58,7 +58,7 @@ func TestTheSizeOfAnOutput(t *testing.T) {
 }
 
 func TestLargeFacadesTakeTurns(t *testing.T) {
-	large := &Output{text: make([]byte, limits.RenderBytes)}
+	large := &Output{size: size{bytes: limits.RenderBytes}}
 	admit := func(tenant string, output *Output, want error) *Renderer {
 		t.Helper()
 		r := &Renderer{Facade: kube.NewObject(map[string]any{"kind": tenant, "metadata": map[string]any{"namespace": tenant}})}

@@ -40,9 +40,17 @@ type Event struct {
 	Listed bool
 }
 
+// Item is what a Cache needs to know of an object.
+type Item interface {
+	GetNamespace() string
+	GetName() string
+	GetResourceVersion() string
+	GetLabels() map[string]string
+}
+
 // Cache mirrors a collection. Unlike an informer's store, it also accepts the replies to
 // writes, and keeps whichever copy of an object is newer.
-type Cache[T metav1.Object] struct {
+type Cache[T Item] struct {
 	source  Source
 	convert func(runtime.Object) (T, error)
 	// changed is called, without the lock, with the last known copy of an object
@@ -73,7 +81,7 @@ type Cache[T metav1.Object] struct {
 
 // NewCache returns a cache of a source's objects. convert turns each into a T, and is nil
 // if the source already returns that type.
-func NewCache[T metav1.Object](source Source, convert func(runtime.Object) (T, error), changed func(T, Event)) *Cache[T] {
+func NewCache[T Item](source Source, convert func(runtime.Object) (T, error), changed func(T, Event)) *Cache[T] {
 	syncedOrFailed := make(chan struct{})
 	selector, err := labels.Parse(source.Selector)
 	if err != nil {
@@ -189,6 +197,19 @@ func (c *Cache[T]) Get(namespace, name string) T {
 	return c.objects[namespace][name]
 }
 
+// Known implements kube.Collection.Known. T must be a runtime.Object.
+func (c *Cache[T]) Known(key types.NamespacedName, version string) runtime.Object {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	cached, ok := c.objects.get(key)
+	// After a reconnect, a resource version may have come to stand for other content.
+	if !ok || c.reconnected || version == "" || cached.GetResourceVersion() != version {
+		return nil
+	}
+	known, _ := any(cached).(runtime.Object)
+	return known
+}
+
 // List returns all the objects, in no order.
 func (c *Cache[T]) List() []T {
 	c.mu.RLock()
@@ -253,7 +274,7 @@ func (c *Cache[T]) IsInvalidated(namespace, name string) bool {
 	return c.invalidated[types.NamespacedName{Namespace: namespace, Name: name}]
 }
 
-func keyOf(object metav1.Object) types.NamespacedName {
+func keyOf(object Item) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 

@@ -152,6 +152,6 @@ func isKubernetesGroup(name string) bool { return strings.HasSuffix(name, ".k8s.
 func (k *kinds) aggregated(group metav1.APIGroup) bool {
 	return slices.ContainsFunc(group.Versions, func(version metav1.GroupVersionForDiscovery) bool {
 		service := k.services.Get("", version.Version+"."+group.Name)
-		return service != nil && service.Labels["kube-aggregator.kubernetes.io/automanaged"] == ""
+		return service != nil && service.labels.Get("kube-aggregator.kubernetes.io/automanaged") == ""
 	})
 }

@@ -26,7 +26,7 @@ func (t *Tracker) Children(match func(kube.Ref) bool) []Child {
 			continue
 		}
 		for _, cached := range i.List() {
-			if match(i.kind.Ref(cached.Namespace, cached.Name)) {
+			if match(i.kind.Ref(cached.namespace, cached.name)) {
 				children = append(children, Child{Object: cached.object(), Kind: i.kind})
 			}
 		}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -87,11 +86,10 @@ func (r *Reader) SelectAs(ctx context.Context, client kube.Interface, kind kube.
 	if err != nil {
 		return nil, err
 	}
-	matches := func(object metav1.Object) bool { return selector.Matches(labels.Set(object.GetLabels())) }
 	names := map[string]bool{}
 	for _, i := range append(r.tracker.running(kind, childView, scope.Namespace), metadata) {
 		for _, object := range i.InNamespace(scope.Namespace) {
-			if matches(object) {
+			if selector.Matches(object.labels) {
 				names[object.GetName()] = true
 			}
 		}
@@ -105,7 +103,7 @@ func (r *Reader) SelectAs(ctx context.Context, client kube.Interface, kind kube.
 		if err != nil {
 			return nil, err
 		}
-		if object != nil && matches(object) {
+		if object != nil && selector.Matches(labels.Set(object.GetLabels())) {
 			objects = append(objects, object)
 		}
 	}
@@ -139,8 +137,8 @@ func (t *Tracker) notifySelectors(ref kube.Ref, object *entry, event Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for key, selector := range t.selectors[scope] {
-		if selector.Matches(labels.Set(object.GetLabels())) {
-			t.enqueueAll(t.tracked[key], ref, event)
+		if selector.Matches(object.labels) {
+			t.tracked[key].enqueueAll(ref, event)
 		}
 	}
 }

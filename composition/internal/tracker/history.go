@@ -103,7 +103,7 @@ func (c *Cache[T]) storedVersion(ctx context.Context, key types.NamespacedName, 
 		return "", "", err
 	}
 	err = meta.EachListItem(list, func(item runtime.Object) error {
-		if object, ok := item.(metav1.Object); ok && keyOf(object) == key {
+		if object, ok := item.(Item); ok && keyOf(object) == key {
 			version = object.GetResourceVersion()
 		}
 		return nil

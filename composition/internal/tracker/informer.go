@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/segue-project/segue/composition/internal/kube"
 )
@@ -17,6 +18,8 @@ const (
 	// syncWait is how long after an informer's start a read blocks for it to sync. A later
 	// read fails at once, which frees the worker, and its subscriber is enqueued on sync.
 	syncWait = time.Second
+	// firstListTime is how long a reconcile that is in no hurry waits for a first list.
+	firstListTime = 30 * time.Second
 	// syncTimeout is how long an informer may take to sync before reads report an error.
 	syncTimeout = 2 * time.Minute
 	// forbiddenTTL is how long to wait before a forbidden cluster-wide watch is tried
@@ -51,16 +54,18 @@ type informer struct {
 	started time.Time
 	stop    context.CancelFunc
 	// subscribers and linger are guarded by Tracker.mu.
-	subscribers map[Subscriber]struct{}
+	subscribers map[*subscription]struct{}
 	// linger, if set, stops the informer unless it has a subscriber by then.
 	linger *time.Timer
 }
 
 // startInformer starts an informer and registers it. The caller holds t.mu.
 func (t *Tracker) startInformer(kind kube.Kind, key informerKey) *informer {
+	i := &informer{kinds: t.kinds, kind: kind, key: key, started: time.Now(), subscribers: map[*subscription]struct{}{}}
 	source := t.Source(kube.Collection{
 		Client: t.client, Kind: kind, Namespace: key.namespace, Decode: kube.Decode,
-		Keep: func(raw runtime.Object) (runtime.Object, error) { return key.view.entryOf(raw) },
+		Keep:  func(raw runtime.Object) (runtime.Object, error) { return key.view.entryOf(raw) },
+		Known: func(key types.NamespacedName, version string) runtime.Object { return i.Known(key, version) },
 	})
 	switch key.view {
 	case childView:
@@ -71,7 +76,7 @@ func (t *Tracker) startInformer(kind kube.Kind, key informerKey) *informer {
 		source.Selector = t.scope.Cached(kind)
 	}
 	ctx, stop := context.WithCancel(t.ctx)
-	i := &informer{kinds: t.kinds, kind: kind, key: key, started: time.Now(), stop: stop, subscribers: map[Subscriber]struct{}{}}
+	i.stop = stop
 	i.Cache = NewCache(source, key.view.entryOf, func(object *entry, event Event) {
 		ref := kind.Ref(object.GetNamespace(), object.GetName())
 		var responsible []Subscriber
@@ -86,8 +91,8 @@ func (t *Tracker) startInformer(kind kube.Kind, key informerKey) *informer {
 	i.stateChanged = func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		for subscriber := range i.subscribers {
-			subscriber.EnqueueLowPriority()
+		for sub := range i.subscribers {
+			sub.EnqueueLowPriority()
 		}
 		if len(i.subscribers) == 0 {
 			t.releaseInformer(i)
@@ -147,8 +152,8 @@ func (t *Tracker) removeInformers(kind schema.GroupKind) {
 	for key, i := range t.informers {
 		if key.kind.GroupKind() == kind {
 			t.removeInformer(i)
-			for subscriber := range i.subscribers {
-				subscriber.EnqueueLowPriority()
+			for sub := range i.subscribers {
+				sub.EnqueueLowPriority()
 			}
 		}
 	}

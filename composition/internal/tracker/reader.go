@@ -3,6 +3,7 @@ package tracker
 import (
 	"context"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -26,7 +27,7 @@ func (t *Tracker) Open(subscriber Subscriber) *Reader {
 	defer t.mu.Unlock()
 	sub := t.subscribers[subscriber]
 	if sub == nil {
-		sub = &subscription{tracked: map[kube.Ref]int{}, informers: map[*informer]int{}}
+		sub = &subscription{Subscriber: subscriber, tracked: map[*tracking]int{}, informers: map[*informer]int{}}
 		t.subscribers[subscriber] = sub
 	}
 	sub.reconcile++
@@ -53,14 +54,14 @@ func (r *Reader) Close() {
 func (r *Reader) Trim() {
 	r.tracker.mu.Lock()
 	defer r.tracker.mu.Unlock()
-	r.tracker.untrackUnused(r.subscriber, r.subscription.reconcile)
+	r.tracker.untrackUnused(r.subscription, r.subscription.reconcile)
 }
 
 // Leave stops tracking everything for a subscriber that needs no more reconciles.
 func (r *Reader) Leave() {
 	r.tracker.mu.Lock()
 	defer r.tracker.mu.Unlock()
-	r.tracker.untrackUnused(r.subscriber, r.subscription.reconcile+1)
+	r.tracker.untrackUnused(r.subscription, r.subscription.reconcile+1)
 	delete(r.tracker.subscribers, r.subscriber)
 }
 
@@ -69,11 +70,15 @@ func (r *Reader) Track(ref kube.Ref) {
 	t := r.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.tracked[ref] == nil {
-		t.tracked[ref] = map[Subscriber]struct{}{}
+	object := t.tracked[ref]
+	if object == nil {
+		object = &tracking{ref: ref}
+		t.tracked[ref] = object
 	}
-	t.tracked[ref][r.subscriber] = struct{}{}
-	r.subscription.tracked[ref] = r.subscription.reconcile
+	if _, isTracked := r.subscription.tracked[object]; !isTracked {
+		object.add(r.subscription)
+	}
+	r.subscription.tracked[object] = r.subscription.reconcile
 }
 
 // Kind finds a kind, at the preferred version if none is given. It returns a
@@ -132,6 +137,19 @@ func (r *Reader) Child(ctx context.Context, kind kube.Kind, namespace, name stri
 		return nil, err
 	}
 	return i.object(ref.Namespace, name), nil
+}
+
+// AwaitsChildren starts to watch the children of some kinds, all at once. If one of those
+// watches is still making its first list, it returns for how long that is worth a wait. The
+// subscriber is enqueued when the list has ended.
+func (r *Reader) AwaitsChildren(kinds []kube.Kind) (left time.Duration) {
+	for _, kind := range kinds {
+		i := r.acquire(kind, childView, "")
+		if synced, err := i.State(); !synced && err == nil {
+			left = max(left, firstListTime-time.Since(i.started))
+		}
+	}
+	return left
 }
 
 // InvalidateChild is Cache.Invalidate for a child.
@@ -247,6 +265,6 @@ func (r *Reader) acquire(kind kube.Kind, view view, namespace string) *informer 
 
 // retain keeps an informer running for the subscriber. The caller holds Tracker.mu.
 func (r *Reader) retain(i *informer) {
-	i.subscribers[r.subscriber] = struct{}{}
+	i.subscribers[r.subscription] = struct{}{}
 	r.subscription.informers[i] = r.subscription.reconcile
 }

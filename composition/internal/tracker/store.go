@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 )
 
 // store is the side of a Cache that its reflector writes to.
-type store[T metav1.Object] struct {
+type store[T Item] struct {
 	*Cache[T]
 }
 

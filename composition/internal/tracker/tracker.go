@@ -74,9 +74,9 @@ type Tracker struct {
 	mu          sync.Mutex
 	informers   map[informerKey]*informer
 	subscribers map[Subscriber]*subscription
-	// tracked holds the subscribers of each object. A Ref without a name stands for the
+	// tracked holds the subscribers of each object that has some. A Ref without a name stands for the
 	// existence of a kind, and one without a kind for the existence of a group.
-	tracked map[kube.Ref]map[Subscriber]struct{}
+	tracked map[kube.Ref]*tracking
 	// fetched holds the objects that FetchAs has read, by user, while they are tracked.
 	fetched map[kube.Ref]map[string]*kube.Object
 	// selectors holds the tracked selectors of each kind and namespace, by selectorKey.
@@ -86,14 +86,44 @@ type Tracker struct {
 // subscription is the objects and informers that one subscriber depends on. Each maps to
 // the number of the last reconcile that used it.
 type subscription struct {
+	Subscriber
+
 	// reconcile counts the reconciles, and so is the number of the latest.
 	reconcile int
-	tracked   map[kube.Ref]int
+	tracked   map[*tracking]int
 	informers map[*informer]int
 	// changes is nil between reconciles. During one, it holds each change to a tracked
 	// object, with true if the subscriber made it. An event can arrive before the reply to
 	// its write, so only Close can tell whether to enqueue.
 	changes map[change]bool
+}
+
+// tracking is an object with its subscribers. Most objects have one, and there is a tracking for
+// every child of every facade, so only further subscribers take a map.
+type tracking struct {
+	ref    kube.Ref
+	first  *subscription
+	others map[*subscription]struct{}
+}
+
+func (t *tracking) add(sub *subscription) {
+	switch {
+	case t.first == nil:
+		t.first = sub
+	case t.others == nil:
+		t.others = map[*subscription]struct{}{sub: {}}
+	default:
+		t.others[sub] = struct{}{}
+	}
+}
+
+// remove says whether no subscriber is left.
+func (t *tracking) remove(sub *subscription) (isEmpty bool) {
+	if t.first == sub {
+		t.first = nil
+	}
+	delete(t.others, sub)
+	return t.first == nil && len(t.others) == 0
 }
 
 type change struct {
@@ -108,7 +138,7 @@ func New(config *rest.Config, httpClient *http.Client, continuity *Continuity, s
 		continuity: continuity, scope: scope, responsible: responsible,
 		informers:   map[informerKey]*informer{},
 		subscribers: map[Subscriber]*subscription{},
-		tracked:     map[kube.Ref]map[Subscriber]struct{}{},
+		tracked:     map[kube.Ref]*tracking{},
 		fetched:     map[kube.Ref]map[string]*kube.Object{},
 		selectors:   map[kube.Ref]map[kube.Ref]labels.Selector{},
 	}
@@ -159,30 +189,41 @@ func (t *Tracker) Notify(ref kube.Ref, event Event, others ...Subscriber) {
 	t.changes.Add(1)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.enqueueAll(t.tracked[ref], ref, event)
+	t.tracked[ref].enqueueAll(ref, event)
 	for _, subscriber := range others {
-		t.enqueue(subscriber, change{ref, event.Version}, event.Listed)
+		sub := t.subscribers[subscriber]
+		if sub == nil {
+			sub = &subscription{Subscriber: subscriber}
+		}
+		sub.enqueueFor(change{ref, event.Version}, event.Listed)
 	}
 }
 
-// enqueueAll enqueues several subscribers for one change. The caller holds t.mu.
-func (t *Tracker) enqueueAll(subscribers map[Subscriber]struct{}, ref kube.Ref, event Event) {
-	for subscriber := range subscribers {
-		t.enqueue(subscriber, change{ref, event.Version}, event.Listed || len(subscribers) > maxUrgentSubscribers)
+// enqueueAll enqueues the subscribers of a tracking, which may be nil, for one change. The caller
+// holds Tracker.mu.
+func (t *tracking) enqueueAll(ref kube.Ref, event Event) {
+	if t == nil {
+		return
+	}
+	lowPriority := event.Listed || len(t.others) >= maxUrgentSubscribers
+	if t.first != nil {
+		t.first.enqueueFor(change{ref, event.Version}, lowPriority)
+	}
+	for sub := range t.others {
+		sub.enqueueFor(change{ref, event.Version}, lowPriority)
 	}
 }
 
-// enqueue asks a subscriber to reconcile a change, unless it made the change itself. The
-// caller holds t.mu.
-func (t *Tracker) enqueue(subscriber Subscriber, c change, lowPriority bool) {
-	sub := t.subscribers[subscriber]
+// enqueueFor asks the subscriber to reconcile a change, unless it made the change itself. The
+// caller holds Tracker.mu.
+func (sub *subscription) enqueueFor(c change, lowPriority bool) {
 	switch {
-	case sub != nil && sub.changes[c]:
+	case sub.changes[c]:
 		// The event is for the subscriber's own write.
 	case lowPriority:
-		subscriber.EnqueueLowPriority()
-	case sub == nil || sub.changes == nil:
-		subscriber.Enqueue()
+		sub.EnqueueLowPriority()
+	case sub.changes == nil:
+		sub.Enqueue()
 	default:
 		// The reply to a write may yet claim this change, so Close decides.
 		sub.changes[c] = false
@@ -191,17 +232,15 @@ func (t *Tracker) enqueue(subscriber Subscriber, c change, lowPriority bool) {
 
 // untrackUnused releases the objects and informers that a subscriber last used before the
 // reconcile numbered since. The caller holds t.mu.
-func (t *Tracker) untrackUnused(subscriber Subscriber, since int) {
-	sub := t.subscribers[subscriber]
-	for ref, reconcile := range sub.tracked {
+func (t *Tracker) untrackUnused(sub *subscription, since int) {
+	for object, reconcile := range sub.tracked {
 		if reconcile >= since {
 			continue
 		}
-		delete(sub.tracked, ref)
-		delete(t.tracked[ref], subscriber)
-		if len(t.tracked[ref]) == 0 {
-			delete(t.tracked, ref)
-			t.forgetFetched(ref)
+		delete(sub.tracked, object)
+		if object.remove(sub) {
+			delete(t.tracked, object.ref)
+			t.forgetFetched(object.ref)
 		}
 	}
 	for informer, reconcile := range sub.informers {
@@ -209,7 +248,7 @@ func (t *Tracker) untrackUnused(subscriber Subscriber, since int) {
 			continue
 		}
 		delete(sub.informers, informer)
-		delete(informer.subscribers, subscriber)
+		delete(informer.subscribers, sub)
 		if len(informer.subscribers) == 0 {
 			t.releaseInformer(informer)
 		}

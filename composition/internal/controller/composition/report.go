@@ -3,6 +3,7 @@ package composition
 import (
 	"context"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -38,10 +39,14 @@ func (w statusWriter) report(ctx context.Context, s *scope) (requeue.Requeue, er
 	if equality.Semantic.DeepEqual(next.Status, previous) {
 		return requeue.Requeue{}, nil
 	}
+	if wait := countsGap(previous, next.Status) - time.Since(s.memo.statusWritten); wait > 0 {
+		return requeue.After(wait, requeue.StatusPaced), nil
+	}
 
 	if err := w.compositions.UpdateStatus(ctx, s.request.Reader, next); err != nil {
 		return requeue.Requeue{}, err
 	}
+	s.memo.statusWritten = time.Now()
 	if state.DiffersFrom(previous.Conditions) {
 		w.events.Record(next, state.Event())
 	}
@@ -51,6 +56,21 @@ func (w statusWriter) report(ctx context.Context, s *scope) (requeue.Requeue, er
 		w.events.Record(next, pipeline.Event{Warning: failed, Reason: "Rollout" + string(phase), Message: s.rollout.Message})
 	}
 	return requeue.Requeue{}, nil
+}
+
+// countsGap is how long after the last write of a status the next one waits. That is no time at
+// all, unless only the counts of a fleet have changed. A failure and the end of the work are news.
+func countsGap(previous, next v1alpha1.CompositionStatus) time.Duration {
+	const perFacade, longest = 20 * time.Millisecond, 5 * time.Second
+	before, after := previous.Facades, next.Facades
+	previous.Facades, next.Facades = nil, nil
+	if before == nil || after == nil || !equality.Semantic.DeepEqual(previous, next) {
+		return 0
+	}
+	if before.Failed == 0 && after.Failed > 0 || before.Updated < before.Total && after.Updated == after.Total {
+		return 0
+	}
+	return min(time.Duration(after.Total)*perFacade, longest)
 }
 
 // reportFailure tells of an error in an event. The status stays as it is, because the steps that

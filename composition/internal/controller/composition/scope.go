@@ -55,6 +55,8 @@ type scope struct {
 // memo saves a reconcile the work that an earlier one did. Only the reconciles of one
 // Composition use it, so it needs no lock.
 type memo struct {
+	// statusWritten is when this process last wrote the status.
+	statusWritten time.Time
 	// digest identifies the input from which candidate was compiled.
 	digest    string
 	candidate compiler.Candidate

@@ -38,6 +38,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/render"
 	"github.com/segue-project/segue/composition/internal/requeue"
 	"github.com/segue-project/segue/composition/internal/shard"
 )
@@ -98,6 +99,7 @@ func New(d Dependencies) *Reconciler {
 			approvals: approvals{cache: d.Approvals},
 			nested:    nested, relatives: relatives, protector: protector,
 			enqueueComposition: d.EnqueueComposition,
+			renders:            render.NewCache(), forecasts: &pipeline.Forecasts{},
 		},
 		deletion: deleter{
 			facades: facades, plans: plans, inventories: inventories, children: children,

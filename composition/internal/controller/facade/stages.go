@@ -4,18 +4,23 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/controller/registry"
 	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/family"
+	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/metrics"
 	"github.com/segue-project/segue/composition/internal/pipeline"
+	"github.com/segue-project/segue/composition/internal/plan"
+	"github.com/segue-project/segue/composition/internal/render"
 	"github.com/segue-project/segue/composition/internal/requeue"
 	"github.com/segue-project/segue/composition/internal/revision"
 	"github.com/segue-project/segue/composition/internal/target/live"
@@ -31,10 +36,19 @@ type stageRunner struct {
 	relatives          relatives
 	protector          protector
 	enqueueComposition func(name string)
+	renders            *render.Cache
+	forecasts          *pipeline.Forecasts
 }
 
 // reconcile opens the inventory, chooses the revision, runs it, and stores the Plan.
 func (r stageRunner) reconcile(ctx context.Context, s *Scope) (requeue.Requeue, error) {
+	if wait := awaitCaches(ctx, s); wait > 0 {
+		// The label that protects the facade must not wait.
+		if err := r.protector.sync(ctx, s); err != nil {
+			return s.stop(v1alpha1.ReasonApplyFailed, err)
+		}
+		return requeue.After(wait, requeue.CacheNotSynced), nil
+	}
 	proceed, err := r.inventories.openForStages(ctx, s)
 	if err != nil {
 		return s.stop(v1alpha1.ReasonApplyFailed, err)
@@ -71,6 +85,33 @@ func (r stageRunner) reconcile(ctx context.Context, s *Scope) (requeue.Requeue, 
 		o.result.Notes = append(o.result.Notes, note)
 	}
 	return r.finish(ctx, s, o)
+}
+
+// awaitCaches says how long a facade that is at rest waits for the first lists of its children's
+// kinds. Without that, a start would render every facade once more for each kind, only to find
+// the next one not listed yet.
+func awaitCaches(ctx context.Context, s *Scope) time.Duration {
+	atRest := s.Plan != nil && plan.Describes(s.Plan, s.Facade) && s.Plan.DeletionTimestamp == nil &&
+		meta.IsStatusConditionTrue(s.Plan.Status.Conditions, v1alpha1.ConditionReady) &&
+		s.Plan.Status.InstalledRevision == s.Served.Catalog.Choose(revision.StandingOf(s.Facade, s.Plan)).Name()
+	if !atRest {
+		return 0
+	}
+	var gvks []schema.GroupVersionKind
+	var kinds []kube.Kind
+	for _, stage := range s.Plan.Inventory.Stages {
+		for _, entry := range stage.Objects {
+			gvk := schema.GroupVersionKind{Group: entry.Group, Version: entry.Version, Kind: entry.Kind}
+			if slices.Contains(gvks, gvk) {
+				continue
+			}
+			gvks = append(gvks, gvk)
+			if kind, err := s.Request.Reader.Kind(ctx, gvk); err == nil { // the stage reports an error
+				kinds = append(kinds, kind)
+			}
+		}
+	}
+	return s.Request.Reader.AwaitsChildren(kinds)
 }
 
 // checkHandOver returns the problem by which a hand-over keeps the stages from running, or else
@@ -129,6 +170,7 @@ func (r stageRunner) run(ctx context.Context, s *Scope, standing revision.Standi
 	children.Givers = s.family
 	input.Repairer = children
 	input.Family = s.family
+	input.Renders, input.Forecasts = r.renders, r.forecasts
 	input.CheckOutput = view.CheckOutput
 	input.Approval = r.approvals.policy(s, choice, children)
 	if compiled.MissingField != "" {

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -35,6 +36,7 @@ type Store[T client.Object] struct {
 	kind     kube.Kind
 	selector string
 	clients  Clients
+	compact  func(T)
 }
 
 // Options say which objects a Store keeps, and whom it tells of their changes.
@@ -43,6 +45,8 @@ type Options[T client.Object] struct {
 	Selector string
 	// Trim, if set, drops what nobody reads from an object that the watch shows.
 	Trim func(T)
+	// Compact, if set, makes an object take less memory, and changes nothing that it says.
+	Compact func(T)
 	// Subscribers returns whom a change enqueues, besides those who have read the object.
 	Subscribers func(T) []tracker.Subscriber
 }
@@ -61,14 +65,19 @@ func New[T client.Object](clients Clients, changes *tracker.Tracker, kind kube.K
 		if options.Trim != nil {
 			options.Trim(object)
 		}
+		if options.Compact != nil {
+			options.Compact(object)
+		}
 		return object, nil
 	}
-	source := changes.Source(kube.Collection{Client: clients.Kube, Kind: kind, Decode: decode})
+	var cache *tracker.Cache[T]
+	known := func(key types.NamespacedName, version string) runtime.Object { return cache.Known(key, version) }
+	source := changes.Source(kube.Collection{Client: clients.Kube, Kind: kind, Decode: decode, Known: known})
 	source.Selector = options.Selector
-	cache := tracker.NewCache(source, nil, func(object T, event tracker.Event) {
+	cache = tracker.NewCache(source, nil, func(object T, event tracker.Event) {
 		changes.Notify(kind.Ref(object.GetNamespace(), object.GetName()), event, options.Subscribers(object)...)
 	})
-	return &Store[T]{Cache: cache, kind: kind, selector: options.Selector, clients: clients}
+	return &Store[T]{Cache: cache, kind: kind, selector: options.Selector, clients: clients, compact: options.Compact}
 }
 
 func newObject[T client.Object]() T {
@@ -113,17 +122,28 @@ func (s *Store[T]) ReadLive(ctx context.Context, reader *tracker.Reader, namespa
 
 // Create creates an object.
 func (s *Store[T]) Create(ctx context.Context, reader *tracker.Reader, object T) error {
-	return s.recordWrite(reader, object, s.clients.Typed.Create(ctx, object))
+	return s.put(ctx, reader, object, "")
 }
 
 // Update replaces an object.
 func (s *Store[T]) Update(ctx context.Context, reader *tracker.Reader, object T) error {
-	return s.recordWrite(reader, object, s.clients.Typed.Update(ctx, object))
+	return s.put(ctx, reader, object, "")
 }
 
 // UpdateStatus replaces an object's status.
 func (s *Store[T]) UpdateStatus(ctx context.Context, reader *tracker.Reader, object T) error {
-	return s.recordWrite(reader, object, s.clients.Typed.Status().Update(ctx, object))
+	return s.put(ctx, reader, object, "status")
+}
+
+// put writes an object, and gives it the content of the reply.
+func (s *Store[T]) put(ctx context.Context, reader *tracker.Reader, object T, subresource string) error {
+	object.GetObjectKind().SetGroupVersionKind(s.kind.GroupVersionKind)
+	reply := newObject[T]()
+	err := s.clients.Kube.Put(ctx, s.kind, object, subresource, reply)
+	if err == nil {
+		reflect.ValueOf(object).Elem().Set(reflect.ValueOf(reply).Elem())
+	}
+	return s.recordWrite(reader, object, err)
 }
 
 // Patch writes the difference between two versions of an object.
@@ -146,6 +166,9 @@ func (s *Store[T]) Delete(ctx context.Context, reader *tracker.Reader, object T,
 // Record puts an object from one of the server's replies into the cache.
 func (s *Store[T]) Record(reader *tracker.Reader, object T) {
 	object.SetManagedFields(nil)
+	if s.compact != nil {
+		s.compact(object)
+	}
 	reader.RecordVersion(s.kind.Ref(object.GetNamespace(), object.GetName()), object.GetResourceVersion(), s.Put(object))
 }
 
