@@ -1,5 +1,5 @@
-// Bench measures Segue on a sandbox, beside a bare client and, when given its binary
-// and CRDs, kro. Run it with make bench; -help lists the options. It needs Linux.
+// Bench measures Segue on a sandbox, beside a bare client and, when given their binaries
+// and CRDs, one or two versions of kro. Run it with make bench; -help lists the options. It needs Linux.
 //
 // # The workload
 //
@@ -40,13 +40,17 @@
 //
 // The bare client shows what the API server alone costs. It has 16 workers, and
 // neither watches nor renders. As "applies" it makes the six applies of each facade.
-// As "writes" it takes each facade from the eight clients, and makes the twelve writes
-// that Segue's design needs: the applies, the finalizer, three writes of the Plan and
-// two of a status.
+// As "writes" it takes each facade from the eight clients, and makes twelve writes
+// like Segue's: the applies, the finalizer, three writes of the Plan and two of a status.
 //
 // # Other scenarios
 //
-// Scale compares the workload with one of ten times the facades. Objects compares one
+// Scale compares the workload with ten and fifty times the facades. With -baseline, the largest
+// fleet is also restarted on that binary of Segue. Shards creates and deletes a hundred times the
+// facades on two shards. Chart has a quarter of the facades, each with a chart of 31 objects whose
+// workloads have Pods, and so report their status as they start.
+//
+// Objects compares one
 // facade of 200 ConfigMaps with one of 2,000; its update changes them all. Latency
 // times a new facade in the larger fleet: when that is idle, when a twentieth of an
 // update is done, as a restarted controller is launched, and once that controller

@@ -6,10 +6,11 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/segue-project/segue/composition/internal/conversion"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/segue-project/segue/composition/internal/conversion"
 )
 
 // each is the step of a path to every item of a list, or every value of a map.

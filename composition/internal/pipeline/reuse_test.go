@@ -99,7 +99,8 @@ func TestARenderIsUsedAgainOnlyWhileNothingThatItReadHasChanged(t *testing.T) {
 			tc.change(f)
 			renders = 0
 			run()
-			f.Expect(renders > 0).To(Equal(tc.renders))
+			rendered := renders > 0
+			f.Expect(rendered).To(Equal(tc.renders))
 			f.Expect(f.valueOf("out")).To(ContainSubstring(tc.want))
 		})
 	}
