@@ -47,20 +47,19 @@ func (s *session) controllers() map[string]*controller {
 	return running
 }
 
-// launch starts the engine's controller, and does not wait for it to work. For Segue, that is a
-// certain binary.
-func (s *session) launch(binary string) (err error) {
-	s.controller, err = s.start(controllerName, binary)
+// launch starts the engine's controller, and does not wait for it to work.
+func (s *session) launch() (err error) {
+	s.controller, err = s.start(controllerName)
 	return err
 }
 
-func (s *session) start(name, binary string, flags ...string) (*controller, error) {
+func (s *session) start(name string, flags ...string) (*controller, error) {
 	// The sandbox removes the log with its own files.
 	c := &controller{logPath: filepath.Join(filepath.Dir(s.kubeconfig), name+".log"), exited: make(chan struct{})}
 	if s.engine.isKro() {
 		c.command = exec.Command(s.kro[s.engine], kroFlags...)
 	} else {
-		c.command = exec.Command(binary, append([]string{"controller", "--metrics-bind-address=0", "--health-probe-bind-address=0"}, flags...)...)
+		c.command = exec.Command(s.segue, append([]string{"controller", "--metrics-bind-address=0", "--health-probe-bind-address=0"}, flags...)...)
 		if s.profiles != "" {
 			listener, err := net.Listen("tcp", "127.0.0.1:0")
 			if err != nil {

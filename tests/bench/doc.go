@@ -45,10 +45,9 @@
 //
 // # Other scenarios
 //
-// Scale compares the workload with ten and fifty times the facades. With -baseline, the largest
-// fleet is also restarted on that binary of Segue. Shards creates and deletes a hundred times the
-// facades on two shards. Chart has a quarter of the facades, each with a chart of 31 objects whose
-// workloads have Pods, and so report their status as they start.
+// Scale compares the workload with ten and fifty times the facades. Shards creates and deletes a
+// hundred times the facades on two shards. Chart has a quarter of the facades, each with a chart
+// of 31 objects whose workloads have Pods, and so report their status as they start.
 //
 // Objects compares one
 // facade of 200 ConfigMaps with one of 2,000; its update changes them all. Latency

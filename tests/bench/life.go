@@ -32,14 +32,7 @@ func (s *session) life(ctx context.Context, r *result) (err error) {
 		if r.peakBytes, err = s.controller.peakBytes(); err != nil {
 			return err
 		}
-		watching := func() error { return s.audit.awaitFacadeWatch(ctx, engineUser) }
-		if s.baseline != "" && s.engine == segue && !s.chart {
-			r.baselineRestart, err = s.restart(ctx, "baseline", s.baseline, watching)
-			if err != nil {
-				return err
-			}
-		}
-		r.restart, err = s.restart(ctx, "restart", s.segue, watching)
+		r.restart, err = s.restart(ctx, func() error { return s.audit.awaitFacadeWatch(ctx, engineUser) })
 		if err != nil {
 			return err
 		}
@@ -54,7 +47,7 @@ func (s *session) life(ctx context.Context, r *result) (err error) {
 
 // shardedLife creates and deletes a fleet that two controllers share.
 func (s *session) shardedLife(ctx context.Context, r *result) (err error) {
-	s.shard, err = s.start(shardName, s.segue, "--shard="+shardName)
+	s.shard, err = s.start(shardName, "--shard="+shardName)
 	if err != nil {
 		return err
 	}
@@ -99,7 +92,7 @@ func (s *session) repair(ctx context.Context) (time.Duration, error) {
 }
 
 // restart replaces the controller with a new process, and calls launched at once.
-func (s *session) restart(ctx context.Context, name, binary string, launched func() error) (phase, error) {
+func (s *session) restart(ctx context.Context, launched func() error) (phase, error) {
 	if err := s.controller.stop(ctx); err != nil {
 		return phase{}, err
 	}
@@ -108,8 +101,8 @@ func (s *session) restart(ctx context.Context, name, binary string, launched fun
 		return phase{}, err
 	}
 	delete(s.audit.watching, engineUser)
-	return s.phase(ctx, name, secondRelease, func(context.Context) (time.Duration, error) {
-		if err := s.launch(binary); err != nil {
+	return s.phase(ctx, "restart", secondRelease, func(context.Context) (time.Duration, error) {
+		if err := s.launch(); err != nil {
 			return 0, err
 		}
 		if err := s.startProfile(ctx); err != nil {
@@ -157,7 +150,7 @@ func (s *session) latencies(ctx context.Context, r *result) (err error) {
 		return err
 	}
 
-	r.restart, err = s.restart(ctx, "restart", s.segue, func() error {
+	r.restart, err = s.restart(ctx, func() error {
 		first, second := s.newcomer(), s.newcomer()
 		return each(ctx, []facade{first, second}, 2, func(ctx context.Context, f facade) (err error) {
 			if f == first {

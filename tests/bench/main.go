@@ -22,7 +22,7 @@ import (
 const growth = 10
 
 type options struct {
-	segue, baseline string
+	segue string
 	// kro and kroCRDs hold the paths for each version of kro.
 	kro, kroCRDs           map[engine]string
 	engines                []engine
@@ -70,7 +70,6 @@ func parse(args []string, usage io.Writer) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(usage)
 	flags.StringVar(&o.segue, "segue", "bin/segue", "path of Segue's binary")
-	flags.StringVar(&o.baseline, "baseline", "", "path of another version of Segue, whose restart the scenario scale measures too")
 	kros := flags.String("kro", "", "path of kro's controller, or of two versions with a comma; Segue is judged by the better in each row")
 	kroCRDs := flags.String("kro-crds", "", "directory of kro's CRDs, likewise")
 	engineNames := flags.String("engines", "", "of segue, kro, kro2, applies and writes, with commas; by default all, kro only with -kro")

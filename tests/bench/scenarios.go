@@ -194,9 +194,7 @@ func scaleTable(o options, rs results) *table {
 	restart := func(size int) func(engine) float64 { return rs.fleet(size, in(restarted, seconds)) }
 	t.add(fmt.Sprintf("Restart: time at %d", medium), "%.1f s", restart(medium), target{})
 	t.add(fmt.Sprintf("Restart: time at %d", large), "%.1f s", restart(large), target{"6 times that, or less", 6 * restart(medium)(segue)})
-	baseline := rs.fleet(large, in(func(r result) phase { return r.baselineRestart }, controllerCPU))
-	t.add(fmt.Sprintf("Restart: the baseline's CPU at %d", large), "%.1f s", baseline, target{})
-	t.add(fmt.Sprintf("Restart: CPU at %d", large), "%.1f s", rs.fleet(large, in(restarted, controllerCPU)), target{"a quarter of that", baseline(segue) / 4})
+	t.add(fmt.Sprintf("Restart: CPU at %d", large), "%.1f s", rs.fleet(large, in(restarted, controllerCPU)), target{})
 	reads := rs.fleet(small, in(restarted, readCount))
 	t.add(fmt.Sprintf("Restart: reads at %d", small), "%.0f", reads, target{})
 	t.add(fmt.Sprintf("Restart: reads at %d", large), "%.0f", rs.fleet(large, in(restarted, readCount)), target{"no more", reads(segue)})

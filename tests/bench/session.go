@@ -130,7 +130,7 @@ func (s *session) install(ctx context.Context) error {
 // serve starts the engine, and returns when the facade kind is in full use.
 func (s *session) serve(ctx context.Context) error {
 	if !s.engine.bare() {
-		if err := s.launch(s.segue); err != nil {
+		if err := s.launch(); err != nil {
 			return err
 		}
 	}

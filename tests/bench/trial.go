@@ -65,9 +65,7 @@ func (t trial) String() string {
 // result is one run of a trial. What the trial does not measure is zero.
 type result struct {
 	create, update, repair, restart, delete phase
-	// baselineRestart is a start of the binary that -baseline names.
-	baselineRestart phase
-	peakBytes       uint64
+	peakBytes                               uint64
 	// The time until one new facade is Ready.
 	idle, duringUpdate, atLaunch, afterLaunch time.Duration
 	// The same for each of several, before and while other tenants' facades hang.
