@@ -149,8 +149,8 @@ var _ = Describe("The demo", sandboxOnly, func() {
 			`WebService default/orders\s+Ready`, `url: "http://orders.example.com"`,
 			`== The cache crashes`, `\$ segue status webservice/orders\n`, `CrashLoopBackOff`,
 			`== Scaling the app`, `orders: 10 of 10 Pods are ready`, `orders-cache: 0 of 1 Pods are ready`,
-			`== The cache recovers`, `WebService default/orders\s+Ready`,
-			`Deleted Ingress`,
+			`== The cache recovers`, `The facade is Ready`,
+			`Job default/orders-migrate`, `Deleted Ingress`,
 			`Deleting objects for stage route`, `Deleting objects for stage app`,
 		} {
 			Expect(session.Out).To(gbytes.Say("%s", next))
@@ -158,6 +158,7 @@ var _ = Describe("The demo", sandboxOnly, func() {
 		// The two branches go together, in either order.
 		_, branches, _ := strings.Cut(string(session.Out.Contents()), "Deleting objects for stage app")
 		Expect(branches).To(And(ContainSubstring("for stage cache"), MatchRegexp(`(?s)for stage migrate.*for stage database`)))
+		Expect(strings.Count(string(session.Out.Contents()), "\n")).To(BeNumerically("<", 90), "the story fits a few screens")
 		Expect(session.Err).NotTo(gbytes.Say("Ctrl-C"))
 		Expect(os.ReadDir(scratch)).To(BeEmpty())
 		Expect(strings.TrimSpace(string(session.Err.Contents()))).To(HaveSuffix("its files are removed."))

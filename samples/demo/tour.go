@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -80,7 +80,10 @@ func (g *guide) create(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return g.followUntilReady(ctx)
+	if err := g.awaitReady(ctx); err != nil {
+		return err
+	}
+	return g.showStatus(ctx)
 }
 
 func (g *guide) crashCache(ctx context.Context) error {
@@ -127,7 +130,7 @@ func (g *guide) recoverCache(ctx context.Context) error {
 	if err := g.setCacheOutcome(ctx, "null"); err != nil {
 		return err
 	}
-	return g.followUntilReady(ctx)
+	return g.awaitReady(ctx)
 }
 
 func (g *guide) edit(ctx context.Context) error {
@@ -135,13 +138,19 @@ func (g *guide) edit(ctx context.Context) error {
 	if err := g.patch(ctx, g.facade, `{"spec":{"image":"nginx:1.28-alpine","host":null}}`); err != nil {
 		return err
 	}
-	if err := g.followUntilReady(ctx); err != nil {
+	if err := g.awaitReady(ctx); err != nil {
 		return err
 	}
-	return until(ctx, "the prune", func(ctx context.Context) (bool, error) {
-		seen, err := g.tellEvents(ctx, "Pruned")
-		return seen > 0, err
-	})
+	for _, reason := range []string{"Replaced", "Pruned"} {
+		err := until(ctx, "the event "+reason, func(ctx context.Context) (bool, error) {
+			seen, err := g.tellEvents(ctx, reason)
+			return seen > 0, err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (g *guide) delete(ctx context.Context) error {
@@ -184,15 +193,24 @@ func (g *guide) patch(ctx context.Context, object client.Object, mergePatch stri
 	return g.client.Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(mergePatch)))
 }
 
-func (g *guide) followUntilReady(ctx context.Context) error {
-	return g.showStatus(ctx, "--watch", "--timeout", "2m")
+// awaitReady prints one line, in place of a tree for each change on the way.
+func (g *guide) awaitReady(ctx context.Context) error {
+	if err := g.status(ctx, io.Discard, "--watch", "--timeout", "2m"); err != nil {
+		return err
+	}
+	fmt.Println("   The facade is Ready.")
+	return nil
 }
 
-func (g *guide) showStatus(ctx context.Context, flags ...string) error {
-	args := append([]string{"status", "webservice/" + g.facade.GetName()}, flags...)
-	fmt.Println("$ segue", strings.Join(args, " "))
-	status := exec.CommandContext(ctx, g.segue, append(args, "--kubeconfig", g.kubeconfig)...)
-	status.Stdout, status.Stderr = os.Stdout, os.Stderr
+func (g *guide) showStatus(ctx context.Context) error {
+	fmt.Println("$ segue status webservice/" + g.facade.GetName())
+	return g.status(ctx, os.Stdout)
+}
+
+func (g *guide) status(ctx context.Context, output io.Writer, flags ...string) error {
+	args := append([]string{"status", "webservice/" + g.facade.GetName(), "--kubeconfig", g.kubeconfig}, flags...)
+	status := exec.CommandContext(ctx, g.segue, args...)
+	status.Stdout, status.Stderr = output, os.Stderr
 	if err := status.Run(); err != nil {
 		return fmt.Errorf("running segue status: %w", err)
 	}
@@ -209,7 +227,7 @@ func (g *guide) tellEvents(ctx context.Context, reason string) (int, error) {
 	var events corev1.EventList
 	err := g.client.List(ctx, &events, client.MatchingFields{"involvedObject.uid": string(g.facade.GetUID()), "reason": reason})
 	for _, event := range events.Items { // by name, which ends in the time
-		g.tell(event.Name, "   -   "+event.Message)
+		g.tell(event.Name, "   "+event.Message)
 	}
 	return len(events.Items), err
 }
