@@ -8,6 +8,9 @@ KIND := bin/kind-$(KIND_VERSION)
 # Such as kindest/node:v1.34.3. By default, the one that KIND_VERSION was released with.
 KIND_NODE_IMAGE ?=
 
+CRANE_VERSION := v0.22.1
+CRANE := bin/crane-$(CRANE_VERSION)
+
 BUF_VERSION := v1.75.0
 PROTOC_GEN_GO_VERSION := v1.36.12
 PROTOC_GEN_GO_GRPC_VERSION := v1.6.2
@@ -47,6 +50,7 @@ BENCH_FLAGS ?=
 IMAGE ?= segue:dev
 ARCH ?= $(shell go env GOARCH)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+IMAGE_ARCHES := amd64 arm64
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 RELEASE_BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false \
 	-ldflags '-s -w -X github.com/segue-project/segue/composition/internal/version.linked=$(VERSION)'
@@ -55,7 +59,7 @@ RELEASE_BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false \
 DOTS := { while IFS= read -r line; do case "$$line" in *[\ :]*) echo "$$line";; *) printf .;; esac; done; echo; }
 
 .DEFAULT_GOAL := help
-.PHONY: chart-files image dist
+.PHONY: chart-files image dist release push-release
 .PHONY: e2e-kind e2e-installed
 .PHONY: help build generate proto lint sandbox-binaries test soak fuzz bench bench-go demo
 
@@ -93,6 +97,18 @@ dist: ## Build the command for each of PLATFORMS into bin/dist, with checksums
 	done
 	go run ./hack/release dist -version $(VERSION) -o bin/dist $(PLATFORMS:%=bin/platforms/%/segue)
 
+release: dist ## Add the image IMAGE for both architectures, the chart and install.yaml to bin/dist
+	go run ./hack/release chart -tag $(IMAGE) -version $(VERSION) -o bin/dist config/chart
+	for arch in $(IMAGE_ARCHES); do \
+		go run ./hack/release image -tag $(IMAGE) -version $(VERSION) -o bin/dist/image_linux_$$arch.tar bin/platforms/linux/$$arch/segue || exit; \
+	done
+	bin/platforms/$$(go env GOHOSTOS)/$$(go env GOHOSTARCH)/segue install --dry-run --image $(IMAGE) > bin/dist/install.yaml
+	cd bin/dist && sha256sum segue-*.tgz image_*.tar install.yaml >> checksums.txt
+
+push-release: $(CRANE) ## Push the images that make release has built, as the one image IMAGE
+	for arch in $(IMAGE_ARCHES); do $(CRANE) push bin/dist/image_linux_$$arch.tar $(IMAGE)-$$arch || exit; done
+	$(CRANE) index append --docker-empty-base --tag $(IMAGE) $(IMAGE_ARCHES:%=--manifest $(IMAGE)-%)
+
 proto: $(PROTO_TOOLS)/buf ## Regenerate the gRPC code from api/expanderpb/expander.proto
 	PATH="$(CURDIR)/$(PROTO_TOOLS):$$PATH" $< generate --template api/expanderpb/buf.gen.yaml
 
@@ -109,7 +125,7 @@ test: sandbox-binaries ## Run the unit tests, a short fault test and the end-to-
 e2e-kind: build image $(KIND) ## Run the specs on a new kind cluster; needs Docker or Podman
 	tests/kind.sh $(KIND) $(IMAGE) '$(KIND_NODE_IMAGE)' $(EXISTING_CLUSTER_FLAGS)
 
-e2e-installed: image sandbox-binaries ## Run the specs against the image's binary, installed in a sandbox
+e2e-installed: image sandbox-binaries ## Run the image as a Pod would, in a sandbox, and the specs against it
 	go run ./tests/internal/installed bin/segue-image.tar $(EXISTING_CLUSTER_FLAGS)
 
 soak: sandbox-binaries ## Run the fault test on many seeds
@@ -139,6 +155,11 @@ $(GOLANGCI_LINT):
 $(KIND):
 	GOBIN="$(CURDIR)/bin" go install sigs.k8s.io/kind@$(KIND_VERSION)
 	mv bin/kind $@
+
+# Likewise.
+$(CRANE):
+	GOBIN="$(CURDIR)/bin" go install github.com/google/go-containerregistry/cmd/crane@$(CRANE_VERSION)
+	mv bin/crane $@
 
 # Likewise. buf comes last, so that it stands for all three.
 $(PROTO_TOOLS)/buf:

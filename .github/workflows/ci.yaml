@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -38,7 +39,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The two give different versions of Kubernetes; see docs/sandbox.md.
+        # The two give different versions of Kubernetes; see docs/reference/sandbox.md.
         source: [conda, build]
     env:
       SEGUE_SANDBOX_SOURCE: ${{ matrix.source }}

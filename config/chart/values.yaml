@@ -1,4 +1,4 @@
-# No image is published: build one with `make image`, and push or load it.
+# The chart of a release names that release's image. From a checkout, build one with `make image`.
 image: segue:dev
 # Names of Secrets in composition-system.
 imagePullSecrets: []

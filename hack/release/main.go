@@ -1,5 +1,5 @@
-// Command release packs built binaries for `make image` and `make dist`. Its output is
-// reproducible: it depends on neither the machine nor the clock.
+// Command release packs built binaries and the chart for `make image`, `make dist` and
+// `make release`. Its output is reproducible: it depends on neither the machine nor the clock.
 package main
 
 import (
@@ -17,7 +17,10 @@ func main() {
 }
 
 func run(args []string) error {
-	usage := errors.New("usage: release image -tag IMAGE -version VERSION -o FILE BINARY, or release dist -version VERSION -o DIRECTORY BINARY [BINARY]")
+	usage := errors.New(`usage:
+  release image -version VERSION -tag IMAGE -o FILE BINARY
+  release chart -version VERSION -tag IMAGE -o DIRECTORY CHART
+  release dist -version VERSION -o DIRECTORY BINARY [BINARY]`)
 	if len(args) == 0 {
 		return usage
 	}
@@ -40,6 +43,8 @@ func run(args []string) error {
 	switch {
 	case args[0] == "image" && flags.NArg() == 1:
 		return r.writeImage(*output, *tag, flags.Arg(0))
+	case args[0] == "chart" && flags.NArg() == 1:
+		return r.writeChart(*output, *tag, flags.Arg(0))
 	case args[0] == "dist":
 		return r.writeArchives(*output, flags.Args())
 	}

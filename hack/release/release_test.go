@@ -21,6 +21,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 	. "github.com/onsi/gomega"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
 )
 
 const licenceFile = "../../LICENSE"
@@ -113,4 +114,24 @@ func TestDist(t *testing.T) {
 	program, err := fs.ReadFile(archive, "segue.exe")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(bytes.Equal(program, read(t, windows))).To(BeTrue())
+}
+
+func TestChart(t *testing.T) {
+	const imageName, source = "registry.example.com/segue:v1.2.3", "../../config/chart"
+	g, directory := NewWithT(t), t.TempDir()
+	write := func(version string) error {
+		return run([]string{"chart", "-licence", licenceFile, "-version", version, "-tag", imageName, "-o", directory, source})
+	}
+	g.Expect(write("v1.2.3")).To(Succeed())
+
+	packed, err := loader.Load(filepath.Join(directory, "segue-1.2.3.tgz"))
+	g.Expect(err).NotTo(HaveOccurred())
+	original, err := loader.Load(source)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(packed.Metadata).To(And(HaveField("Version", "1.2.3"), HaveField("AppVersion", "v1.2.3")))
+	original.Values["image"] = imageName
+	g.Expect(packed.Values).To(Equal(original.Values))
+	g.Expect(packed.Raw).To(HaveLen(len(original.Raw)))
+
+	g.Expect(write("6ccff35")).To(MatchError(ContainSubstring("such as v1.2.3")))
 }
