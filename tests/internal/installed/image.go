@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
+	"path/filepath"
 
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
@@ -15,14 +15,19 @@ import (
 // image is what a container runtime takes from an archive.
 type image struct {
 	tag string
-	// program is the entry point, unpacked, and args are those that follow it there.
-	program string
-	args    []string
+	// root is the directory that holds the image's files.
+	root       string
+	entryPoint []string
+	user       account
 }
 
-// unpack writes the entry point of an archive's one image to a file, with the mode
-// that it has in the image.
-func unpack(archive, program string) (image, error) {
+type account struct{ uid, gid int }
+
+// program is the entry point's path on this machine.
+func (i image) program() string { return filepath.Join(i.root, i.entryPoint[0]) }
+
+// unpack writes the files of an archive's one image to the directory root.
+func unpack(archive, root string) (image, error) {
 	open := func() (io.ReadCloser, error) { return os.Open(archive) }
 	manifest, err := tarball.LoadManifest(open)
 	if err != nil {
@@ -39,25 +44,43 @@ func unpack(archive, program string) (image, error) {
 	if err != nil {
 		return image{}, err
 	}
-	entry := config.Config.Entrypoint
-	if len(entry) == 0 {
+	unpacked := image{tag: manifest[0].RepoTags[0], root: root, entryPoint: config.Config.Entrypoint}
+	if len(unpacked.entryPoint) == 0 {
 		return image{}, errors.New("the image has no entry point")
 	}
+	if _, err := fmt.Sscanf(config.Config.User, "%d:%d", &unpacked.user.uid, &unpacked.user.gid); err != nil {
+		return image{}, fmt.Errorf("the image's user must be UID:GID, not %q", config.Config.User)
+	}
 
-	root := mutate.Extract(loaded)
-	defer func() { _ = root.Close() }() // it is only read
-	for files := tar.NewReader(root); ; {
+	content := mutate.Extract(loaded)
+	defer func() { _ = content.Close() }() // it is only read
+	return unpacked, extract(tar.NewReader(content), root)
+}
+
+// extract writes the files with the modes that they have in the image, and adds the mount point /proc.
+func extract(files *tar.Reader, root string) error {
+	for {
 		header, err := files.Next()
-		if err != nil {
-			return image{}, fmt.Errorf("looking for the entry point %s: %w", entry[0], err)
+		if errors.Is(err, io.EOF) {
+			return os.MkdirAll(filepath.Join(root, "proc"), 0o755)
 		}
-		if path.Join("/", header.Name) != entry[0] {
+		if err != nil {
+			return err
+		}
+		if header.Typeflag != tar.TypeReg {
 			continue
 		}
 		content, err := io.ReadAll(files)
 		if err != nil {
-			return image{}, err
+			return err
 		}
-		return image{manifest[0].RepoTags[0], program, entry[1:]}, os.WriteFile(program, content, header.FileInfo().Mode())
+		if err := writeFile(root, header.Name, content, header.FileInfo().Mode()); err != nil {
+			return err
+		}
 	}
+}
+
+func writeFile(root, name string, content []byte, mode os.FileMode) error {
+	path := filepath.Join(root, filepath.Join("/", name))
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, mode))
 }

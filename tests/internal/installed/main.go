@@ -1,6 +1,6 @@
 // Command installed tests an installation where no container can run. It starts a
-// sandbox, installs Segue with the binary of an image archive, plays the Deployment's
-// Pods with that binary, and runs the specs as it would against any existing cluster.
+// sandbox, installs Segue with the binary of an image archive, runs the image as the
+// Deployment's Pods would, and runs the specs as it would against any existing cluster.
 //
 // Run it in the repository's root: installed IMAGE.tar [FLAGS OF THE SPECS].
 package main
@@ -25,7 +25,14 @@ import (
 // logDirectory holds the controllers' logs, also after the run.
 const logDirectory = "bin/e2e-logs"
 
+// enterCommand is the first argument by which contain runs this program again.
+const enterCommand = "enter-container"
+
 func main() {
+	if len(os.Args) > 3 && os.Args[1] == enterCommand {
+		fmt.Fprintln(os.Stderr, enter(os.Args[2], os.Args[3:]))
+		os.Exit(1)
+	}
 	if len(os.Args) < 2 {
 		fmt.Fprintln(os.Stderr, "usage: installed IMAGE.tar [FLAGS OF THE SPECS]")
 		os.Exit(2)
@@ -47,7 +54,7 @@ func run(ctx context.Context, archive string, specFlags []string) (err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
 	step("Unpacking " + archive)
-	image, err := unpack(archive, filepath.Join(dir, "segue"))
+	image, err := unpack(archive, filepath.Join(dir, "root"))
 	if err != nil {
 		return fmt.Errorf("unpacking %s: %w", archive, err)
 	}
@@ -58,7 +65,7 @@ func run(ctx context.Context, archive string, specFlags []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, cluster.Stop()) }()
-	if err := execute(ctx, image.program, "install", "--kubeconfig", cluster.Kubeconfig(), "--image", image.tag); err != nil {
+	if err := execute(ctx, image.program(), "install", "--kubeconfig", cluster.Kubeconfig(), "--image", image.tag); err != nil {
 		return fmt.Errorf("segue install: %w", err)
 	}
 	client, err := kubernetes.NewForConfig(cluster.Config())
@@ -70,7 +77,7 @@ func run(ctx context.Context, archive string, specFlags []string) (err error) {
 		return err
 	}
 
-	n := node{client: client, server: cluster.Config(), image: image, dir: dir}
+	n := node{client: client, server: cluster.Config(), image: image, dir: dir, contains: canContain(ctx, image)}
 	for i := range *deployment.Spec.Replicas {
 		name := fmt.Sprint("segue-", i)
 		step("Starting " + name + ", and checking its probes and metrics")
@@ -95,6 +102,18 @@ func run(ctx context.Context, archive string, specFlags []string) (err error) {
 		}
 		return nil
 	})
+}
+
+// canContain reports whether this machine lets the image run in a root of its own.
+func canContain(ctx context.Context, image image) bool {
+	command := exec.CommandContext(ctx, image.entryPoint[0], "version")
+	contain(command, image.root, image.user)
+	if output, err := command.CombinedOutput(); err != nil {
+		step(fmt.Sprintf("The image cannot have a root of its own here, so it runs as a plain process with a kubeconfig: %v %s", err, output))
+		return false
+	}
+	step(fmt.Sprintf("The image runs as the user %d in its own read-only root, with a mounted token", image.user.uid))
+	return true
 }
 
 func step(text string) { fmt.Println("==>", text) }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,12 +25,14 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 )
 
-// node runs a Pod's one container as a plain process.
+// node runs a Pod's one container as a process.
 type node struct {
 	client kubernetes.Interface
 	server *rest.Config
 	image  image
 	dir    string
+	// contains is true if the process can have the image as its root.
+	contains bool
 }
 
 // pod is such a process.
@@ -43,7 +46,7 @@ type pod struct {
 }
 
 // start gives the process the container's arguments and environment, and the
-// account's token. Only the ports differ, and that a kubeconfig brings the token.
+// account's token. The ports move to loopback.
 func (n node) start(ctx context.Context, name string, spec corev1.PodSpec) (*pod, error) {
 	p := &pod{
 		name: name, log: filepath.Join(logDirectory, name+".log"), container: spec.Containers[0],
@@ -56,13 +59,19 @@ func (n node) start(ctx context.Context, name string, spec corev1.PodSpec) (*pod
 	if err != nil {
 		return nil, err
 	}
-	kubeconfig := filepath.Join(n.dir, name+".kubeconfig")
-	if err := n.writeKubeconfig(ctx, kubeconfig, spec.ServiceAccountName); err != nil {
+	token, err := n.token(ctx, spec.ServiceAccountName)
+	if err != nil {
 		return nil, err
 	}
+	command := n.plainCommand
+	if n.contains {
+		command = n.containedCommand
+	}
 	// stop ends it, as a kubelet would, also after an interrupt.
-	p.command = exec.CommandContext(context.WithoutCancel(ctx), n.image.program, slices.Concat(n.image.args, args, []string{"--kubeconfig", kubeconfig})...)
-	p.command.Dir, p.command.Env = n.dir, []string{}
+	p.command, err = command(context.WithoutCancel(ctx), token, slices.Concat(n.image.entryPoint[1:], args))
+	if err != nil {
+		return nil, err
+	}
 	for _, variable := range p.container.Env {
 		if variable.ValueFrom != nil {
 			return nil, fmt.Errorf("the variable %s has a valueFrom, which only a kubelet can resolve", variable.Name)
@@ -117,17 +126,35 @@ func (n node) token(ctx context.Context, account string) (string, error) {
 	return request.Status.Token, nil
 }
 
-func (n node) writeKubeconfig(ctx context.Context, path, account string) error {
-	token, err := n.token(ctx, account)
+// containedCommand finds the cluster as a Pod does: by two variables and the mounted token.
+func (n node) containedCommand(ctx context.Context, token string, args []string) (*exec.Cmd, error) {
+	server, err := url.Parse(n.server.Host)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{account: {Server: n.server.Host, CertificateAuthorityData: n.server.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{account: {Token: token}},
-		Contexts:       map[string]*clientcmdapi.Context{account: {Cluster: account, AuthInfo: account}},
-		CurrentContext: account,
-	}, path)
+	for name, content := range map[string]string{"token": token, "ca.crt": string(n.server.CAData), "namespace": v1alpha1.SystemNamespace} {
+		if err := writeFile(n.image.root, "/var/run/secrets/kubernetes.io/serviceaccount/"+name, []byte(content), 0o644); err != nil {
+			return nil, err
+		}
+	}
+	command := exec.CommandContext(ctx, n.image.entryPoint[0], args...)
+	command.Env = []string{"HOME=/", "KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()}
+	contain(command, n.image.root, n.image.user)
+	return command, nil
+}
+
+// plainCommand gets the token in a kubeconfig.
+func (n node) plainCommand(ctx context.Context, token string, args []string) (*exec.Cmd, error) {
+	const name = "segue"
+	kubeconfig := filepath.Join(n.dir, "kubeconfig")
+	command := exec.CommandContext(ctx, n.image.program(), append(args, "--kubeconfig", kubeconfig)...)
+	command.Dir, command.Env = n.dir, []string{}
+	return command, clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: n.server.Host, CertificateAuthorityData: n.server.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	}, kubeconfig)
 }
 
 // stop reports a process that has crashed or panicked, or that does not end cleanly
