@@ -32,7 +32,7 @@ var _ = Describe("segue rollout", func() {
 		}
 
 		varying := regexp.MustCompile(`  \d+[ms]\w* *|become ready: .*|Pod storefront-staging-\S+`)
-		steps := regexp.MustCompile("(?m)^\\$ (.*)\n((?:[^$`\n].*\n)*)").FindAllStringSubmatch(readFile("../docs/rollouts.md"), -1)
+		steps := regexp.MustCompile("(?m)^\\$ (.*)\n((?:[^$`\n].*\n)*)").FindAllStringSubmatch(readFile("../docs/guides/roll-out.md"), -1)
 		Expect(len(steps)).To(BeNumerically(">", 8))
 		for _, step := range steps {
 			By(step[1])

@@ -84,7 +84,7 @@ var _ = Describe("The tutorial", sandboxOnly, func() {
 	It("leads from an empty directory to a Ready facade", func() {
 		// No command finds a cluster but the one that the tutorial starts.
 		r := &tutorialReader{dir: GinkgoT().TempDir(), env: append(os.Environ(), "KUBECONFIG="+os.DevNull)}
-		for _, block := range tutorialBlock.FindAllStringSubmatch(readFile("../docs/tutorial.md"), -1) {
+		for _, block := range tutorialBlock.FindAllStringSubmatch(readFile("../docs/getting-started/tutorial.md"), -1) {
 			for _, named := range tutorialFile.FindAllStringSubmatch(block[1], -1) {
 				r.file = named[1]
 			}

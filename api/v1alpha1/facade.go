@@ -7,8 +7,9 @@ import (
 
 func init() { register(&Facade{}, &FacadeList{}) }
 
-// Facade makes a CRD, for a Composition's inputAPIGroup to name. The CRD stays
-// when the Facade is deleted.
+// Facade makes a CRD, for a Composition's inputAPIGroup to name. Despite its name it
+// is not a facade: facades are the objects of that CRD. The CRD stays when the Facade
+// is deleted.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status

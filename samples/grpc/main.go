@@ -1,7 +1,7 @@
 // The sample expander serves the stage type peers. It renders one ConfigMap with
 // the addresses of the members of a clustered service.
 //
-// To try it, see docs/expanders/grpc.md.
+// To try it, see docs/reference/expanders/grpc.md.
 package main
 
 import (

@@ -1,4 +1,4 @@
-# A fleet of web servers that takes each change canaries first. docs/rollouts.md walks through it.
+# A fleet of web servers that takes each change canaries first. docs/guides/roll-out.md walks through it.
 apiVersion: composition.google.com/v1alpha1
 kind: Composition
 metadata:

@@ -1,6 +1,6 @@
 // Package fault plays seeded scripts against the real controller, behind a proxy
 // that spoils its requests and kills it, and checks Segue's promises on the history
-// of all that was stored. docs/fault-test.md describes it.
+// of all that was stored. docs/internals/fault-test.md describes it.
 //
 // Its invariants:
 //   - What is wanted comes from the test's own model, never from Segue's code.
@@ -39,7 +39,7 @@ var (
 	repeat    = flag.Int("repeat", 1, "how often to play each seed")
 	atOnce    = flag.Int("at-once", 6, "how many seeds to play at a time")
 	keepLogs  = flag.Bool("keep-logs", false, "keep the logs of seeds that pass, too")
-	breakWhat = flag.String("break", "", "build a bug into the controller, and pass only if it is caught; docs/fault-test.md lists them")
+	breakWhat = flag.String("break", "", "build a bug into the controller, and pass only if it is caught; docs/internals/fault-test.md lists them")
 )
 
 // rig is what all seeds share.

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// invariant is a promise that the test checks. docs/fault-test.md defines each.
+// invariant is a promise that the test checks. docs/internals/fault-test.md defines each.
 type invariant string
 
 const (

@@ -39,7 +39,7 @@ func apiReference(crds []crd, constants []constant) string {
 	w := newPage("API reference", "api/v1alpha1")
 	w.block("Every kind is in `%s/%s`, and `kubectl explain` prints the same descriptions.\n"+
 		"`[]` stands for the items of a list, and `*` for the values of a map. The kinds that Compositions define are under\n"+
-		"[Schemas](../schemas.md), and the reasons of conditions under [Troubleshooting](../troubleshooting.md).",
+		"[Schemas](schemas.md), and the reasons of conditions under [Reasons and events](reasons.md).",
 		crds[0].Spec.Group, crds[0].Spec.Versions[0].Name)
 
 	var index [][]string

@@ -13,7 +13,7 @@ import (
 // cliReference returns a page with all that the commands' --help says.
 func cliReference(root *cobra.Command) string {
 	w := newPage("CLI reference", "composition/internal/cli")
-	w.block("Each command prints its section with `--help`. [Commands](../commands.md) explains what they share.")
+	w.block("Each command prints its section with `--help`. [Commands](commands.md) explains what they share.")
 	commands := commandsBelow(root)
 	var index [][]string
 	for _, command := range commands {

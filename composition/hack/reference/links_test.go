@@ -45,8 +45,8 @@ func (p page) follow(link string) error {
 func TestBrokenLinksAreFound(t *testing.T) {
 	t.Chdir(repository)
 	for link, works := range map[string]bool{
-		"#apply-once": true, "#apply-once-1": true, "concepts.md#one-reconcile": true, "../samples": true, "https://example.com/absent": true,
-		"#apply-once-2": false, "#comment": false, "concepts.md#no-pass": false, "absent.md": false, "../absent": false,
+		"#apply-once": true, "#apply-once-1": true, "reference/composition.md#one-reconcile": true, "../samples": true, "https://example.com/absent": true,
+		"#apply-once-2": false, "#comment": false, "reference/composition.md#no-pass": false, "absent.md": false, "../absent": false,
 	} {
 		p := parsePage("docs/new.md", fmt.Appendf(nil, "# `apply`: once\n## Apply once\n```sh\n# comment\n```\n| A |\n|---|\n| [a\tb](%s) |\n", link))
 		NewWithT(t).Expect(p.links).To(ConsistOf(link))
@@ -54,12 +54,12 @@ func TestBrokenLinksAreFound(t *testing.T) {
 	}
 }
 
-func TestTroubleshootingHasEveryReason(t *testing.T) {
+func TestTheManualHasEveryReason(t *testing.T) {
 	t.Chdir(repository)
 	g := NewWithT(t)
 	constants, err := readConstants("api/v1alpha1")
 	g.Expect(err).NotTo(HaveOccurred())
-	text, err := os.ReadFile("docs/troubleshooting.md")
+	text, err := os.ReadFile("docs/reference/reasons.md")
 	g.Expect(err).NotTo(HaveOccurred())
 
 	var reasons []string
@@ -70,7 +70,7 @@ func TestTroubleshootingHasEveryReason(t *testing.T) {
 		}
 		reasons = append(reasons, c.value)
 		if !strings.Contains(string(text), "\n| "+code(c.value)+" |") {
-			t.Errorf("docs/troubleshooting.md has no row for %s", c.value)
+			t.Errorf("docs/reference/reasons.md has no row for %s", c.value)
 		}
 	}
 	g.Expect(reasons).To(ContainElements("Forbidden", "BreakingChange", "BuiltIn", "Halted"))

@@ -24,7 +24,8 @@ var (
 	// A manifest is complete if it has these three at the start of a line.
 	identity     = []*regexp.Regexp{regexp.MustCompile(`(?m)^apiVersion:`), regexp.MustCompile(`(?m)^kind:`), regexp.MustCompile(`(?m)^metadata:`)}
 	hereDocument = regexp.MustCompile(`(?s)<<'?EOF'?[^\n]*\n(.*?\n)EOF\n`)
-	chartSource  = regexp.MustCompile(`oci://registry\.example\.com/(\S+/(\S+))\n\s+version: (\S+)`)
+	chartSource  = regexp.MustCompile(`oci://registry\.example\.com/(\S+/([\w-]+)),?\s+version: ([\w.]+)`)
+	chartPath    = regexp.MustCompile(`source: \{path: \S+\}`)
 )
 
 func TestManifests(t *testing.T) {
@@ -72,9 +73,10 @@ func (p page) manifests() (found []codeBlock) {
 	})
 }
 
-// withLocalCharts points each chart of the example registry at an empty one on loopback.
+// withLocalCharts points each chart of the example registry, and each on disk, at an empty one on loopback.
 func withLocalCharts(t *testing.T, text string) string {
 	t.Helper()
+	text = chartPath.ReplaceAllString(text, "source: {url: oci://registry.example.com/charts/local, version: 1.0.0}")
 	sources := chartSource.FindAllStringSubmatch(text, -1)
 	if len(sources) == 0 {
 		return text

@@ -6,7 +6,7 @@
 // child.go and remove.go make the requests that follow.
 //
 // A new policy for children is parsed into manifest.Policy, and becomes a case in one of the
-// two decisions. docs/architecture.md lists what else it may need.
+// two decisions. docs/internals/architecture.md lists what else it may need.
 //
 // Its invariants:
 //   - It changes or deletes only what the facade owns, and every such request names the UID

@@ -32,8 +32,8 @@ func newInstallCommand() *cobra.Command {
 		Short: "Install or upgrade Segue in a cluster",
 		Long: `Apply Segue's CRDs, RBAC and Deployment, and wait until the controller runs.
 
-No image is published: build one with "make image", and push it or load it into
-the nodes. Without --image, a first install names ` + install.DefaultImage + `, as that does.
+Name the image of a release, or build one with "make image" and push it. Without
+--image, a first install names ` + install.DefaultImage + `, which you have to load into the nodes.
 
 Run it again to upgrade. The image and --unrestricted stay as they are unless
 you give them, and so do the Deployment's replicas and resources.`,

@@ -25,7 +25,7 @@ type kindCheck struct {
 }
 
 // kindChecks holds every built-in check. The first row that matches an object decides,
-// and an object that matches none is judged by the conventions. docs/readiness.md
+// and an object that matches none is judged by the conventions. docs/reference/readiness.md
 // describes each row and names its source.
 var kindChecks = []kindCheck{
 	{group: "", kinds: []string{"Pod"}, check: checkPod},

@@ -132,7 +132,7 @@ func (i *Installer) apply(ctx context.Context, manifest *unstructured.Unstructur
 	case err != nil:
 		return err
 	case live != nil && live.GetDeletionTimestamp() != nil:
-		return fmt.Errorf("the %s is being deleted: run this again once it is gone; docs/operations.md says what to do if it stays", name)
+		return fmt.Errorf("the %s is being deleted: run this again once it is gone; docs/guides/operate.md says what to do if it stays", name)
 	case live != nil && manifest.GetKind() == "Namespace":
 		keepPodSecurity(manifest, live)
 	}

@@ -83,7 +83,7 @@ func (i *Installer) deployments(ctx context.Context) ([]appsv1.Deployment, error
 	for _, d := range all.Items {
 		switch {
 		case d.Name == predecessorName && (ptr.Deref(d.Spec.Replicas, 1) > 0 || d.Status.Replicas > 0):
-			return nil, fmt.Errorf("KCC Compositions runs in this cluster, and uses CRDs of the same names: read docs/migration.md, "+
+			return nil, fmt.Errorf("KCC Compositions runs in this cluster, and uses CRDs of the same names: read docs/guides/move-from-kcc.md, "+
 				"then stop it with kubectl -n %s scale deployment %s --replicas=0", d.Namespace, d.Name)
 		case d.Labels[nameLabel] == nameLabelValue:
 			if err := managedElsewhere(&d); err != nil {
