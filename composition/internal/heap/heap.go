@@ -31,12 +31,11 @@ func PaceCollector(ctx context.Context) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	var recent []uint64
 	for {
-		metrics.Read(live)
-		recent = append(recent[max(0, len(recent)+1-heapSamples):], live[0].Value.Uint64())
-		debug.SetMemoryLimit(memoryLimit(recent))
+		live, overhead := measure()
+		recent = append(recent[max(0, len(recent)+1-heapSamples):], live)
+		debug.SetMemoryLimit(memoryLimit(recent, overhead))
 		select {
 		case <-ctx.Done():
 			return
@@ -45,10 +44,28 @@ func PaceCollector(ctx context.Context) {
 	}
 }
 
+// measure returns the size of the live heap, and of what else counts towards the limit and no
+// collection can free: stacks, the runtime's own data, and the gaps between objects.
+func measure() (live, overhead uint64) {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"},
+		{Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"},
+		{Name: "/memory/classes/heap/free:bytes"},
+		{Name: "/memory/classes/heap/released:bytes"},
+	}
+	metrics.Read(samples)
+	overhead = samples[1].Value.Uint64()
+	for _, sample := range samples[2:] {
+		overhead -= sample.Value.Uint64()
+	}
+	return samples[0].Value.Uint64(), overhead
+}
+
 // memoryLimit returns the soft limit for samples of the live heap, the latest last. The
-// limit stays above the latest sample. Otherwise the collector would run without pause
-// after a start, when the caches have outgrown the smallest sample.
-func memoryLimit(recent []uint64) int64 {
+// limit leaves the heap room to grow beyond the latest sample. Otherwise the collector would
+// run without pause after a start, when the caches have outgrown the smallest sample.
+func memoryLimit(recent []uint64, overhead uint64) int64 {
 	latest := int64(recent[len(recent)-1])
-	return max(renderRoom+2*int64(slices.Min(recent)), latest+latest/3)
+	return max(renderRoom+2*int64(slices.Min(recent)), int64(overhead)+latest+latest/3)
 }

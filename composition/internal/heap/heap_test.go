@@ -26,7 +26,10 @@ func TestTheSoftLimitIsSetUnlessTheOperatorHasOne(t *testing.T) {
 
 func TestTheLimitLeavesRoomAboveCachesThatHaveJustFilled(t *testing.T) {
 	const caches = 2 * renderRoom
-	if limit := memoryLimit([]uint64{0, caches / 2, caches}); limit < caches*5/4 {
-		t.Errorf("the limit is %d MiB for %d MiB that are live", limit>>20, caches>>20)
+	for _, overhead := range []uint64{0, caches / 3} {
+		limit := uint64(memoryLimit([]uint64{0, caches / 2, caches}, overhead))
+		if limit-overhead < caches*5/4 {
+			t.Errorf("the limit is %d MiB for %d MiB that are live and %d MiB of overhead", limit>>20, caches>>20, overhead>>20)
+		}
 	}
 }
