@@ -69,7 +69,8 @@ func (a *authority) issue(template *x509.Certificate) (identity, error) {
 		return identity{}, err
 	}
 	var id identity
-	if id.cert, err = cert.EncodeCertificates(&x509.Certificate{Raw: der}); err != nil {
+	id.cert, err = cert.EncodeCertificates(&x509.Certificate{Raw: der})
+	if err != nil {
 		return identity{}, err
 	}
 	id.key, err = keyutil.MarshalPrivateKeyToPEM(key)

@@ -74,7 +74,8 @@ func (s *Sandbox) start(ctx context.Context) error {
 }
 
 func (s *Sandbox) writeFiles() (err error) {
-	if s.authority, err = newAuthority(); err != nil {
+	s.authority, err = newAuthority()
+	if err != nil {
 		return err
 	}
 	serving, err := s.authority.issueServer()

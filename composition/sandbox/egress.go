@@ -21,12 +21,14 @@ func (s *Sandbox) startEgressProxy(ctx context.Context) (err error) {
 		if runtime.GOOS == "windows" {
 			return tooLong
 		}
-		if s.socketDir, err = newDirectory(shortTempDir); err != nil {
+		s.socketDir, err = newDirectory(shortTempDir)
+		if err != nil {
 			return errors.Join(tooLong, err)
 		}
 		dir = s.socketDir
 	}
-	if s.egress, err = egress.Start(ctx, dir.root); err != nil {
+	s.egress, err = egress.Start(ctx, dir.root)
+	if err != nil {
 		return err
 	}
 	return s.dir.write(egressFile, s.egress.Configuration())

@@ -67,7 +67,8 @@ func (s *session) slowStages(ctx context.Context, r *result) error {
 	}
 	go func() { s.fail(s.operate(ctx, children)) }()
 
-	if r.create, err = s.phase(ctx, "create", firstRelease, s.createFleet); err != nil {
+	r.create, err = s.phase(ctx, "create", firstRelease, s.createFleet)
+	if err != nil {
 		return err
 	}
 	r.delete, err = s.phase(ctx, "delete", "", s.delete)

@@ -19,17 +19,21 @@ const (
 
 // life takes the fleet from creation to deletion.
 func (s *session) life(ctx context.Context, r *result) (err error) {
-	if r.create, err = s.phase(ctx, "create", firstRelease, s.createFleet); err != nil {
+	r.create, err = s.phase(ctx, "create", firstRelease, s.createFleet)
+	if err != nil {
 		return err
 	}
-	if r.update, err = s.phase(ctx, "update", secondRelease, s.update); err != nil {
+	r.update, err = s.phase(ctx, "update", secondRelease, s.update)
+	if err != nil {
 		return err
 	}
 	if s.objects == 0 {
-		if r.repair, err = s.phase(ctx, "repair", secondRelease, s.repair); err != nil {
+		r.repair, err = s.phase(ctx, "repair", secondRelease, s.repair)
+		if err != nil {
 			return err
 		}
-		if r.peakBytes, err = s.controller.peakBytes(); err != nil {
+		r.peakBytes, err = s.controller.peakBytes()
+		if err != nil {
 			return err
 		}
 		r.restart, err = s.restart(ctx, func() error { return s.audit.awaitFacadeWatch(ctx, engineUser) })
@@ -37,7 +41,8 @@ func (s *session) life(ctx context.Context, r *result) (err error) {
 			return err
 		}
 	}
-	if r.delete, err = s.phase(ctx, "delete", "", s.delete); err != nil {
+	r.delete, err = s.phase(ctx, "delete", "", s.delete)
+	if err != nil {
 		return err
 	}
 	peak, err := s.controller.peakBytes()
@@ -114,7 +119,8 @@ func (s *session) restart(ctx context.Context, launched func() error) (phase, er
 
 // latencies times single new facades, while the engine has other work or none.
 func (s *session) latencies(ctx context.Context, r *result) (err error) {
-	if r.create, err = s.phase(ctx, "create", firstRelease, s.createFleet); err != nil {
+	r.create, err = s.phase(ctx, "create", firstRelease, s.createFleet)
+	if err != nil {
 		return err
 	}
 	if _, err = s.phase(ctx, "idle", firstRelease, func(ctx context.Context) (time.Duration, error) {
@@ -134,7 +140,7 @@ func (s *session) latencies(ctx context.Context, r *result) (err error) {
 		return err
 	}
 
-	if r.update, err = s.phase(ctx, "update", secondRelease, func(ctx context.Context) (time.Duration, error) {
+	r.update, err = s.phase(ctx, "update", secondRelease, func(ctx context.Context) (time.Duration, error) {
 		underway := s.observer.expect(s.fleet, max(1, len(s.fleet)/20), s.updated())
 		return s.timed(ctx, s.fleet, s.updated(), func() (err error) {
 			if err := s.define(ctx, secondRelease); err != nil {
@@ -146,7 +152,8 @@ func (s *session) latencies(ctx context.Context, r *result) (err error) {
 			r.duringUpdate, err = s.create(ctx, s.newcomer())
 			return err
 		})
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 

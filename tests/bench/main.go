@@ -100,7 +100,8 @@ func parse(args []string, usage io.Writer) (options, error) {
 	lacksBinary := func(e engine) bool { return e.isKro() && o.kro[e] == "" }
 	var err error
 	if *engineNames != "" {
-		if o.engines, err = choose("engine", *engineNames, o.engines, func(e engine) string { return string(e) }); err != nil {
+		o.engines, err = choose("engine", *engineNames, o.engines, func(e engine) string { return string(e) })
+		if err != nil {
 			return o, err
 		}
 	} else {
@@ -109,7 +110,8 @@ func parse(args []string, usage io.Writer) (options, error) {
 	if slices.ContainsFunc(o.engines, lacksBinary) {
 		return o, errors.New("the engine kro needs -kro and -kro-crds (KRO and KRO_CRDS for make)")
 	}
-	if o.scenarios, err = choose("scenario", *scenarioNames, scenarios, func(s scenario) string { return s.name }); err != nil {
+	o.scenarios, err = choose("scenario", *scenarioNames, scenarios, func(s scenario) string { return s.name })
+	if err != nil {
 		return o, err
 	}
 	for _, s := range o.scenarios {

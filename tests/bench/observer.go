@@ -144,7 +144,8 @@ func (o *observer) sawFacade(object watched, exists bool) error {
 func (o *observer) sawEndpoint(object watched, exists bool) error {
 	o.change(strings.TrimSuffix(object.Metadata.Name, endpointSuffix), func(s *state) {
 		s.edits++
-		if s.release = object.Data.Release; !exists {
+		s.release = object.Data.Release
+		if !exists {
 			s.release = ""
 		}
 	})

@@ -53,7 +53,8 @@ func (s *session) phase(ctx context.Context, name, release string, action func(c
 		return p, err
 	}
 	start := time.Now()
-	if p.elapsed, err = action(ctx); err != nil {
+	p.elapsed, err = action(ctx)
+	if err != nil {
 		return p, err
 	}
 	settled, err := s.settle(ctx)
@@ -64,7 +65,8 @@ func (s *session) phase(ctx context.Context, name, release string, action func(c
 		p.elapsed = settled.Sub(start)
 	}
 	p.traffic = s.audit.take()
-	if p.cpu, err = s.cpu(); err != nil {
+	p.cpu, err = s.cpu()
+	if err != nil {
 		return p, err
 	}
 	for program, used := range before {

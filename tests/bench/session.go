@@ -67,24 +67,30 @@ type session struct {
 }
 
 func (s *session) open(ctx context.Context) (err error) {
-	if s.sandbox, err = sandbox.Start(ctx, sandbox.Options{Progress: s.progress, AuditLog: true}); err != nil {
+	s.sandbox, err = sandbox.Start(ctx, sandbox.Options{Progress: s.progress, AuditLog: true})
+	if err != nil {
 		return err
 	}
 	config := s.sandbox.Config()
 	config.WarningHandler = rest.NoWarnings{}
-	if s.kube, err = kubernetes.NewForConfig(config); err != nil {
+	s.kube, err = kubernetes.NewForConfig(config)
+	if err != nil {
 		return err
 	}
-	if s.dynamic, err = dynamic.NewForConfig(config); err != nil {
+	s.dynamic, err = dynamic.NewForConfig(config)
+	if err != nil {
 		return err
 	}
-	if s.kubeconfig, err = s.sandbox.KubeconfigFor(engineUser, "system:masters"); err != nil {
+	s.kubeconfig, err = s.sandbox.KubeconfigFor(engineUser, "system:masters")
+	if err != nil {
 		return err
 	}
-	if s.audit, err = openAudit(s.sandbox.AuditLog()); err != nil {
+	s.audit, err = openAudit(s.sandbox.AuditLog())
+	if err != nil {
 		return err
 	}
-	if s.servers, err = findServers(); err != nil {
+	s.servers, err = findServers()
+	if err != nil {
 		return err
 	}
 	s.fleet = newFleet(s.facades)
@@ -100,7 +106,8 @@ func (s *session) open(ctx context.Context) (err error) {
 	if err := s.serve(ctx); err != nil {
 		return err
 	}
-	if s.observer, err = observe(ctx, s.kube.CoreV1().RESTClient(), s.fail); err != nil {
+	s.observer, err = observe(ctx, s.kube.CoreV1().RESTClient(), s.fail)
+	if err != nil {
 		return err
 	}
 	_, err = s.settle(ctx)

@@ -78,7 +78,7 @@ func Teardown(ctx context.Context, remover Remover, input TeardownInput) Teardow
 // may depend on those that it has.
 func awaitSearch(groups string) *diag.Diagnostic {
 	problem := diag.Wait(diag.RequestFailed, v1alpha1.ReasonDeletionBlocked, fmt.Sprintf(
-		"the Plan was lost, and %s cannot be searched for children: repair the APIService or the conversion webhook that the event SearchUnfinished tells of", groups))
+		"the Plan was lost, and %s cannot be searched for children: repair the APIService or the conversion webhook that the event SearchUnfinished names", groups))
 	problem.Requeue = requeue.WithBackoff(requeue.RequestFailed)
 	return problem
 }

@@ -60,7 +60,8 @@ func Start(upstream *rest.Config, rules Rules) (*Proxy, error) {
 	if p.upstream, _, err = rest.DefaultServerUrlFor(upstream); err != nil {
 		return nil, fmt.Errorf("starting a proxy: %w", err)
 	}
-	if p.transport, err = rest.TransportFor(upstream); err != nil {
+	p.transport, err = rest.TransportFor(upstream)
+	if err != nil {
 		return nil, fmt.Errorf("starting a proxy: %w", err)
 	}
 	p.server = httptest.NewUnstartedServer(http.HandlerFunc(p.serve))

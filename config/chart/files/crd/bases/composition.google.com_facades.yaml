@@ -31,8 +31,9 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Facade makes a CRD, for a Composition's inputAPIGroup to name. The CRD stays
-          when the Facade is deleted.
+          Facade makes a CRD, for a Composition's inputAPIGroup to name. Despite its name it
+          is not a facade: facades are the objects of that CRD. The CRD stays when the Facade
+          is deleted.
         properties:
           apiVersion:
             description: |-
