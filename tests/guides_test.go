@@ -63,7 +63,7 @@ var _ = DescribeTable("A guide prints what it shows", sandboxOnly, func(page str
 			line, shown := step[1], step[2]
 			By(line)
 			if guideReads.MatchString(line) {
-				Eventually(r.compare).WithArguments(line, shown).WithPolling("250ms").Should(Succeed())
+				Eventually(r.compare).WithArguments(line, shown).WithPolling(250 * time.Millisecond).Should(Succeed())
 			} else {
 				Expect(r.compare(line, shown)).To(Succeed())
 			}
