@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,7 +13,12 @@ func diffSample(name, kind string, more ...string) (composition, facade string) 
 	GinkgoHelper()
 	names := strings.NewReplacer(append(more,
 		"kind: "+kind+"\n", "kind: $KIND\n", "\n  name: "+strings.ToLower(kind)+"\n", "\n  name: $PLURAL\n", "namespace: default", "namespace: $NS")...)
-	return names.Replace(bundled("../samples/" + name + "/composition.yaml")), "\n---\n" + names.Replace(readFile("../samples/"+name+"/facade.yaml"))
+	composition, facade = bundled("../samples/"+name+"/composition.yaml"), readFile("../samples/"+name+"/facade.yaml")
+	// A name that stayed as it is would clash with the sample's own spec.
+	for pair := range slices.Chunk(more, 2) {
+		Expect(composition + facade).To(ContainSubstring(pair[0]))
+	}
+	return names.Replace(composition), "\n---\n" + names.Replace(facade)
 }
 
 // diffEdit replaces a text that must be there.
@@ -53,7 +59,7 @@ var _ = Describe("segue diff predicts what an apply does to the sample", func() 
 	})
 
 	It("tenant", func() {
-		composition, facade := diffSample("tenant", "Tenant", "name: payments", "name: $NS", "shortNames: [tn]", "")
+		composition, facade := diffSample("tenant", "Tenant", "name: payments", "name: $NS", "- tn\n", "- $PLURAL-tn\n")
 		DeferCleanup(func() { object{facadeAPI, s.kind, "", s.namespace}.delete() })
 		s.diffAndApply(composition + facade)
 		predicted := s.diffAndApply(diffEdit(diffEdit(facade, "role: admin", "role: edit"), "cpu: 8", "cpu: 6"))

@@ -134,7 +134,7 @@ var _ = Describe("Without a cluster,", func() {
 				continue
 			}
 			rewriteFile(path, func(text string) string { return s.expand(own.Replace(text)) })
-			applied := applyIn("default", readFile(path))
+			applied := applyIn("default", bundled(path))
 			DeferCleanup(func() { applied.deleteAndWait() })
 			applied.waitUntilReady()
 			facade = applied

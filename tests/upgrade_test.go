@@ -238,7 +238,12 @@ func createSamples(source string) []object {
 	Expect(compositions).NotTo(BeEmpty())
 	files := []string{filepath.Join(source, "samples/rollout/regions/facades.yaml")}
 	for _, path := range compositions {
-		applyIn("default", bundled(path)).waitUntilReady()
+		text := readFile(path)
+		// Only a release whose samples name files has the command that bundles them.
+		if strings.Contains(text, "templateFile:") {
+			text = bundled(path)
+		}
+		applyIn("default", text).waitUntilReady()
 		files = append(files, filepath.Join(filepath.Dir(path), "facade.yaml"))
 	}
 	var facades []object
