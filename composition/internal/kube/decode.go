@@ -14,7 +14,7 @@ import (
 )
 
 // client-go scans the JSON of each watch event seven times, so this file decodes the API
-// server's replies itself. docs/reference/performance.md has what that saves.
+// server's replies itself. docs/internals/architecture.md has what that saves.
 
 // Decoder turns the JSON of one object into the type that a cache stores.
 type Decoder func(encoded []byte) (runtime.Object, error)
