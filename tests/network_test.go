@@ -3,6 +3,7 @@ package tests
 import (
 	"net/http"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -186,5 +187,31 @@ var _ = Describe("On a bad network", sandboxOnly, func() {
 
 		facade.waitUntilReady()
 		Expect(s.configMap("v1").exists()).To(BeFalse())
+	})
+})
+
+var _ = Describe("A facade that is created again", sandboxOnly, func() {
+	It("inherits nothing from a deleted Plan that the cache still holds", func() {
+		s := newScenario()
+		s.compose(stages(stage("only", configMap("{{ facade.spec.child }}"))))
+		var behind, inherited atomic.Bool
+		rules := lagging(&behind, 5*time.Second, "plans")
+		rules.Request = func(r proxy.Request) proxy.Fault {
+			if behind.Load() && r.Verb == "create" && r.Resource == "plans" && strings.Contains(r.Body, "of-the-first") {
+				inherited.Store(true)
+			}
+			return proxy.Fault{}
+		}
+		throughProxy(rules)
+		first := s.readyFacade("web", "child: of-the-first")
+		settle()
+
+		behind.Store(true)
+		first.deleteAndWait()
+		second := s.facade("web", "child: of-the-second")
+		Eventually(s.plan("web").exists).Should(BeTrue())
+		behind.Store(false)
+		second.waitUntilReady()
+		Expect(inherited.Load()).To(BeFalse())
 	})
 })

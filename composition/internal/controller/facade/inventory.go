@@ -32,7 +32,9 @@ type inventoryOpener struct {
 // openForStages opens the inventory of a facade that is not being deleted. It says not to
 // proceed if the facade is about to be.
 func (o inventoryOpener) openForStages(ctx context.Context, s *Scope) (proceed bool, err error) {
-	if s.Plan == nil && s.hasFinalizer() {
+	// A cached Plan of an earlier facade of this name may be gone, and must then not be stored again.
+	ofEarlierFacade := s.Plan != nil && plan.FacadeUID(s.Plan) != s.Facade.GetUID()
+	if s.Plan == nil && s.hasFinalizer() || ofEarlierFacade {
 		if err := o.plans.loadLive(ctx, s); err != nil {
 			return false, err
 		}
