@@ -201,12 +201,7 @@ func enclose(code, operator string) string {
 
 // allOf joins conditions with &&, and leaves out those that are empty or repeated.
 func allOf(conditions ...string) string {
-	var distinct []string
-	for _, condition := range conditions {
-		if condition != "" && !slices.Contains(distinct, condition) {
-			distinct = append(distinct, condition)
-		}
-	}
+	distinct := slices.DeleteFunc(appendNew(nil, conditions), func(condition string) bool { return condition == "" })
 	if len(distinct) > 1 {
 		for i, condition := range distinct {
 			distinct[i] = enclose(condition, operators.LogicalAnd)
