@@ -140,7 +140,7 @@ func (c countingTarget) StoreInventory(ctx context.Context) error {
 	return c.Target.StoreInventory(ctx)
 }
 
-func TestAForecastSavesWritesOfThePlanAndLeavesNothingInIt(t *testing.T) {
+func TestAPredictionSavesWritesOfThePlanAndLeavesNothingInIt(t *testing.T) {
 	stages := []v1alpha1.Stage{
 		{Name: "a", Template: "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ facade.metadata.name }}-a}}"},
 		{Name: "b", DependsOn: &[]string{"a"}, Template: "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ facade.metadata.name }}-b}}"},
@@ -156,11 +156,11 @@ func TestAForecastSavesWritesOfThePlanAndLeavesNothingInIt(t *testing.T) {
 		"with a name of its own": {[]string{"one", "two"}, "other", 2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			forecasts := &Forecasts{}
+			predictions := &Predictions{}
 			start := func(name string) *fixture {
 				f := newFixture(t)
 				f.input.Facade.SetName(name)
-				f.input.Forecasts = forecasts
+				f.input.Predictions = predictions
 				return f
 			}
 			for _, name := range tc.before {
@@ -185,10 +185,10 @@ func TestAForecastSavesWritesOfThePlanAndLeavesNothingInIt(t *testing.T) {
 	}
 }
 
-func TestAWrongForecastThatACrashHasLeftDeletesNothing(t *testing.T) {
+func TestAWrongPredictionThatACrashHasLeftDeletesNothing(t *testing.T) {
 	f := newFixture(t)
 	f.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs, namespace: team}}")
-	f.input.Inventory.Foresee([]plan.Entry{{Ref: configMapRef("theirs"), Version: "v1", Stage: "only"}})
+	f.input.Inventory.SetPredicted([]plan.Entry{{Ref: configMapRef("theirs"), Version: "v1", Stage: "only"}})
 	f.Expect(f.target.StorePlan(t.Context())).To(Succeed())
 	f.restart()
 	f.Expect(f.input.Inventory.All()).To(HaveLen(1))

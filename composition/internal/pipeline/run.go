@@ -62,9 +62,9 @@ type Input struct {
 	Secrets *redact.Secrets
 	// Stored is the Plan as an earlier run has left it, or nil.
 	Stored *v1alpha1.Plan
-	// Renders and Forecasts carry over what saves work in later runs. Each may be nil.
-	Renders   *render.Cache
-	Forecasts *Forecasts
+	// Renders and Predictions carry over what saves work in later runs. Each may be nil.
+	Renders     *render.Cache
+	Predictions *Predictions
 }
 
 // scheduler is the state of one run.
@@ -118,7 +118,7 @@ func Run(ctx context.Context, program *compiler.Program, target Target, input In
 		input.Inventory.ExpireApproved(input.Approval.Basis)
 	}
 	s.quotes.LearnLiveSecrets(ctx, target)
-	s.useForecast(ctx)
+	s.usePrediction(ctx)
 
 	for _, stage := range program.Stages {
 		result := StageResult{Name: stage.Name, State: Blocked, BlockedBy: s.blockersOf(stage)}
@@ -130,7 +130,7 @@ func Run(ctx context.Context, program *compiler.Program, target Target, input In
 		s.result.Stages = append(s.result.Stages, result)
 	}
 
-	s.endForecast()
+	s.endPrediction()
 	s.dropOldEdges()
 	s.closeRelations()
 	s.repairHeldBack(ctx)

@@ -85,8 +85,8 @@ type Inventory struct {
 	storesFields bool
 	// outputBytes is the size of the outputs in the stored status.
 	outputBytes int
-	// foreseen holds the objects that are stored ahead of their stages. See Foresee.
-	foreseen []Entry
+	// predicted holds the objects that are stored ahead of their stages. See SetPredicted.
+	predicted []Entry
 	// changed says that the inventory differs from the stored one in more than UIDs.
 	changed bool
 }

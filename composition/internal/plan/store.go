@@ -32,7 +32,7 @@ func (inv *Inventory) ToPlan(stored *v1alpha1.Plan, attach bool) *v1alpha1.Plan 
 		return nil
 	}
 
-	whole := inv.withForeseen()
+	whole := inv.withPredicted()
 	next := &v1alpha1.Plan{
 		ObjectMeta: *stored.ObjectMeta.DeepCopy(),
 		Spec:       v1alpha1.PlanSpec{Stages: maps.Clone(inv.texts)},

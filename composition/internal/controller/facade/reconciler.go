@@ -99,7 +99,7 @@ func New(d Dependencies) *Reconciler {
 			approvals: approvals{cache: d.Approvals},
 			nested:    nested, relatives: relatives, protector: protector,
 			enqueueComposition: d.EnqueueComposition,
-			renders:            render.NewCache(), forecasts: &pipeline.Forecasts{},
+			renders:            render.NewCache(), predictions: &pipeline.Predictions{},
 		},
 		deletion: deleter{
 			facades: facades, plans: plans, inventories: inventories, children: children,

@@ -37,7 +37,7 @@ type stageRunner struct {
 	protector          protector
 	enqueueComposition func(name string)
 	renders            *render.Cache
-	forecasts          *pipeline.Forecasts
+	predictions        *pipeline.Predictions
 }
 
 // reconcile opens the inventory, chooses the revision, runs it, and stores the Plan.
@@ -170,7 +170,7 @@ func (r stageRunner) run(ctx context.Context, s *Scope, standing revision.Standi
 	children.Givers = s.family
 	input.Repairer = children
 	input.Family = s.family
-	input.Renders, input.Forecasts = r.renders, r.forecasts
+	input.Renders, input.Predictions = r.renders, r.predictions
 	input.CheckOutput = view.CheckOutput
 	input.Approval = r.approvals.policy(s, choice, children)
 	if compiled.MissingField != "" {

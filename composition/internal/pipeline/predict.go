@@ -14,29 +14,36 @@ import (
 // A stage's objects are stored in the Plan before they are applied, which takes a write for each
 // stage. But an inventory may name more than exists, and the new facades of one kind mostly get
 // the same objects under their own names. So the first write also names those that the first runs
-// of the facades before it have applied. A wrong forecast costs no more than the write that it
+// of the facades before it have applied. A wrong prediction costs no more than the write that it
 // was to save, and never makes an object a child.
 
-// mostForeseen bounds the objects of a forecast.
-const mostForeseen = 100
+// mostPredicted bounds the objects of a prediction.
+const mostPredicted = 100
 
-// own stands for the facade's name or namespace in a forecast. No name holds it.
+// own stands for the facade's name or namespace in a prediction. No name holds it.
 const own = "/"
 
-// Forecasts holds what the first runs of each kind's latest facades have applied. The zero value
+// Predictions holds what the first runs of each kind's latest facades have applied. The zero value
 // is empty, and it is safe for concurrent use.
-type Forecasts struct {
-	// byKind maps a schema.GroupKind to its forecast.
+type Predictions struct {
+	// byKind maps a schema.GroupKind to its prediction.
 	byKind sync.Map
 }
 
-type forecast struct {
-	objects []foreseen
+// latest returns the prediction for a facade's kind, which is empty if there is none.
+func (p *Predictions) latest(facade kube.Ref) prediction {
+	known, _ := p.byKind.Load(facade.GroupKind())
+	found, _ := known.(prediction)
+	return found
+}
+
+type prediction struct {
+	objects []predicted
 	// confirmed says that two facades in a row have had them.
 	confirmed bool
 }
 
-type foreseen struct {
+type predicted struct {
 	stage           string
 	kind            kube.Kind
 	namespace, name string
@@ -44,17 +51,16 @@ type foreseen struct {
 
 // isFirstRun says whether the facade has no Plan, and has never had one.
 func (s *scheduler) isFirstRun() bool {
-	return s.input.Forecasts != nil && s.input.Stored == nil && !slices.Contains(s.input.Facade.GetFinalizers(), v1alpha1.Finalizer)
+	return s.input.Predictions != nil && s.input.Stored == nil && !slices.Contains(s.input.Facade.GetFinalizers(), v1alpha1.Finalizer)
 }
 
-func (s *scheduler) useForecast(ctx context.Context) {
+func (s *scheduler) usePrediction(ctx context.Context) {
 	// Related facades read each other's inventories as what those render.
 	if !s.isFirstRun() || s.input.Family != nil && s.input.Family.Exists(ctx) {
 		return
 	}
 	facade := s.input.Facade.Ref()
-	known, _ := s.input.Forecasts.byKind.Load(facade.GroupKind())
-	latest, _ := known.(forecast)
+	latest := s.input.Predictions.latest(facade)
 	if !latest.confirmed {
 		return
 	}
@@ -67,17 +73,17 @@ func (s *scheduler) useForecast(ctx context.Context) {
 		}
 		entries = append(entries, plan.Entry{Ref: ref, Version: object.kind.Version, Stage: object.stage})
 	}
-	s.input.Inventory.Foresee(entries)
+	s.input.Inventory.SetPredicted(entries)
 }
 
-// endForecast takes what was foreseen in vain out of the inventory, and learns from the run.
-func (s *scheduler) endForecast() {
-	s.input.Inventory.Foresee(nil)
+// endPrediction takes what was predicted in vain out of the inventory, and learns from the run.
+func (s *scheduler) endPrediction() {
+	s.input.Inventory.SetPredicted(nil)
 	if !s.isFirstRun() {
 		return
 	}
 	facade := s.input.Facade.Ref()
-	var objects []foreseen
+	var objects []predicted
 	applied := 0
 	for _, stage := range s.result.Stages {
 		if stage.Applied {
@@ -87,7 +93,7 @@ func (s *scheduler) endForecast() {
 			if object.entry.Stage != stage.Name {
 				continue
 			}
-			next := foreseen{stage.Name, object.Desired.Kind, object.Desired.Namespace, strings.ReplaceAll(object.Desired.Name, facade.Name, own)}
+			next := predicted{stage.Name, object.Desired.Kind, object.Desired.Namespace, strings.ReplaceAll(object.Desired.Name, facade.Name, own)}
 			if next.namespace == facade.Namespace {
 				next.namespace = own
 			}
@@ -95,11 +101,10 @@ func (s *scheduler) endForecast() {
 		}
 	}
 	// With two stages, the second write is needed for the text in any case.
-	if applied < 3 || len(objects) > mostForeseen {
-		s.input.Forecasts.byKind.Delete(facade.GroupKind())
+	if applied < 3 || len(objects) > mostPredicted {
+		s.input.Predictions.byKind.Delete(facade.GroupKind())
 		return
 	}
-	known, _ := s.input.Forecasts.byKind.Load(facade.GroupKind())
-	latest, _ := known.(forecast)
-	s.input.Forecasts.byKind.Store(facade.GroupKind(), forecast{objects: objects, confirmed: slices.Equal(objects, latest.objects)})
+	latest := s.input.Predictions.latest(facade)
+	s.input.Predictions.byKind.Store(facade.GroupKind(), prediction{objects: objects, confirmed: slices.Equal(objects, latest.objects)})
 }
