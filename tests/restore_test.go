@@ -15,8 +15,11 @@ func restore(all []object, restored ...object) {
 	for _, o := range all {
 		backup[o] = o.get()
 	}
+	// The garbage collector would race this function for an object whose owner has gone.
 	for _, o := range all {
-		o.letGo()
+		o.patch(`metadata: {finalizers: null, ownerReferences: null}`)
+	}
+	for _, o := range all {
 		o.deleteAndWait()
 	}
 	for _, o := range restored {
