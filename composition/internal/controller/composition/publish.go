@@ -82,7 +82,7 @@ func (p publisher) publish(ctx context.Context, s *scope, served registry.Served
 		}
 	}
 	served.ReadSet = s.request.Reader.ReadSet()
-	served.Facades = len(s.members)
+	served.Facades = s.memo.facades
 
 	s.served = &served
 	s.memo.programs = served.Programs
@@ -164,6 +164,7 @@ func (p publisher) enqueueFacades(ctx context.Context, s *scope) (requeue.Requeu
 	if s.members == nil {
 		return requeue.Requeue{}, nil
 	}
+	s.memo.facades = len(s.members)
 	catalog := s.catalog(p.revisions)
 	needed := map[string]bool{}
 	for i := range s.members {

@@ -69,6 +69,8 @@ type memo struct {
 	enqueuedFor *registry.Served
 	// facadesKnownSince is when the facades were first listed.
 	facadesKnownSince time.Time
+	// facades is how many there were at the last list. A reconcile publishes it before it lists again.
+	facades int
 
 	// crdVersion identifies the CRD from which shape was read.
 	crdVersion string
