@@ -63,7 +63,7 @@ func TestAnErrorIsShownInItsOwnFile(t *testing.T) {
 		"a misspelt variable":    {"jinja2", "site/server.yaml.j2", "variables.labels", "variables.lables", `site/server.yaml.j2:8:\d+: error: .*did you mean.*labels`},
 		"an included Go file":    {"gotemplate", "site/lib/helpers.tpl", "toJson", "toJsno", `site/lib/helpers.tpl:3:\d+: error: .*toJsno`},
 		"a CEL file":             {"cel", "site/server.yaml", "variables.labels", "variables.lables", `site/server.yaml:11:\d+: error: .*did you mean variables.labels`},
-		"a chart's template":     {"helm", "site/chart/templates/service.yaml", "toJson", "toJsno", `site/chart/templates/service.yaml:6:3: error: .*toJsno`},
+		"a chart's template":     {"helm", "site/chart/templates/service.yaml", "toJson", "toJsno", `site/chart/templates/service.yaml:7:3: error: .*toJsno`},
 		"a chart's values":       {"helm", composition, "spec.image}", "spec.imgae}", `site/composition.yaml:30:9: error: .*did you mean spec.image`},
 		"a variable":             {"cel", composition, "': facade.metadata.name", "': facade.spec.nmae", `site/composition.yaml:19:5: error: variables.labels: .*spec.nmae is not in the schema`},
 		"a variable as it runs":  {"jinja2", composition, "': facade.metadata.name", "': facade.metadata.labels.team", `site/composition.yaml:19:5: error: .*variables.labels: .*facade.metadata.labels is not set`},
@@ -114,10 +114,27 @@ func TestTheSchemaForEditorsJudgesAsTheServerWould(t *testing.T) {
 	}
 }
 
+func TestInitKeepsOnlyTheGeneratedKeysOfASecret(t *testing.T) {
+	const password = "password: {{ randAlphaNum 16 | quote }}"
+	for keys, want := range map[string]string{
+		password:                `apply: "fill"`,
+		password + ", user: me": `ignore-fields: "data.password"`,
+		"user: me, tls.key: {{ randAlphaNum 16 | quote }}": `ignore-fields: "data[\"tls.key\"]"`,
+	} {
+		t.Run(want, func(t *testing.T) {
+			g := NewWithT(t)
+			initWebsite(t, "helm")
+			write(t, "site/chart/templates/secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: { "+keys+" }}")
+			authorCleanly(t, "", "init wrapped --chart site/chart")
+			g.Expect(os.ReadFile("wrapped/composition.yaml")).To(ContainSubstring(want))
+			g.Expect(authorCleanly(t, "", "test wrapped")).To(HaveSuffix("1 case passed.\n"))
+		})
+	}
+}
+
 func TestInitNamesAChartThatTheCommandsMayRead(t *testing.T) {
 	g := NewWithT(t)
 	initWebsite(t, "helm")
-	write(t, "site/chart/values.yaml", "{image: nginx, replicaCount: 1, labels: {app: web}}")
 	authorCleanly(t, "", "init near --chart site/chart")
 	g.Expect(os.ReadFile("near/composition.yaml")).To(ContainSubstring("path: ../site/chart\n"))
 	g.Expect(authorCleanly(t, "", "test near")).To(HaveSuffix("1 case passed.\n"))

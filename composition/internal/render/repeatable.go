@@ -59,20 +59,17 @@ func (r *Renderer) renderAfter(ctx context.Context, request Request, earlier *Ou
 type UnrepeatableError struct {
 	Ref    kube.Ref
 	Fields []fieldpath.Path
+	// AllGenerated is set for a Secret or a ConfigMap all of whose keys differ.
+	AllGenerated bool
 
 	// suggestsLookup is set for a chart that does not have lookup yet.
 	suggestsLookup bool
 }
 
-// HoldsValues says whether the object is of a kind that is for generated values.
-func (e *UnrepeatableError) HoldsValues() bool {
-	return e.Ref.Group == "" && (e.Ref.Kind == "Secret" || e.Ref.Kind == "ConfigMap")
-}
-
-// Error never advises freezing a whole workload, which would then miss every later change.
+// Error never advises freezing a field that is not generated, which would then miss every later change.
 func (e *UnrepeatableError) Error() string {
 	remedy := fmt.Sprintf("to keep the field's first value, name it in the annotation %s", v1alpha1.AnnotationIgnoreFields)
-	if e.HoldsValues() {
+	if e.AllGenerated {
 		remedy = fmt.Sprintf("to keep its first values, annotate it with %s: fill", v1alpha1.AnnotationApply)
 	}
 	if e.suggestsLookup {
@@ -104,10 +101,30 @@ func compareRenders(stage *compiler.Stage, first, second *Output) error {
 			continue
 		}
 		if fields := differences(nil, object.WithoutIgnored().Content, other.WithoutIgnored().Content); len(fields) > 0 {
-			return &UnrepeatableError{Ref: object.Ref, Fields: fields, suggestsLookup: stage.Chart != nil && !stage.LooksUp()}
+			return &UnrepeatableError{Ref: object.Ref, Fields: fields, AllGenerated: allKeysDiffer(object, fields), suggestsLookup: stage.Chart != nil && !stage.LooksUp()}
 		}
 	}
 	return nil
+}
+
+// allKeysDiffer says whether an object is a Secret or a ConfigMap with keys, and each key is among the fields.
+func allKeysDiffer(object *manifest.Object, fields []fieldpath.Path) bool {
+	if object.Ref.Group != "" || object.Ref.Kind != "Secret" && object.Ref.Kind != "ConfigMap" {
+		return false
+	}
+	keys := 0
+	for _, section := range []string{"data", "binaryData"} {
+		values, _ := object.Content[section].(map[string]any)
+		for key := range values {
+			keys++
+			if !slices.ContainsFunc(fields, func(field fieldpath.Path) bool {
+				return len(field) == 2 && field[0].Key == section && field[1].Key == key
+			}) {
+				return false
+			}
+		}
+	}
+	return keys > 0
 }
 
 // differences lists the places at or below a path where two values differ.

@@ -172,7 +172,7 @@ func (w *wrapper) keepGenerated(problems diag.List) bool {
 			continue
 		}
 		patch := annotation{Kind: differs.Ref.Kind, Name: strings.ReplaceAll(differs.Ref.Name, facadeName, "*"), Annotation: v1alpha1.AnnotationApply, Value: string(manifest.Fill)}
-		if !differs.HoldsValues() {
+		if !differs.AllGenerated {
 			var fields []string
 			for _, field := range differs.Fields {
 				fields = append(fields, field.String())

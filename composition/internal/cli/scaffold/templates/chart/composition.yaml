@@ -21,8 +21,8 @@ spec:
   - name: chart
     type: helm
 {{- if .Patches}}
-    # The chart generates these anew in each render, so they keep their first values. With
-    # apply: fill, that holds for every key of the Secret, also for one that comes from values.
+    # The chart generates these anew in each render, so they keep their first values,
+    # even if values sets them later.
     patches:
 {{- range .Patches}}
     - target: {kind: {{.Kind}}, name: {{printf "%q" .Name}}}

@@ -1,3 +1,4 @@
+{{- $labels := .Values.labels | default (dict "app.kubernetes.io/instance" .Release.Name) -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -5,10 +6,10 @@ metadata:
 spec:
   replicas: {{ .Values.replicaCount }}
   selector:
-    matchLabels: {{ .Values.labels | toJson }}
+    matchLabels: {{ $labels | toJson }}
   template:
     metadata:
-      labels: {{ .Values.labels | toJson }}
+      labels: {{ $labels | toJson }}
     spec:
       containers:
       - name: server

@@ -1,8 +1,9 @@
+{{- $labels := .Values.labels | default (dict "app.kubernetes.io/instance" .Release.Name) -}}
 apiVersion: v1
 kind: Service
 metadata:
   name: {{ .Release.Name | quote }}
 spec:
-  selector: {{ .Values.labels | toJson }}
+  selector: {{ $labels | toJson }}
   ports:
   - port: 80
