@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -103,6 +104,10 @@ func (f *Facade) readPlan(stored *v1alpha1.Plan, described, deleting bool) {
 	status := stored.Status
 	f.Plan, f.Composition, f.Outputs = stored.Name, stored.Inventory.Composition, status.Outputs
 	f.InstalledRevision, f.DesiredRevision = status.InstalledRevision, status.DesiredRevision
+	if deleting && stored.Revision != nil {
+		// The onDelete stages may be those of a later revision, which the status does not name.
+		f.DesiredRevision = cmp.Or(stored.Revision.Desired, f.DesiredRevision)
+	}
 	if described {
 		f.Stage = status.Stage
 		f.PendingApproval = status.PendingApproval.DeepCopy()
@@ -138,6 +143,8 @@ func (f *Facade) readPlan(stored *v1alpha1.Plan, described, deleting bool) {
 		case slices.Contains(onDelete.Completed, stage.Name):
 		case stage.OnDelete && onDelete.Finished:
 			stage.State = Skipped
+		case deleting && !stage.OnDelete && len(stage.Objects) > 0:
+			stage.State = Waiting
 		case deleting, stage.OnDelete:
 			stage.State = NotReached
 		case len(declared) > 0 && !slices.Contains(declared, stage.Name):
@@ -162,7 +169,7 @@ func (f *Facade) markBlockedStages() {
 		}
 		blocker := f.blockerOf(stage.Name)
 		switch {
-		case blocker == nil && len(stage.HeldBackBy) > 0:
+		case blocker == nil && len(stage.HeldBackBy) > 0 && f.State != Deleting:
 			stage.State = NotReached
 		case blocker == nil:
 		case f.State == Deleting && (!stage.OnDelete || stage.State != NotReached):

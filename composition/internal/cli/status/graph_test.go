@@ -94,7 +94,9 @@ func TestTheStagesOfAGraph(t *testing.T) {
   stage: serve
   conditions: [{type: Ready, status: 'False', reason: DeletionBlocked}]
   blockers: [{stage: serve, reason: DeletionBlocked, message: m, holdsBack: [cache]}, {stage: db, reason: DeletionBlocked, message: m}]`,
-			[]string{"db (no dependencies)  Deleting\n", "cache (no dependencies)  NotReached  held back by serve", "serve (after db, cache)  Deleting\n"}},
+			[]string{"db (no dependencies)  Deleting\n", "cache (no dependencies)  Waiting  not deleted yet; held back by serve", "serve (after db, cache)  Deleting\n"}},
+		"a deletion that has moved to a later revision": {"deletionTimestamp: '2030-01-01T00:00:00Z'", "\nrevision: {desired: app-9876543210}",
+			[]string{"Deleting  revision app-9876543210\n"}},
 	} {
 		text := describedGraph(t, tc.metadata, tc.status).Text(terminal.Style{})
 		for _, want := range tc.want {

@@ -65,6 +65,9 @@ func (f *Facade) node(label string) node {
 // stageNote says what holds a stage back, or what is special about how it blocks.
 func (f *Facade) stageNote(stage Stage) string {
 	var notes []string
+	if f.State == Deleting && stage.State == Waiting && !stage.OnDelete {
+		notes = append(notes, "not deleted yet")
+	}
 	if len(stage.HeldBackBy) > 0 {
 		notes = append(notes, "held back by "+strings.Join(stage.HeldBackBy, ", "))
 	}
