@@ -4,6 +4,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -32,7 +33,7 @@ var _ = Describe("The onDelete stages", func() {
 		Eventually(facade.ready).Should(say("DeletionBlocked", `stage "backup"`, "Job"))
 		Expect(s.configMap("data").uid()).To(Equal(data))
 		Expect(s.configMap("snapshot").exists()).To(BeFalse())
-		Expect(s.cli("status $PLURAL/web -n $NS").Wait("20s").Out.Contents()).To(MatchRegexp(`(?s)backup.*Job backup.*snapshot`))
+		Expect(s.cli("status $PLURAL/web -n $NS").Wait("20s").Out.Contents()).To(MatchRegexp(`(?s)database  Waiting  not deleted yet.*backup.*Job backup.*snapshot`))
 
 		s.finishPods()
 		Eventually(facade.get).Should(BeNil())
@@ -78,6 +79,31 @@ var _ = Describe("The onDelete stages", func() {
 		facade.annotate("skip-on-delete", `"true"`)
 		Eventually(facade.get).Should(BeNil())
 		Expect(s.configMap("data").exists()).To(BeFalse())
+	})
+
+	It("say how to run a failed Job again, also a kept one", func() {
+		s.compose(database + onDelete(stage("backup", kept(job("backup", "fail")))))
+		facade := s.readyFacade("web", "{}")
+		facade.delete()
+		Eventually(facade.ready).Should(say("DeletionBlocked", "to run the Job again, delete it"))
+
+		backup := s.child("batch/v1", "Job", "backup")
+		failed := backup.uid()
+		backup.delete(background)
+		Eventually(backup.uid).ShouldNot(BeElementOf(failed, types.UID("")))
+		Expect(s.configMap("data").exists()).To(BeTrue())
+		facade.annotate("skip-on-delete", `"true"`)
+		Eventually(facade.get).Should(BeNil())
+	})
+
+	It("name the object that they read, if its stage has never run", func() {
+		s.compose(stages(stage("setup", job("setup", "pending")), stage("database", configMap("data"))) + onDelete(snapshot))
+		facade := s.facade("web", "{}")
+		Eventually(facade.ready).Should(say("WaitingForAppliedResources"))
+		facade.delete()
+		Eventually(facade.ready).Should(say("DeletionBlocked", s.expand(`ConfigMap $NS/data of stage "database" does not exist`)))
+		facade.annotate("skip-on-delete", `"true"`)
+		Eventually(facade.get).Should(BeNil())
 	})
 
 	It("run for a facade that is paused", func() {

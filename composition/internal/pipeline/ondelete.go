@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/compiler"
@@ -127,7 +128,38 @@ func (s *scheduler) runOnDeleteStage(ctx context.Context, stage *compiler.Stage,
 			return result.with(problem)
 		}
 	}
-	return s.runStage(ctx, stage).withTimeout(stage.Timeout, s.input.WaitingSince[stage.Name], s.input.Now)
+	result = s.runStage(ctx, stage)
+	for i, problem := range result.Problems {
+		result.Problems[i].Message += s.adviseOnDelete(stage, problem, result.Objects)
+	}
+	return result.withTimeout(stage.Timeout, s.input.WaitingSince[stage.Name], s.input.Now)
+}
+
+// adviseOnDelete returns what to add to the message of an onDelete stage's problem, or "".
+func (s *scheduler) adviseOnDelete(stage *compiler.Stage, problem diag.Diagnostic, objects []ObjectResult) string {
+	switch problem.Code {
+	case diag.ChildFailed:
+		for _, object := range objects {
+			ref := object.Desired.Ref
+			if manifest.RunsOnce(ref.GroupKind()) && strings.HasPrefix(problem.Message, ref.String()+":") {
+				return fmt.Sprintf("; to run the %s again, delete it", ref.Kind)
+			}
+		}
+	case diag.ExpanderFailed, diag.WhenFailed, diag.ExpanderWaiting:
+		for _, earlier := range stage.Ancestors {
+			observed := s.contributions[earlier]
+			for i, live := range observed.Live {
+				if live != nil {
+					continue
+				}
+				absent := observed.Output.Objects[i]
+				if mayRead(stage, map[string][][]string{earlier: pathsOf(earlier, absent)}) {
+					return fmt.Sprintf("; %s of stage %q does not exist, so test for it before you read it", absent.Ref, earlier)
+				}
+			}
+		}
+	}
+	return ""
 }
 
 // valuePaths returns the paths at which a stage may give values that are no objects.
