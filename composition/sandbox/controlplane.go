@@ -55,7 +55,7 @@ func (s *Sandbox) start(ctx context.Context) error {
 	}
 	if err := onFreePort(func(port int) error {
 		s.etcdURL = urlFor(port)
-		return s.startEtcd(ctx, s.etcdURL)
+		return s.startEtcd(ctx)
 	}); err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (s *Sandbox) writeFiles() (err error) {
 		s.dir.write(auditPolicyFile, []byte(auditPolicy)))
 }
 
-func (s *Sandbox) startEtcd(ctx context.Context, url string, moreArgs ...string) error {
+func (s *Sandbox) startEtcd(ctx context.Context, moreArgs ...string) error {
 	ca, cert, key := s.dir.path(authorityFile), s.dir.path(certFile), s.dir.path(keyFile)
 	peerURL := urlFor(0) // etcd insists on listening for peers, but has none.
 	return s.launch(ctx, binaries.Etcd, append([]string{
@@ -102,11 +102,11 @@ func (s *Sandbox) startEtcd(ctx context.Context, url string, moreArgs ...string)
 		"--unsafe-no-fsync",
 		"--logger=zap",
 		"--enable-grpc-gateway=false",
-		"--listen-client-urls=" + url, "--advertise-client-urls=" + url,
+		"--listen-client-urls=" + s.etcdURL, "--advertise-client-urls=" + s.etcdURL,
 		"--client-cert-auth", "--trusted-ca-file=" + ca, "--cert-file=" + cert, "--key-file=" + key,
 		"--listen-peer-urls=" + peerURL, "--initial-advertise-peer-urls=" + peerURL, "--initial-cluster=default=" + peerURL,
 		"--peer-client-cert-auth", "--peer-trusted-ca-file=" + ca, "--peer-cert-file=" + cert, "--peer-key-file=" + key,
-	}, moreArgs...), s.answers(url+"/health"))
+	}, moreArgs...), s.answers(s.etcdURL+"/health"))
 }
 
 // choosePort says where the API server is to listen, and where clients find it.
@@ -132,7 +132,7 @@ func (s *Sandbox) startAPIServer(ctx context.Context) error {
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--egress-selector-config-file=" + s.dir.path(egressFile),
 		"--allow-privileged",
-		// It taints a new Node for a controller that is turned off to untaint.
+		// This plugin taints a new Node, and the controller that would remove the taint is turned off.
 		"--disable-admission-plugins=TaintNodesByCondition",
 	}
 	if s.auditLog != "" {

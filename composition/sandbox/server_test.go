@@ -26,7 +26,7 @@ func TestServersMoveOnFromTakenPorts(t *testing.T) {
 	for _, launch := range []func(port int) error{
 		func(port int) error {
 			s.etcdURL = urlFor(port)
-			return s.startEtcd(t.Context(), s.etcdURL)
+			return s.startEtcd(t.Context())
 		},
 		func(port int) error {
 			g.Expect(s.choosePort(port)).To(Succeed())

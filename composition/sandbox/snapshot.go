@@ -27,7 +27,7 @@ func (s snapshots) Save(ctx context.Context, dir string) error {
 	if err := os.CopyFS(dir, os.DirFS(s.dir.path(etcdDirectory))); err != nil {
 		return fmt.Errorf("copying etcd's data: %w", err)
 	}
-	if err := s.startEtcd(ctx, s.etcdURL); err != nil {
+	if err := s.startEtcd(ctx); err != nil {
 		return err
 	}
 	apiServer := s.servers[s.serverIndex(binaries.APIServer)]
@@ -40,7 +40,7 @@ func (s snapshots) Restore(ctx context.Context, dir string, bump int) error {
 	if err := errors.Join(os.RemoveAll(data), os.CopyFS(data, os.DirFS(dir))); err != nil {
 		return fmt.Errorf("replacing etcd's data: %w", err)
 	}
-	if err := s.startEtcd(ctx, s.etcdURL, "--enable-grpc-gateway"); err != nil {
+	if err := s.startEtcd(ctx, "--enable-grpc-gateway"); err != nil {
 		return err
 	}
 	if bump > 0 {
@@ -53,7 +53,7 @@ func (s snapshots) Restore(ctx context.Context, dir string, bump int) error {
 
 func (s snapshots) Restart(ctx context.Context) error {
 	s.stopAll()
-	if err := s.startEtcd(ctx, s.etcdURL); err != nil {
+	if err := s.startEtcd(ctx); err != nil {
 		return err
 	}
 	return s.startAboveEtcd(ctx)

@@ -43,9 +43,9 @@ type Guard struct {
 	frames                  []frame
 	// inline says that the next template to start was called by a template action.
 	inline bool
-	// foreign says that the next template to start is such a text.
+	// foreign says that the next template to start is a text for which IsForeign holds.
 	foreign bool
-	// guarded remembers the texts that tpl was given.
+	// guarded maps each text that tpl was given to that text with the guard's calls inserted.
 	guarded map[string]string
 }
 
@@ -77,7 +77,7 @@ func (g *Guard) Err() error { return g.err }
 // expandenv and getHostByName, and Helm's conversions, such as toYaml. Those
 // that read numbers from text give integers as int64. The caller adds include,
 // tpl, required and fail. The functions set, unset and merge change their
-// argument, so see Source.Mutates.
+// argument, so see Linked.Mutates.
 func (g *Guard) Funcs() template.FuncMap {
 	funcs := g.FuncsFor(nil)
 	for name, f := range library() {
@@ -181,7 +181,8 @@ func (g *Guard) markForeign() string {
 	return ""
 }
 
-// InForeignText says whether a text for which IsForeign holds is running, or has called what is.
+// InForeignText says whether the running template, or one of its callers, is a text for which
+// IsForeign holds.
 func (g *Guard) InForeignText() bool {
 	return g.foreign || slices.ContainsFunc(g.frames, func(f frame) bool { return f.foreign })
 }

@@ -36,9 +36,6 @@ var (
 // Random says that two renders of the same input may differ.
 func (s *Source) Random() bool { return callsAny(s.Calls, randomNames) }
 
-// Mutates says that a render may change the maps in its data.
-func (s *Source) Mutates() bool { return callsAny(s.Calls, mutatingNames) }
-
 func callsAny(calls map[string]int, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		_, called := calls[name]

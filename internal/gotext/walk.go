@@ -154,7 +154,7 @@ func (w *walker) pipe(pipe *parse.PipeNode, dot value) value {
 		// Which of the two values a later use sees depends on branches and loops.
 		w.read(*old)
 		w.read(result)
-		*old = (value{from: slices.Concat(old.sources(), result.sources())})
+		*old = value{from: slices.Concat(old.sources(), result.sources())}
 		if old.size() > tracked {
 			*old = value{}
 		}

@@ -52,7 +52,8 @@ func installFromConda(ctx context.Context, scratch, out string, progress io.Writ
 			return fmt.Errorf("taking %s from the conda environment: %w", name, err)
 		}
 	}
-	// Prove that they run on their own while the build can still stand in.
+	// Check that the copies run without the environment. If they do not, the caller can still
+	// build them from source.
 	if err := os.RemoveAll(prefix); err != nil {
 		return err
 	}
