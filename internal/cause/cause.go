@@ -17,8 +17,7 @@
 //
 // Inside an expander, an error with details is an *Error, and Compile and Evaluate return it through Publish.
 // Details never change an expander's message, and nothing that is applied or pruned depends on them.
-// An expander that is
-// called over gRPC has none.
+// An expander that is called over gRPC has none.
 package cause
 
 import (

@@ -1,5 +1,5 @@
 // Package crds installs what a controller that runs outside a cluster needs to find
-// in it: Segue's CRDs and its namespace.
+// in it: Segue's CRDs, its namespace and the admission policy for protected objects.
 package crds
 
 import (

@@ -54,6 +54,7 @@ func (f Field) describe() string {
 
 // Nearest returns the first of the names that differ least from key, if they
 // differ in no more than a third of their letters or one begins the other.
+// names must not be empty.
 func Nearest(key string, names []string) (string, bool) {
 	best := slices.MinFunc(names, func(a, b string) int { return spelling.Distance(key, a) - spelling.Distance(key, b) })
 	if spelling.Distance(key, best) <= max(1, max(len(key), len(best))/3) {

@@ -1,5 +1,5 @@
-// Package helmrelease is how the helm expander and the engine tell each other of a release. The
-// public interface of expanders knows nothing of that.
+// Package helmrelease passes facts about a Helm release between the helm expander and the engine,
+// which the public interface of expanders has no place for.
 package helmrelease
 
 import (

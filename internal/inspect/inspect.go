@@ -27,7 +27,7 @@ type Report struct {
 	Uses [][]string
 	// Unknown lists the variables that no render has.
 	Unknown []cause.Error
-	// Expected holds the indexes of those among them that the template expects to be missing.
+	// Expected holds the indexes in Unknown of the variables that the template expects to be missing.
 	Expected []int
 }
 
