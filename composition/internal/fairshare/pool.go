@@ -131,8 +131,8 @@ func (p *Pool) Charge(tenant Tenant) *Ticket {
 	return ticket
 }
 
-// IsUsedBy says whether a tenant has a Ticket, or several others of its Composition or of its
-// namespace have.
+// IsUsedBy says whether a tenant has a Ticket, or at least three others of its Composition or
+// of its namespace have.
 func (p *Pool) IsUsedBy(tenant Tenant) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

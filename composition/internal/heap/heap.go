@@ -23,7 +23,8 @@ const (
 
 // PaceCollector lowers the process's peak memory. Go lets the heap grow in proportion to
 // what is live, which suits the caches but not a burst of large renders. So it sets a soft
-// limit that follows the caches, with room for the renders on top.
+// limit that follows the caches, with room for the renders on top. It adjusts that until ctx
+// ends. GOGC and GOMEMLIMIT in the environment take precedence.
 func PaceCollector(ctx context.Context) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(heapGrowth)

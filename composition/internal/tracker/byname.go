@@ -18,13 +18,9 @@ func (r *Reader) RecordChildByName(client kube.Interface, child *kube.Object) {
 	ref := child.Ref()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.tracked[ref] == nil {
-		return
+	if t.tracked[ref] != nil {
+		t.keepFetched(ref, client.User(), child)
 	}
-	if t.fetched[ref] == nil {
-		t.fetched[ref] = map[string]*kube.Object{}
-	}
-	t.fetched[ref][client.User()] = child
 }
 
 // InvalidateChildByName makes ChildByName ask the server the next time.

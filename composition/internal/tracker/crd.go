@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -80,4 +81,50 @@ func toCRD(raw runtime.Object) (*CRD, error) {
 	}
 	slices.SortFunc(crd.Served, func(a, b kube.Kind) int { return version.CompareKubeAwareVersionStrings(b.Version, a.Version) })
 	return crd, nil
+}
+
+// CRD returns what is known of the CRD of that name, or nil.
+func (r *Reader) CRD(name string) *CRD {
+	r.Track(kube.CRDs.Ref("", name))
+	return r.tracker.kinds.crds.Get("", name)
+}
+
+// WholeCRD returns a CRD with its schemas, or nil. It reads with Segue's own permissions, once
+// for each change to the CRD. The caller must not change the result.
+func (r *Reader) WholeCRD(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error) {
+	cached := r.CRD(name)
+	if cached == nil {
+		return nil, nil
+	}
+	whole := cached.whole.Load()
+	if whole != nil {
+		return whole, nil
+	}
+	object, err := r.tracker.client.Get(ctx, kube.CRDs, "", name)
+	if object == nil {
+		return nil, err
+	}
+	whole = &apiextensionsv1.CustomResourceDefinition{}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, whole); err != nil {
+		return nil, err
+	}
+	cached.whole.Store(whole)
+	return whole, nil
+}
+
+// CustomVersions lists the versions in which a CRD serves a kind, whatever the version of gvk.
+// Unlike Kind, it makes no request.
+func (r *Reader) CustomVersions(gvk schema.GroupVersionKind) (versions []string) {
+	r.Track(kube.Ref{Group: gvk.Group, Kind: gvk.Kind})
+	kinds := r.tracker.kinds
+	kinds.mu.Lock()
+	defer kinds.mu.Unlock()
+	crd := kinds.custom[gvk.GroupKind()]
+	if crd == nil {
+		return nil
+	}
+	for _, kind := range crd.Served {
+		versions = append(versions, kind.Version)
+	}
+	return versions
 }

@@ -69,11 +69,16 @@ func (r *Reader) fetch(ctx context.Context, client kube.Interface, kind kube.Kin
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.keepFetched(ref, user, object)
+	return object, nil
+}
+
+// keepFetched caches an object for the user who has read it. The caller holds t.mu.
+func (t *Tracker) keepFetched(ref kube.Ref, user string, object *kube.Object) {
 	if t.fetched[ref] == nil {
 		t.fetched[ref] = map[string]*kube.Object{}
 	}
 	t.fetched[ref][user] = object
-	return object, nil
 }
 
 // SelectAs is FetchAs for the objects that match a selector, sorted by name.

@@ -169,7 +169,7 @@ func (i *informer) object(namespace, name string) *kube.Object {
 }
 
 // usable returns nil if the informer has synced and is following the cluster. An outage
-// does not count against that, because the watch resumes where it stopped.
+// does not count against that, because the cache catches up by itself when it ends.
 func (i *informer) usable(ctx context.Context) error {
 	// This is checked before the wait. A suspension could end during the wait, and the
 	// caller would go on with what it read before the CRD changed.

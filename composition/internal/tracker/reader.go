@@ -95,12 +95,6 @@ func (r *Reader) KindRemoved(ctx context.Context, kind schema.GroupKind) (bool, 
 	return r.tracker.kinds.removed(ctx, kind)
 }
 
-// CRD returns what is known of the CRD of that name, or nil.
-func (r *Reader) CRD(name string) *CRD {
-	r.Track(kube.CRDs.Ref("", name))
-	return r.tracker.kinds.crds.Get("", name)
-}
-
 // GetCached returns an object of a kind that is cached in full, or nil.
 func (r *Reader) GetCached(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	ref := kind.Ref(namespace, name)

@@ -42,10 +42,6 @@ type Subscriber interface {
 	EnqueueLowPriority()
 }
 
-// maxUrgentSubscribers is how many subscribers one change enqueues at normal priority. If
-// it has more, all get low priority.
-const maxUrgentSubscribers = 32
-
 // Scope is the part of the cluster that a Tracker caches.
 type Scope struct {
 	// Children is the label selector of the children.
@@ -81,54 +77,6 @@ type Tracker struct {
 	fetched map[kube.Ref]map[string]*kube.Object
 	// selectors holds the tracked selectors of each kind and namespace, by selectorKey.
 	selectors map[kube.Ref]map[kube.Ref]labels.Selector
-}
-
-// subscription is the objects and informers that one subscriber depends on. Each maps to
-// the number of the last reconcile that used it.
-type subscription struct {
-	Subscriber
-
-	// reconcile counts the reconciles, and so is the number of the latest.
-	reconcile int
-	tracked   map[*tracking]int
-	informers map[*informer]int
-	// changes is nil between reconciles. During one, it holds each change to a tracked
-	// object, with true if the subscriber made it. An event can arrive before the reply to
-	// its write, so only Close can tell whether to enqueue.
-	changes map[change]bool
-}
-
-// tracking is an object with its subscribers. Most objects have one, and there is a tracking for
-// every child of every facade, so only further subscribers take a map.
-type tracking struct {
-	ref    kube.Ref
-	first  *subscription
-	others map[*subscription]struct{}
-}
-
-func (t *tracking) add(sub *subscription) {
-	switch {
-	case t.first == nil:
-		t.first = sub
-	case t.others == nil:
-		t.others = map[*subscription]struct{}{sub: {}}
-	default:
-		t.others[sub] = struct{}{}
-	}
-}
-
-// remove says whether no subscriber is left.
-func (t *tracking) remove(sub *subscription) (isEmpty bool) {
-	if t.first == sub {
-		t.first = nil
-	}
-	delete(t.others, sub)
-	return t.first == nil && len(t.others) == 0
-}
-
-type change struct {
-	ref     kube.Ref
-	version string
 }
 
 // New returns a Tracker. When a fully cached object changes, it enqueues the subscribers
@@ -196,61 +144,5 @@ func (t *Tracker) Notify(ref kube.Ref, event Event, others ...Subscriber) {
 			sub = &subscription{Subscriber: subscriber}
 		}
 		sub.enqueueFor(change{ref, event.Version}, event.Listed)
-	}
-}
-
-// enqueueAll enqueues the subscribers of a tracking, which may be nil, for one change. The caller
-// holds Tracker.mu.
-func (t *tracking) enqueueAll(ref kube.Ref, event Event) {
-	if t == nil {
-		return
-	}
-	lowPriority := event.Listed || len(t.others) >= maxUrgentSubscribers
-	if t.first != nil {
-		t.first.enqueueFor(change{ref, event.Version}, lowPriority)
-	}
-	for sub := range t.others {
-		sub.enqueueFor(change{ref, event.Version}, lowPriority)
-	}
-}
-
-// enqueueFor asks the subscriber to reconcile a change, unless it made the change itself. The
-// caller holds Tracker.mu.
-func (sub *subscription) enqueueFor(c change, lowPriority bool) {
-	switch {
-	case sub.changes[c]:
-		// The event is for the subscriber's own write.
-	case lowPriority:
-		sub.EnqueueLowPriority()
-	case sub.changes == nil:
-		sub.Enqueue()
-	default:
-		// The reply to a write may yet claim this change, so Close decides.
-		sub.changes[c] = false
-	}
-}
-
-// untrackUnused releases the objects and informers that a subscriber last used before the
-// reconcile numbered since. The caller holds t.mu.
-func (t *Tracker) untrackUnused(sub *subscription, since int) {
-	for object, reconcile := range sub.tracked {
-		if reconcile >= since {
-			continue
-		}
-		delete(sub.tracked, object)
-		if object.remove(sub) {
-			delete(t.tracked, object.ref)
-			t.forgetFetched(object.ref)
-		}
-	}
-	for informer, reconcile := range sub.informers {
-		if reconcile >= since {
-			continue
-		}
-		delete(sub.informers, informer)
-		delete(informer.subscribers, sub)
-		if len(informer.subscribers) == 0 {
-			t.releaseInformer(informer)
-		}
 	}
 }

@@ -25,7 +25,8 @@ type revisions struct {
 	rollouts rollout.Reconciler
 }
 
-// resolveSpec reads all that the spec refers to. A prune has to confirm those reads.
+// resolveSpec reads all that the spec refers to. The reads are published with the kind, and a facade
+// has the server confirm them before it prunes.
 func resolveSpec(ctx context.Context, s *scope) (*compiler.Definition, error) {
 	api, err := readAPI(ctx, s)
 	if err != nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/segue-project/segue/composition/internal/controller/queue"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/requeue"
 	"github.com/segue-project/segue/composition/internal/shard"
 )
@@ -82,7 +81,7 @@ func (e exit) leave(ctx context.Context, s *Scope, next requeue.Requeue, err err
 }
 
 // conclude returns what the statuses are to show of a reconcile, or nil if they stay as they
-// are: nothing was done and nothing failed, or the reconcile has met a race that is still young.
+// are: nothing was done and nothing failed, or a race has not lasted long enough to be reported.
 func conclude(s *Scope, next requeue.Requeue, err error) *outcome {
 	persists := s.Request.RacePersists
 	switch {
@@ -137,24 +136,6 @@ func (e exit) findFacade(ctx context.Context, s *Scope) {
 	if s.KindExists() {
 		s.Facade, _ = e.client.Get(ctx, s.Kind, s.Request.Ref.Namespace, s.Request.Ref.Name) // the first error is the one to report
 		s.uncached = s.Facade != nil
-	}
-}
-
-// announceRun adds a result's events to the Scope's. For a facade with the debug annotation, it
-// does the same with every step.
-func (s *Scope) announceRun(result pipeline.Result) {
-	for _, event := range result.Events {
-		s.announce(event)
-	}
-	if s.Facade == nil {
-		return
-	}
-	if value, ok := s.Facade.GetAnnotations()[v1alpha1.AnnotationDebug]; !ok || value == "false" {
-		return
-	}
-	result.RedactMessages(s.secrets) // the summary shortens them
-	for _, step := range append(result.Trace, "the reconcile ends: "+stateOf(result).Message) {
-		s.announce(pipeline.Event{Reason: reasonDebug, Message: step})
 	}
 }
 

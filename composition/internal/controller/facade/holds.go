@@ -37,8 +37,8 @@ func (d deleter) findHold(ctx context.Context, s *Scope) *diag.Diagnostic {
 	return problem
 }
 
-// held returns the problem of a deletion that waits, or of the request that was to tell. It returns
-// nil for no message and no error.
+// held turns the result of a check for a hold into a problem. message says what holds the deletion,
+// and err that the check has failed. It returns nil if there is neither.
 func held(message string, err error) *diag.Diagnostic {
 	switch {
 	case err != nil:

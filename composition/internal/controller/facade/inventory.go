@@ -13,7 +13,6 @@ import (
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/compat"
 	"github.com/segue-project/segue/composition/internal/controller/store"
-	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
@@ -112,7 +111,7 @@ func (o inventoryOpener) rebuild(ctx context.Context, s *Scope, reference v1alph
 // declareOnDelete tells a rebuilt inventory that onDelete stages are due. Nothing shows whether they
 // have run already, and a second backup is better than none.
 func (o inventoryOpener) declareOnDelete(s *Scope, inventory *plan.Inventory) error {
-	if s.Served == nil && s.Facade.Deleting() && len(crdschema.Claimants(o.compositions.List(), s.crdName())) > 0 {
+	if s.Served == nil && s.Facade.Deleting() && isClaimed(o.compositions, s.crdName()) {
 		return kube.Stale(errors.New("the Composition has yet to be reconciled"))
 	}
 	if s.Served == nil || !s.Facade.Deleting() {

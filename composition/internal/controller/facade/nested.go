@@ -9,7 +9,6 @@ import (
 	"github.com/segue-project/segue/composition/internal/controller/conditions"
 	"github.com/segue-project/segue/composition/internal/controller/registry"
 	"github.com/segue-project/segue/composition/internal/controller/store"
-	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/revision"
@@ -32,9 +31,7 @@ func (n nestedFacades) readBy(reader *tracker.Reader) nestedFacades {
 
 func (n nestedFacades) IsServed(kind kube.Kind) bool { return n.registry.Get(kind.GroupKind()) != nil }
 
-func (n nestedFacades) IsClaimed(crd string) bool {
-	return len(crdschema.Claimants(n.compositions.List(), crd)) > 0
-}
+func (n nestedFacades) IsClaimed(crd string) bool { return isClaimed(n.compositions, crd) }
 
 func (n nestedFacades) Plan(ctx context.Context, kind kube.Kind, facade *kube.Object) (*v1alpha1.Plan, error) {
 	// A Plan has its facade's shard label. A shared facade may be in another shard, whose

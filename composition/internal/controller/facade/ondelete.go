@@ -11,7 +11,6 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/compiler"
-	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
@@ -40,7 +39,8 @@ func (d deleter) runPostDelete(ctx context.Context, s *Scope, stage string) pipe
 // deletionStep is a part of a deletion that needs the facade's revision.
 type deletionStep func(context.Context, *compiler.Program, pipeline.Target, pipeline.Input) pipeline.Result
 
-// runOrSkip takes a step, and stores what finish records once that is done or skipped.
+// runOrSkip runs a step unless the deletion skips it. Once nothing blocks the step, finish marks
+// it as done in the inventory, and the Plan is stored.
 func (d deleter) runOrSkip(ctx context.Context, s *Scope, run deletionStep, finish func()) pipeline.Result {
 	var result pipeline.Result
 	skip, err := d.skipsOnDelete(ctx, s)
@@ -118,7 +118,7 @@ func (d deleter) runDesiredRevision(ctx context.Context, s *Scope, run deletionS
 	switch {
 	case s.Facade == nil:
 		return unavailable("the onDelete stages need the facade, which is gone: create it again")
-	case s.Served == nil && len(crdschema.Claimants(d.compositions.List(), s.crdName())) > 0:
+	case s.Served == nil && isClaimed(d.compositions, s.crdName()):
 		return revisionPending()
 	case s.Served == nil:
 		return unavailable("the onDelete stages need the Composition, which is gone: create it again")

@@ -10,8 +10,8 @@
 //   - At the end of a deletion the Plan goes first, and then the facade's finalizer.
 //   - A cache miss never justifies a delete or the removal of a finalizer. Those ask the server.
 //   - A Plan of another shard is never written. Package sharding decides who reconciles a facade.
-//   - Every reconcile leaves through the exit (exit.go). Only that writes a status, an event or a
-//     log line, and it hides the facade's Secret values in them and in the error.
+//   - Every reconcile leaves through the exit (exit.go). Only that and Report write a status, an
+//     event or a log line, and the facade's Secret values are hidden in them and in the error.
 //   - A reconcile that fails leaves its cause on the facade, or in an event if that is refused.
 //   - A status is written only if it has changed, a race only if it persists, and mere progress
 //     at most once a second.
@@ -180,7 +180,7 @@ func (r *Reconciler) reconcileUnserved(ctx context.Context, s *Scope) error {
 	problem := &diag.Diagnostic{Reason: v1alpha1.ReasonCompositionUnavailable, Message: "no Composition serves this kind: ask the platform team"}
 	if s.Served != nil {
 		problem.Message = fmt.Sprintf("the Composition %s is not valid: its status says why", s.Served.Composition)
-	} else if len(crdschema.Claimants(r.compositions.List(), s.crdName())) > 0 {
+	} else if isClaimed(r.compositions, s.crdName()) {
 		return nil // the Composition's first reconcile is still to come, and enqueues the facade
 	}
 	if s.Plan == nil && s.hasFinalizer() {
@@ -191,6 +191,12 @@ func (r *Reconciler) reconcileUnserved(ctx context.Context, s *Scope) error {
 	}
 	s.outcome = &outcome{result: pipeline.Stopped(problem), facadeOnly: true}
 	return nil
+}
+
+// isClaimed says whether a cached Composition asks to serve a CRD. Unlike the registry, it is true
+// before that Composition's first reconcile.
+func isClaimed(compositions *store.Compositions, crd string) bool {
+	return len(crdschema.Claimants(compositions.List(), crd)) > 0
 }
 
 // showsOwnFailure says whether a facade tells of a failed reconcile that could not read its Plan.
@@ -214,7 +220,7 @@ func (r *Reconciler) HandedOver(s *Scope) {
 	r.forget(s)
 }
 
-// forget drops what the exit keeps of a facade.
+// forget drops what is kept in memory of a facade, other than its expectations.
 func (r *Reconciler) forget(s *Scope) {
 	s.left = true
 	r.stages.relatives.runs.Delete(s.Request.Ref)

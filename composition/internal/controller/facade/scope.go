@@ -5,10 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/segue-project/segue/api/v1alpha1"
-	"github.com/segue-project/segue/composition/internal/controller/conditions"
 	"github.com/segue-project/segue/composition/internal/controller/queue"
 	"github.com/segue-project/segue/composition/internal/controller/registry"
 	"github.com/segue-project/segue/composition/internal/diag"
@@ -88,56 +85,4 @@ func (s *Scope) stop(reason string, err error) (requeue.Requeue, error) {
 	}
 	s.outcome = new(stopped(diag.ForRequest(reason, err)))
 	return requeue.Requeue{}, nil
-}
-
-// reasonDebug is the reason of the events that the debug annotation asks for.
-const reasonDebug = "Debug"
-
-// announcement is an event that the exit is to record and to log.
-type announcement struct {
-	pipeline.Event
-
-	// subject is nil if the event is only logged.
-	subject client.Object
-	isState bool
-}
-
-func (a announcement) logLine() string {
-	if a.isState {
-		return "The facade's state has changed"
-	}
-	return a.Message
-}
-
-func (a announcement) logFields() []any {
-	switch {
-	case a.isState:
-		return []any{"reason", a.Reason, "message", a.Message}
-	case a.Reason == reasonDebug:
-		return []any{"debug", true}
-	default:
-		return []any{"reason", a.Reason}
-	}
-}
-
-// announce has the exit record an event about the facade.
-func (s *Scope) announce(event pipeline.Event) {
-	s.events = append(s.events, announcement{Event: event, subject: s.eventSubject()})
-}
-
-// announceState is announce for a state that the facade has entered.
-func (s *Scope) announceState(state conditions.State) {
-	s.events = append(s.events, announcement{Event: state.Event(), subject: s.eventSubject(), isState: true})
-}
-
-// eventSubject returns the object that the reconcile's events are about.
-func (s *Scope) eventSubject() client.Object {
-	switch {
-	case s.Facade != nil:
-		return s.Facade.Unstructured
-	case s.Plan != nil:
-		return s.Plan
-	default:
-		return nil
-	}
 }

@@ -61,7 +61,8 @@ func learnFromFailure(ctx context.Context, client kube.Interface, s *Scope, prob
 	learnFromNamedChildren(ctx, client, s, problem.Cause, s.Plan)
 }
 
-// learnFromNamedChildren does that for an error. stored is the Plan whose texts may be shown, or nil.
+// learnFromNamedChildren reads the children that an error names, and finds the Secret values of
+// theirs that it quotes. stored is the Plan whose texts may be shown, or nil.
 func learnFromNamedChildren(ctx context.Context, client kube.Interface, s *Scope, err error, stored *v1alpha1.Plan) {
 	text := err.Error()
 	named := s.inventory.Entries(func(entry plan.Entry) bool {

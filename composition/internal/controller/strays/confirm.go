@@ -55,8 +55,8 @@ func (f *Finder) isAccountedFor(ctx context.Context, reader *tracker.Reader, s *
 	return false, nil
 }
 
-// mayRebuild says whether a facade exists that Segue has not finished with. An annotation has named
-// it, so it may be anything.
+// mayRebuild says whether a facade exists that Segue has not finished with. The reference comes
+// from an annotation that anyone may have written, so it may name an object of any kind.
 func (f *Finder) mayRebuild(ctx context.Context, reader *tracker.Reader, facade kube.Ref) (bool, error) {
 	kind, err := reader.Kind(ctx, facade.GroupKind().WithVersion(""))
 	if kube.IsUnknownKind(err) {
