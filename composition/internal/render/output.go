@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -50,6 +51,15 @@ type Output struct {
 	fetched []*kube.Object
 	// fetchedSecrets holds the Secrets that Values may come straight from.
 	fetchedSecrets []map[string]any
+}
+
+// WithHooks returns the objects, followed by those of the hooks.
+func (o *Output) WithHooks() []*manifest.Object {
+	all := slices.Clip(o.Objects)
+	for _, hook := range o.Hooks {
+		all = append(all, hook.Object)
+	}
+	return all
 }
 
 // Unmapped is an object of a kind that the cluster does not serve.
