@@ -23,8 +23,8 @@ const mostUnknownVariables = 50
 
 // UnknownNames lists the variables and stages that a program names and no render has. They are
 // errors in a strict stage that does not expect them to be missing, and otherwise warnings.
-// The Cause of one in a stage's template is
-// a *cause.Error.
+// The Cause of one in a stage's template is a *cause.Error. The list also has the warnings of
+// a condition that reads deletionTimestamp, and of a chart's hooks that are not run.
 func (p *Program) UnknownNames() (problems diag.List) {
 	for _, stage := range p.AllStages() {
 		problems = append(problems, stage.unknownNames()...)

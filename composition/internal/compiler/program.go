@@ -53,7 +53,7 @@ type Stage struct {
 	// When is nil if the stage has no condition.
 	When    *expr.Condition
 	Program expanders.Program
-	// Description covers both the program and the condition.
+	// Description covers the program, the condition and the patches.
 	Description expanders.Description
 	// Source names the configuration object. It is empty for an inline template.
 	Source string

@@ -1,5 +1,5 @@
 // Package conversion converts facades between the versions of their kind. The webhook, the
-// stage loop and the commands all use it.
+// reconcilers and the commands all use it.
 //
 // Its invariants:
 //   - It makes no request, and changes no object that it is given.

@@ -48,8 +48,8 @@ func Abandonment(path, crd string, facades []*kube.Object) Breaks {
 	return Breaks{{Path: path, What: "would leave the facades of " + crd + " without a Composition", Facades: byName(facades)}}
 }
 
-// Named returns the facades that the message names. It stays true until one of
-// them changes.
+// Named returns the facades that the message names. The refusal holds until one of them
+// changes, so only those need to be watched.
 func (b Breaks) Named() []*kube.Object {
 	var named []*kube.Object
 	for _, each := range b {

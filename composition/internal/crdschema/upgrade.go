@@ -53,7 +53,8 @@ type versionChange struct {
 	others map[string]*Evolution
 }
 
-// evolveVersions is NewEvolution for such a CRD. It never returns nil.
+// evolveVersions is NewEvolution for a CRD that Segue converts, before or after the update. It
+// returns an Evolution even if no schema changes.
 func evolveVersions(current, next *apiextensionsv1.CustomResourceDefinition, request Request) (*Evolution, error) {
 	read, _ := ReadVersion(current)
 	change := &versionChange{read: read.Name, removed: RemovedVersions(current, next), reads: request.Revisions, others: map[string]*Evolution{}}

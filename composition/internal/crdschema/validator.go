@@ -63,6 +63,11 @@ func (v *validator) validateUpdate(old any, object map[string]any) field.ErrorLi
 	return errs
 }
 
+// firstError picks the same error each time from a list that is in map order and not empty.
+func firstError(errs field.ErrorList) *field.Error {
+	return slices.MinFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
+}
+
 // stopsRules says whether an error breaks what rules may assume, so that the server
 // does not run them.
 func stopsRules(fieldErr *field.Error) bool {

@@ -48,7 +48,8 @@ func WebhookPath(crd *apiextensionsv1.CustomResourceDefinition) string {
 	return "/convert/" + crd.Name + "/" + kube.Digest(parts)[:12]
 }
 
-// addPreviousVersions adds them to a CRD that has the current version, and checks their conversions.
+// addPreviousVersions adds schema.previousVersions to a CRD that has only the current version, and
+// checks their conversions.
 func addPreviousVersions(crd *apiextensionsv1.CustomResourceDefinition, spec v1alpha1.CompositionSpec) error {
 	declared := spec.Schema.PreviousVersions
 	if len(declared) == 0 {

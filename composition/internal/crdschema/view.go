@@ -5,20 +5,18 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/conversion"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
-// versions is what the Shape of a CRD that Segue converts has besides.
+// versions holds the converter of a CRD that Segue converts, and each version's shape and validator.
 type versions struct {
 	converter  *conversion.Converter
 	shapes     map[string]*Shape
@@ -63,7 +61,7 @@ func (v *versions) convert(facade map[string]any, to string) (map[string]any, *u
 	delete(withoutStatus, "status")
 	if validator := v.validators[to]; validator != nil {
 		if errs := validator.validate(withoutStatus); len(errs) > 0 {
-			first := slices.MinFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
+			first := firstError(errs)
 			return nil, &unfit{first.Field, fmt.Sprintf("is not valid in %s (%s)", to, cause(first))}
 		}
 	}

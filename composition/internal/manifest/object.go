@@ -30,7 +30,7 @@ type Object struct {
 	// Fingerprint is a digest of Content without Secret values, which a Plan may
 	// store. Only a Job needs one.
 	Fingerprint string
-	// Chart is set for a shared CRD that comes from one.
+	// Chart is set only for a shared CRD that a chart has rendered.
 	Chart *helmrelease.Chart
 
 	memo *memo

@@ -97,7 +97,7 @@ func patchObject(object *kube.Object, patch v1alpha1.Patch) (map[string]any, err
 	case patch.Drop:
 		return nil, nil
 	}
-	return object.Object, nil // it is one absent optional
+	return object.Object, nil // its merge was one expression, which gave an absent optional
 }
 
 func merge(object *kube.Object, text []byte) (map[string]any, error) {

@@ -32,7 +32,7 @@ type Secrets struct {
 	values map[string]bool
 	// replacer is built from values when it is first needed.
 	replacer *strings.Replacer
-	// searched is what forms returns, once AreIn has needed it.
+	// searched is what forms returns, once AreIn or Hide has needed it.
 	searched []string
 
 	// stored holds the values of the Secrets that were read from the cluster.
@@ -91,9 +91,6 @@ func (s *Secrets) Add(value string) {
 
 // Empty says whether no value is known.
 func (s *Secrets) Empty() bool { return len(s.values) == 0 }
-
-// Clone returns an independent copy.
-func (s *Secrets) Clone() *Secrets { return &Secrets{values: maps.Clone(s.values)} }
 
 // Len counts the known forms of values. It only grows.
 func (s *Secrets) Len() int { return len(s.values) }

@@ -37,11 +37,9 @@ func TestText(t *testing.T) {
 func TestAValueLearntLaterIsHiddenToo(t *testing.T) {
 	secrets := knowing("hunter22")
 	secrets.Text("")
-	clone := secrets.Clone()
 	secrets.Add("swordfish")
-	const text = "hunter22 swordfish"
-	if got, cloned := secrets.Text(text), clone.Text(text); got != "[redacted] [redacted]" || cloned != "[redacted] swordfish" {
-		t.Errorf("got %q, and from the clone %q", got, cloned)
+	if got := secrets.Text("hunter22 swordfish"); got != "[redacted] [redacted]" {
+		t.Errorf("got %q", got)
 	}
 }
 

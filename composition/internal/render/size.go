@@ -94,7 +94,7 @@ func (s size) plus(other size) size {
 	return size{bytes: s.bytes + other.bytes, values: s.values + other.values, maps: s.maps + other.maps}
 }
 
-// check returns the limit of which a size exceeds one part in so many, if any.
+// check divides each limit by parts, and returns the error for the first that the size exceeds, or nil.
 func (s size) check(parts int) error {
 	switch {
 	case s.bytes > limits.FacadeBytes/parts:

@@ -191,6 +191,7 @@ func (c *Catalog) overtaken(r *v1alpha1.CompositionRevision) bool {
 	return current != nil && current.GreaterThan(versionOf(r))
 }
 
+// proven says whether a revision has completed a rollout, and is not rolled back now.
 func (c *Catalog) proven(r *v1alpha1.CompositionRevision) bool {
 	return r.Rollout.Phase != v1alpha1.RolloutRolledBack && r.Rollout.Completed > 0
 }

@@ -81,11 +81,7 @@ func (c *Catalog) Same(other *Catalog) bool {
 
 // Get returns a revision, or nil.
 func (c *Catalog) Get(name string) *v1alpha1.CompositionRevision {
-	i := slices.IndexFunc(c.revisions, func(r *v1alpha1.CompositionRevision) bool { return r.Name == name })
-	if i >= 0 {
-		return c.revisions[i]
-	}
-	return nil
+	return first(c.revisions, func(r *v1alpha1.CompositionRevision) bool { return r.Name == name })
 }
 
 // Current returns the revision of the last valid spec, or nil.
