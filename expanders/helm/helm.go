@@ -1,7 +1,7 @@
 // Package helm is the expander for Helm charts, inline or fetched.
 //
 // It renders as helm template does, with Helm's own engine, and keeps no release.
-// The engine runs the hooks, and says whether a render is for an upgrade.
+// Segue's controller runs the hooks, and says whether a render is for an upgrade.
 // Only Compile uses the network. An evaluation works on its own copy of the chart
 // and of the values, since Helm and the chart's templates change both.
 package helm

@@ -45,11 +45,7 @@ func (p *program) Paths() [][]string {
 		// The conditions and imports of subcharts read values too.
 		return everything
 	}
-	var sources []*gotext.Source
-	for _, file := range p.templates.Files {
-		sources = append(sources, file.Source)
-	}
-	for _, path := range gotext.Analyze(sources...).Reads {
+	for _, path := range gotext.Analyze(p.templates.Sources()...).Reads {
 		switch {
 		case len(path) > 0 && path[0] != "Values":
 		case len(path) < 2 || slices.ContainsFunc(path, isMethodOfValues):

@@ -106,13 +106,13 @@ func (m *mapping) release(ctx context.Context, input expanders.Input, defaults m
 	}
 	r.values, _ = fields["values"].(map[string]any)
 	if !m.hasValues {
-		r.values = m.variables(input, defaults)
+		r.values = m.inputValues(input, defaults)
 	}
 	return r, nil
 }
 
-// variables returns the values of a chart that was written for the facade.
-func (m *mapping) variables(input expanders.Input, defaults map[string]any) map[string]any {
+// inputValues returns the chart's values if the configuration maps none: the stage's whole input.
+func (m *mapping) inputValues(input expanders.Input, defaults map[string]any) map[string]any {
 	spec, _ := input.Context["spec"].(map[string]any)
 	values := map[string]any{}
 	if m.plural != "" {
@@ -150,7 +150,7 @@ func (m *mapping) inputPaths(inChart []fieldpath.Path) []fieldpath.Path {
 	return paths
 }
 
-// isFacade says whether variables puts the facade under a key.
+// isFacade says whether inputValues puts the facade under a key.
 func (m *mapping) isFacade(key string) bool {
 	return key == "facade" || key == m.plural && key != "context" && key != "fetched"
 }

@@ -36,6 +36,8 @@ type program struct {
 	// digest identifies the chart.
 	digest     string
 	hookEvents []string
+	// ownActions holds the {{ }} actions in the chart's and the stage's own values and files. Text
+	// with any other action may come from a facade. It is nil unless lookup is on.
 	ownActions render.Actions
 }
 
@@ -60,7 +62,7 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 	r, err := p.mapping.release(ctx, input, p.chart.Values)
 	result := expanders.Result{Secrets: r.passwords}
 	if err == nil {
-		p.number(ctx, &r)
+		p.setRevision(ctx, &r)
 		result.Manifests, err = p.render(ctx, r, input)
 	}
 	if _, placed := errors.AsType[*expanders.Error](err); err != nil && !placed {

@@ -27,7 +27,7 @@ var (
 	}
 )
 
-// checkPolicies checks what the API server does not for an inline template.
+// checkPolicies checks hooks and crdPolicy, which the API server does not validate in an inline template.
 func (c *configuration) checkPolicies() error {
 	_, known := renderedEvents[c.spec.Hooks]
 	switch {
@@ -41,7 +41,8 @@ func (c *configuration) checkPolicies() error {
 	return nil
 }
 
-// describeRelease runs once the chart is prepared. pin is empty for an inline chart.
+// describeRelease works out what hooks and lookup need to know of the chart, which must be
+// prepared. pin is empty for an inline chart.
 func (p *program) describeRelease(spec v1alpha1.HelmConfigurationSpec, pin string) {
 	p.hookEvents = renderedEvents[spec.Hooks]
 	p.release = &helmrelease.Chart{
@@ -93,8 +94,9 @@ func (p *program) hookWarnings() (warnings []string) {
 	return warnings[:min(len(warnings), mostHookWarnings)]
 }
 
-// number tells a release whether it is an install or an upgrade.
-func (p *program) number(ctx context.Context, r *release) {
+// setRevision sets the release's revision, and so whether it is an install or an upgrade. A stage
+// that runs no hooks is always rendered as an install.
+func (p *program) setRevision(ctx context.Context, r *release) {
 	if p.release.RunsHooks {
 		r.Revision = helmrelease.EngineOf(ctx).Revision(helmrelease.Identity{Chart: p.digest, Name: r.Name, Namespace: r.Namespace, Values: r.values, Generated: r.passwords})
 		r.IsInstall, r.IsUpgrade = r.Revision == 1, r.Revision > 1

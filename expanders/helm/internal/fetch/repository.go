@@ -15,8 +15,8 @@ const (
 	maxCandidates = 20
 )
 
-// downloadFromRepository fetches the highest version that the source asks for, or else the one with
-// its digest.
+// downloadFromRepository fetches the highest version that the source asks for. If the source has a
+// digest, it fetches the version with that digest instead.
 func (f *Fetcher) downloadFromRepository(ctx context.Context, client *http.Client, source Source, access Access) (Archive, error) {
 	candidates, err := f.candidates(ctx, client, source, access)
 	if err != nil {
@@ -73,7 +73,8 @@ func (f *Fetcher) candidates(ctx context.Context, client *http.Client, source So
 	return candidates, err
 }
 
-// source returns where the entry's archive is. It is to have the repository source's digest.
+// source returns where the entry's archive is. If the repository's Source has a digest, the
+// archive must match it.
 func (e indexEntry) source(repository Source) (Source, error) {
 	base := *repository.url
 	base.Path = strings.TrimSuffix(base.Path, "/") + "/"

@@ -40,7 +40,7 @@ func (d *Document) Annotate(rules []Rule) {
 	}
 }
 
-// annotate leaves malformed metadata as it is, for the engine to report.
+// annotate leaves malformed metadata as it is, for Segue to report when it parses the output.
 func (o Object) annotate(added map[string]string) bool {
 	metadata := o.metadata()
 	existing, ok := metadata["annotations"].(map[any]any)
@@ -56,7 +56,7 @@ func (o Object) annotate(added map[string]string) bool {
 	return true
 }
 
-// DefaultNamespace gives a namespace to objects that name none. The engine takes
+// DefaultNamespace gives a namespace to objects that name none. Segue later takes
 // it away again from those that are cluster-scoped.
 func (d *Document) DefaultNamespace(namespace string) {
 	for _, object := range d.Objects() {
@@ -67,7 +67,7 @@ func (d *Document) DefaultNamespace(namespace string) {
 	}
 }
 
-// Wanted says whether the document is no hook, or is one for any of some events.
+// Wanted says whether the document is an ordinary object, or a hook for one of the events.
 func (d *Document) Wanted(events []string) bool {
 	annotations, _ := d.content.metadata()["annotations"].(map[any]any)
 	hook, isHook := annotations["helm.sh/hook"]

@@ -25,7 +25,8 @@ type Lookup struct {
 	Reader expanders.Reader
 	// Namespace is the only one that may be read.
 	Namespace string
-	// IsForeign is that of gotext.Guard. It is nil if the input is trusted.
+	// IsForeign says whether a text given to tpl may come from a facade, and so must not call
+	// lookup. It is nil if the input is trusted.
 	IsForeign func(text string) bool
 }
 

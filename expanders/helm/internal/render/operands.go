@@ -16,10 +16,7 @@ var exactPosition = regexp.MustCompile(`([^\s(:]+):(\d{1,9}):(\d{1,9})`)
 // at the last position in the engine's message that is in one of the chart's files.
 func (t *Templates) operandsAt(message string) func() []fieldpath.Path {
 	return func() []fieldpath.Path {
-		sources := make([]*gotext.Source, len(t.Files))
-		for i, file := range t.Files {
-			sources[i] = file.Source
-		}
+		sources := t.Sources()
 		for _, match := range slices.Backward(exactPosition.FindAllStringSubmatch(message, -1)) {
 			i := slices.IndexFunc(t.Files, func(file File) bool { return file.Name == match[1] })
 			line, _ := strconv.Atoi(match[2]) // The pattern admits only digits.

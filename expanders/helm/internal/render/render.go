@@ -79,6 +79,15 @@ func Prepare(ctx context.Context, root *chart.Chart, strict bool) (*Templates, e
 	return t, nil
 }
 
+// Sources returns the source of each of Files, in the same order.
+func (t *Templates) Sources() []*gotext.Source {
+	sources := make([]*gotext.Source, len(t.Files))
+	for i, file := range t.Files {
+		sources[i] = file.Source
+	}
+	return sources
+}
+
 // Random says that two renders of the same values may differ.
 func (t *Templates) Random() bool {
 	return slices.ContainsFunc(t.Files, func(file File) bool { return file.Random() })
