@@ -32,6 +32,7 @@ func (p *program) Inspect() (report inspect.Report) {
 				path[i] = inspect.Any
 			}
 		}
+		// The last variable is the facade's plural, unless a fixed name is the same.
 		if slices.Index(variables, path[0]) == len(variables)-1 {
 			path[0] = "facade"
 		}

@@ -119,9 +119,5 @@ func mapText(convert func(string) string) func(*value.Runtime, any, bound) any {
 }
 
 func textTest(holds func(string) bool) func(*value.Runtime, any, bound) any {
-	return func(rt *value.Runtime, v any, _ bound) any {
-		s := rt.Str(v)
-		rt.Scan(s)
-		return holds(s)
-	}
+	return func(rt *value.Runtime, v any, _ bound) any { return holds(scanned(rt, v)) }
 }
