@@ -28,8 +28,9 @@ const (
 // the listener and returns nil. Pass grpc.Creds among the options for TLS.
 //
 // A configuration is compiled on first use and then kept. A panic fails only its
-// call. The protocol carries no Schema, Pin, Reader, Cluster, TakenOver or
-// Description, and Config.Resource is empty when a Composition is validated.
+// call. The protocol carries no Schema, Library, Config.Variables, Pin, Reader,
+// Cluster, TakenOver or Description, and Config.Resource is empty when a
+// Composition is validated.
 func Serve(ctx context.Context, listener net.Listener, expander Expander, options ...grpc.ServerOption) error {
 	// A request holds the objects of earlier stages twice, as values and as stages.
 	defaults := []grpc.ServerOption{grpc.MaxRecvMsgSize(2 * limits.RenderBytes)}
