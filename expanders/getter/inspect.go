@@ -23,3 +23,12 @@ func (p *program) Paths() [][]string {
 	}
 	return paths
 }
+
+// ValueKeys implements inspect.Giver.
+func (p *program) ValueKeys() []string {
+	keys := make([]string, len(p.sources))
+	for i, source := range p.sources {
+		keys[i] = source.name
+	}
+	return keys
+}

@@ -144,12 +144,3 @@ func metadata(object map[string]any, field string) string {
 	value, _ := fields[field].(string)
 	return value
 }
-
-// ValueKeys implements inspect.Giver.
-func (p *program) ValueKeys() []string {
-	keys := make([]string, len(p.sources))
-	for i, source := range p.sources {
-		keys[i] = source.name
-	}
-	return keys
-}
