@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/segue-project/segue/composition/internal/kube"
+	"github.com/segue-project/segue/composition/internal/cli/offline"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
 
@@ -32,20 +32,13 @@ func (d *definition) translateExternalRef(r *resource) *yaml.Node {
 		d.fail(path, "expected either a name or a selector")
 	case metadata.HasName():
 		set(ref, "name", d.translateValue(path.Key("name"), in))
-	case metadata.Namespace == "" && !isClusterScoped(r):
+	case metadata.Namespace == "" && !offline.IsClusterScoped(r.kind.GroupKind()):
 		d.fail(path, "kro lists every namespace here, and a getter reads only one: set namespace, as to ${schema.metadata.namespace}. It is ignored if the kind is cluster-scoped")
 	default:
 		d.checkSelector(path.Key("selector"))
 		set(ref, "selector", d.translateValue(path.Key("selector"), in))
 	}
 	return ref
-}
-
-// isClusterScoped says whether the resource's kind is one of the common built-in ones that have
-// no namespace. For any other, the user has to name a namespace.
-func isClusterScoped(r *resource) bool {
-	kinds := []string{"Namespace", "Node", "PersistentVolume", "StorageClass", "IngressClass", "PriorityClass", "ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition"}
-	return kube.IsBuiltIn(r.kind.GroupKind()) && slices.Contains(kinds, r.kind.Kind)
 }
 
 // checkSelector reports a selector that has an expression anywhere but in a label's value.

@@ -53,8 +53,8 @@ func (l *analysisLibrary) Expander(ctx context.Context, name, version string) (c
 	return expander, nil
 }
 
-// tolerantExpander compiles a stage even if what it needs is out of reach. The program is
-// then unreachable.
+// tolerantExpander compiles a stage even if its registry or server is out of reach. Every
+// evaluation of that program then fails.
 type tolerantExpander struct{ expanders.Expander }
 
 // Compile implements expanders.Expander.

@@ -161,7 +161,7 @@ func (k *kinds) findScanned(name kindName) (kube.Kind, error) {
 func (k *kinds) guess(group, name, resource string) (kube.Kind, error) {
 	kind, err := k.find(schema.GroupVersionKind{Group: group, Kind: name})
 	if err != nil {
-		return kind, k.explain(err)
+		return kind, kube.SuggestKind(err)
 	}
 	if kind.Assumed {
 		kind.Resource = cmp.Or(resource, flect.Pluralize(strings.ToLower(name)))

@@ -111,7 +111,7 @@ func (s *simulation) explainStage(stage pipeline.StageResult) diag.Diagnostic {
 	case unknown != nil:
 		problem.Code = diag.UnknownKind
 		problem.Position = source.findField(unknown.Kind.Kind, nil)
-		problem.Message = s.cluster.kinds.explain(unknown).Error()
+		problem.Message = kube.SuggestKind(unknown).Error()
 	}
 	return problem
 }

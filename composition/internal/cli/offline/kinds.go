@@ -25,6 +25,11 @@ var clusterScoped = strings.Fields(`APIService CSIDriver CSINode CertificateSign
 	StorageVersionMigration SubjectAccessReview TokenReview ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding
 	ValidatingWebhookConfiguration VolumeAttachment VolumeAttributesClass`)
 
+// IsClusterScoped says whether a kind is built in and has no namespace.
+func IsClusterScoped(kind schema.GroupKind) bool {
+	return kube.IsBuiltIn(kind) && slices.Contains(clusterScoped, kind.Kind)
+}
+
 // kinds is the kinds that a cluster would serve once the files are applied.
 type kinds struct {
 	defined map[schema.GroupKind]*Definition
@@ -96,9 +101,6 @@ func (k *kinds) find(gvk schema.GroupVersionKind) (kube.Kind, error) {
 func (k *kinds) isRegistered(kind schema.GroupKind) bool {
 	return kind.Group == v1alpha1.GroupVersion.Group && slices.Contains(k.registered, kind)
 }
-
-// explain rewords an unknown kind for someone who has no cluster.
-func (k *kinds) explain(err error) error { return kube.SuggestKind(err) }
 
 // checkSpelling says why a kind does not exist, or probably does not.
 func (k *kinds) checkSpelling(gvk schema.GroupVersionKind) error {

@@ -63,6 +63,20 @@ func pathIn(value any, text string) (path fieldpath.Path) {
 // specSource returns where the Composition's spec is written.
 func (c *Composition) specSource() files.Source { return c.Document.Source.Field("spec") }
 
+// Locate returns what the compiler's checks of names have found, with positions in the files.
+func (c *Composition) Locate(found diag.List) (problems diag.List) {
+	for _, problem := range found {
+		problem.Position = c.specSource().At(problem.Path).Place()
+		if inTemplate, ok := errors.AsType[*cause.Error](problem.Cause); ok {
+			located := c.stageSource(compiler.StageAt(c.Spec.Content, problem.Path)).expanderError(inTemplate, inTemplate.Details)
+			problem.Position = located.Position
+			problem.Message = located.Message
+		}
+		problems = append(problems, problem)
+	}
+	return problems
+}
+
 // stageSource is where a stage and its configuration are written.
 type stageSource struct {
 	name string

@@ -103,7 +103,7 @@ func checkGroup(document files.Document) diag.List {
 
 func (p *Project) checkKind(document files.Document) diag.List {
 	if _, err := p.kinds.find(document.Object.GroupVersionKind()); err != nil {
-		return diag.List{errorAt(diag.UnknownKind, document.Source.Field("kind"), "%v", p.kinds.explain(err))}
+		return diag.List{errorAt(diag.UnknownKind, document.Source.Field("kind"), "%v", kube.SuggestKind(err))}
 	}
 	return nil
 }

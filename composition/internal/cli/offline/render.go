@@ -93,7 +93,7 @@ func (c *Composition) admit(document files.Document, namespace string) (*unstruc
 		return facade, nil
 	}
 	if _, err := c.definition.kind(document.Object.GroupVersionKind().Version); err != nil {
-		return nil, diag.List{errorAt(diag.UnknownKind, document.Source.Field("apiVersion"), "%v", c.project.kinds.explain(err))}
+		return nil, diag.List{errorAt(diag.UnknownKind, document.Source.Field("apiVersion"), "%v", kube.SuggestKind(err))}
 	}
 	facade, problems := c.definition.admit(document, namespace)
 	if problems.Failed() {

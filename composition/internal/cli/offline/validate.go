@@ -2,7 +2,6 @@ package offline
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -19,11 +18,10 @@ import (
 	"github.com/segue-project/segue/composition/internal/diag"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
-	"github.com/segue-project/segue/internal/cause"
 )
 
-// Validate checks all that the files of a compiled Project allow. A value that only a
-// cluster has is a warning here.
+// Validate makes every check of a compiled Project that needs no cluster. A value that only
+// a cluster has is a warning here.
 func (p *Project) Validate(ctx context.Context, options Options) (facadeCount int, problems diag.List) {
 	options.checksOnDelete = true
 	facades, problems := p.Facades()
@@ -107,20 +105,6 @@ func (p *Project) checkUnused(ctx context.Context) (problems diag.List) {
 		if err != nil {
 			problems = append(problems, errorAt(diag.ObjectRefused, document.Source, "%s: %v", title(document.Object), err))
 		}
-	}
-	return problems
-}
-
-// Locate returns what the compiler's checks of names have found, with positions in the files.
-func (c *Composition) Locate(found diag.List) (problems diag.List) {
-	for _, problem := range found {
-		problem.Position = c.specSource().At(problem.Path).Place()
-		if inTemplate, ok := errors.AsType[*cause.Error](problem.Cause); ok {
-			located := c.stageSource(compiler.StageAt(c.Spec.Content, problem.Path)).expanderError(inTemplate, inTemplate.Details)
-			problem.Position = located.Position
-			problem.Message = located.Message
-		}
-		problems = append(problems, problem)
 	}
 	return problems
 }
