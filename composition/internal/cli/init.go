@@ -64,6 +64,6 @@ its oci:// address, or its repository's address followed by its name.`,
 	cmd.Flags().StringVar(&language, "language", scaffold.Languages[0], "`LANGUAGE` of the templates: "+strings.Join(scaffold.Languages, ", "))
 	cmd.Flags().StringVar(&chart, "chart", "", "`PATH-OR-URL` of a Helm chart to wrap")
 	cmd.Flags().StringVar(&version, "version", "", "`VERSION` of that chart, or a range; the newest by default")
-	_ = cmd.RegisterFlagCompletionFunc("language", cobra.FixedCompletions(scaffold.Languages, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	completeFlag(cmd, "language", cobra.FixedCompletions(scaffold.Languages, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }

@@ -50,7 +50,7 @@ The values of Secrets are printed.`,
 	flags.addTo(cmd)
 	cmd.Flags().BoolVar(&deleting, "deleting", false, "print the objects of the onDelete stages, in place of the others")
 	cmd.Flags().StringVarP(&format, "output", "o", "yaml", "`FORMAT`: yaml for a document each, or json for one List")
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"yaml", "json"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	completeFlag(cmd, "output", cobra.FixedCompletions([]string{"yaml", "json"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 

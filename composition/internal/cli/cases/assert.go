@@ -66,8 +66,8 @@ func leftSide(ctx context.Context, env *expr.Env, assertion string, variables ma
 	return ""
 }
 
-// variablesOf returns what an assertion sees. The names that a stage sees too mean
-// the same here, but hold the objects as they are rendered.
+// variablesOf returns the variables of an assertion. facade, stages and values mean what
+// they do in a stage, but hold the objects as rendered and not as applied.
 func variablesOf(rendering *offline.Rendering) map[string]any {
 	stages, values := map[string]any{}, map[string]any{}
 	for _, stage := range rendering.Stages {

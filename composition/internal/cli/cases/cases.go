@@ -135,7 +135,7 @@ func (p *parser) testCase(entry files.Value, shared []files.Value) testCase {
 	}
 	golden := p.text(fields["golden"])
 	if golden != "" {
-		// An update must never overwrite anything else.
+		// The suffix is required so that --update can overwrite no other file.
 		c.golden = files.From(p.dir, golden)
 		if !strings.HasSuffix(golden, goldenSuffix) {
 			p.fail(fields["golden"].Source, "the name of a golden file ends in %s", goldenSuffix)

@@ -80,7 +80,7 @@ func (r *Runner) run(ctx context.Context, c testCase, result *Result) error {
 	if c.golden == "" {
 		return nil
 	}
-	// What is generated differs from one render to the next.
+	// A second render shows which values are generated, so that the golden file can mask them.
 	again, problems := render()
 	if problems.Failed() {
 		return errors.New(offline.Format(problems.Errors()...))

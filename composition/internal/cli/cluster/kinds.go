@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 
-	facadeschema "github.com/segue-project/segue/composition/internal/crdschema"
+	"github.com/segue-project/segue/composition/internal/crdschema"
 	"github.com/segue-project/segue/composition/internal/kube"
 )
 
@@ -46,7 +46,7 @@ func (c *Cluster) Kinds(ctx context.Context) (Kinds, error) {
 	}
 	served := map[string]bool{}
 	for _, composition := range compositions {
-		served[facadeschema.CRDName(composition.Spec)] = true
+		served[crdschema.CRDName(composition.Spec)] = true
 	}
 	var kinds Kinds
 	for _, list := range lists {

@@ -78,38 +78,38 @@ func (c *Cluster) Until(ctx context.Context, check func(context.Context, *Cluste
 // reading them, so that no change is missed. A watch that ends counts as a change, and the
 // next check opens it again.
 func (c *Cluster) ensureWatch(ctx context.Context, kind kube.Kind, namespace string, selected selectors) error {
-	f := c.watcher
-	if f == nil {
+	w := c.watcher
+	if w == nil {
 		return nil
 	}
 	key := watchKey{kind, namespace, selected, c.watchesOptional}
-	_, open := f.watching.Load(key)
+	_, open := w.watching.Load(key)
 	if open {
 		return nil
 	}
 	options := metav1.ListOptions{ResourceVersion: "0", LabelSelector: selected.labels, FieldSelector: selected.fields}
 	watch, err := c.metadata.Resource(kind.GroupVersionResource()).Namespace(namespace).Watch(ctx, options)
 	if apierrors.IsForbidden(err) && c.watchesOptional {
-		f.watching.Store(key, true) // so as not to ask again
+		w.watching.Store(key, true) // so as not to ask again
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("watching %s: %w", kind.Resource, err)
 	}
-	f.watching.Store(key, true)
+	w.watching.Store(key, true)
 	go func() {
 		defer watch.Stop()
 		for range watch.ResultChan() {
-			f.signal()
+			w.signal()
 		}
-		f.watching.Delete(key)
-		f.signal()
+		w.watching.Delete(key)
+		w.signal()
 	}()
 	return nil
 }
 
-func (f *watcher) signal() {
+func (w *watcher) signal() {
 	select {
-	case f.changed <- struct{}{}:
+	case w.changed <- struct{}{}:
 	default:
 	}
 }

@@ -84,8 +84,8 @@ func (r *run) recordApply(ctx context.Context, stage *stageRun, object *manifest
 	return result
 }
 
-// complete makes up for what the server lacks now and would have by the time of the real
-// apply. It returns a note if the server could not check the object at all.
+// complete corrects a dry run for what the cluster lacks now and would have at the real apply,
+// such as a CRD or a namespace. It returns a note if the server could not check the object at all.
 func (r *run) complete(ctx context.Context, stage *stageRun, object *manifest.Object, result apply.Result) (_ apply.Result, note string, err error) {
 	if result.Err != nil {
 		cause := r.passingCause(stage, object, result.Err)

@@ -123,7 +123,7 @@ func (r *run) isFailure(stage *stageRun, problem *diag.Diagnostic) bool {
 	case problem.Code == diag.ChildFailed:
 		return slices.ContainsFunc(stage.result.Objects, func(object pipeline.ObjectResult) bool {
 			e := r.effects.own[object.Desired.Ref]
-			return e != nil && e.nested != nil && e.nested.failsNewly()
+			return e != nil && e.nested != nil && e.nested.FailsNewly()
 		})
 	}
 	return stage.result.Applied || !stage.lacksValues

@@ -143,7 +143,7 @@ func (r *run) CRDOf(ctx context.Context, kind kube.Kind) (*apiextensionsv1.Custo
 	if pending != nil {
 		return pending.Definition, nil
 	}
-	return r.differ.facadeCRD(ctx, kind.Resource+"."+kind.Group)
+	return r.differ.facadeCRD(ctx, crdName(kind))
 }
 
 type liveCRDKey string

@@ -131,7 +131,7 @@ func (d *Differ) Run(ctx context.Context, done func()) (*report.Report, error) {
 	for _, found := range all {
 		found.reportApproval()
 		j := d.jobs[kube.Ref(found.Ref)]
-		if j != nil && j.concerned || found.Differs() || found.failsNewly() {
+		if j != nil && j.concerned || found.Differs() || found.FailsNewly() {
 			facades = append(facades, &found.Facade)
 		}
 	}

@@ -178,7 +178,8 @@ func holdOf(facade *kube.Object) report.Hold {
 	return ""
 }
 
-// traits returns what is the facade's own, by which the report groups facades.
+// traits returns the values that are specific to the facade. The report groups facades whose
+// changes differ only in these.
 func (in *facadeInput) traits() map[string]any {
 	traits := map[string]any{"name": in.facade.GetName(), "namespace": in.facade.GetNamespace(), "uid": string(in.facade.GetUID()), "spec": in.facade.Object["spec"]}
 	if metadata, ok := in.facade.Object["metadata"].(map[string]any); ok {

@@ -47,9 +47,6 @@ type change struct {
 	goesWith kube.Ref
 }
 
-// failsNewly says whether the facade would fail in a way that it does not now.
-func (f *finding) failsNewly() bool { return f.Failure != nil && !f.Failure.Already }
-
 // recordFailure makes err the facade's failure if it is a *diag.Diagnostic. It returns any
 // other error.
 func (f *finding) recordFailure(err error) error {

@@ -8,7 +8,8 @@ import (
 	"github.com/segue-project/segue/composition/internal/cli/diff/report"
 )
 
-// mask returns the object shown with report.Unknown wherever two of its manifests differ.
+// mask returns shown with report.Unknown wherever guess and other differ. Those are the
+// manifests that a run and its probe have rendered for the object.
 func mask(shown, guess, other any) any {
 	if reflect.DeepEqual(guess, other) {
 		return shown

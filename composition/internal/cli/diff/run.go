@@ -192,7 +192,7 @@ func (r *run) Health(object *manifest.Object, verdict health.Verdict) health.Ver
 	switch {
 	case r.isProbe():
 		return ready
-	case e.nested != nil && e.nested.failsNewly():
+	case e.nested != nil && e.nested.FailsNewly():
 		return health.Verdict{State: health.Failed, Message: e.nested.Failure.String()}
 	case e.changed, verdict.State == health.Ready:
 		return ready

@@ -25,6 +25,7 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/kube"
 )
 
 const (
@@ -32,12 +33,6 @@ const (
 	// kindTimeout is how long to wait for kinds while none of them appears.
 	kindTimeout  = 30 * time.Second
 	pollInterval = 250 * time.Millisecond
-)
-
-var (
-	namespaceKind   = schema.GroupKind{Kind: "Namespace"}
-	crdKind         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-	compositionKind = schema.GroupKind{Group: "composition.google.com", Kind: "Composition"}
 )
 
 // Apply applies the documents server-side, and writes a line for each to progress, which
@@ -164,7 +159,7 @@ func ApplyWithin(ctx context.Context, config *rest.Config, documents []files.Doc
 
 func rank(d files.Document) int {
 	kind := d.Object.GroupVersionKind().GroupKind()
-	if kind == namespaceKind || kind == crdKind {
+	if kind == kube.Namespaces.GroupKind() || kind == kube.CRDs.GroupKind() {
 		return 0
 	}
 	return 1

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/composition/internal/cli/files"
+	"github.com/segue-project/segue/composition/internal/kube"
 )
 
 // missingKinds names each document whose kind never appeared.
@@ -33,7 +34,7 @@ func (l *loader) missingKinds(waiting []files.Document, waited time.Duration) er
 func (l *loader) unreadyCompositions(ctx context.Context, documents []files.Document) error {
 	var errs []error
 	for _, d := range documents {
-		if d.Object.GroupVersionKind().GroupKind() != compositionKind {
+		if d.Object.GroupVersionKind().GroupKind() != kube.Compositions.GroupKind() {
 			continue
 		}
 		reason := l.whyUnready(ctx, d.Object)

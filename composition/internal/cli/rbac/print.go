@@ -75,7 +75,7 @@ func (n *Needs) YAML() []byte {
 			Subjects: []reference{{Kind: rbacv1.ServiceAccountKind, Name: controllerAccount, Namespace: v1alpha1.SystemNamespace}},
 		})
 	}
-	// One for each kind, so that no later run narrows it.
+	// Each kept kind has a role of its own, so that applying a later output takes no kind away.
 	for _, kind := range slices.Sorted(maps.Keys(n.kept)) {
 		lists := grants{}
 		lists.add(n.kept[kind], "list")

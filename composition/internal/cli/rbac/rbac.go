@@ -38,7 +38,7 @@ type Needs struct {
 	kept map[string]schema.GroupResource
 }
 
-// Of returns the needs of a analyzed Composition.
+// Of returns the needs of an analyzed Composition.
 func Of(analysis *offline.PermissionAnalysis) *Needs {
 	n := &Needs{analysis: analysis, controller: grants{}, local: map[string]grants{}, kept: map[string]schema.GroupResource{}}
 	facade := resourceOf(analysis.Facade)
@@ -48,7 +48,7 @@ func Of(analysis *offline.PermissionAnalysis) *Needs {
 	n.actor = n.controller
 	if account := analysis.Composition.Spec.ServiceAccount; account != nil {
 		n.actor = grants{}
-		// The get tells a deletion that the account is gone for good.
+		// With get, Segue can confirm during a facade's deletion that the account no longer exists.
 		n.within(account.Namespace).addNamed(resourceOf(kube.ServiceAccounts), account.Name, "get", "impersonate")
 	}
 	for _, child := range analysis.Children {

@@ -18,7 +18,7 @@ import (
 	"github.com/segue-project/segue/api/v1alpha1"
 )
 
-// patience is how long a wait lasts before it is worth a line. Most are over sooner.
+// patience is how long an object must wait before that is printed. Most waits end sooner.
 const patience = time.Second
 
 // state is what an author wants to know of a facade or a Composition.
@@ -40,7 +40,7 @@ func (s state) equal(other state) bool {
 type observer struct {
 	client client.Reader
 	told   map[string]state
-	// waitingSince holds when each object was first seen to wait with news.
+	// waitingSince holds when each object was first seen in a waiting state that is not printed yet.
 	waitingSince map[string]time.Time
 }
 

@@ -59,7 +59,8 @@ func sameObject(a, b files.Document) bool { return reflect.DeepEqual(a.Object, b
 type session struct {
 	config *rest.Config
 	out    io.Writer
-	// applied holds the documents that the cluster has, and project those of the last valid reading.
+	// applied holds the documents that the cluster has. project is the last valid reading, or
+	// nil once explain has validated it.
 	applied []files.Document
 	project *offline.Project
 }
@@ -176,8 +177,8 @@ func (s *session) applyChanged(ctx context.Context, changed []files.Document) er
 	}
 }
 
-// explain prints what segue validate finds, once for each change. The cluster knows only the
-// lines of the bundle, and this has those of the files.
+// explain prints what segue validate finds, once for each change. Unlike the controller's
+// messages, those have positions in the user's files.
 func (s *session) explain(ctx context.Context) {
 	if s.project == nil {
 		return

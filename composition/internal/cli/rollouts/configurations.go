@@ -12,6 +12,7 @@ import (
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/compiler/builtin"
+	"github.com/segue-project/segue/composition/internal/compiler/registration"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/revision"
 )
@@ -66,7 +67,7 @@ func body(object map[string]any) map[string]any {
 // of expander may share a configuration kind, so a reference with the same name counts
 // unless the stages have different built-in types.
 func (c configuration) usedBy(other v1alpha1.Composition) bool {
-	builtIn := func(name string) bool { _, err := builtin.Expander(name, "latest"); return err == nil }
+	builtIn := func(name string) bool { _, err := builtin.Expander(name, registration.Latest); return err == nil }
 	return slices.ContainsFunc(revision.AllStages(other.Spec.Content), func(stage v1alpha1.Stage) bool {
 		ref := stage.ConfigRef
 		return ref != nil && ref.Name == c.stored.GetName() && cmp.Or(ref.Namespace, v1alpha1.SystemNamespace) == c.stored.GetNamespace() &&

@@ -179,7 +179,7 @@ func (w *wrapper) keepGenerated(problems diag.List) bool {
 			}
 			patch.Annotation, patch.Value = v1alpha1.AnnotationIgnoreFields, strings.Join(fields, ", ")
 		}
-		// A chart leaves its name out of a release's that holds it, so only the end of a name is sure.
+		// Charts name objects RELEASE-CHART, or only RELEASE if that contains the chart's name. The pattern must match both.
 		patch.Name = strings.Replace(patch.Name, "*-"+w.Chart.Name, "*", 1)
 		w.Patches = append(w.Patches, patch)
 		return true

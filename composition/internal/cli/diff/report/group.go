@@ -40,7 +40,7 @@ func group(facades []*Facade) []Group {
 	return groups
 }
 
-// gravity is lowest for what must be read first.
+// gravity orders the report: 0 for a delete or a replacement, 1 for a failure, and else 2.
 func (f *Facade) gravity() int {
 	switch {
 	case len(f.Destructive()) > 0:
@@ -116,7 +116,8 @@ func alike(a, b string, swaps []pair) bool {
 	return false
 }
 
-// wordAt lets a unit follow a number, as in 16Gi.
+// wordAt says whether a text has a whole word at an offset. A word also ends where digits
+// meet letters, so 16 is one in 16Gi.
 func wordAt(text string, at int, word string) bool {
 	class := func(i int) int {
 		switch {

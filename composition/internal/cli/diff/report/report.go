@@ -168,8 +168,11 @@ func Order(a, b Ref) int {
 
 // Failed says whether an edit would be refused, or make a facade fail.
 func (r *Report) Failed() bool {
-	return len(r.Refusals) > 0 || slices.ContainsFunc(r.Facades, func(f *Facade) bool { return f.Failure != nil && !f.Failure.Already })
+	return len(r.Refusals) > 0 || slices.ContainsFunc(r.Facades, (*Facade).FailsNewly)
 }
+
+// FailsNewly says whether the facade would fail in a way that it does not now.
+func (f *Facade) FailsNewly() bool { return f.Failure != nil && !f.Failure.Already }
 
 // Differs says whether anything would or may change.
 func (r *Report) Differs() bool { return slices.ContainsFunc(r.Facades, (*Facade).Differs) }

@@ -46,7 +46,8 @@ func (r *Report) summary() string {
 	return strings.Join(append(parts, count(len(r.Facades), "facade")+": "+strings.Join(phrases, ", ")), "; ")
 }
 
-// headline is a predicate for n such facades. It tells the worst that happens.
+// headline tells the worst that happens to the facade, as in "would delete one Service". Its
+// verbs agree with a subject of n facades.
 func (f *Facade) headline(n int) string {
 	verb := func(one, many string) string {
 		if n == 1 {
