@@ -24,6 +24,9 @@ const (
 	Replaced  Action = "deleted to be created again, since an immutable field changes"
 )
 
+// IsCreation says whether the action made an object where there was none.
+func (a Action) IsCreation() bool { return a == Created || a == Recreated }
+
 // Result is the outcome of applying one object.
 type Result struct {
 	// Before is the object as the apply found it, also if that is not the facade's. It is

@@ -23,6 +23,7 @@ type chartRecord struct {
 	name, version string
 	// digests has the CRD's present content first, and then the earlier ones of that version. Two
 	// revisions with the same version of a chart would otherwise undo each other's updates without end.
+	// An element "from:NAME" is no digest: it names a chart that the CRD was taken from.
 	digests []string
 }
 
@@ -46,7 +47,7 @@ func (r chartRecord) addTo(content map[string]any) map[string]any {
 	return content
 }
 
-// compareVersion takes versions that it cannot read for equal.
+// compareVersion orders two records by their charts' versions. It returns 0 if either is no semver.
 func (r chartRecord) compareVersion(other chartRecord) int {
 	own, ownErr := semver.NewVersion(r.version)
 	theirs, theirErr := semver.NewVersion(other.version)

@@ -2,10 +2,8 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -292,11 +290,4 @@ func sameContent(a, b *kube.Object) bool {
 		return fields
 	}
 	return reflect.DeepEqual(content(a), content(b))
-}
-
-// invalidField says whether the server has refused a write because of one field.
-func invalidField(err error, field string) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && apierrors.IsInvalid(err) && status.ErrStatus.Details != nil &&
-		slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field == field })
 }

@@ -59,7 +59,8 @@ type Decision struct {
 	Current *kube.Object
 	// Metadata is the merge patch of StepPatchMetadata.
 	Metadata map[string]any
-	Content  map[string]any
+	// Content is the object that StepFill and StepUpdateCRD write.
+	Content map[string]any
 	// Note is that of the Result.
 	Note string
 	// MayReplace says that the object may be deleted and created again if the server refuses

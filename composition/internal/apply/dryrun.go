@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -80,13 +79,6 @@ func Withdraw(live, content map[string]any, managers []metav1.ManagedFieldsEntry
 		}
 	}
 	return live
-}
-
-func decodeFields(entry metav1.ManagedFieldsEntry) (fields fieldSet) {
-	if entry.FieldsV1 != nil {
-		_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) // the server has checked it
-	}
-	return fields
 }
 
 // withdraw is Withdraw for one value and one manager's fields. It returns nil for a value

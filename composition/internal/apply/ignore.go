@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/json"
 
@@ -43,63 +41,6 @@ func (c child) leaveIgnored(ctx context.Context, live *kube.Object, content map[
 		content, _ = leave(content, live.Object, managed, path).(map[string]any)
 	}
 	return withMetadata(content, "resourceVersion", live.GetResourceVersion()), nil
-}
-
-// fieldSet is a decoded fieldsV1, or a part of one. An empty one that is not nil
-// means a value that is managed as a whole.
-type fieldSet map[string]any
-
-func (f fieldSet) whole() bool { return f != nil && len(f) == 0 }
-
-func (f fieldSet) at(key string) fieldSet {
-	inner, _ := f[key].(map[string]any)
-	return inner
-}
-
-// item returns the key under which the set has an item of a list, or "".
-func (f fieldSet) item(item any) string {
-	for _, key := range slices.Sorted(maps.Keys(f)) {
-		if identifies(key, item) {
-			return key
-		}
-	}
-	return ""
-}
-
-// identifies compares a key of fieldsV1 with an item, which may lack the parts of
-// the key that have defaults.
-func identifies(key string, item any) bool {
-	form, text, _ := strings.Cut(key, ":")
-	var named any
-	if form != "k" && form != "v" || json.Unmarshal([]byte(text), &named) != nil {
-		return false
-	}
-	if form == "v" {
-		return reflect.DeepEqual(named, item)
-	}
-	fields, _ := item.(map[string]any)
-	parts, _ := named.(map[string]any)
-	matched := false
-	for name, want := range parts {
-		if value, ok := fields[name]; ok {
-			if !reflect.DeepEqual(value, want) {
-				return false
-			}
-			matched = true
-		}
-	}
-	return matched
-}
-
-// managers holds the fields at one place of an object that Segue manages, and those that
-// each other manager does.
-type managers struct {
-	ours   fieldSet
-	theirs []fieldSet
-}
-
-func (m managers) atomic() bool {
-	return m.ours.whole() || slices.ContainsFunc(m.theirs, fieldSet.whole)
 }
 
 // below returns the managers one level down. Within an atomic value everything counts as
@@ -140,12 +81,7 @@ func leave(desired, live any, managed managers, path fieldpath.Path) any {
 	var key string
 	at := step.Index
 	if !managed.atomic() {
-		for _, fields := range append([]fieldSet{managed.ours}, managed.theirs...) {
-			key = fields.item(items[step.Index])
-			if key != "" {
-				break
-			}
-		}
+		key = managed.item(items[step.Index])
 		at = slices.IndexFunc(liveItems, func(item any) bool { return identifies(key, item) })
 	}
 	if at < 0 || at >= len(liveItems) {
@@ -157,41 +93,4 @@ func leave(desired, live any, managed managers, path fieldpath.Path) any {
 		return slices.Delete(items, step.Index, step.Index+1)
 	}
 	return items
-}
-
-// extract returns the part of a live value that a manager has, or nil.
-func extract(live any, fields fieldSet) any {
-	if fields == nil {
-		return nil
-	}
-	if fields.whole() {
-		return live
-	}
-	switch live := live.(type) {
-	case map[string]any:
-		part := map[string]any{}
-		for name, value := range live {
-			value = extract(value, fields.at("f:"+name))
-			if value != nil {
-				part[name] = value
-			}
-		}
-		return part
-	case []any:
-		part := []any{}
-		for _, item := range live {
-			key := fields.item(item)
-			kept := extract(item, fields.at(key))
-			if kept == nil {
-				continue
-			}
-			// An item must have its whole key, also the parts that the server gave it.
-			if keptFields, ok := kept.(map[string]any); ok && !fields.at(key).whole() {
-				_ = json.Unmarshal([]byte(strings.TrimPrefix(key, "k:")), &keptFields) // it has been decoded before
-			}
-			part = append(part, kept)
-		}
-		return part
-	}
-	return live
 }

@@ -1,17 +1,32 @@
 package apply
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 )
+
+// immutableWordings are how the API server and webhooks refuse a change to an
+// immutable field. No status code tells that from a policy that forbids all edits.
+var immutableWordings = []string{
+	"immutable", "may not change", "may not be changed", "cannot change", "cannot be changed", "can not be changed",
+	"cannot be updated", "updates to statefulset spec", "updates to parameters", "updates to provisioner", "oldself",
+}
+
+// immutable says whether an update was refused for changing an immutable field.
+func immutable(err error) bool {
+	return contentRefused(err) && saysImmutable(err.Error())
+}
+
+func saysImmutable(message string) bool {
+	message = strings.ToLower(quoted.ReplaceAllString(message, ""))
+	return slices.ContainsFunc(immutableWordings, func(wording string) bool { return strings.Contains(message, wording) })
+}
 
 // immutableError is the refusal of a change to an immutable field, in one line. The server's own
 // message may print the whole field.
@@ -28,12 +43,10 @@ var printedValue = regexp.MustCompile(`^(Invalid value: (.*["}\]]|[^:]*): |Forbi
 
 func (e *immutableError) Error() string {
 	var causes []string
-	if status, ok := errors.AsType[*apierrors.StatusError](e.refusal); ok && status.ErrStatus.Details != nil {
-		for _, cause := range status.ErrStatus.Details.Causes {
-			message, _, _ := strings.Cut(cause.Message, "\n")
-			if cause.Field != "" && saysImmutable(message) {
-				causes = append(causes, cause.Field+": "+printedValue.ReplaceAllString(message, ""))
-			}
+	for _, cause := range causesOf(e.refusal) {
+		message, _, _ := strings.Cut(cause.Message, "\n")
+		if cause.Field != "" && saysImmutable(message) {
+			causes = append(causes, cause.Field+": "+printedValue.ReplaceAllString(message, ""))
 		}
 	}
 	text := e.refusal.Error()

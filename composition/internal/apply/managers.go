@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/internal/fieldpath"
@@ -134,12 +133,6 @@ func releaseEmptied(fields fieldSet, wanted any) {
 			releaseEmptied(fields.at(fields.item(item)), item)
 		}
 	}
-}
-
-func withFields(entry metav1.ManagedFieldsEntry, fields map[string]any) metav1.ManagedFieldsEntry {
-	encoded, _ := json.Marshal(fields) // decoded JSON always encodes
-	entry.FieldsV1 = metav1.NewFieldsV1(string(encoded))
-	return entry
 }
 
 // divider divides one manager's fields into those that a record has, and the others.

@@ -7,9 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/json"
-
-	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/internal/fieldpath"
 )
 
@@ -41,72 +38,6 @@ type extra struct {
 type place struct{ path, livePath fieldpath.Path }
 
 func (p place) key(name string) place { return place{p.path.Key(name), p.livePath.Key(name)} }
-
-// managersOf returns the fields of one manager's apply, and those of all other managers.
-func managersOf(all []kube.Manager, own string) managers {
-	var managed managers
-	for _, manager := range all {
-		if manager.Applied && manager.Name == own {
-			managed.ours = manager.FieldSet()
-		} else {
-			managed.theirs = append(managed.theirs, manager.FieldSet())
-		}
-	}
-	return managed
-}
-
-// at returns the managers that have a field or an item, or something within it.
-func (m managers) at(key string) managers {
-	next := managers{ours: m.ours.at(key)}
-	for _, fields := range m.theirs {
-		if fields.at(key) != nil {
-			next.theirs = append(next.theirs, fields.at(key))
-		}
-	}
-	return next
-}
-
-func (m managers) all() []fieldSet { return append([]fieldSet{m.ours}, m.theirs...) }
-
-// replacedWhole says whether a value has a manager, and none of its parts has.
-func (m managers) replacedWhole() bool {
-	return m.atomic() && !slices.ContainsFunc(m.all(), func(fields fieldSet) bool { return len(fields) > 0 })
-}
-
-// item returns the key under which any manager has an item of a list, or "".
-func (m managers) item(item any) string {
-	for _, fields := range m.all() {
-		key := fields.item(item)
-		if key != "" {
-			return key
-		}
-	}
-	return ""
-}
-
-// listKeys returns the names of the fields that identify a list's items. A set has none, and
-// an atomic list is not keyed.
-func (m managers) listKeys() (names []string, keyed bool) {
-	for _, fields := range m.all() {
-		for key := range fields {
-			names, keyed = keyNames(key)
-			if keyed {
-				return names, true
-			}
-		}
-	}
-	return nil, false
-}
-
-// keyNames returns the names of the fields in a key of fieldsV1, and says whether it is an item's.
-func keyNames(key string) (names []string, isItem bool) {
-	form, text, _ := strings.Cut(key, ":")
-	var parts map[string]any
-	if form == "k" && json.Unmarshal([]byte(text), &parts) == nil {
-		return slices.Collect(maps.Keys(parts)), true
-	}
-	return nil, form == "v"
-}
 
 // merge predicts the apply of a manifest. It changes none of its arguments.
 func merge(wanted, live map[string]any, managed managers) merged {

@@ -59,7 +59,8 @@ func (c child) wouldReplace(ctx context.Context, live *kube.Object) (bool, error
 }
 
 // WouldDelete returns the UID of the object that a prune of an entry may delete, or "" if it
-// would delete none that the approval policy covers. It writes nothing, and does not look at what a Namespace or a CRD holds.
+// would delete none that the approval policy covers. It writes nothing, and does not look at what
+// a Namespace or a CRD holds.
 func (s Set) WouldDelete(ctx context.Context, entry plan.Entry) (types.UID, error) {
 	kind, removed, err := s.kindOf(ctx, entry)
 	if err != nil || removed {

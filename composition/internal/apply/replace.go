@@ -3,40 +3,9 @@ package apply
 import (
 	"context"
 	"fmt"
-	"regexp"
-	"slices"
-	"strings"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/segue-project/segue/composition/internal/kube"
 )
-
-// immutableWordings are how the API server and webhooks refuse a change to an
-// immutable field. No status code tells that from a policy that forbids all edits.
-var immutableWordings = []string{
-	"immutable", "may not change", "may not be changed", "cannot change", "cannot be changed", "can not be changed",
-	"cannot be updated", "updates to statefulset spec", "updates to parameters", "updates to provisioner", "oldself",
-}
-
-// quoted matches the names and values in a message, which may hold any word.
-var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-
-// contentRefused says whether validation or admission has refused a write.
-func contentRefused(err error) bool {
-	refused := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err)
-	return refused && !kube.IsPermissionDenied(err) && !invalidField(err, "metadata.uid")
-}
-
-// immutable says whether an update was refused for changing an immutable field.
-func immutable(err error) bool {
-	return contentRefused(err) && saysImmutable(err.Error())
-}
-
-func saysImmutable(message string) bool {
-	message = strings.ToLower(quoted.ReplaceAllString(message, ""))
-	return slices.ContainsFunc(immutableWordings, func(wording string) bool { return strings.Contains(message, wording) })
-}
 
 // replace deletes a child whose update the server has refused, once the server has agreed
 // that it would create the new one. If the old one lingers, a later reconcile creates the new.

@@ -3,12 +3,10 @@ package apply
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/composition/internal/kube"
@@ -308,14 +306,6 @@ func shareCause(a, b error) bool {
 		}
 	}
 	return a.Error() == b.Error()
-}
-
-func causesOf(err error) []metav1.StatusCause {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || status.ErrStatus.Details == nil {
-		return nil
-	}
-	return status.ErrStatus.Details.Causes
 }
 
 func filter(extras []extra, keep func(extra) bool) []extra {

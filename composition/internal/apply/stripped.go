@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"sync"
 
@@ -103,8 +102,7 @@ func withAppliedAnnotations(ctx context.Context, client kube.Interface, kind kub
 
 // recordDigest records the manifest that a stripped child now has.
 func (s Set) recordDigest(desired Desired, result Result) {
-	created := slices.Contains([]Action{Created, Recreated}, result.Action)
-	if !desired.Object.Policy.KeepsLiveValues() || created {
+	if !desired.Object.Policy.KeepsLiveValues() || result.Action.IsCreation() {
 		s.Inventory.RecordDigest(desired.Object.Ref, desired.Digest)
 		s.Repairs.digests.cache().Add(result.Live.GetUID(), desired.Digest)
 	}

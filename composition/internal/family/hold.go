@@ -76,7 +76,7 @@ func (f *Family) firstBehind(ctx context.Context, members []*Member) (*Member, e
 	return f.controller.Behind(ctx, others)
 }
 
-// firstWanted is wanted for all the facade's entries. It returns one of the reasons, or "".
+// firstWanted returns the reason for which a taker holds back one of the facade's entries, or "".
 func (f *Family) firstWanted(ctx context.Context, givers, takers []*Member) (string, error) {
 	entries := f.Self.Inventory.All()
 	held, err := f.wanted(ctx, entries, givers, takers)

@@ -95,7 +95,8 @@ func awaitedObject(applied apply.Result) *kube.Object {
 	return nil
 }
 
-// awaitedProblem is the wait for such an object. Only a healthy one lets its stage pass the gate.
+// awaitedProblem is the wait for an object that a related facade may yet hand over. Only a healthy
+// one lets its stage pass the gate.
 func (s *scheduler) awaitedProblem(ctx context.Context, desired *manifest.Object, applied apply.Result) *diag.Diagnostic {
 	problem := diag.Wait(diag.AwaitsHandOver, v1alpha1.ReasonWaitingForHandOver, fmt.Sprintf("%s: %v", desired.Ref, applied.Err))
 	problem.Requeue = requeue.WithBackoff(requeue.RelatedFacade)

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -244,7 +243,7 @@ func (s *scheduler) applyHook(ctx context.Context, stage *compiler.Stage, hook *
 	if applied.Err != nil {
 		s.learnRefusal(ctx, applied.Err, &object, applied.Before)
 		problem := writeProblem(fmt.Errorf("cannot apply the hook %s: %w", object.Ref, applied.Err))
-		if conflict, ok := errors.AsType[*apply.OwnershipError](applied.Err); ok && conflict.Awaited != "" {
+		if awaitedObject(applied) != nil {
 			problem.Requeue = requeue.WithBackoff(requeue.RelatedFacade)
 		}
 		return nil, problem

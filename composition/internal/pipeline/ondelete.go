@@ -18,7 +18,8 @@ import (
 )
 
 // RunOnDelete takes a facade that is being deleted through the onDelete stages of a program, as far
-// as they go now, and then through its charts' pre-delete hooks. It changes no other child. The input needs a Repairer, and no Family or Approval.
+// as they go now, and then through its charts' pre-delete hooks. It changes no other child. The input
+// needs a Repairer, and no Family or Approval.
 //
 // A stage that has been healthy is never applied again. The stored inventory says so before the next
 // stage is applied. The caller stores it once more, before it deletes anything.

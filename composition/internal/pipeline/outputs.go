@@ -20,9 +20,6 @@ import (
 	"github.com/segue-project/segue/internal/limits"
 )
 
-// maxOutputBytes bounds the outputs together, which both the facade and its Plan store.
-const maxOutputBytes = 128 << 10
-
 var errOutputsTooSlow = fmt.Errorf("the limit of %s for all outputs is exceeded", limits.RenderTime)
 
 // evaluateOutputs gives each output its value. While a stage is not healthy, an output that
@@ -37,7 +34,7 @@ func (s *scheduler) evaluateOutputs(ctx context.Context) {
 	input := s.renderer.Input(scopeOf(s.program.StageNames(), s.contributions))
 	allHealthy := s.isLast(nil) && len(s.unsettled) == 0
 
-	room := maxOutputBytes
+	room := plan.MaxOutputBytes
 	for _, output := range s.program.Outputs {
 		reads := output.Template.Reads()
 		if !allHealthy && !s.hasAll(input, reads) {
@@ -48,7 +45,7 @@ func (s *scheduler) evaluateOutputs(ctx context.Context) {
 		encoded, _ := json.Marshal(value) // decoded JSON always encodes
 		room -= len(encoded)
 		if room < 0 && err == nil {
-			err = fmt.Errorf("the limit of %d KiB for all outputs is exceeded", maxOutputBytes>>10)
+			err = fmt.Errorf("the limit of %d KiB for all outputs is exceeded", plan.MaxOutputBytes>>10)
 		}
 		switch {
 		case err != nil:

@@ -163,10 +163,6 @@ func (q *Quotes) learnOutgoing(desired *manifest.Object, applied apply.Result) {
 	}
 }
 
-func isCreation(action apply.Action) bool {
-	return action == apply.Created || action == apply.Recreated
-}
-
 // LearnLiveSecrets records the values of the facade's own Secrets, so that they are hidden also
 // if no stage that renders them is reached, or one is about to change them.
 func (q *Quotes) LearnLiveSecrets(ctx context.Context, children ChildCache) {

@@ -131,7 +131,8 @@ func (s *scheduler) inherits(ctx context.Context, stage *compiler.Stage, hook *m
 	return exists
 }
 
-// takeInheritedHooks makes the objects that renderRelease has found children, and changes nothing in them.
+// takeInheritedHooks adopts the hooks' existing objects that renderRelease has added to the inventory.
+// It leaves their content as it is.
 func (s *scheduler) takeInheritedHooks(ctx context.Context, stage *compiler.Stage, output *render.Output) *diag.Diagnostic {
 	for _, hook := range output.Hooks {
 		entry := s.input.Inventory.Entry(hook.Ref)
@@ -230,7 +231,8 @@ func (s *scheduler) awaitEarlierHook(ctx context.Context, stage *compiler.Stage,
 	return problem
 }
 
-// runPostHooks runs them once the chart's objects have been healthy. It returns what they wait for.
+// runPostHooks runs the post-install or post-upgrade hooks once the chart's objects have been healthy.
+// It returns what the hooks wait for.
 func (s *scheduler) runPostHooks(ctx context.Context, stage *compiler.Stage, output *render.Output, healthy bool) []diag.Diagnostic {
 	release := s.input.Inventory.Release(stage.Name)
 	if s.input.Simulator != nil || release == nil || release.Phase == v1alpha1.HelmComplete {

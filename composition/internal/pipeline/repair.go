@@ -19,7 +19,8 @@ import (
 	"github.com/segue-project/segue/composition/internal/render"
 )
 
-// Repairer looks after the children of stages that do not complete. apply.Set documents its methods.
+// Repairer finds and restores single children, apart from a stage's apply. Repairs, hooks and the
+// onDelete stages need it. apply.Set documents its methods.
 type Repairer interface {
 	ForgetAbsent(ctx context.Context, entries []plan.Entry)
 	FindChild(ctx context.Context, entry plan.Entry) (*kube.Object, error)
@@ -193,7 +194,7 @@ func (s *scheduler) recordDigests(ctx context.Context) {
 			keepsSecret := object.After != nil && object.Desired.Policy.KeepsLiveValues() && secrets.AreIn(object.After.Object)
 			// An object that keeps its values may have the digest of a manifest that this run has
 			// not seen, and that held one.
-			isUnknown := object.Applied && object.Desired.Policy.KeepsLiveValues() && !isCreation(object.Action) && !s.quotes.isPlain(object.After) &&
+			isUnknown := object.Applied && object.Desired.Policy.KeepsLiveValues() && !object.Action.IsCreation() && !s.quotes.isPlain(object.After) &&
 				(s.input.Repairer == nil || !s.input.Repairer.IsLastApplied(ctx, stage.Name, object.Desired))
 			if keepsSecret || isUnknown || isShared(object.Desired) || secrets.AreIn(object.Desired.Content) {
 				digest = ""

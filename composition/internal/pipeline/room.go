@@ -12,7 +12,7 @@ import (
 )
 
 // makeRoom refuses a render that the inventory has no room for. A stage that never becomes healthy
-// is never pruned, so first the entries go that stand for no object.
+// is never pruned, so it first forgets the unrendered entries whose objects do not exist.
 func (s *scheduler) makeRoom(ctx context.Context, stage *compiler.Stage, output *render.Output) *diag.Diagnostic {
 	s.forgetAbsent(ctx, stage, func(entry plan.Entry) bool { return entry.UID == "" })
 	err := s.input.Inventory.MakeRoomFor(output.Objects)

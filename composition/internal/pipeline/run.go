@@ -49,7 +49,8 @@ type Input struct {
 	// is the time of this one.
 	WaitingSince map[string]time.Time
 	Now          time.Time
-	// Repairer is nil if the children of stages that are held back are to be left alone.
+	// Repairer is nil if no hook is to run, and the children of stages that are held back are to
+	// be left alone.
 	Repairer Repairer
 	// Family is nil if the run is to know of no other facade.
 	Family Family

@@ -128,7 +128,8 @@ func Open(stored *v1alpha1.Plan) *Inventory {
 				UID: object.UID, Restored: object.Restored, Finished: object.Finished, storedUID: object.UID,
 				Fields: object.Fields, storedFields: object.Fields, Stripped: object.Stripped, Keep: object.Keep, Offered: object.Offered, Hook: object.Hook,
 			}
-			// They stay, since the status of a stage that is held back remains short.
+			// Once the inventory has the digests of fields, it keeps them: a stage that is held back
+			// keeps its shortened status, which lacks them.
 			inv.storesFields = inv.storesFields || object.Fields != ""
 		}
 	}

@@ -19,8 +19,8 @@ const (
 	maxBytes = 1300 << 10
 	// storableBytes leaves room for only the metadata under etcd's 1.5 MiB.
 	storableBytes = 1500 << 10
-	// outputsBytes is the room that new outputs may take.
-	outputsBytes = 128 << 10
+	// MaxOutputBytes bounds the outputs together, which both the facade and its Plan store.
+	MaxOutputBytes = 128 << 10
 	// These are the JSON sizes of an entry, a child's status and an approved change without the
 	// object's names, of the key of a group, of a digest of fields, and of a stage without names.
 	entryBytes  = 95
@@ -140,7 +140,7 @@ func (inv *Inventory) shortenJobStatuses() {
 // children, the inventory takes what tells that a child needs no write.
 func (inv *Inventory) fit() {
 	inventory, status := inv.sizes()
-	if inventory+status+outputsBytes > maxBytes {
+	if inventory+status+MaxOutputBytes > maxBytes {
 		if inv.ExceedsLimit() {
 			inv.shortenJobStatuses()
 		}

@@ -25,8 +25,8 @@ import (
 )
 
 // Target serves one run of one facade. It implements apply.Cache, and all of
-// pipeline.Target but for the methods about nested facades. Its fields may be changed
-// between calls.
+// pipeline.Target but for CRDOf and the methods about nested facades. Its fields may be
+// changed between calls.
 type Target struct {
 	Snapshot *Snapshot
 	// Set is the facade's children. Open sets it.

@@ -70,6 +70,11 @@ func (c client) DiscoverAll(ctx context.Context) ([]kube.Kind, map[string]error,
 	return kinds, nil, err
 }
 
+func (c client) DiscoverGroup(ctx context.Context, group string) ([]kube.Kind, error) {
+	kinds, _, err := c.DiscoverAll(ctx)
+	return slices.DeleteFunc(kinds, func(kind kube.Kind) bool { return kind.Group != group }), err
+}
+
 func (c client) Get(ctx context.Context, kind kube.Kind, namespace, name string) (*kube.Object, error) {
 	object, _, err := c.GetWithFields(ctx, kind, namespace, name)
 	return object, err
