@@ -14,6 +14,7 @@ import (
 	"k8s.io/kubectl/pkg/cmd/delete"
 	"k8s.io/kubectl/pkg/cmd/get"
 	"k8s.io/kubectl/pkg/cmd/patch"
+	"k8s.io/kubectl/pkg/cmd/set"
 	"k8s.io/kubectl/pkg/cmd/util"
 	"k8s.io/kubectl/pkg/cmd/wait"
 )
@@ -31,6 +32,7 @@ func main() {
 		delete.NewCmdDelete(factory, streams),
 		get.NewCmdGet(root.Use, factory, streams),
 		patch.NewCmdPatch(factory, streams),
+		set.NewCmdSet(factory, streams),
 		wait.NewCmdWait(factory, streams),
 	)
 	if root.Execute() != nil {
