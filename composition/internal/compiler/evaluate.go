@@ -2,7 +2,6 @@ package compiler
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/patch"
@@ -44,13 +43,10 @@ func (s *Stage) Evaluate(ctx context.Context, input expanders.Input) (expanders.
 	// The injection check has to see the text as the template has printed it.
 	parsedtext.Record(ctx, "---\n"+string(result.Manifests))
 	patches := make([]v1alpha1.Patch, len(s.patches))
-	for i, template := range s.patches {
-		value, _, err := template.Eval(ctx, expr.StageVars(s.variables.resource, input))
+	for i, compiled := range s.patches {
+		patches[i], err = compiled.evaluate(ctx, i, expr.StageVars(s.variables.resource, input))
 		if err != nil {
-			return result, fmt.Errorf("patches[%d].%w", i, err)
-		}
-		if convert(value, &patches[i]) != nil {
-			return result, fmt.Errorf("patches[%d]: an expression in its target or in a path gives no string", i)
+			return result, err
 		}
 	}
 	result.Manifests, err = patch.Apply(result.Manifests, patches)

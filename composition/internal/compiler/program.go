@@ -65,7 +65,7 @@ type Stage struct {
 	Chart *helmrelease.Chart
 
 	variables variables
-	patches   []*expr.Template
+	patches   []compiledPatch
 	// renderPaths lists what the program and the patches may read. The analysis is made on first use.
 	renderPaths func() [][]string
 }
