@@ -101,6 +101,19 @@ var _ = Describe("A chart's hooks", func() {
 		Expect(s.configMap("settings").value("data.tag")).To(Equal("v3"))
 	})
 
+	It("keep what they have made when the chart moves to a later stage", func() {
+		seed := annotated(configMap("seed", "key: generated"), "helm.sh/hook: pre-install")
+		early := strings.TrimPrefix(chart("hooks: Run", seed), "\nexpanders:")
+		s.compose("\nexpanders:" + early)
+		facade := s.readyFacade("web", "tag: 1")
+		made := s.configMap("seed").uid()
+		Expect(made).NotTo(BeEmpty())
+
+		moved := s.compose(stages(stage("chart", configMap("other"))) + strings.Replace(early, "name: chart", "name: later", 1))
+		Eventually(facade.field("status.composition.installedRevision")).Should(Equal(moved.value("status.currentRevision")))
+		Expect(s.configMap("seed").uid()).To(Equal(made))
+	})
+
 	It("that never end time out", func() {
 		s.compose(strings.Replace(chart("hooks: Run", hookJob("migrate", "pending", "pre-install", "")), "  type: helm", "  type: helm\n  timeout: 1s", 1))
 		Eventually(s.facade("web", "tag: 1").ready).Should(say("StageTimedOut", "the pre-install hook Job"))

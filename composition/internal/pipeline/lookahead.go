@@ -51,6 +51,9 @@ func (s *scheduler) lookAhead(ctx context.Context, stages []*compiler.Stage) (cl
 				paths = append(paths, []string{"values", key})
 			}
 		}
+		for _, hook := range output.Hooks {
+			claimed[hook.Ref] = true
+		}
 		final := make([]*kube.Object, len(output.Objects))
 		for i, object := range output.Objects {
 			claimed[object.Ref] = true
