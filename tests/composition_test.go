@@ -98,6 +98,32 @@ schema:
 		facade.waitUntilReady()
 	})
 
+	It("stays with its revisions while its facades cannot be listed", func() {
+		crd := strings.Replace(foreignCRD, "$STATUS", "", 1)
+		s.apply(crd)
+		composition := s.compose(oneStage + "inputAPIGroup: $PLURAL.example.com")
+		facade := s.apply(foreignFacade)
+		s.plan("web").waitUntilReady()
+		revision := object{segueAPI, "CompositionRevision", "", composition.value("status.currentRevision").(string)}
+
+		s.apply(strings.Replace(crd, "served: true", "served: false", 1))
+		Eventually(composition.ready).Should(say("WaitingForCRD"))
+		composition.delete()
+		Eventually(composition.ready).Should(HaveField("Message", ContainSubstring("serves no version")))
+		Expect(revision.exists()).To(BeTrue())
+
+		s.apply(crd)
+		Eventually(composition.ready).Should(say("Serving", "1 remain"))
+		facade.deleteAndWait()
+		Eventually(composition.get).Should(BeNil())
+	})
+
+	It("can be deleted although no CRD can have the name that it gives", func() {
+		composition := s.submit(oneStage + "inputAPIGroup: $PLURAL.example.com/v1")
+		Eventually(composition.condition("Error")).Should(beTrue())
+		composition.deleteAndWait()
+	})
+
 	It("is refused by the API server if a stage's name cannot be a label", func() {
 		composition := s.compose(oneStage)
 		for _, name := range []string{strings.Repeat("n", 70), `"a,b"`} {

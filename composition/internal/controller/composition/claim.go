@@ -18,6 +18,7 @@ import (
 type claims struct {
 	compositions *store.Compositions
 	client       kube.Interface
+	crds         crds.Writer
 	history      rollout.History
 	publisher    publisher
 }
@@ -45,8 +46,12 @@ func (c claims) releaseIfDeleted(ctx context.Context, s *scope) (requeue.Requeue
 	if s.composition.DeletionTimestamp == nil || len(s.members) > 0 {
 		return requeue.Requeue{}, nil
 	}
-	kind, notEstablished := crds.EstablishedKind(s.request.Reader, s.crdName)
-	if notEstablished == nil {
+	kind, exists, problem := c.crds.StoredKind(ctx, s.request.Reader, s.crdName)
+	if problem != nil {
+		s.problems = slices.Insert(s.problems, 0, problem)
+		return requeue.Requeue{}, nil
+	}
+	if exists {
 		hasFacades := false
 		err := c.client.Visit(ctx, kind, "", "", func(*kube.Object) bool {
 			hasFacades = true

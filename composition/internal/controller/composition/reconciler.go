@@ -76,7 +76,7 @@ type Reconciler struct {
 // New returns the Reconciler of the default shard.
 func New(d Dependencies, w Writers) *Reconciler {
 	publisher := publisher{registry: d.Registry, revisions: d.Revisions, plans: d.Plans, facadeQueue: d.FacadeQueue}
-	claims := claims{compositions: d.Compositions, client: w.Client, history: w.History, publisher: publisher}
+	claims := claims{compositions: d.Compositions, client: w.Client, crds: w.CRDs, history: w.History, publisher: publisher}
 	kinds := kinds{crds: w.CRDs, revisions: d.Revisions, publisher: publisher}
 	revisions := revisions{cache: d.Revisions, client: w.Client, history: w.History, rollouts: w.Rollouts}
 	status := statusWriter{compositions: d.Compositions, revisions: d.Revisions, denials: w.Denials, events: w.Events}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -77,7 +78,7 @@ func (w Writer) checkFacades(ctx context.Context, reader *tracker.Reader, kind k
 
 // CheckLeaving says why a Composition cannot stop serving a CRD, or returns nil.
 func (w Writer) CheckLeaving(ctx context.Context, reader *tracker.Reader, name string) *diag.Diagnostic {
-	kind, exists, problem := w.storedKind(ctx, reader, name)
+	kind, exists, problem := w.StoredKind(ctx, reader, name)
 	if exists {
 		problem = w.checkFacades(ctx, reader, kind, func(facades []*kube.Object) crdschema.Breaks { return crdschema.JudgeLeaving(name, facades) })
 	}
@@ -87,12 +88,15 @@ func (w Writer) CheckLeaving(ctx context.Context, reader *tracker.Reader, name s
 	return problem
 }
 
-// storedKind returns the kind of a CRD, and whether that can have objects. Only the server
+// StoredKind returns the kind of a CRD, and whether that can have objects. Only the server
 // can say that there is no such CRD.
-func (w Writer) storedKind(ctx context.Context, reader *tracker.Reader, name string) (kube.Kind, bool, *diag.Diagnostic) {
+func (w Writer) StoredKind(ctx context.Context, reader *tracker.Reader, name string) (kube.Kind, bool, *diag.Diagnostic) {
 	kind, notEstablished := EstablishedKind(reader, name)
 	if notEstablished == nil {
 		return kind, true, nil
+	}
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return kube.Kind{}, false, nil // no CRD can have that name
 	}
 	crd := &apiextensionsv1.CustomResourceDefinition{}
 	err := w.Clients.Typed.Get(ctx, client.ObjectKey{Name: name}, crd)
