@@ -97,7 +97,9 @@ func (l *loader) discover() error {
 
 // Delete deletes the documents' objects, the last first, and writes a line for each to progress.
 // It does not wait for them to go.
-func Delete(ctx context.Context, config *rest.Config, documents []files.Document, progress io.Writer) error {
+// It spares an object that one of the kept documents names too, as a cluster-scoped object can be
+// named with any namespace.
+func Delete(ctx context.Context, config *rest.Config, documents, kept []files.Document, progress io.Writer) error {
 	if len(documents) == 0 {
 		return nil
 	}
@@ -110,6 +112,9 @@ func Delete(ctx context.Context, config *rest.Config, documents []files.Document
 	}
 	var errs []error
 	for _, d := range slices.Backward(documents) {
+		if slices.ContainsFunc(kept, func(other files.Document) bool { return l.sameObject(d.Object, other.Object) }) {
+			continue
+		}
 		name := d.Object.GetKind() + " " + d.Object.GetName()
 		resource, _, err := l.locate(d.Object)
 		if err == nil {
@@ -213,4 +218,14 @@ func (l *loader) locate(object *unstructured.Unstructured) (_ dynamic.ResourceIn
 		namespace = cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
 	}
 	return l.client.Resource(mapping.Resource).Namespace(namespace), namespace, nil
+}
+
+// sameObject says whether two manifests name one object in the cluster.
+func (l *loader) sameObject(a, b *unstructured.Unstructured) bool {
+	if a.GroupVersionKind().GroupKind() != b.GroupVersionKind().GroupKind() || a.GetName() != b.GetName() {
+		return false
+	}
+	_, namespaceA, errA := l.locate(a)
+	_, namespaceB, errB := l.locate(b)
+	return errA == nil && errB == nil && namespaceA == namespaceB
 }

@@ -54,6 +54,18 @@ func TestApply(t *testing.T) {
 		g.Expect(Apply(t.Context(), s.Config(), documents, nil)).To(Succeed())
 	})
 
+	t.Run("deletes no object that is still named", func(t *testing.T) {
+		g := NewWithT(t)
+		role := "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r, namespace: %s}}"
+		settings := "{apiVersion: v1, kind: ConfigMap, metadata: {name: moved, namespace: %s}}"
+		before := parse(t, fmt.Sprintf(role, "kube-public"), fmt.Sprintf(settings, "kube-public"))
+		after := parse(t, fmt.Sprintf(role, "default"), fmt.Sprintf(settings, "default"))
+		g.Expect(Apply(t.Context(), s.Config(), before, nil)).To(Succeed())
+		var progress strings.Builder
+		g.Expect(Delete(t.Context(), s.Config(), before, after, &progress)).To(Succeed())
+		g.Expect(progress.String()).To(Equal("Deleted ConfigMap moved\n"))
+	})
+
 	t.Run("reports every refusal", func(t *testing.T) {
 		err := Apply(t.Context(), s.Config(), parse(t,
 			`{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, dta: {}}`,

@@ -157,7 +157,7 @@ func (s *session) apply(ctx context.Context, current reading) {
 		}
 		return stays
 	})
-	if err := load.Delete(ctx, s.config, removed, s.out); err != nil {
+	if err := load.Delete(ctx, s.config, removed, current.documents, s.out); err != nil {
 		fmt.Fprintln(s.out, err)
 	}
 }
