@@ -118,7 +118,7 @@ func TestServePassesResults(t *testing.T) {
 		"manifests": {Manifests: []byte("a: b"), Secrets: []string{"s3cret"}},
 		"values":    {Values: map[string]any{"n": int64(1<<53 + 1)}},
 		"both":      {Manifests: []byte("a: b"), Values: map[string]any{"s": "no"}},
-		"a wait":    {Wait: "for a lease", Poll: true},
+		"a wait":    {Wait: "for a lease", Poll: true, Secrets: []string{"s3cret"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := serve(t, always(func(expanders.Input) (expanders.Result, error) { return want, nil }))
@@ -128,6 +128,15 @@ func TestServePassesResults(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func TestServePassesSecretsWithAnError(t *testing.T) {
+	want := expanders.Result{Secrets: []string{"s3cret"}}
+	s := serve(t, always(func(expanders.Input) (expanders.Result, error) { return want, errors.New("s3cret is too short") }))
+	got, err := s.run(t.Context(), expanders.Config{}, expanders.Input{})
+	if diff := cmp.Diff(want, got); diff != "" || err == nil {
+		t.Errorf("the error is %v, and the result differs by: %s", err, diff)
 	}
 }
 

@@ -50,20 +50,25 @@ func (s *service) Validate(ctx context.Context, request *expanderpb.ValidateRequ
 }
 
 func (s *service) Evaluate(ctx context.Context, request *expanderpb.EvaluateRequest) (*expanderpb.EvaluateResult, error) {
-	reply, err := s.evaluate(ctx, request)
+	var reply *expanderpb.EvaluateResult
+	result, err := s.evaluate(ctx, request)
+	if err == nil {
+		reply, err = replyOf(result)
+	}
 	if err != nil {
 		reply = &expanderpb.EvaluateResult{}
 		reply.Status, reply.Error = failure(ctx, expanderpb.Status_EVALUATE_FAILED, err)
 	}
+	reply.Secrets = result.Secrets // a message may quote one too
 	return reply, nil
 }
 
-func (s *service) evaluate(ctx context.Context, request *expanderpb.EvaluateRequest) (_ *expanderpb.EvaluateResult, err error) {
+func (s *service) evaluate(ctx context.Context, request *expanderpb.EvaluateRequest) (_ Result, err error) {
 	defer recoverAs(&err)
 	key := keyOf(request.GetConfig(), request.ConfigIsObject, request.GetResource(), request.GetStrict())
 	program, err := s.compile(ctx, key, request.GetConfig())
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
 	input := Input{Values: map[string]any{}, Stages: map[string]any{}}
 	if err := errors.Join(
@@ -73,13 +78,9 @@ func (s *service) evaluate(ctx context.Context, request *expanderpb.EvaluateRequ
 		decodeField("stages", request.GetStages(), &input.Stages),
 		decodeField("variables", request.GetVariables(), &input.Variables),
 	); err != nil {
-		return nil, err
+		return Result{}, err
 	}
-	result, err := program.Evaluate(ctx, input)
-	if err != nil {
-		return nil, err
-	}
-	return replyOf(result)
+	return program.Evaluate(ctx, input)
 }
 
 // compile returns the cached Program for a configuration, and compiles it on first use. Errors
@@ -145,7 +146,7 @@ func replyOf(result Result) (_ *expanderpb.EvaluateResult, err error) {
 	if result.Wait != "" {
 		return &expanderpb.EvaluateResult{Status: expanderpb.Status_EVALUATE_WAIT, Error: errorOf(result.Wait)}, nil
 	}
-	reply := &expanderpb.EvaluateResult{Type: expanderpb.ResultType_MANIFESTS, Manifests: result.Manifests, Secrets: result.Secrets}
+	reply := &expanderpb.EvaluateResult{Type: expanderpb.ResultType_MANIFESTS, Manifests: result.Manifests}
 	if result.Values == nil {
 		return reply, nil
 	}

@@ -465,7 +465,7 @@ func (x *EvaluateRequest) GetVariables() []byte {
 // EvaluateResult is what a stage expands to.
 type EvaluateResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The outcome. Unless it is SUCCESS, only error is read.
+	// The outcome. Unless it is SUCCESS, only error and secrets are read.
 	Status Status `protobuf:"varint,1,opt,name=status,proto3,enum=expander_grpc.Status" json:"status,omitempty"`
 	// Why the status is not SUCCESS.
 	Error *Error `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`

@@ -97,5 +97,7 @@ func (p *program) Evaluate(ctx context.Context, input expanders.Input) (expander
 	if err := p.call(ctx, expanderpb.Expander_Evaluate_FullMethodName, caller, request, reply); err != nil {
 		return expanders.Result{}, err
 	}
-	return p.result(reply)
+	result, err := p.result(reply)
+	result.Secrets = reply.GetSecrets() // a message may quote one too
+	return result, err
 }

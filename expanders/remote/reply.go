@@ -28,7 +28,7 @@ func (e *expander) result(reply *expanderpb.EvaluateResult) (expanders.Result, e
 	case len(reply.GetManifests())+len(reply.GetValues()) > limits.RenderBytes:
 		return none, e.tooLarge()
 	}
-	result := expanders.Result{Manifests: reply.GetManifests(), Secrets: reply.GetSecrets()}
+	result := expanders.Result{Manifests: reply.GetManifests()}
 	if kind == expanderpb.ResultType_VALUES || len(reply.GetValues()) > 0 {
 		// This decoder keeps integers as int64. Its error may quote a Secret's value.
 		if json.Unmarshal(reply.GetValues(), &result.Values) != nil {
