@@ -2,8 +2,9 @@ package cli
 
 import (
 	"fmt"
-	"os"
+	"path/filepath"
 
+	"github.com/google/renameio/v2/maybe"
 	"github.com/spf13/cobra"
 
 	"github.com/segue-project/segue/composition/internal/cli/convert"
@@ -46,7 +47,7 @@ Subdirectories are read only if you name them. If any facade does not convert, n
 				}
 				if dryRun {
 					fmt.Fprint(cmd.OutOrStdout(), edit.Text)
-				} else if err := os.WriteFile(edit.File, []byte(edit.Text), 0o600); err != nil {
+				} else if err := replaceFile(edit.File, edit.Text); err != nil {
 					return err
 				}
 			}
@@ -56,4 +57,13 @@ Subdirectories are read only if you name them. If any facade does not convert, n
 	flags.addFilesTo(cmd)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the files that would change, and write none")
 	return cmd
+}
+
+// replaceFile leaves the file as it was if the write fails. It keeps the file's mode, and any link to it.
+func replaceFile(name, text string) error {
+	resolved, err := filepath.EvalSymlinks(name)
+	if err != nil {
+		return err
+	}
+	return maybe.WriteFile(resolved, []byte(text), 0o600)
 }

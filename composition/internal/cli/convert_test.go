@@ -83,3 +83,22 @@ func TestConvert(t *testing.T) {
 		})
 	}
 }
+
+func TestConvertNeverCutsAFileShort(t *testing.T) {
+	g := NewWithT(t)
+	t.Chdir(t.TempDir())
+	before := shop("v1", " {size: 2}")
+	g.Expect(os.WriteFile("a.yaml", []byte(before), 0o640)).To(Succeed())
+	g.Expect(os.Symlink("a.yaml", "link.yaml")).To(Succeed())
+	// A hard link shows whether the old content was overwritten in place.
+	g.Expect(os.Link("a.yaml", "old")).To(Succeed())
+	old, err := os.Stat("old")
+	g.Expect(err).NotTo(HaveOccurred())
+
+	_, _, err = author(t, shopVersions, "convert -f - -f link.yaml -f a.yaml")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(os.ReadFile("old")).To(BeEquivalentTo(before))
+	g.Expect(os.ReadFile("a.yaml")).To(BeEquivalentTo(shop("v2", " {replicas: 2}")))
+	g.Expect(os.Stat("a.yaml")).To(HaveField("Mode()", old.Mode()))
+	g.Expect(os.Readlink("link.yaml")).To(Equal("a.yaml"))
+}

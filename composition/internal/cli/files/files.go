@@ -58,7 +58,7 @@ func (d Document) Position() string { return fmt.Sprintf("%s:%d", d.File, d.Line
 // files may be empty, but not all, since that is what a failed export leaves.
 //
 // The templates, libraries and charts that an object names are read into it. Such a file is
-// not also read as objects, as it would be in a directory.
+// not also read as objects, as it would be in a directory. A file that is named twice is read once.
 func Read(stdin io.Reader, paths ...string) ([]Document, error) {
 	type result struct {
 		name      string
@@ -67,12 +67,18 @@ func Read(stdin io.Reader, paths ...string) ([]Document, error) {
 	}
 	var results []result
 	in := newIncluder(paths...)
+	seen := map[string]bool{}
 	for _, path := range paths {
 		names, err := expand(path)
 		if err != nil {
 			results = append(results, result{err: err})
 		}
 		for _, name := range names {
+			resolved, err := realPath(name)
+			if err == nil && seen[resolved] {
+				continue
+			}
+			seen[resolved] = true
 			read, err := readFile(stdin, name, name != path)
 			results = append(results, result{name, read, errors.Join(err, in.includeAll(read))})
 		}

@@ -137,6 +137,8 @@ func TestReadTakesFilesDirectoriesAndStdin(t *testing.T) {
 	g.Expect(files.Read(strings.NewReader(object("e")), "dir", "-", "plain")).To(WithTransform(summarize,
 		Equal(filepath.FromSlash("a@dir/a.json:1 b@dir/b.YML:1 e@<stdin>:1 d@plain:1"))))
 
+	g.Expect(files.Read(nil, "dir", "./dir/a.json")).To(HaveLen(2), "a file that is named twice")
+
 	_, err := files.Read(nil, "absent.yaml", "other", "plain")
 	g.Expect(err).To(MatchError(os.ErrNotExist))
 	g.Expect(err).To(MatchError(MatchRegexp(`^absent.yaml: .*\nother: the directory has no .yaml`)))
