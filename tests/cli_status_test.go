@@ -159,7 +159,7 @@ var _ = Describe("segue status", func() {
 		Eventually(s.facade("web", "{}").ready).Should(say("ResourceFailed"))
 		tenant := s.userWith("tenant", "{apiGroups: [facade.compositions.google.com], resources: [$PLURAL], verbs: [get, list, watch]}")
 		Expect(s.cli("status $KIND/web -n $NS --kubeconfig " + tenant).exits(0)).To(And(
-			ContainSubstring("web  Failed"), ContainSubstring("you may not read the Plans"), ContainSubstring("Blocked (ResourceFailed)")))
+			ContainSubstring("web  Failed"), MatchRegexp("you may not read the Plans.*segue-view"), ContainSubstring("Blocked (ResourceFailed)")))
 		Expect(s.cli("status -n $NS --kubeconfig " + tenant).exits(0)).To(MatchRegexp(`/web +Failed +only`))
 	})
 })

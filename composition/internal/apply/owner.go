@@ -143,7 +143,7 @@ func (e *OwnershipError) Error() string {
 	case e.Awaited != "":
 		return fmt.Sprintf("it %s, which may yet hand it over: %s", e.Holder, e.Awaited)
 	case e.Adoptable:
-		remedy += ", or set the Composition's adoption to IfUnowned"
+		remedy += ", or set the Composition's adoption to IfUnowned; each of its facades then overwrites such an object, and later deletes it like any child"
 	case e.Movable:
 		remedy += ", or hand it over with segue move"
 	}

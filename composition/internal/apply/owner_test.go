@@ -97,7 +97,7 @@ func TestMayAdopt(t *testing.T) {
 		"other-label": false, "other-name": false, "controlled": false, "deleting": false, "shared": false,
 	} {
 		live, _ := having(evidence)
-		if shop.mayAdopt(live) != want || strings.Contains(shop.conflict(live).Error(), "IfUnowned") != want {
+		if shop.mayAdopt(live) != want || strings.Contains(shop.conflict(live).Error(), "IfUnowned; each of its facades then overwrites") != want {
 			t.Errorf("%q: want %t, and the conflict is: %v", evidence, want, shop.conflict(live))
 		}
 	}

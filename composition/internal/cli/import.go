@@ -69,7 +69,7 @@ func runImportKro(cmd *cobra.Command, paths []string, options kro.Options) error
 		return err
 	}
 	if options.TakeOver {
-		fmt.Fprintln(stderr, "Stop kro before you apply this, or both will write the same objects. Delete no ResourceGraphDefinition while kro runs.")
+		fmt.Fprintln(stderr, "Stop kro before you apply this, or both will write the same objects. Do not delete a ResourceGraphDefinition until its CRD has lost kro's labels.")
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ func RemovedVersions(current, next *apiextensionsv1.CustomResourceDefinition) (n
 type StoredVersionError struct{ crd, version string }
 
 func (e *StoredVersionError) Error() string {
-	return fmt.Sprintf("the edit is not applied, because facades may be stored in %s: list it in schema.previousVersions until it has left status.storedVersions of the CRD %s", e.version, e.crd)
+	return fmt.Sprintf("the edit is not applied, because facades may be stored in %s: list it in schema.previousVersions until it has left status.storedVersions of the CRD %s. Segue migrates the facades itself", e.version, e.crd)
 }
 
 // versionChange checks an update of a CRD that Segue converts, before or afterwards. What it finds

@@ -71,7 +71,7 @@ func (r *Reader) read(ctx context.Context, c *cluster.Cluster, kind cluster.Kind
 	}
 	f := describe(kind, facade, stored)
 	if err != nil {
-		f.Hidden = "you may not read the Plans in the namespace " + plan.Namespace(ref)
+		f.Hidden = "you may not read the Plans in the namespace " + plan.Namespace(ref) + ", which the ClusterRole segue-view allows"
 	}
 	for _, stage := range f.Stages {
 		for i := range stage.Objects {
