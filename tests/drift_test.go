@@ -119,11 +119,11 @@ var _ = Describe("Requests", sandboxOnly, func() {
 
 		quiet := settle()
 		s.child("v1", "Service", "web").patch("metadata: {labels: {theirs: fine}}")
-		Consistently(quiet.requests, 4*time.Second).Should(BeEmpty())
+		Consistently(s.requestsAnywhere(quiet), 4*time.Second).Should(BeEmpty())
 
 		controller.restart()
 		settle()
-		Expect(only(quiet.requests(), request.writes)).To(BeEmpty())
+		Expect(only(s.requestsAnywhere(quiet)(), request.writes)).To(BeEmpty())
 	})
 })
 

@@ -2,6 +2,7 @@ package tests
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -110,6 +111,20 @@ func (s *scenario) configMap(name string) object { return s.child("v1", "ConfigM
 func (s *scenario) requests(since mark) func() []request {
 	return func() []request {
 		return only(since.requests(), func(r request) bool { return r.namespace == s.namespace })
+	}
+}
+
+// scenarioNumber finds the number of a scenario in a namespace, a kind or a name.
+var scenarioNumber = regexp.MustCompile(`(?:team-|case)(\d+)`)
+
+// requestsAnywhere is requests for all namespaces and for cluster-scoped objects. It leaves out those
+// about another scenario, since the controller looks at a stray of an earlier spec after each start.
+func (s *scenario) requestsAnywhere(since mark) func() []request {
+	return func() []request {
+		return only(since.requests(), func(r request) bool {
+			about := scenarioNumber.FindStringSubmatch(r.String())
+			return about == nil || "team-"+about[1] == s.namespace
+		})
 	}
 }
 

@@ -214,7 +214,7 @@ var _ = Describe("An edit of a schema", func() {
 		kind.patch("spec: {simpleSchema: {spec: {note: null}}}")
 		Eventually(kind.ready).Should(say("BreakingChange", `"spec.note"`))
 		quiet := settle()
-		Consistently(quiet.requests).Should(BeEmpty())
+		Consistently(s.requestsAnywhere(quiet)).Should(BeEmpty())
 		allow(kind, "spec.note")
 		kind.waitUntilReady()
 	})

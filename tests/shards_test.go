@@ -226,7 +226,7 @@ var _ = Describe("Shards", sandboxOnly, func() {
 		Eventually(unserved.ready).Should(say("ShardUnavailable", "--shard north"))
 		Eventually(moved.ready).Should(say("ShardUnavailable", "--shard north"))
 		Eventually(unserved.events()).Should(ContainElement(HavePrefix("ShardUnavailable")))
-		Consistently(settle().requests).Should(BeEmpty())
+		Consistently(s.requestsAnywhere(settle())).Should(BeEmpty())
 
 		moved.moveTo("")
 		moved.waitUntilReady()

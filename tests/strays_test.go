@@ -81,7 +81,7 @@ var _ = Describe("A stray child", sandboxOnly, func() {
 		Expect(kube.Create(ctx, lookalike)).To(Succeed())
 		arrive()
 		expectReport()
-		Consistently(settle().requests).Should(BeEmpty())
+		Consistently(s.requestsAnywhere(settle())).Should(BeEmpty())
 		Expect(s.configMap("copy").events()()).To(BeEmpty())
 		Expect(s.configMap("steady").events()()).To(BeEmpty())
 	})
