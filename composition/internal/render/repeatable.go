@@ -109,7 +109,7 @@ func compareRenders(stage *compiler.Stage, first, second *Output) error {
 
 // allKeysDiffer says whether an object is a Secret or a ConfigMap with keys, and each key is among the fields.
 func allKeysDiffer(object *manifest.Object, fields []fieldpath.Path) bool {
-	if object.Ref.Group != "" || object.Ref.Kind != "Secret" && object.Ref.Kind != "ConfigMap" {
+	if object.Group != "" || object.Ref.Kind != "Secret" && object.Ref.Kind != "ConfigMap" {
 		return false
 	}
 	keys := 0
