@@ -117,13 +117,17 @@ func (s *scenario) requests(since mark) func() []request {
 // scenarioNumber finds the number of a scenario in a namespace, a kind or a name.
 var scenarioNumber = regexp.MustCompile(`(?:team-|case)(\d+)`)
 
-// requestsAnywhere is requests for all namespaces and for cluster-scoped objects. It leaves out those
-// about another scenario, since the controller looks at a stray of an earlier spec after each start.
+// requestsAnywhere is requests, with those for the scenario's cluster-scoped objects and those that
+// name no object. Earlier specs leave objects that the controller rightly attends to after a start:
+// it confirms each stray, and gives a CRD the new port of its conversion webhook.
 func (s *scenario) requestsAnywhere(since mark) func() []request {
 	return func() []request {
 		return only(since.requests(), func(r request) bool {
 			about := scenarioNumber.FindStringSubmatch(r.String())
-			return about == nil || "team-"+about[1] == s.namespace
+			if about == nil {
+				return r.namespace == "" && r.name == ""
+			}
+			return "team-"+about[1] == s.namespace
 		})
 	}
 }
