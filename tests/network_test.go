@@ -72,6 +72,25 @@ var _ = Describe("On a bad network", sandboxOnly, func() {
 		Eventually(facade.events()).Should(HaveEach(HavePrefix("ProcessedAllStages")))
 	})
 
+	It("a Plan that is read before its watch event arrives is counted", func() {
+		composition := s.compose(stages(stage("only", configMap("a"))))
+		var lost atomic.Bool
+		faulty.Store(true)
+		rules := lagging(&faulty, 3*time.Second, "plans", s.plural)
+		rules.Request = func(r proxy.Request) proxy.Fault {
+			if r.Resource != "plans" || r.Namespace != s.namespace {
+				return proxy.Fault{}
+			} else if r.Verb == "get" {
+				return proxy.Fault{Delay: 2 * time.Second} // until the Composition has counted the new facade
+			}
+			return proxy.Fault{LoseReply: r.Subresource == "status" && lost.CompareAndSwap(false, true)}
+		}
+		throughProxy(rules)
+		settle()
+		s.readyFacade("web", "{}")
+		Eventually(composition.field("status.facades.ready")).Should(BeEquivalentTo(1))
+	})
+
 	It("an old Composition beside a new facade prunes nothing", func() {
 		s.compose(stages(stage("only", when("facade.spec.old", configMap("database")))))
 		s.readyFacade("web", "old: true")

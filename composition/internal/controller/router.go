@@ -73,6 +73,13 @@ func (r *router) forPlan(changed *v1alpha1.Plan) []tracker.Subscriber {
 	return []tracker.Subscriber{r.facades.Subscriber(owner)}
 }
 
+// recountFor has the kind of a Plan's facade counted again.
+func (r *router) recountFor(changed *v1alpha1.Plan) {
+	if owner, _, ok := plan.FacadeOf(changed); ok {
+		r.recount(owner.GroupKind())
+	}
+}
+
 // forObject is for the kinds that the tracker caches in full. Of those, facades and
 // ExpanderVersions have a reconciler.
 func (r *router) forObject(changed *kube.Object) []tracker.Subscriber {

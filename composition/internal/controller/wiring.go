@@ -143,6 +143,7 @@ func (w *wiring) openCaches(selector string) error {
 		Trim:        func(stored *v1alpha1.Plan) { sharding.TrimForeignPlan(w.shard, stored) },
 		Compact:     plan.Compact,
 		Subscribers: w.router.forPlan,
+		Recorded:    w.router.recountFor,
 	})
 	w.approvals = store.New(w.clients, w.tracker, kube.Approvals, store.Options[*v1alpha1.Approval]{
 		// If the Plan is not cached yet, its first reconcile finds the Approval.
@@ -157,7 +158,7 @@ func (w *wiring) facadeReconciler() *facade.Reconciler {
 	return facade.New(facade.Dependencies{
 		Shard: w.shard, Clients: w.clients, Events: w.events,
 		Registry: w.router.registry, Plans: w.plans, Approvals: w.approvals, Compositions: w.compositions, LiveCompositions: w.liveCompositions,
-		Expectations: w.router.expectations, Plurals: w.router.plurals, Recount: w.router.recount,
+		Expectations: w.router.expectations, Plurals: w.router.plurals,
 		EnqueueComposition: func(name string) { w.router.composition(name).Enqueue() },
 	})
 }

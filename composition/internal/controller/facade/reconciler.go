@@ -23,7 +23,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -60,8 +59,6 @@ type Dependencies struct {
 	Plurals      *Plurals
 	// EnqueueComposition has a Composition reconciled at once.
 	EnqueueComposition func(name string)
-	// Recount has the Composition of a kind count its facades soon.
-	Recount func(schema.GroupKind)
 }
 
 // EventRecorder records events.
@@ -90,7 +87,7 @@ func New(d Dependencies) *Reconciler {
 	nested := nestedFacades{registry: d.Registry, plans: d.Plans, compositions: d.Compositions}
 	relatives := relatives{nested: nested, children: children, shard: d.Shard, compositions: d.LiveCompositions, runs: &sync.Map{}}
 	protector := protector{client: d.Clients.Kube}
-	status := statusWriter{client: d.Clients.Kube, plans: plans, pacer: &pacer{}, recount: d.Recount}
+	status := statusWriter{client: d.Clients.Kube, plans: plans, pacer: &pacer{}}
 	return &Reconciler{
 		registry: d.Registry, plurals: d.Plurals, expectations: d.Expectations, plans: plans, compositions: d.Compositions,
 		exit: exit{shard: d.Shard, client: d.Clients.Kube, status: status, secrets: &secretMemory{}, events: d.Events},

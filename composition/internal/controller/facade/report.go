@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/controller/conditions"
@@ -25,10 +24,9 @@ import (
 
 // statusWriter writes the statuses of a facade and its Plan for the exit.
 type statusWriter struct {
-	client  *kube.Client
-	plans   planStore
-	pacer   *pacer
-	recount func(schema.GroupKind)
+	client *kube.Client
+	plans  planStore
+	pacer  *pacer
 }
 
 // write writes what has changed. If the Plan's status is refused, the facade shows that. The
@@ -114,7 +112,6 @@ func (w statusWriter) writePlanStatus(ctx context.Context, s *Scope, state condi
 	if state.Ready && (stateChanged || moved || previous.InputGeneration != status.InputGeneration) {
 		metrics.Composition(s.Served.Composition).BecameReady(time.Since(unreadySince(s, previous)))
 	}
-	w.recount(s.Request.Ref.GroupKind())
 	if stateChanged {
 		s.announceState(state)
 	}

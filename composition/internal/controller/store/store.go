@@ -37,6 +37,7 @@ type Store[T client.Object] struct {
 	selector string
 	clients  Clients
 	compact  func(T)
+	recorded func(T)
 }
 
 // Options say which objects a Store keeps, and whom it tells of their changes.
@@ -49,6 +50,9 @@ type Options[T client.Object] struct {
 	Compact func(T)
 	// Subscribers returns whom a change enqueues, besides those who have read the object.
 	Subscribers func(T) []tracker.Subscriber
+	// Recorded, if set, is called when a reply has changed the cache. The watch's event for that
+	// change is then ignored, so Subscribers is not asked.
+	Recorded func(T)
 }
 
 // New returns a Store that is empty until it runs.
@@ -77,7 +81,7 @@ func New[T client.Object](clients Clients, changes *tracker.Tracker, kind kube.K
 	cache = tracker.NewCache(source, nil, func(object T, event tracker.Event) {
 		changes.Notify(kind.Ref(object.GetNamespace(), object.GetName()), event, options.Subscribers(object)...)
 	})
-	return &Store[T]{Cache: cache, kind: kind, selector: options.Selector, clients: clients, compact: options.Compact}
+	return &Store[T]{Cache: cache, kind: kind, selector: options.Selector, clients: clients, compact: options.Compact, recorded: options.Recorded}
 }
 
 func newObject[T client.Object]() T {
@@ -169,7 +173,11 @@ func (s *Store[T]) Record(reader *tracker.Reader, object T) {
 	if s.compact != nil {
 		s.compact(object)
 	}
-	reader.RecordVersion(s.kind.Ref(object.GetNamespace(), object.GetName()), object.GetResourceVersion(), s.Put(object))
+	changed := s.Put(object)
+	reader.RecordVersion(s.kind.Ref(object.GetNamespace(), object.GetName()), object.GetResourceVersion(), changed)
+	if changed && s.recorded != nil {
+		s.recorded(object)
+	}
 }
 
 // recordWrite takes the outcome of a write. If that is unknown, it invalidates the cached copy.
