@@ -13,7 +13,6 @@ import (
 	"github.com/segue-project/segue/internal/expr"
 )
 
-// compilePatch adds one patch to the stage.
 // compiledPatch is a patch whose expressions have yet to be evaluated.
 type compiledPatch struct {
 	*expr.Template
@@ -40,6 +39,7 @@ func (c compiledPatch) evaluate(ctx context.Context, index int, variables map[st
 	}
 }
 
+// compilePatch adds one patch to the stage.
 func (s *Stage) compilePatch(env *expr.Env, scope expr.Scope, declared v1alpha1.Patch) error {
 	if err := patch.Check(declared); err != nil {
 		return err
