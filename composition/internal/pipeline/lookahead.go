@@ -51,12 +51,11 @@ func (s *scheduler) lookAhead(ctx context.Context, stages []*compiler.Stage) (cl
 				paths = append(paths, []string{"values", key})
 			}
 		}
-		for _, hook := range output.Hooks {
-			claimed[hook.Ref] = true
+		for _, object := range output.WithHooks() {
+			claimed[object.Ref] = true
 		}
 		final := make([]*kube.Object, len(output.Objects))
 		for i, object := range output.Objects {
-			claimed[object.Ref] = true
 			live := s.target.Current(ctx, stage.Name, object)
 			if live == nil && s.input.Family != nil && s.target.IsFacade(object.Kind) {
 				return nil, false // there is no telling what that facade will render
