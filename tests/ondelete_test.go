@@ -57,6 +57,25 @@ var _ = Describe("The onDelete stages", func() {
 		Expect(only(s.writes(since), func(r request) bool { return r.resource == "jobs" })).To(BeEmpty())
 	})
 
+	DescribeTable("come from the revision that is still on record when the Plan is lost", sandboxOnly, func(statusPatch, want string) {
+		s.compose(database + onDelete(stage("snapshot", kept(configMap("snapshot", "by: first")))))
+		facade := s.readyFacade("web", "{}")
+		controller.stop()
+		s.plan("web").letGo()
+		s.plan("web").deleteAndWait()
+		facade.patchStatus(statusPatch)
+		facade.delete()
+		s.submit(database + onDelete(stage("snapshot", kept(configMap("snapshot", "by: second")))))
+		controller.start()
+
+		Eventually(facade.get).Should(BeNil())
+		Expect(s.configMap("snapshot").value("data.by")).To(Equal(want))
+		Expect(s.configMap("data").exists()).To(BeFalse())
+	},
+		Entry("the one in the facade's status", "status: {}", "first"),
+		Entry("the current one, if the status names none", "status: {composition: null}", "second"),
+	)
+
 	It("hold the deletion when they fail, and go on with a newer revision", func() {
 		s.compose(database + onDelete(stage("backup", job("backup", "fail"))))
 		facade := s.readyFacade("web", "{}")

@@ -182,6 +182,19 @@ func (r *replay) choices(k *knowledge) []candidate {
 	return choices
 }
 
+// choosesAnew says whether a facade that is being deleted may take a revision. It moves no more,
+// unless its Plan is lost and its status names no revision that exists.
+func (r *replay) choosesAnew(k *knowledge, revision string) bool {
+	isForgotten := func(move v1alpha1.PlanRevision) bool {
+		readable := k.catalogs.versions[max(k.floor.catalog, k.catalogs.floor):]
+		return slices.ContainsFunc(readable, func(c catalog) bool { return c.get(move.Desired).name == "" })
+	}
+	if !k.planLost || !slices.ContainsFunc(r.possibleMoves(k), isForgotten) {
+		return false
+	}
+	return slices.ContainsFunc(on(revision, r.choices(k)), func(c candidate) bool { return k.facade.versions[c.facade].deleting() })
+}
+
 // candidates returns every render that a reconcile of the facade may be working from.
 func (r *replay) candidates(k *knowledge) []candidate {
 	var candidates []candidate

@@ -2,8 +2,10 @@ package fault
 
 import (
 	"slices"
+	"testing"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 )
@@ -174,7 +176,7 @@ func (r *replay) checkMove(k *knowledge, before *object) {
 		r.tally.add("moves checked")
 		if candidates := on(move.Desired, r.candidates(k)); len(candidates) > 0 {
 			k.learn(candidates)
-		} else {
+		} else if !r.choosesAnew(k, move.Desired) {
 			r.violates(admitted, "moves from %q to %s, which nothing that the controller can have read allows", last.Desired, move.Desired)
 		}
 	}
@@ -244,5 +246,41 @@ func (r *replay) checkRemoval(kind resource) {
 		case name == facade.pin() && (r.deletedAt[name] == 0 || k.pinned < r.deletedAt[name]):
 			r.violates(kept, "is removed, but %s was pinned to it before it was deleted", k.key)
 		}
+	}
+}
+
+func TestAFacadeThatIsBeingDeletedMovesOnlyIfItsRevisionIsForgotten(t *testing.T) {
+	for _, c := range []struct {
+		name             string
+		planLost         bool
+		inStatus, toward string
+		allowed          bool
+	}{
+		{"its Plan names the revision", false, "", "new", false},
+		{"its status names the revision", true, "old", "new", false},
+		{"it keeps the revision in its status", true, "old", "old", true},
+		{"its status names none", true, "", "new", true},
+		{"its status names one that is gone", true, "removed", "new", true},
+		{"it takes one that a new facade would not", true, "", "oldest", false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			facade := newObject(key{apps, "a"})
+			facade.SetUID("a")
+			facade.SetDeletionTimestamp(new(metav1.Now()))
+			facade.set("status", map[string]any{"composition": progress{Desired: c.inStatus}})
+			k := &knowledge{
+				uid: facade.uid(), key: facade.key, move: v1alpha1.PlanRevision{Desired: "old"}, planLost: c.planLost,
+				facade:   &timeline{versions: []*object{facade}},
+				catalogs: &catalogs{versions: []catalog{{revisions: []revision{{name: "new"}, {name: "old"}, {name: "oldest"}}}}},
+			}
+			plan := newObject(planOf(facade.key))
+			plan.set("revision", v1alpha1.PlanRevision{Desired: c.toward})
+			r := &replay{world: &world{rig: &rig{tally: &tally{counts: map[string]int{}}}}, change: change{object: plan}}
+
+			r.checkMove(k, nil)
+			if allowed := len(r.violations) == 0; allowed != c.allowed {
+				t.Errorf("the violations are %v", r.violations)
+			}
+		})
 	}
 }
