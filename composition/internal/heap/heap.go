@@ -16,8 +16,8 @@ const (
 	// heapGrowth is how far, in percent, the heap may grow beyond what is live. The caches
 	// are most of that, and are cheap to scan.
 	heapGrowth = 60
-	// The caches' share of the heap is the least of this many samples.
-	heapSamples    = 60
+	// heapSamples is how many of the latest samples are kept.
+	heapSamples    = 120
 	sampleInterval = time.Second
 )
 
@@ -63,10 +63,12 @@ func measure() (live, overhead uint64) {
 	return samples[0].Value.Uint64(), overhead
 }
 
-// memoryLimit returns the soft limit for samples of the live heap, the latest last. The
-// limit leaves the heap room to grow beyond the latest sample. Otherwise the collector would
-// run without pause after a start, when the caches have outgrown the smallest sample.
+// memoryLimit returns the soft limit for samples of the live heap, the latest last. The caches'
+// share is the least sample of the later half. That is the last minute, or less just after a start,
+// when the first samples show empty caches. The limit also leaves the heap room to grow beyond the
+// latest sample. Otherwise the collector would run without pause while the caches fill.
 func memoryLimit(recent []uint64, overhead uint64) int64 {
 	latest := int64(recent[len(recent)-1])
-	return max(renderRoom+2*int64(slices.Min(recent)), int64(overhead)+latest+latest/3)
+	caches := int64(slices.Min(recent[len(recent)/2:]))
+	return max(renderRoom+2*caches, int64(overhead)+latest+latest/3)
 }
