@@ -11,6 +11,7 @@ package strays
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -97,16 +98,18 @@ func (f *Finder) Run(ctx context.Context) {
 
 // search returns the children that no cached Plan lists, each with what is known of it.
 func (f *Finder) search() map[types.UID]*suspect {
-	listed := map[kube.Ref]bool{}
+	// Hashes take far less memory than the names. A collision hides a stray from one search only.
+	seed := maphash.MakeSeed()
+	listed := map[uint64]bool{}
 	planVersions := map[string]string{}
 	for _, stored := range f.Plans.List() {
 		planVersions[stored.Labels[parentLabel]] = stored.ResourceVersion
 		for ref := range entries(stored) {
-			listed[ref] = true
+			listed[maphash.Comparable(seed, ref)] = true
 		}
 	}
 	suspects := map[types.UID]*suspect{}
-	for _, child := range f.Tracker.Children(func(ref kube.Ref) bool { return !listed[ref] }) {
+	for _, child := range f.Tracker.Children(func(ref kube.Ref) bool { return !listed[maphash.Comparable(seed, ref)] }) {
 		facade, claims := apply.ClaimedFacade(child.Object)
 		if !claims {
 			continue
