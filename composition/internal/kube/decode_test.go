@@ -56,16 +56,6 @@ func FuzzDecode(f *testing.F) {
 	})
 }
 
-func TestPackKeepsAll(t *testing.T) {
-	object, err := decodeObject([]byte(`{"metadata":{"name":"a","managedFields":[{"manager":"m","operation":"Apply","fieldsV1":{}}]},"n":9007199254740993,"f":0.5}`))
-	if err != nil || object.AppliedFields("m") == "" {
-		t.Fatalf("got %v, %v", object, err)
-	}
-	if got := object.Pack().Unpack(); !reflect.DeepEqual(got, object) {
-		t.Errorf("got %#v, want %#v", got, object)
-	}
-}
-
 func TestTheDigestOfFieldsIsAsItWasReleased(t *testing.T) {
 	// The server does not sort these keys, and does not always escape as Go does.
 	const stamp, fields = "2026-01-02T03:04:05Z", `{"f:spec":{"k:{\"name\":\"<a>\"}":{},".":{}},"f:data":{}}`

@@ -56,7 +56,7 @@ func TestOrder(t *testing.T) {
 		"a changed list clears it":          {"invalidate a; list 20 a@15", "a@15", "a@15"},
 	} {
 		var notified []string
-		c := NewCache(Source{}, metadataView.entryOf, func(object *entry, event Event) { notified = append(notified, object.GetName()+"@"+event.Version) })
+		c := NewCache(Source{}, metadataEntryOf, func(object *entry, event Event) { notified = append(notified, object.GetName()+"@"+event.Version) })
 		for step := range strings.SplitSeq("list 9 a@5;"+test.steps, ";") {
 			var err error
 			switch s, words := (store[*entry]{c}), strings.Fields(step); words[0] {
@@ -68,7 +68,7 @@ func TestOrder(t *testing.T) {
 				c.Invalidate("ns", words[1])
 			case "reply":
 				var object *entry
-				object, err = metadataView.entryOf(versioned(words[1]))
+				object, err = metadataEntryOf(versioned(words[1]))
 				if c.Put(object) {
 					notified = append(notified, "!"+object.GetName())
 				}
@@ -115,7 +115,7 @@ func TestRunOutlastsAFailureAndAnExpiredWatch(t *testing.T) {
 				watchers <- watcher
 				return watcher, nil
 			},
-		}, metadataView.entryOf, func(*entry, Event) {})
+		}, metadataEntryOf, func(*entry, Event) {})
 		expect := func(holds string, cause error) {
 			t.Helper()
 			time.Sleep(time.Minute)

@@ -87,7 +87,7 @@ func TestContinuity(t *testing.T) {
 					}
 					return apiwatch.NewRaceFreeFake(), nil
 				},
-			}, metadataView.entryOf, func(*entry, Event) {})
+			}, metadataEntryOf, func(*entry, Event) {})
 			ended := make(chan error, 1)
 			go func() { ended <- continuity.run(t.Context(), server) }()
 			go c.Run(t.Context())
@@ -125,7 +125,7 @@ func TestContinuity(t *testing.T) {
 func TestALostDeletionIsFoundBeforeRequestsPass(t *testing.T) {
 	for now, want := range map[string]error{"20 a@5": nil, "20 a@5 c@15": nil, "20 a@5 c@3": ErrRewound} {
 		list := func(context.Context, metav1.ListOptions) (runtime.Object, error) { return answer(now) }
-		c := NewCache(Source{List: list}, metadataView.entryOf, func(*entry, Event) {})
+		c := NewCache(Source{List: list}, metadataEntryOf, func(*entry, Event) {})
 		events := store[*entry]{c}
 		if err := errors.Join(events.Add(versioned("c@3")), events.Add(versioned("a@5")), events.Delete(versioned("c@9"))); err != nil {
 			t.Fatal(err)

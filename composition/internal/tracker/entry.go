@@ -76,7 +76,7 @@ func (l labelList) Get(key string) string {
 	return value
 }
 
-// packedChild is a child that is kept as JSON between reconciles, because children take
+// packedChild is a child that is kept packed between reconciles, because children take
 // most of the controller's memory.
 type packedChild struct {
 	packed kube.Packed
@@ -87,21 +87,29 @@ type packedChild struct {
 	unpacked weak.Pointer[kube.Object]
 }
 
-// entryOf returns what a view keeps of an object.
-func (v view) entryOf(raw runtime.Object) (*entry, error) {
+// metadataEntryOf returns what the metadata view keeps of an object.
+func metadataEntryOf(raw runtime.Object) (*entry, error) {
 	meta, ok := raw.(metav1.Object)
 	if !ok {
 		return nil, fmt.Errorf("the watch gave a %T", raw)
 	}
 	// Annotations are left out of the metadata, because kubectl copies a Secret's values
 	// into one.
-	e := &entry{namespace: meta.GetNamespace(), name: meta.GetName(), version: meta.GetResourceVersion(), labels: newLabelList(meta.GetLabels())}
+	return &entry{namespace: meta.GetNamespace(), name: meta.GetName(), version: meta.GetResourceVersion(), labels: newLabelList(meta.GetLabels())}, nil
+}
+
+// entryOf returns what the informer's view keeps of an object.
+func (i *informer) entryOf(raw runtime.Object) (*entry, error) {
+	e, err := metadataEntryOf(raw)
+	if err != nil {
+		return nil, err
+	}
 	object, _ := raw.(*kube.Object)
-	switch v {
+	switch i.key.view {
 	case fullView:
 		e.full = object
 	case childView:
-		e.child = &packedChild{packed: object.Pack(), unpacked: weak.Make(object)}
+		e.child = &packedChild{packed: i.packer.Pack(object), unpacked: weak.Make(object)}
 	}
 	return e, nil
 }

@@ -53,6 +53,7 @@ type informer struct {
 	key     informerKey
 	started time.Time
 	stop    context.CancelFunc
+	packer  kube.Packer
 	// subscribers and linger are guarded by Tracker.mu.
 	subscribers map[*subscription]struct{}
 	// linger, if set, stops the informer unless it has a subscriber by then.
@@ -64,7 +65,7 @@ func (t *Tracker) startInformer(kind kube.Kind, key informerKey) *informer {
 	i := &informer{kinds: t.kinds, kind: kind, key: key, started: time.Now(), subscribers: map[*subscription]struct{}{}}
 	source := t.Source(kube.Collection{
 		Client: t.client, Kind: kind, Namespace: key.namespace, Decode: kube.Decode,
-		Keep:  func(raw runtime.Object) (runtime.Object, error) { return key.view.entryOf(raw) },
+		Keep:  func(raw runtime.Object) (runtime.Object, error) { return i.entryOf(raw) },
 		Known: func(key types.NamespacedName, version string) runtime.Object { return i.Known(key, version) },
 	})
 	switch key.view {
@@ -77,7 +78,7 @@ func (t *Tracker) startInformer(kind kube.Kind, key informerKey) *informer {
 	}
 	ctx, stop := context.WithCancel(t.ctx)
 	i.stop = stop
-	i.Cache = NewCache(source, key.view.entryOf, func(object *entry, event Event) {
+	i.Cache = NewCache(source, i.entryOf, func(object *entry, event Event) {
 		ref := kind.Ref(object.GetNamespace(), object.GetName())
 		var responsible []Subscriber
 		if key.view == fullView {

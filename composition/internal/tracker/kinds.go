@@ -52,7 +52,7 @@ func newKinds(t *Tracker) *kinds {
 		suspended: map[Subscriber]schema.GroupKind{}, normalizers: map[schema.GroupKind]func(*kube.Object) *kube.Object{},
 	}
 	k.crds = NewCache(t.Source(kube.Collection{Client: t.client, Kind: kube.CRDs, Decode: decodeCRD}), toCRD, k.crdChanged)
-	k.services = NewCache(t.metadataSource(apiServices, ""), metadataView.entryOf, func(service *entry, _ Event) {
+	k.services = NewCache(t.metadataSource(apiServices, ""), metadataEntryOf, func(service *entry, _ Event) {
 		_, name, _ := strings.Cut(service.GetName(), ".")
 		k.mu.Lock()
 		_, cached := k.groups[name]

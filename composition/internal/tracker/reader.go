@@ -180,8 +180,8 @@ func (r *Reader) RecordWrite(kind kube.Kind, object *kube.Object) (*kube.Object,
 
 func (r *Reader) cacheReply(kind kube.Kind, view view, object *kube.Object) {
 	changed := false
-	e, _ := view.entryOf(object) // it cannot fail for a *kube.Object
 	for _, i := range r.tracker.running(kind, view, object.GetNamespace()) {
+		e, _ := i.entryOf(object) // it cannot fail for a *kube.Object
 		changed = i.Put(e) || changed
 	}
 	r.RecordVersion(object.Ref(), object.GetResourceVersion(), changed)

@@ -74,7 +74,7 @@ func TestAStreamingListEndsOrFallsBack(t *testing.T) {
 					}()
 					return apiwatch.NewProxyWatcher(events), nil
 				},
-			}, metadataView.entryOf, func(*entry, Event) {})
+			}, metadataEntryOf, func(*entry, Event) {})
 			ctx, stop := context.WithCancel(t.Context())
 			go c.Run(ctx)
 			time.Sleep(syncTimeout)
