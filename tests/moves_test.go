@@ -24,6 +24,10 @@ func (s *scenario) expectSameClaim(uid types.UID, owner string) {
 	Expect(claim.deleting()).To(BeFalse())
 }
 
+func contextWithPlace(at string) string {
+	return "{apiVersion: " + segueAPI + ", kind: Context, metadata: {name: context}, spec: {values: {at: " + at + "}}}"
+}
+
 var _ = Describe("Within a family", func() {
 	// The spec's field at names the facade that renders the claim.
 	holds := when("facade.spec.at == facade.metadata.name", volumeClaim)
@@ -65,6 +69,60 @@ var _ = Describe("Within a family", func() {
 		Eventually(s.child(facadeAPI, leaf.kind, "two").exists).Should(BeFalse())
 		s.expectSameClaim(uid, "top")
 	})
+
+	// expectHeld checks that the prune of the claim waits for a relative.
+	expectHeld := func(s *scenario, uid types.UID, giver object, awaited string) {
+		GinkgoHelper()
+		message := func() string { return giver.ready().Message }
+		Eventually(message).Should(ContainSubstring("/" + awaited + " has yet to render"))
+		Consistently(s.child("v1", "PersistentVolumeClaim", "data").deleting, "2s").Should(BeFalse())
+		s.expectSameClaim(uid, "early")
+	}
+
+	It("an object waits for the nested facade that is to have it, while the edit of that facade is refused", sandboxOnly, func() {
+		early, late, s := newScenario(), newScenario(), newScenario()
+		early.compose(stages(stage("only", holds)))
+		late.compose(stages(stage("only", holds)))
+		s.compose(stages(stage("first", part(early.kind, "early")), stage("second", part(late.kind, "late"))))
+		top := s.readyFacade("top", "at: early")
+		uid := s.child("v1", "PersistentVolumeClaim", "data").uid()
+
+		binding := s.denyWrites("UPDATE", late.plural, "'there is a change freeze'", s.child(facadeAPI, late.kind, "late").tryPatch)
+		s.facade("top", "at: late")
+		Eventually(top.ready).Should(say("FailedApplyingManifests", "change freeze"))
+		expectHeld(s, uid, s.child(facadeAPI, early.kind, "early"), "top")
+
+		binding.delete()
+		Eventually(top.ready, "30s").Should(beTrue())
+		s.expectSameClaim(uid, "late")
+	})
+
+	// Each nested facade has the claim if the place that it reads is its own name.
+	DescribeTable("an object waits for a relative whose stages are held back, and so have not read the change", func(place string, move func(s *scenario, to string)) {
+		leaf, s := newScenario(), newScenario()
+		gate := annotated(configMap("{{ facade.metadata.name }}"), `compositions.google.com/ready-if: "!has(self.metadata.labels.broken)"`)
+		read := stageOfType("read", "getter", "valuesFrom: [{name: place, resourceRef: {kind: ConfigMap, name: place}, fieldRef: [{path: .data.at, as: at}]}]")
+		leaf.compose(stages(stage("gate", gate), read, stage("data", when(place+" == facade.metadata.name", volumeClaim))))
+		s.compose(stages(stage("only", part(leaf.kind, "early"), part(leaf.kind, "late"))))
+		s.apply(configMap("place", "at: early") + "\n---\n" + contextWithPlace("early"))
+		top := s.readyFacade("top", "at: anywhere")
+		uid := s.child("v1", "PersistentVolumeClaim", "data").uid()
+
+		s.configMap("late").patch("metadata: {labels: {broken: 'yes'}}")
+		Eventually(top.ready).Should(say("WaitingForAppliedResources", "late"))
+		move(s, "late")
+		expectHeld(s, uid, s.child(facadeAPI, leaf.kind, "early"), "late")
+
+		s.configMap("late").patch("metadata: {labels: {broken: null}}")
+		s.expectSameClaim(uid, "late")
+	},
+		Entry("to a getter's source", "values.place.at", func(s *scenario, to string) { s.apply(configMap("place", "at: "+to)) }),
+		Entry("to the Context, made while the controller was down", sandboxOnly, "context.spec.values.at", func(s *scenario, to string) {
+			controller.stop()
+			s.apply(contextWithPlace(to))
+			controller.start()
+		}),
+	)
 
 	It("an annotation does not make a stranger a relative", func() {
 		s := newScenario()

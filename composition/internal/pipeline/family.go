@@ -26,28 +26,51 @@ type Family interface {
 	MarkRead(ctx context.Context, source *kube.Object) error
 }
 
-// changesNestedFacade says whether applying some objects would create or edit a facade.
+func (s *scheduler) isNestedFacade(object *manifest.Object) bool {
+	return !kube.IsBuiltIn(object.GroupKind()) && !isShared(object) && s.target.IsFacade(object.Kind)
+}
+
+// changesNestedFacade says whether applying some objects would create or edit a nested facade.
 func (s *scheduler) changesNestedFacade(ctx context.Context, stage *compiler.Stage, objects []*manifest.Object) bool {
 	return s.input.Family != nil && slices.ContainsFunc(objects, func(object *manifest.Object) bool {
-		return !kube.IsBuiltIn(object.GroupKind()) && s.target.IsFacade(object.Kind) && s.target.Current(ctx, stage.Name, object) == nil
+		return s.isNestedFacade(object) && s.target.Current(ctx, stage.Name, object) == nil
 	})
 }
 
+// Relatives learn what a stage renders from the inventory, and what its nested facades will render
+// from their specs. So a stage is visible to them once all its objects are in the inventory, and all
+// its nested facades are applied. The Plan says Unrendered until that holds for every stage.
+
 // recordForFamily runs before a stage's objects enter the inventory. It tells the family whether a
-// change is on its way. That is stored before a nested facade can hear of the change.
-func (s *scheduler) recordForFamily(ctx context.Context, stage *compiler.Stage, objects []*manifest.Object) {
+// change is on its way. That is stored before a nested facade can hear of the change. recorded lists
+// the objects that the inventory is about to get.
+func (s *scheduler) recordForFamily(ctx context.Context, stage *compiler.Stage, output *render.Output, recorded []*manifest.Object) {
 	if s.input.Family == nil || stage.OnDelete {
 		return
 	}
 	inventory := s.input.Inventory
-	hasNew := slices.ContainsFunc(objects, func(object *manifest.Object) bool {
+	hasNew := slices.ContainsFunc(recorded, func(object *manifest.Object) bool {
 		entry := inventory.Entry(object.Ref)
 		return !isShared(object) && (entry.Stage == "" || entry.Offered)
 	})
-	stagesLeft := len(s.recorded)+1 < len(s.program.Stages)
-	unrendered := s.changesNestedFacade(ctx, stage, objects) ||
-		stagesLeft && (inventory.Relations().Unrendered || hasNew && s.input.Family.Exists(ctx))
+	changesNested := s.changesNestedFacade(ctx, stage, recorded)
+	omitsAny := len(recorded) < len(output.Objects)+len(output.Unmapped)
+	s.visible[stage.Name] = !changesNested && !omitsAny
+
+	unrendered := changesNested ||
+		!s.allVisible() && (inventory.Relations().Unrendered || (hasNew || omitsAny) && s.input.Family.Exists(ctx))
 	inventory.EditRelations(func(r *plan.Relations) { r.Unrendered = unrendered })
+}
+
+// markVisible runs after a stage's objects have been applied, or have failed to be.
+func (s *scheduler) markVisible(stage *compiler.Stage, objects []ObjectResult) {
+	s.visible[stage.Name] = !slices.ContainsFunc(objects, func(object ObjectResult) bool {
+		return !object.Applied && (object.entry.Stage == "" && !isShared(object.Desired) || s.isNestedFacade(object.Desired))
+	})
+}
+
+func (s *scheduler) allVisible() bool {
+	return !slices.ContainsFunc(s.program.Stages, func(stage *compiler.Stage) bool { return !s.visible[stage.Name] })
 }
 
 // offerUnrendered offers the family the objects that have left their stages.
@@ -159,14 +182,19 @@ func (s *scheduler) protect(ctx context.Context, read render.Read) error {
 	return nil
 }
 
-// closeRelations runs at the end of a run. Once every stage is applied, no change is on its way, and
-// no child has values from a source that the getters no longer read.
+// closeRelations runs at the end of a run. Once every stage is visible, no change is on its way. Once
+// every object is applied, no child has values from a source that the getters no longer read.
 func (s *scheduler) closeRelations() {
 	if !s.result.AppliedAll() || s.result.Requeue().Soon {
 		return
 	}
+	anyFailed := slices.ContainsFunc(s.result.Stages, func(stage StageResult) bool {
+		return slices.ContainsFunc(stage.Objects, func(object ObjectResult) bool { return !object.Applied })
+	})
 	s.input.Inventory.EditRelations(func(r *plan.Relations) {
-		r.Unrendered = false
-		r.Protects = slices.DeleteFunc(r.Protects, func(ref kube.Ref) bool { return !slices.Contains(s.protected, ref) })
+		r.Unrendered = r.Unrendered && !s.allVisible()
+		if !anyFailed {
+			r.Protects = slices.DeleteFunc(r.Protects, func(ref kube.Ref) bool { return !slices.Contains(s.protected, ref) })
+		}
 	})
 }

@@ -93,6 +93,8 @@ type scheduler struct {
 	held map[kube.Ref]string
 	// recorded holds the stages whose objects are in the inventory as this run renders them.
 	recorded map[string]bool
+	// visible holds the stages of which related facades can see all that this run renders.
+	visible map[string]bool
 	// protected lists the facades that this run's getters have read with protect.
 	protected []kube.Ref
 	// awaitsHandOver says that a stage has passed its gate with an object that is not the facade's yet.
@@ -162,6 +164,7 @@ func newScheduler(program *compiler.Program, target Target, input Input) *schedu
 		removals:      map[kube.Ref]apply.Removal{},
 		held:          map[kube.Ref]string{},
 		recorded:      map[string]bool{},
+		visible:       map[string]bool{},
 	}
 	s.renderer.Child = s.findChild
 	return s

@@ -50,6 +50,7 @@ func (s *scheduler) runStage(ctx context.Context, stage *compiler.Stage) StageRe
 	contribution.TeachSecrets(s.renderer.Secrets)
 	objects, problems := s.check(ctx, stage, output, applied)
 	result.Objects = objects
+	s.markVisible(stage, objects)
 
 	// The outputs show the stage's values even if it is not healthy, and the prune looks ahead
 	// with them. Its descendants see them only once it has completed.
@@ -184,7 +185,7 @@ func (s *scheduler) record(ctx context.Context, stage *compiler.Stage, output *r
 		isNew := !isShared(object) && inventory.Entry(object.Ref).Stage == ""
 		return isNew && !s.canWatch(ctx, object.Kind, object.Ref)
 	})
-	s.recordForFamily(ctx, stage, recorded)
+	s.recordForFamily(ctx, stage, output, recorded)
 	inventory.Record(stage.Name, recorded)
 	s.recorded[stage.Name] = true
 	s.offerUnrendered(ctx)

@@ -182,16 +182,23 @@ func inputsOf(s *Scope, result pipeline.Result) tracker.ReadSet {
 	return s.Request.Reader.ReadSet().Only(func(ref kube.Ref) bool { return kinds[ref.GroupKind()] && ref != s.Request.Ref })
 }
 
-// recordUnrendered tells the family of a change that a reconcile has not taken through all stages.
+// recordUnrendered tells the family of a change that a reconcile may not have taken through all stages.
 func (r relatives) recordUnrendered(s *Scope, result pipeline.Result) {
 	if result.AppliedAll() {
 		return
 	}
 	changed := s.Plan == nil || !plan.Describes(s.Plan, s.Facade) || s.Plan.Status.DesiredRevision != s.inventory.Revision.Desired
-	if known, ok := r.runs.Load(s.Request.Ref); ok {
-		changed = changed || len(inputsOf(s, result).Without(known.(lastRun).inputs)) > 0
-	}
+	changed = changed || !r.hasSameInputs(s, result)
 	s.inventory.EditRelations(func(relations *plan.Relations) { relations.Unrendered = relations.Unrendered || changed })
+}
+
+// hasSameInputs says whether a reconcile is known to have read just what the one before it has. To read
+// less is a difference too: a stage that is held back does not see its sources change.
+func (r relatives) hasSameInputs(s *Scope, result pipeline.Result) bool {
+	known, _ := r.runs.Load(s.Request.Ref)
+	last, ok := known.(lastRun)
+	inputs := inputsOf(s, result)
+	return ok && len(inputs) == len(last.inputs) && len(inputs.Without(last.inputs)) == 0
 }
 
 // rememberRun runs once the Plan is stored.
