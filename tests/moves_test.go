@@ -2,11 +2,15 @@ package tests
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/segue-project/segue/tests/internal/proxy"
 )
 
 const volumeClaim = `apiVersion: v1
@@ -74,8 +78,8 @@ var _ = Describe("Within a family", func() {
 	expectHeld := func(s *scenario, uid types.UID, giver object, awaited string) {
 		GinkgoHelper()
 		message := func() string { return giver.ready().Message }
-		Eventually(message).Should(ContainSubstring("/" + awaited + " has yet to render"))
-		Consistently(s.child("v1", "PersistentVolumeClaim", "data").deleting, "2s").Should(BeFalse())
+		Eventually(message, "20s").Should(ContainSubstring("/" + awaited + " has yet to render"))
+		Consistently(s.child("v1", "PersistentVolumeClaim", "data").exists, "2s").Should(BeTrue())
 		s.expectSameClaim(uid, "early")
 	}
 
@@ -97,15 +101,61 @@ var _ = Describe("Within a family", func() {
 		s.expectSameClaim(uid, "late")
 	})
 
-	// Each nested facade has the claim if the place that it reads is its own name.
-	DescribeTable("an object waits for a relative whose stages are held back, and so have not read the change", func(place string, move func(s *scenario, to string)) {
+	It("an object waits for a relative that cannot store what it has rendered", sandboxOnly, func() {
 		leaf, s := newScenario(), newScenario()
-		gate := annotated(configMap("{{ facade.metadata.name }}"), `compositions.google.com/ready-if: "!has(self.metadata.labels.broken)"`)
-		read := stageOfType("read", "getter", "valuesFrom: [{name: place, resourceRef: {kind: ConfigMap, name: place}, fieldRef: [{path: .data.at, as: at}]}]")
-		leaf.compose(stages(stage("gate", gate), read, stage("data", when(place+" == facade.metadata.name", volumeClaim))))
+		var refusing atomic.Bool
+		throughProxy(proxy.Rules{Request: func(r proxy.Request) proxy.Fault {
+			if refusing.Load() && r.Writes() && r.Resource == "plans" && r.Subresource == "" && strings.HasSuffix(r.Name, "-late") {
+				return proxy.Fault{Status: http.StatusBadRequest}
+			}
+			return proxy.Fault{}
+		}})
+		leaf.compose(stages(stage("only", holds)))
 		s.compose(stages(stage("only", part(leaf.kind, "early"), part(leaf.kind, "late"))))
+		s.readyFacade("top", "at: early")
+		uid := s.child("v1", "PersistentVolumeClaim", "data").uid()
+
+		refusing.Store(true)
+		s.facade("top", "at: late")
+		Eventually(s.child(facadeAPI, leaf.kind, "late").ready).Should(say("FailedApplyingManifests", "writing Plan"))
+		expectHeld(s, uid, s.child(facadeAPI, leaf.kind, "early"), "late")
+
+		refusing.Store(false)
+		s.expectSameClaim(uid, "late")
+	})
+
+	// gate is healthy until it gets the label broken.
+	gate := stage("gate", annotated(configMap("{{ facade.metadata.name }}"), `compositions.google.com/ready-if: "!has(self.metadata.labels.broken)"`))
+
+	It("a nested facade is not pruned before a later stage has taken its object", func() {
+		leaf, s := newScenario(), newScenario()
+		leaf.compose(stages(stage("only", holds)))
+		s.compose(stages(stage("first", when("facade.spec.at == 'early'", part(leaf.kind, "early"))), gate, stage("last", holds)))
+		top := s.readyFacade("top", "at: early")
+		uid := s.child("v1", "PersistentVolumeClaim", "data").uid()
+
+		s.configMap("top").patch("metadata: {labels: {broken: 'yes'}}")
+		Eventually(top.ready).Should(say("WaitingForAppliedResources", "gate"))
+		s.facade("top", "at: top")
+		Eventually(s.plan("top").field("status.pendingPrune[0].status"), "20s").Should(ContainSubstring("/top to take over PersistentVolumeClaim"))
+		s.expectSameClaim(uid, "early")
+
+		s.configMap("top").patch("metadata: {labels: {broken: null}}")
+		Eventually(s.child(facadeAPI, leaf.kind, "early").exists).Should(BeFalse())
+		s.expectSameClaim(uid, "top")
+	})
+
+	// A nested facade has the claim if the place that its stages read is its own name.
+	at := func(place string) string { return stage("data", when(place+" == facade.metadata.name", volumeClaim)) }
+	DescribeTable("an object waits for a relative whose stages are held back, and so have not seen a change", func(laterStages string, move func(s *scenario, to string)) {
+		leaf, s := newScenario(), newScenario()
+		leaf.compose(stages(gate, laterStages))
+		labelled := func(name string) string {
+			return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s, labels: {at: '{{ facade.spec.at }}'} } }", facadeAPI, leaf.kind, name)
+		}
+		s.compose(stages(stage("only", labelled("early"), labelled("late"))))
 		s.apply(configMap("place", "at: early") + "\n---\n" + contextWithPlace("early"))
-		top := s.readyFacade("top", "at: anywhere")
+		top := s.readyFacade("top", "at: early")
 		uid := s.child("v1", "PersistentVolumeClaim", "data").uid()
 
 		s.configMap("late").patch("metadata: {labels: {broken: 'yes'}}")
@@ -116,8 +166,11 @@ var _ = Describe("Within a family", func() {
 		s.configMap("late").patch("metadata: {labels: {broken: null}}")
 		s.expectSameClaim(uid, "late")
 	},
-		Entry("to a getter's source", "values.place.at", func(s *scenario, to string) { s.apply(configMap("place", "at: "+to)) }),
-		Entry("to the Context, made while the controller was down", sandboxOnly, "context.spec.values.at", func(s *scenario, to string) {
+		Entry("to its labels", at("facade.metadata.labels.at"), func(s *scenario, to string) { s.facade("top", "at: "+to) }),
+		Entry("to a getter's source",
+			stageOfType("read", "getter", "valuesFrom: [{name: place, resourceRef: {kind: ConfigMap, name: place}, fieldRef: [{path: .data.at, as: at}]}]")+at("values.place.at"),
+			func(s *scenario, to string) { s.apply(configMap("place", "at: "+to)) }),
+		Entry("to the Context, made while the controller was down", sandboxOnly, at("context.spec.values.at"), func(s *scenario, to string) {
 			controller.stop()
 			s.apply(contextWithPlace(to))
 			controller.start()

@@ -59,6 +59,8 @@ type Member struct {
 	// parent is set by descendants. So is leaving, if the facade or one above it is about to go.
 	parent  *Member
 	leaving bool
+	// claimed is set by HoldPrunes, for the facade that is being reconciled.
+	claimed map[kube.Ref]bool
 }
 
 func (m *Member) isDeleting() bool {

@@ -12,8 +12,9 @@ import (
 
 // HoldPrunes says which of some entries must not be pruned yet, and why. All wait while a relative has
 // yet to render a change. After that, an entry waits until the relative that renders it has taken it.
-// A nested facade waits in the same way for its own children.
-func (f *Family) HoldPrunes(ctx context.Context, due []plan.Entry) (map[kube.Ref]string, error) {
+// A nested facade waits in the same way for its own children. claimed holds the objects that this
+// facade's later stages will render, which its inventory may not show yet.
+func (f *Family) HoldPrunes(ctx context.Context, due []plan.Entry, claimed map[kube.Ref]bool) (map[kube.Ref]string, error) {
 	if !f.Exists(ctx) {
 		return nil, nil
 	}
@@ -25,6 +26,11 @@ func (f *Family) HoldPrunes(ctx context.Context, due []plan.Entry) (map[kube.Ref
 		return nil, err
 	}
 	if behind == nil {
+		for _, m := range members {
+			if m.Ref == f.Self.Ref {
+				m.claimed = claimed
+			}
+		}
 		return f.wanted(ctx, due, members, members)
 	}
 	held := map[kube.Ref]string{}
@@ -127,7 +133,7 @@ func (m *Member) renders(object kube.Ref) bool {
 		return false
 	}
 	entry := m.Inventory.Entry(object)
-	return entry.Stage != "" && !entry.Offered
+	return entry.Stage != "" && !entry.Offered || m.claimed[object]
 }
 
 // isWithin says whether a facade is a certain child of another, or is nested in that child.

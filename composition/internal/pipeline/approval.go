@@ -64,7 +64,8 @@ func (s *scheduler) approveApply(ctx context.Context, request render.Request, ou
 	var due []plan.Entry
 	if !s.changesNestedFacade(ctx, request.Stage, output.Objects) {
 		// The stage has passed nothing on yet, so the look-ahead begins with it.
-		due, problem = s.withoutHeld(ctx, s.dueForPrune(ctx, request.Stage, s.incomplete(nil)))
+		unwanted, claimed := s.dueForPrune(ctx, request.Stage, s.incomplete(nil))
+		due, problem = s.withoutHeld(ctx, unwanted, claimed)
 	}
 	if problem != nil {
 		return problem

@@ -22,7 +22,7 @@ import (
 // Family is the facades that are related to a run's. Package family documents its methods.
 type Family interface {
 	Exists(ctx context.Context) bool
-	HoldPrunes(ctx context.Context, due []plan.Entry) (map[kube.Ref]string, error)
+	HoldPrunes(ctx context.Context, due []plan.Entry, claimed map[kube.Ref]bool) (map[kube.Ref]string, error)
 	MarkRead(ctx context.Context, source *kube.Object) error
 }
 
@@ -39,7 +39,7 @@ func (s *scheduler) changesNestedFacade(ctx context.Context, stage *compiler.Sta
 
 // Relatives learn what a stage renders from the inventory, and what its nested facades will render
 // from their specs. So a stage is visible to them once all its objects are in the inventory, and all
-// its nested facades are applied. The Plan says Unrendered until that holds for every stage.
+// its nested facades are applied. After a change, the Plan says Unrendered until every stage is visible.
 
 // recordForFamily runs before a stage's objects enter the inventory. It tells the family whether a
 // change is on its way. That is stored before a nested facade can hear of the change. recorded lists
@@ -63,8 +63,8 @@ func (s *scheduler) recordForFamily(ctx context.Context, stage *compiler.Stage, 
 }
 
 // markVisible runs after a stage's objects have been applied, or have failed to be.
-func (s *scheduler) markVisible(stage *compiler.Stage, objects []ObjectResult) {
-	s.visible[stage.Name] = !slices.ContainsFunc(objects, func(object ObjectResult) bool {
+func (s *scheduler) markVisible(stage *compiler.Stage, output *render.Output, objects []ObjectResult) {
+	s.visible[stage.Name] = len(output.Unmapped) == 0 && !slices.ContainsFunc(objects, func(object ObjectResult) bool {
 		return !object.Applied && (object.entry.Stage == "" && !isShared(object.Desired) || s.isNestedFacade(object.Desired))
 	})
 }
@@ -90,12 +90,13 @@ func (s *scheduler) offerUnrendered(ctx context.Context) {
 	}
 }
 
-// withoutHeld returns the entries whose prune waits for no related facade.
-func (s *scheduler) withoutHeld(ctx context.Context, due []plan.Entry) ([]plan.Entry, *diag.Diagnostic) {
+// withoutHeld returns the entries whose prune waits for no related facade. claimed holds the objects
+// that the stages to come will render.
+func (s *scheduler) withoutHeld(ctx context.Context, due []plan.Entry, claimed map[kube.Ref]bool) ([]plan.Entry, *diag.Diagnostic) {
 	if len(due) == 0 || s.input.Family == nil {
 		return due, nil
 	}
-	held, err := s.input.Family.HoldPrunes(ctx, due)
+	held, err := s.input.Family.HoldPrunes(ctx, due, claimed)
 	if err != nil {
 		return nil, diag.ForRequest(v1alpha1.ReasonApplyFailed, fmt.Errorf("cannot tell whether a related facade renders %s: %w", due[0].Ref, err))
 	}
@@ -183,13 +184,13 @@ func (s *scheduler) protect(ctx context.Context, read render.Read) error {
 }
 
 // closeRelations runs at the end of a run. Once every stage is visible, no change is on its way. Once
-// every object is applied, no child has values from a source that the getters no longer read.
+// every child is applied, the sources that the getters no longer read are released.
 func (s *scheduler) closeRelations() {
 	if !s.result.AppliedAll() || s.result.Requeue().Soon {
 		return
 	}
 	anyFailed := slices.ContainsFunc(s.result.Stages, func(stage StageResult) bool {
-		return slices.ContainsFunc(stage.Objects, func(object ObjectResult) bool { return !object.Applied })
+		return slices.ContainsFunc(stage.Objects, func(object ObjectResult) bool { return !object.Applied && object.entry.UID != "" })
 	})
 	s.input.Inventory.EditRelations(func(r *plan.Relations) {
 		r.Unrendered = r.Unrendered && !s.allVisible()

@@ -23,7 +23,7 @@ type quietFamily struct{}
 
 func (quietFamily) Exists(context.Context) bool                  { return true }
 func (quietFamily) MarkRead(context.Context, *kube.Object) error { return nil }
-func (quietFamily) HoldPrunes(context.Context, []plan.Entry) (map[kube.Ref]string, error) {
+func (quietFamily) HoldPrunes(context.Context, []plan.Entry, map[kube.Ref]bool) (map[kube.Ref]string, error) {
 	return nil, nil
 }
 
@@ -90,6 +90,11 @@ func TestAPlanSaysUnrenderedUntilRelativesCanSeeAllThatItRenders(t *testing.T) {
 			after:      stages{stage("first", plain), stage("second", nested, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: w} }")},
 			unrendered: true,
 		},
+		"a shared object has such a kind": {
+			after: stages{stage("first", plain), stage("second", nested,
+				"{apiVersion: example.com/v1, kind: Widget, metadata: {name: w, annotations: {compositions.google.com/apply: shared} } }")},
+			unrendered: true,
+		},
 		"an object is left out of the inventory, since its kind cannot be watched": {
 			after:     stages{stage("first", plain), stage("second", nested, "{apiVersion: v1, kind: Secret, metadata: {name: data} }")},
 			unwatched: "Secret", unrendered: true,
@@ -140,6 +145,9 @@ func TestASourceStaysProtectedWhileAChildStillHasItsValues(t *testing.T) {
 	f.Expect(f.valueOf("app")).To(Equal("old"))
 	f.Expect(protected()).To(ConsistOf(HaveField("Name", "old"), HaveField("Name", "new")))
 
-	f.ready(moved...)
+	// An object that is not the facade's has none of its values, and may be the old source's own.
+	f.create("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: " + namespace + ", name: theirs}}")
+	result := f.run(append(moved, stage("last", configMap("theirs", "1")))...)
+	f.Expect(result.Blocker()).To(HaveField("Reason", v1alpha1.ReasonOwnershipConflict))
 	f.Expect(protected()).To(ConsistOf(HaveField("Name", "new")))
 }

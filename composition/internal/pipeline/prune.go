@@ -13,6 +13,7 @@ import (
 	"github.com/segue-project/segue/composition/internal/apply"
 	"github.com/segue-project/segue/composition/internal/compiler"
 	"github.com/segue-project/segue/composition/internal/diag"
+	"github.com/segue-project/segue/composition/internal/kube"
 	"github.com/segue-project/segue/composition/internal/manifest"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/requeue"
@@ -27,7 +28,8 @@ func (s *scheduler) prune(ctx context.Context, stage *compiler.Stage) []diag.Dia
 	if stage.OnDelete {
 		return nil // the teardown is next
 	}
-	due, problem := s.withoutHeld(ctx, s.forgetAliases(s.dueForPrune(ctx, stage, s.incomplete(stage))))
+	due, claimed := s.dueForPrune(ctx, stage, s.incomplete(stage))
+	due, problem := s.withoutHeld(ctx, s.forgetAliases(due), claimed)
 	if problem != nil {
 		return []diag.Diagnostic{*problem}
 	}
@@ -54,7 +56,8 @@ func (s *scheduler) incomplete(except *compiler.Stage) []*compiler.Stage {
 func (s *scheduler) isLast(stage *compiler.Stage) bool { return len(s.incomplete(stage)) == 0 }
 
 // dueForPrune returns the entries that are certain to be unwanted once a stage is healthy.
-// toCome lists the stages that have not passed on their values yet.
+// toCome lists the stages that have not passed on their values yet, and claimed holds the objects
+// that those will render.
 //
 // An entry is due when no stage has rendered it in this run, and:
 //   - this is the last stage, so every stage has had its say; or
@@ -66,9 +69,9 @@ func (s *scheduler) isLast(stage *compiler.Stage) bool { return len(s.incomplete
 // So the objects of a stage that the Composition no longer has wait for the last stage.
 // Namespaces and CRDs do too, because they may hold what another stage has yet to prune.
 // An entry that is not due now is considered again after each further stage.
-func (s *scheduler) dueForPrune(ctx context.Context, stage *compiler.Stage, toCome []*compiler.Stage) []plan.Entry {
+func (s *scheduler) dueForPrune(ctx context.Context, stage *compiler.Stage, toCome []*compiler.Stage) (due []plan.Entry, claimed map[kube.Ref]bool) {
 	if s.awaitsHandOver || slices.ContainsFunc(s.program.Stages, s.mayReadUnsettled) {
-		return nil
+		return nil, nil
 	}
 	unrendered := s.input.Inventory.Entries(func(entry plan.Entry) bool {
 		_, rendered := s.rendered[entry.Ref]
@@ -76,7 +79,7 @@ func (s *scheduler) dueForPrune(ctx context.Context, stage *compiler.Stage, toCo
 		return !rendered && !tried
 	})
 	if s.isLast(stage) {
-		return unrendered
+		return unrendered, nil
 	}
 
 	candidates := slices.DeleteFunc(unrendered, func(entry plan.Entry) bool {
@@ -84,13 +87,13 @@ func (s *scheduler) dueForPrune(ctx context.Context, stage *compiler.Stage, toCo
 		return !stageHealthy || manifest.RankOf(entry.Ref).HoldsObjects()
 	})
 	if len(candidates) == 0 {
-		return nil
+		return nil, nil
 	}
 	claimed, certain := s.lookAhead(ctx, toCome)
 	if !certain {
-		return nil
+		return nil, nil
 	}
-	return slices.DeleteFunc(candidates, func(entry plan.Entry) bool { return claimed[entry.Ref] })
+	return slices.DeleteFunc(candidates, func(entry plan.Entry) bool { return claimed[entry.Ref] }), claimed
 }
 
 // forgetAliases takes out of the inventory each entry that is a rendered object under

@@ -50,7 +50,7 @@ func (s *scheduler) runStage(ctx context.Context, stage *compiler.Stage) StageRe
 	contribution.TeachSecrets(s.renderer.Secrets)
 	objects, problems := s.check(ctx, stage, output, applied)
 	result.Objects = objects
-	s.markVisible(stage, objects)
+	s.markVisible(stage, output, objects)
 
 	// The outputs show the stage's values even if it is not healthy, and the prune looks ahead
 	// with them. Its descendants see them only once it has completed.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
@@ -36,12 +37,21 @@ type relatives struct {
 	scope *Scope
 }
 
-// lastRun is what a facade's last reconcile has read, besides the facade. A change to a Context or to a
-// getter's source shows in no Plan until the facade has been reconciled.
+// lastRun is what a facade's last reconcile has read, besides the facade's spec. A change to a Context,
+// to a getter's source or to the facade's labels shows in no Plan until the facade has been reconciled.
+// There is none after a reconcile that has broken off.
 type lastRun struct {
 	inputs tracker.ReadSet
+	// metadata is the facade's metadataDigest.
+	metadata string
 	// planGeneration is that of the Plan which the reconcile has left.
 	planGeneration int64
+}
+
+// metadataDigest stands for a facade's labels and annotations. Templates read those, but an edit of
+// them does not raise the facade's generation.
+func metadataDigest(facade *kube.Object) string {
+	return kube.Digest([]map[string]string{facade.GetLabels(), facade.GetAnnotations()})
 }
 
 // of returns the family of a scope whose inventory is open.
@@ -107,7 +117,7 @@ func (r relatives) Behind(ctx context.Context, members []*family.Member) (*famil
 			compositions[served.Composition] = true
 			err = confirmServed(ctx, r.compositions, served)
 		}
-		if err == nil && shard.Of(m.Plan) == r.shard {
+		if err == nil {
 			err = r.confirmLastRun(ctx, m, confirmed)
 		}
 		if errors.Is(err, kube.ErrStale) {
@@ -135,10 +145,16 @@ func (r relatives) isOnLatestRevision(m *family.Member) bool {
 }
 
 // confirmLastRun returns kube.ErrStale unless a facade's Plan is from the inputs as the server has them
-// now. It skips the reads that are confirmed already, and adds its own to those.
+// now. It skips the reads that are confirmed already, and adds its own to those. Of a facade in
+// another shard, only the Plan's status is known.
 func (r relatives) confirmLastRun(ctx context.Context, m *family.Member, confirmed tracker.ReadSet) error {
-	known, _ := r.runs.Load(m.Ref)
-	run, ok := known.(lastRun)
+	if shard.Of(m.Plan) != r.shard {
+		if mayHaveBrokenOff(m.Plan.Status) {
+			return kube.ErrStale
+		}
+		return nil
+	}
+	run, ok := r.lastRunOf(m.Ref, m.Facade)
 	if !ok || run.planGeneration != m.Plan.Generation {
 		return kube.ErrStale
 	}
@@ -147,6 +163,19 @@ func (r relatives) confirmLastRun(ctx context.Context, m *family.Member, confirm
 	}
 	maps.Copy(confirmed, run.inputs)
 	return nil
+}
+
+// lastRunOf returns false unless a facade's last run is known, and saw its present labels and annotations.
+func (r relatives) lastRunOf(ref kube.Ref, facade *kube.Object) (lastRun, bool) {
+	known, _ := r.runs.Load(ref)
+	run, ok := known.(lastRun)
+	return run, ok && run.metadata == metadataDigest(facade)
+}
+
+// mayHaveBrokenOff says whether a Plan's status may be from a reconcile that has not stored its inventory.
+// The problem of such a reconcile is transient, or belongs to no stage.
+func mayHaveBrokenOff(status v1alpha1.PlanStatus) bool {
+	return !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) && (status.Transient || status.Stage == "")
 }
 
 func (r relatives) Readers(ctx context.Context, source kube.Ref) (readers []kube.Ref, _ error) {
@@ -195,13 +224,21 @@ func (r relatives) recordUnrendered(s *Scope, result pipeline.Result) {
 // hasSameInputs says whether a reconcile is known to have read just what the one before it has. To read
 // less is a difference too: a stage that is held back does not see its sources change.
 func (r relatives) hasSameInputs(s *Scope, result pipeline.Result) bool {
-	known, _ := r.runs.Load(s.Request.Ref)
-	last, ok := known.(lastRun)
+	last, ok := r.lastRunOf(s.Request.Ref, s.Facade)
 	inputs := inputsOf(s, result)
 	return ok && len(inputs) == len(last.inputs) && len(inputs.Without(last.inputs)) == 0
 }
 
 // rememberRun runs once the Plan is stored.
 func (r relatives) rememberRun(s *Scope, result pipeline.Result) {
-	r.runs.Store(s.Request.Ref, lastRun{inputs: inputsOf(s, result), planGeneration: s.Plan.Generation})
+	r.runs.Store(s.Request.Ref, lastRun{inputs: inputsOf(s, result), metadata: metadataDigest(s.Facade), planGeneration: s.Plan.Generation})
+	s.remembered = true
+}
+
+// forgetUnlessRemembered runs before the Plan's status is written. That status names the facade's
+// generation even if the reconcile has stored nothing of what it has rendered.
+func (r relatives) forgetUnlessRemembered(s *Scope) {
+	if !s.remembered {
+		r.runs.Delete(s.Request.Ref)
+	}
 }

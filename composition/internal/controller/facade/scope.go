@@ -35,6 +35,9 @@ type Scope struct {
 	inventory *plan.Inventory
 	// family is set once the inventory is open.
 	family *family.Family
+	// remembered says that the facade's relatives may rely on this reconcile: its Plan is stored, and
+	// what it has read is known.
+	remembered bool
 	// uncached says that the Facade was read from the server, and has no place in the cache.
 	uncached bool
 	// left says that the facade is gone, or is now another shard's.
