@@ -126,6 +126,7 @@ var _ = Describe("Within a family", func() {
 
 	// gate is healthy until it gets the label broken.
 	gate := stage("gate", annotated(configMap("{{ facade.metadata.name }}"), `compositions.google.com/ready-if: "!has(self.metadata.labels.broken)"`))
+	readPlace := stageOfType("read", "getter", "valuesFrom: [{name: place, resourceRef: {kind: ConfigMap, name: place}, fieldRef: [{path: .data.at, as: at}]}]")
 
 	It("a nested facade is not pruned before a later stage has taken its object", func() {
 		leaf, s := newScenario(), newScenario()
@@ -167,15 +168,64 @@ var _ = Describe("Within a family", func() {
 		s.expectSameClaim(uid, "late")
 	},
 		Entry("to its labels", at("facade.metadata.labels.at"), func(s *scenario, to string) { s.facade("top", "at: "+to) }),
-		Entry("to a getter's source",
-			stageOfType("read", "getter", "valuesFrom: [{name: place, resourceRef: {kind: ConfigMap, name: place}, fieldRef: [{path: .data.at, as: at}]}]")+at("values.place.at"),
-			func(s *scenario, to string) { s.apply(configMap("place", "at: "+to)) }),
+		Entry("to a getter's source", readPlace+at("values.place.at"), func(s *scenario, to string) { s.apply(configMap("place", "at: "+to)) }),
 		Entry("to the Context, made while the controller was down", sandboxOnly, at("context.spec.values.at"), func(s *scenario, to string) {
 			controller.stop()
 			s.apply(contextWithPlace(to))
 			controller.start()
 		}),
 	)
+
+	It("an object waits for a relative that leaves it out while a child is not healthy", func() {
+		leaf, s := newScenario(), newScenario()
+		isUp := "'broken' not in values.configmap[facade.metadata.name].metadata.labels"
+		leaf.compose(stages(gate+"  gate: OnChange\n", stage("data", when("facade.spec.at == facade.metadata.name and "+isUp, volumeClaim))))
+		s.compose(stages(stage("only", part(leaf.kind, "early"), part(leaf.kind, "late"))))
+		top := s.readyFacade("top", "at: early")
+		uid := s.child("v1", "PersistentVolumeClaim", "data").uid()
+
+		s.configMap("late").patch("metadata: {labels: {broken: 'yes'}}")
+		Eventually(top.ready).Should(say("WaitingForAppliedResources", "late"))
+		s.facade("top", "at: late")
+		Eventually(s.child(facadeAPI, leaf.kind, "late").field("spec.at")).Should(Equal("late"))
+		expectHeld(s, uid, s.child(facadeAPI, leaf.kind, "early"), "late")
+
+		s.configMap("late").patch("metadata: {labels: {broken: null}}")
+		s.expectSameClaim(uid, "late")
+	})
+
+	It("a prune does not wait for a relative whose stages are held back, if nothing that they read has changed", func() {
+		sick, leaf, s := newScenario(), newScenario(), newScenario()
+		sick.compose(stages(gate, readPlace))
+		leaf.compose(stages(stage("only", holds)))
+		s.compose(stages(stage("only", part(leaf.kind, "early"), "{apiVersion: "+facadeAPI+", kind: "+sick.kind+", metadata: {name: sick} }")))
+		s.apply(configMap("place", "at: anywhere"))
+		top := s.readyFacade("top", "at: early")
+
+		s.configMap("sick").patch("metadata: {labels: {broken: 'yes'}}")
+		Eventually(top.ready).Should(say("WaitingForAppliedResources", "sick"))
+		s.facade("top", "at: nowhere")
+		Eventually(s.child("v1", "PersistentVolumeClaim", "data").exists, "20s").Should(BeFalse())
+	})
+
+	It("two members that render one object come to rest with a conflict", sandboxOnly, func() {
+		first, second, s := newScenario(), newScenario(), newScenario()
+		first.compose(stages(stage("only", volumeClaim)))
+		second.compose(stages(stage("only")))
+		s.compose(stages(stage("parts", part(first.kind, "early"), part(second.kind, "late")), readPlace))
+		s.apply(configMap("place", "at: anywhere"))
+		top := s.readyFacade("top", "at: anywhere")
+		uid := s.child("v1", "PersistentVolumeClaim", "data").uid()
+
+		second.compose(stages(stage("only", volumeClaim)))
+		Eventually(top.ready).Should(say("ResourceFailed", "late"))
+		quiet := settle()
+		Consistently(func() []request {
+			return only(s.requests(quiet)(), func(r request) bool { return r.resource == "plans" })
+		}).Should(BeEmpty())
+		Expect(s.child(facadeAPI, second.kind, "late").ready()).To(say("OwnershipConflict"))
+		s.expectSameClaim(uid, "early")
+	})
 
 	It("an annotation does not make a stranger a relative", func() {
 		s := newScenario()
@@ -186,6 +236,26 @@ var _ = Describe("Within a family", func() {
 		Eventually(stranger.ready).Should(say("OwnershipConflict"))
 		Expect(stranger.ready().Message).NotTo(Or(ContainSubstring("remove"), ContainSubstring("delete")))
 		s.expectSameClaim(uid, "owner")
+	})
+})
+
+var _ = Describe("A hand-over from a facade that is being deleted", func() {
+	It("keeps its nested facades from pruning what the taker has yet to take", func() {
+		leaf, s := newScenario(), newScenario()
+		leaf.compose(stages(stage("only", when("context.spec.values.at == 'early'", volumeClaim))))
+		s.compose(stages(stage("only", "{% if facade.metadata.name == 'old' %}\n{apiVersion: "+facadeAPI+", kind: "+leaf.kind+", metadata: {name: early} }\n{% else %}\n"+volumeClaim+"\n{% endif %}")))
+		s.apply(contextWithPlace("early"))
+		old := s.readyFacade("old", "{}")
+		uid := s.child("v1", "PersistentVolumeClaim", "data").uid()
+		old.annotate("hand-over-to", s.kind+".facade.compositions.google.com/new")
+		old.delete()
+		Eventually(old.ready).Should(say("DeletionBlocked", "new to exist"))
+
+		s.apply(contextWithPlace("nowhere"))
+		Eventually(s.child(facadeAPI, leaf.kind, "early").ready, "20s").Should(HaveField("Message", ContainSubstring("/old is handing its children over")))
+		s.apply(fmt.Sprintf("{apiVersion: %s, kind: $KIND, metadata: {name: new, annotations: {compositions.google.com/take-from: $KIND.facade.compositions.google.com/old}}}", facadeAPI))
+		Eventually(old.get).Should(BeNil())
+		s.expectSameClaim(uid, "new")
 	})
 })
 

@@ -98,7 +98,7 @@ type Inventory struct {
 	// +optional
 	// +listType=atomic
 	Protects []ObjectReference `json:"protects,omitempty"`
-	// Unrendered says that a change has yet to reach some stage. The facades that are related
+	// Unrendered says that a change may have yet to reach some stage. The facades that are related
 	// to this one prune nothing meanwhile.
 	// +optional
 	Unrendered bool `json:"unrendered,omitempty"`

@@ -25,19 +25,37 @@ func (f *Family) HoldPrunes(ctx context.Context, due []plan.Entry, claimed map[k
 	if err != nil {
 		return nil, err
 	}
-	if behind == nil {
-		for _, m := range members {
-			if m.Ref == f.Self.Ref {
-				m.claimed = claimed
-			}
+	if behind != nil {
+		return holdAll(due, hasYetToRender(behind)+", and may take it over"), nil
+	}
+	for _, m := range members {
+		if m.Ref != f.Self.Ref {
+			continue
 		}
-		return f.wanted(ctx, due, members, members)
+		if giver := m.giverAbove(); giver != nil {
+			return holdAll(due, fmt.Sprintf("%s is handing its children over, and the taker may render it", giver.Ref)), nil
+		}
+		m.claimed = claimed
 	}
+	return f.wanted(ctx, due, members, members)
+}
+
+func holdAll(entries []plan.Entry, reason string) map[kube.Ref]string {
 	held := map[kube.Ref]string{}
-	for _, entry := range due {
-		held[entry.Ref] = fmt.Sprintf("waiting, since %s, and may take it over", hasYetToRender(behind))
+	for _, entry := range entries {
+		held[entry.Ref] = "waiting, since " + reason
 	}
-	return held, nil
+	return held
+}
+
+// giverAbove returns a facade above this one whose hand-over is under way, or nil.
+func (m *Member) giverAbove() *Member {
+	for above := m.parent; above != nil; above = above.parent {
+		if relations := above.relations(); relations.HandingOverTo.Name != "" && !relations.HandedOver {
+			return above
+		}
+	}
+	return nil
 }
 
 // HoldTeardown says why the children of a facade that is being deleted must not go yet, or returns "".

@@ -39,7 +39,8 @@ func (s *scheduler) changesNestedFacade(ctx context.Context, stage *compiler.Sta
 
 // Relatives learn what a stage renders from the inventory, and what its nested facades will render
 // from their specs. So a stage is visible to them once all its objects are in the inventory, and all
-// its nested facades are applied. After a change, the Plan says Unrendered until every stage is visible.
+// its nested facades are applied. It must also not read a child that has yet to recover. A Plan that
+// says Unrendered goes on saying so until every stage is visible.
 
 // recordForFamily runs before a stage's objects enter the inventory. It tells the family whether a
 // change is on its way. That is stored before a nested facade can hear of the change. recorded lists
@@ -55,7 +56,7 @@ func (s *scheduler) recordForFamily(ctx context.Context, stage *compiler.Stage, 
 	})
 	changesNested := s.changesNestedFacade(ctx, stage, recorded)
 	omitsAny := len(recorded) < len(output.Objects)+len(output.Unmapped)
-	s.visible[stage.Name] = !changesNested && !omitsAny
+	s.visible[stage.Name] = !changesNested && !omitsAny && !s.mayReadUnsettled(stage)
 
 	unrendered := changesNested ||
 		!s.allVisible() && (inventory.Relations().Unrendered || (hasNew || omitsAny) && s.input.Family.Exists(ctx))
@@ -64,7 +65,7 @@ func (s *scheduler) recordForFamily(ctx context.Context, stage *compiler.Stage, 
 
 // markVisible runs after a stage's objects have been applied, or have failed to be.
 func (s *scheduler) markVisible(stage *compiler.Stage, output *render.Output, objects []ObjectResult) {
-	s.visible[stage.Name] = len(output.Unmapped) == 0 && !slices.ContainsFunc(objects, func(object ObjectResult) bool {
+	s.visible[stage.Name] = len(output.Unmapped) == 0 && !s.mayReadUnsettled(stage) && !slices.ContainsFunc(objects, func(object ObjectResult) bool {
 		return !object.Applied && (object.entry.Stage == "" && !isShared(object.Desired) || s.isNestedFacade(object.Desired))
 	})
 }
@@ -189,11 +190,12 @@ func (s *scheduler) closeRelations() {
 	if !s.result.AppliedAll() || s.result.Requeue().Soon {
 		return
 	}
+	s.result.Visible = s.allVisible()
 	anyFailed := slices.ContainsFunc(s.result.Stages, func(stage StageResult) bool {
 		return slices.ContainsFunc(stage.Objects, func(object ObjectResult) bool { return !object.Applied && object.entry.UID != "" })
 	})
 	s.input.Inventory.EditRelations(func(r *plan.Relations) {
-		r.Unrendered = r.Unrendered && !s.allVisible()
+		r.Unrendered = r.Unrendered && !s.result.Visible
 		if !anyFailed {
 			r.Protects = slices.DeleteFunc(r.Protects, func(ref kube.Ref) bool { return !slices.Contains(s.protected, ref) })
 		}

@@ -71,6 +71,11 @@ func (s *scheduler) mayReadUnsettled(stage *compiler.Stage) bool {
 	return mayRead(stage, s.unsettled) || stage.Description.ValuesOnly && slices.ContainsFunc(stage.Ancestors, isUnsettled)
 }
 
+// onlyAwaitHandOver says whether a stage has no problem other than a wait for a hand-over.
+func onlyAwaitHandOver(problems []diag.Diagnostic) bool {
+	return !slices.ContainsFunc(problems, func(problem diag.Diagnostic) bool { return problem.Code != diag.AwaitsHandOver })
+}
+
 // passesGate says whether the descendants of a stage that has been applied may go on.
 // manifests is what closeGate returned.
 func (s *scheduler) passesGate(stage, manifests string, problems []diag.Diagnostic) bool {
@@ -79,7 +84,7 @@ func (s *scheduler) passesGate(stage, manifests string, problems []diag.Diagnost
 		return true
 	}
 	_, passedOn := s.contributions[stage]
-	if passedOn && !slices.ContainsFunc(problems, func(problem diag.Diagnostic) bool { return problem.Code != diag.AwaitsHandOver }) {
+	if passedOn && onlyAwaitHandOver(problems) {
 		// The giver may be a descendant, or may get its new spec from one.
 		s.awaitsHandOver = true
 		return true

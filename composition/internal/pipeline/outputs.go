@@ -32,7 +32,7 @@ func (s *scheduler) evaluateOutputs(ctx context.Context) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limits.RenderTime, errOutputsTooSlow)
 	defer cancel()
 	input := s.renderer.Input(scopeOf(s.program.StageNames(), s.contributions))
-	allHealthy := s.isLast(nil) && len(s.unsettled) == 0
+	allHealthy := s.isLast(nil) && len(s.unsettled) == 0 && !s.awaitsHandOver
 
 	room := plan.MaxOutputBytes
 	for _, output := range s.program.Outputs {

@@ -37,6 +37,8 @@ type Result struct {
 	HeldChildren map[kube.Ref]HeldChild
 	// Approval holds the changes that wait for one, or is nil.
 	Approval *v1alpha1.PendingApproval
+	// Visible says that related facades can see all that the stages render.
+	Visible bool
 	// Notes tell of what is amiss and holds nothing back. The facade's message ends with them.
 	Notes  []string
 	Events []Event

@@ -84,8 +84,8 @@ type scheduler struct {
 	contributions map[string]render.Contribution
 	// completed holds the stages that have passed their gates and are pruned.
 	completed map[string]bool
-	// unsettled holds, for each stage that has passed its gate although it is not healthy, the
-	// paths of the values that will change when it recovers.
+	// unsettled holds, for each stage that the gate OnChange has let through although it is not healthy,
+	// the paths of the values that will change when it recovers.
 	unsettled map[string][][]string
 	// removals holds each object that the run has tried to prune.
 	removals map[kube.Ref]apply.Removal

@@ -64,7 +64,7 @@ func (s *scheduler) runStage(ctx context.Context, stage *compiler.Stage) StageRe
 	if !s.passesGate(stage.Name, manifests, problems) {
 		return result
 	}
-	if len(problems) > 0 {
+	if !onlyAwaitHandOver(problems) {
 		s.unsettled[stage.Name] = unhealthyValues(stage.Name, objects)
 	}
 	if problems := s.prune(ctx, stage); len(problems) > 0 {

@@ -4,17 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/segue-project/segue/api/v1alpha1"
 	"github.com/segue-project/segue/composition/internal/controller/store"
 	"github.com/segue-project/segue/composition/internal/family"
 	"github.com/segue-project/segue/composition/internal/kube"
-	"github.com/segue-project/segue/composition/internal/pipeline"
 	"github.com/segue-project/segue/composition/internal/plan"
 	"github.com/segue-project/segue/composition/internal/revision"
 	"github.com/segue-project/segue/composition/internal/shard"
@@ -35,23 +32,6 @@ type relatives struct {
 	runs *sync.Map
 
 	scope *Scope
-}
-
-// lastRun is what a facade's last reconcile has read, besides the facade's spec. A change to a Context,
-// to a getter's source or to the facade's labels shows in no Plan until the facade has been reconciled.
-// There is none after a reconcile that has broken off.
-type lastRun struct {
-	inputs tracker.ReadSet
-	// metadata is the facade's metadataDigest.
-	metadata string
-	// planGeneration is that of the Plan which the reconcile has left.
-	planGeneration int64
-}
-
-// metadataDigest stands for a facade's labels and annotations. Templates read those, but an edit of
-// them does not raise the facade's generation.
-func metadataDigest(facade *kube.Object) string {
-	return kube.Digest([]map[string]string{facade.GetLabels(), facade.GetAnnotations()})
 }
 
 // of returns the family of a scope whose inventory is open.
@@ -144,40 +124,6 @@ func (r relatives) isOnLatestRevision(m *family.Member) bool {
 	return choice.Name() == standing.Move.Desired && m.Plan.Status.DesiredRevision == standing.Move.Desired
 }
 
-// confirmLastRun returns kube.ErrStale unless a facade's Plan is from the inputs as the server has them
-// now. It skips the reads that are confirmed already, and adds its own to those. Of a facade in
-// another shard, only the Plan's status is known.
-func (r relatives) confirmLastRun(ctx context.Context, m *family.Member, confirmed tracker.ReadSet) error {
-	if shard.Of(m.Plan) != r.shard {
-		if mayHaveBrokenOff(m.Plan.Status) {
-			return kube.ErrStale
-		}
-		return nil
-	}
-	run, ok := r.lastRunOf(m.Ref, m.Facade)
-	if !ok || run.planGeneration != m.Plan.Generation {
-		return kube.ErrStale
-	}
-	if err := run.inputs.Without(confirmed).Confirm(ctx); err != nil {
-		return err
-	}
-	maps.Copy(confirmed, run.inputs)
-	return nil
-}
-
-// lastRunOf returns false unless a facade's last run is known, and saw its present labels and annotations.
-func (r relatives) lastRunOf(ref kube.Ref, facade *kube.Object) (lastRun, bool) {
-	known, _ := r.runs.Load(ref)
-	run, ok := known.(lastRun)
-	return run, ok && run.metadata == metadataDigest(facade)
-}
-
-// mayHaveBrokenOff says whether a Plan's status may be from a reconcile that has not stored its inventory.
-// The problem of such a reconcile is transient, or belongs to no stage.
-func mayHaveBrokenOff(status v1alpha1.PlanStatus) bool {
-	return !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) && (status.Transient || status.Stage == "")
-}
-
 func (r relatives) Readers(ctx context.Context, source kube.Ref) (readers []kube.Ref, _ error) {
 	objects, err := r.children.client.ListObjects(ctx, plan.Kind, "", plan.ProtectsLabel(source))
 	for _, object := range objects {
@@ -198,47 +144,4 @@ func (r relatives) MarkRead(ctx context.Context, source *kube.Object) error {
 		_, err = r.children.client.PatchMetadata(ctx, kind, source, map[string]any{"annotations": map[string]any{v1alpha1.AnnotationHasReaders: "true"}})
 	}
 	return staleIfChanged(err)
-}
-
-// inputsOf returns what a run's stages have read from the cluster.
-func inputsOf(s *Scope, result pipeline.Result) tracker.ReadSet {
-	kinds := map[schema.GroupKind]bool{kube.Contexts.GroupKind(): true}
-	for _, stage := range result.Stages {
-		for _, read := range stage.Reads {
-			kinds[read.Kind.GroupKind()] = true
-		}
-	}
-	return s.Request.Reader.ReadSet().Only(func(ref kube.Ref) bool { return kinds[ref.GroupKind()] && ref != s.Request.Ref })
-}
-
-// recordUnrendered tells the family of a change that a reconcile may not have taken through all stages.
-func (r relatives) recordUnrendered(s *Scope, result pipeline.Result) {
-	if result.AppliedAll() {
-		return
-	}
-	changed := s.Plan == nil || !plan.Describes(s.Plan, s.Facade) || s.Plan.Status.DesiredRevision != s.inventory.Revision.Desired
-	changed = changed || !r.hasSameInputs(s, result)
-	s.inventory.EditRelations(func(relations *plan.Relations) { relations.Unrendered = relations.Unrendered || changed })
-}
-
-// hasSameInputs says whether a reconcile is known to have read just what the one before it has. To read
-// less is a difference too: a stage that is held back does not see its sources change.
-func (r relatives) hasSameInputs(s *Scope, result pipeline.Result) bool {
-	last, ok := r.lastRunOf(s.Request.Ref, s.Facade)
-	inputs := inputsOf(s, result)
-	return ok && len(inputs) == len(last.inputs) && len(inputs.Without(last.inputs)) == 0
-}
-
-// rememberRun runs once the Plan is stored.
-func (r relatives) rememberRun(s *Scope, result pipeline.Result) {
-	r.runs.Store(s.Request.Ref, lastRun{inputs: inputsOf(s, result), metadata: metadataDigest(s.Facade), planGeneration: s.Plan.Generation})
-	s.remembered = true
-}
-
-// forgetUnlessRemembered runs before the Plan's status is written. That status names the facade's
-// generation even if the reconcile has stored nothing of what it has rendered.
-func (r relatives) forgetUnlessRemembered(s *Scope) {
-	if !s.remembered {
-		r.runs.Delete(s.Request.Ref)
-	}
 }

@@ -42,7 +42,7 @@ type stageRunner struct {
 
 // reconcile opens the inventory, chooses the revision, runs it, and stores the Plan.
 func (r stageRunner) reconcile(ctx context.Context, s *Scope) (requeue.Requeue, error) {
-	defer r.relatives.forgetUnlessRemembered(s)
+	defer r.relatives.noteIfBrokenOff(s)
 	if wait := awaitCaches(ctx, s); wait > 0 {
 		// The label that protects the facade must not wait.
 		if err := r.protector.sync(ctx, s); err != nil {

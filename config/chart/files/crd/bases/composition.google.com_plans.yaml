@@ -529,7 +529,7 @@ spec:
                 type: object
               unrendered:
                 description: |-
-                  Unrendered says that a change has yet to reach some stage. The facades that are related
+                  Unrendered says that a change may have yet to reach some stage. The facades that are related
                   to this one prune nothing meanwhile.
                 type: boolean
             required:
