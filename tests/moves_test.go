@@ -208,12 +208,28 @@ var _ = Describe("Within a family", func() {
 		Eventually(s.child("v1", "PersistentVolumeClaim", "data").exists, "20s").Should(BeFalse())
 	})
 
-	It("two members that render one object come to rest with a conflict", sandboxOnly, func() {
+	readFacade := func(of *scenario, name string) string {
+		return stageOfType("read", "getter", fmt.Sprintf(
+			"valuesFrom: [{name: nested, resourceRef: {group: facade.compositions.google.com, version: v1, kind: %s, name: %s}, fieldRef: [{path: .metadata.uid, as: uid}]}]", of.kind, name))
+	}
+
+	It("a nested facade's prune does not wait for a getter that is waiting to read that facade", func() {
+		leaf, s := newScenario(), newScenario()
+		leaf.compose(stages(stage("data", volumeClaim), gate))
+		s.compose(stages(stage("parts", part(leaf.kind, "early")), readFacade(leaf, "early")))
+		top := s.readyFacade("top", "at: anywhere")
+
+		s.configMap("early").patch("metadata: {labels: {broken: 'yes'}}")
+		Eventually(top.ready).Should(say("WaitingForAppliedResources", "early"))
+		leaf.compose(stages(stage("data"), gate))
+		Eventually(s.child("v1", "PersistentVolumeClaim", "data").exists, "20s").Should(BeFalse())
+	})
+
+	DescribeTable("two members that render one object come to rest with a conflict", sandboxOnly, func(gate string) {
 		first, second, s := newScenario(), newScenario(), newScenario()
 		first.compose(stages(stage("only", volumeClaim)))
 		second.compose(stages(stage("only")))
-		s.compose(stages(stage("parts", part(first.kind, "early"), part(second.kind, "late")), readPlace))
-		s.apply(configMap("place", "at: anywhere"))
+		s.compose(stages(stage("parts", part(first.kind, "early"), part(second.kind, "late"))+"  gate: "+gate+"\n", readFacade(second, "late")))
 		top := s.readyFacade("top", "at: anywhere")
 		uid := s.child("v1", "PersistentVolumeClaim", "data").uid()
 
@@ -225,7 +241,10 @@ var _ = Describe("Within a family", func() {
 		}).Should(BeEmpty())
 		Expect(s.child(facadeAPI, second.kind, "late").ready()).To(say("OwnershipConflict"))
 		s.expectSameClaim(uid, "early")
-	})
+	},
+		Entry("while the conflict holds their parent's getter back", "Always"),
+		Entry("while their parent's getter goes on reading one of them", "OnChange"),
+	)
 
 	It("an annotation does not make a stranger a relative", func() {
 		s := newScenario()

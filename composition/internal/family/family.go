@@ -176,6 +176,21 @@ func (t Tree) descendants(ctx context.Context, root *Member) ([]*Member, error) 
 	return members, nil
 }
 
+// Below returns the children of a facade, and those of all the facades that are nested in it.
+func (t Tree) Below(ctx context.Context, root *Member) (map[kube.Ref]bool, error) {
+	members, err := t.descendants(ctx, &Member{Ref: root.Ref, Inventory: root.Inventory})
+	below := map[kube.Ref]bool{}
+	for _, m := range members {
+		if m.Inventory == nil {
+			continue
+		}
+		for _, entry := range m.Inventory.All() {
+			below[entry.Ref] = true
+		}
+	}
+	return below, err
+}
+
 // nestedIn returns the entries of an inventory that are facades. The inventory may be nil.
 func (t Tree) nestedIn(ctx context.Context, inventory *plan.Inventory) (nested []plan.Entry, _ error) {
 	if inventory == nil {

@@ -19,8 +19,9 @@ import (
 // lastRun is what a facade's stored Plan was rendered from. A change to a Context, to a getter's source
 // or to the facade's labels shows in no Plan until the facade has been reconciled.
 type lastRun struct {
-	// inputs also keeps what the stages that are now held back read when they last ran.
 	inputs tracker.ReadSet
+	// heldBack is what the stages that did not run had read when they last did.
+	heldBack tracker.ReadSet
 	// facade is the facadeDigest.
 	facade string
 	// planGeneration is that of the Plan which the reconcile has left.
@@ -54,6 +55,21 @@ func mergeReads(preferred, other tracker.ReadSet) tracker.ReadSet {
 	return all
 }
 
+func (run lastRun) allReads() tracker.ReadSet { return mergeReads(run.inputs, run.heldBack) }
+
+// fromOutside leaves out a facade's reads of what is below it. Those objects change as a result of its
+// own stages, and may do so because a prune is held. If the family cannot be read, all reads stay.
+func fromOutside(ctx context.Context, s *Scope, reader *family.Member, reads tracker.ReadSet) tracker.ReadSet {
+	if len(reads) == 0 {
+		return reads
+	}
+	below, err := s.family.Below(ctx, reader)
+	if err != nil {
+		return reads
+	}
+	return reads.Only(func(ref kube.Ref) bool { return !below[ref] })
+}
+
 func (r relatives) lastRunOf(facade kube.Ref) (run lastRun, known bool) {
 	value, _ := r.runs.Load(facade)
 	run, known = value.(lastRun)
@@ -61,13 +77,17 @@ func (r relatives) lastRunOf(facade kube.Ref) (run lastRun, known bool) {
 }
 
 // recordUnrendered tells the family of a change that a reconcile may not have taken through all stages.
-func (r relatives) recordUnrendered(s *Scope, result pipeline.Result) {
+func (r relatives) recordUnrendered(ctx context.Context, s *Scope, result pipeline.Result) {
 	if result.Visible {
 		return
 	}
 	last, known := r.lastRunOf(s.Request.Ref)
+	newReads := inputsOf(s, result).Without(last.allReads())
+	if result.AppliedAll() {
+		newReads = fromOutside(ctx, s, s.family.Self, newReads)
+	}
 	changed := s.Plan == nil || !plan.Describes(s.Plan, s.Facade) || s.Plan.Status.DesiredRevision != s.inventory.Revision.Desired ||
-		!known || last.facade != facadeDigest(s.Facade) || len(inputsOf(s, result).Without(last.inputs)) > 0
+		!known || last.facade != facadeDigest(s.Facade) || len(newReads) > 0
 	s.inventory.EditRelations(func(relations *plan.Relations) { relations.Unrendered = relations.Unrendered || changed })
 }
 
@@ -75,7 +95,7 @@ func (r relatives) recordUnrendered(s *Scope, result pipeline.Result) {
 func (r relatives) rememberRun(s *Scope, result pipeline.Result) {
 	run := lastRun{inputs: inputsOf(s, result), facade: facadeDigest(s.Facade), planGeneration: s.Plan.Generation}
 	if last, known := r.lastRunOf(s.Request.Ref); known && !result.AppliedAll() {
-		run.inputs = mergeReads(run.inputs, last.inputs)
+		run.heldBack = last.allReads().Only(func(ref kube.Ref) bool { _, readAgain := run.inputs[ref]; return !readAgain })
 	}
 	r.runs.Store(s.Request.Ref, run)
 	s.remembered = true
@@ -90,7 +110,7 @@ func (r relatives) noteIfBrokenOff(s *Scope) {
 	case s.outcome == nil:
 		r.runs.Delete(s.Request.Ref) // there is no telling what the reconcile has read
 	default:
-		last.inputs, last.brokenOff = mergeReads(last.inputs, inputsOf(s, s.outcome.result)), true
+		last.inputs, last.brokenOff = mergeReads(last.allReads(), inputsOf(s, s.outcome.result)), true
 		r.runs.Store(s.Request.Ref, last)
 	}
 }
@@ -109,16 +129,17 @@ func (r relatives) confirmLastRun(ctx context.Context, m *family.Member, confirm
 	if !known || run.brokenOff || run.planGeneration != m.Plan.Generation || run.facade != facadeDigest(m.Facade) {
 		return kube.ErrStale
 	}
-	if err := run.inputs.Without(confirmed).Confirm(ctx); err != nil {
+	reads := mergeReads(run.inputs, fromOutside(ctx, r.scope, m, run.heldBack))
+	if err := reads.Without(confirmed).Confirm(ctx); err != nil {
 		return err
 	}
-	maps.Copy(confirmed, run.inputs)
+	maps.Copy(confirmed, reads)
 	return nil
 }
 
 // mayHaveBrokenOff says whether a Plan's status may be from a reconcile that has not stored its inventory.
-// Such a reconcile reports an error, or a wait that is no stage's.
+// Such a reconcile reports an error, or that its revision is not available yet.
 func mayHaveBrokenOff(status v1alpha1.PlanStatus) bool {
-	return !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) &&
-		(meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionError) || status.Stage == "")
+	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	return ready == nil || ready.Reason == v1alpha1.ReasonCompositionUnavailable || meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionError)
 }

@@ -222,7 +222,7 @@ func (r stageRunner) finish(ctx context.Context, s *Scope, o outcome) (requeue.R
 		redactJobOutcomes(s)
 		hasRelatives := s.family.Exists(ctx)
 		if hasRelatives {
-			r.relatives.recordUnrendered(s, o.result)
+			r.relatives.recordUnrendered(ctx, s, o.result)
 		}
 		if err := r.plans.record(ctx, s); err != nil {
 			// The status must not tell of a move to a revision that the Plan has not stored.
