@@ -118,8 +118,9 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint on the code and the tests
 sandbox-binaries: ## Fetch or build the sandbox's control plane, once
 	go run ./composition/sandbox/internal/fetch
 
+# Some tests build the controller themselves, so Go's test cache would miss a change to it.
 test: sandbox-binaries ## Run the unit tests, a short fault test and the end-to-end specs
-	go test $(TEST_FLAGS) -timeout $(TEST_TIMEOUT) $$(go list ./... | grep -v '/tests$$')
+	go test -count=1 $(TEST_FLAGS) -timeout $(TEST_TIMEOUT) $$(go list ./... | grep -v '/tests$$')
 	go tool ginkgo $(TEST_FLAGS) --procs $(SPEC_PROCESSES) --timeout $(TEST_TIMEOUT) --no-color --silence-skips ./tests
 
 e2e-kind: build image $(KIND) ## Run the specs on a new kind cluster; needs Docker or Podman
